@@ -1,0 +1,1 @@
+"""Process and sensor fault diagnosis for plants and gas sensor arrays."""

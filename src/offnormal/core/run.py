@@ -1,0 +1,78 @@
+"""Recorded samples, and what a model knows of their channels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+HEALTHY = "normal"  # the label of a healthy row, however the file spelled it
+LEFT_OUT = ""  # the label of a row that is neither learned nor scored
+GAP = 5.0  # a step of more than this many periods ends every window
+OVERFLOWS = (2.0**31 - 1, 2.0**32 - 1)  # what a 32-bit register reads when it overflows
+
+
+@dataclass(frozen=True)
+class Clock:
+    """What the numbers in `Run.time` mean.
+
+    `dated`: seconds since 1970, in UTC where `zone` is set and on the wall clock where it is not.
+    `numeric`: the file's own numbers. `rows`: the row number from 0.
+    """
+
+    kind: Literal["dated", "numeric", "rows"] = "rows"
+    zone: str | None = None  # for display: an IANA name, or an offset such as +02:00
+
+
+@dataclass(frozen=True)
+class Run:
+    """One file or sheet in rising time order, or a chunk of one: chunks of a run share its name."""
+
+    name: str
+    channels: tuple[str, ...]
+    time: Array  # (rows,) float64
+    values: Array  # (rows, channels) float64; NaN is missing data
+    clock: Clock = Clock()
+    period: float = 1.0  # the usual step of `time`
+    labels: Array | None = None  # (rows,) str objects: HEALTHY, LEFT_OUT or a fault's name
+    units: Mapping[str, str] = field(default_factory=dict)
+    states: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # text channels: value i stands for word i
+    notes: tuple[str, ...] = ()  # what was assumed in reading it
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: slice | Array) -> "Run":
+        labels = None if self.labels is None else self.labels[rows]
+        return replace(self, time=self.time[rows], values=self.values[rows], labels=labels)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The channels of a model, in the order of every array that it takes or gives."""
+
+    channels: tuple[str, ...]
+    period: float = 1.0
+    clock: Clock = Clock()
+    units: dict[str, str] = field(default_factory=dict)
+    states: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    inputs: tuple[str, ...] = ()  # they help to predict the others, and are never blamed or repaired
+
+
+def after_gap(time: Array, period: float, previous: float = -np.inf) -> Array:
+    """Which rows start afresh: no window reaches back past them. `previous` is the time of the row before."""
+    return np.diff(time, prepend=previous) > GAP * period
+
+
+def overflowed(values: Array) -> Array:
+    """Which readings are a register's overflow: a failed sensor, never a value to learn."""
+    return (values == OVERFLOWS[0]) | (values == OVERFLOWS[1]) | (np.abs(values) > 1e30)
+
+
+def spans(mask: Array) -> list[tuple[int, int]]:
+    """The start and stop of each unbroken stretch of true rows."""
+    edges = np.flatnonzero(np.diff(mask.astype(np.int8), prepend=0, append=0))
+    return list(zip(edges[::2].tolist(), edges[1::2].tolist(), strict=True))

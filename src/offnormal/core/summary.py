@@ -1,0 +1,37 @@
+"""What a fit learned from, what it chose, and how well that did on held-out rows."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Period:
+    """A stretch of a run, with its times as text."""
+
+    run: str
+    start: str
+    end: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Stored in the model file, and shown by `fit` and `inspect`."""
+
+    version: str  # of offnormal
+    seed: int
+    runs: tuple[str, ...]
+    rows: dict[str, int]  # training rows of each label
+    process_model: str | None = None
+    sensor_model: str | None = None
+    modes: int = 1  # healthy operating modes
+    false_alarms: float | None = None  # the share of held-out healthy rows over the limit
+    false_events_a_day: float | None = None  # on those rows; None where rows carry no time
+    recall: dict[str, float] = field(default_factory=dict)  # of each class, on held-out rows
+    confusion: dict[str, dict[str, int]] = field(default_factory=dict)  # held-out rows: true label -> verdict -> rows
+    confusable: tuple[tuple[str, str], ...] = ()  # classes that it cannot tell apart
+    distrusted: tuple[Period, ...] = ()  # called healthy, but left out of the baseline
+    wandering: tuple[str, ...] = ()  # channels whose level drifts when healthy
+    backed: tuple[str, ...] = ()  # channels that the others can predict
+    shape_only: tuple[str, ...] = ()  # channels judged by their own signal alone
+    sensor_validation: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # network -> a record an epoch
+    notes: tuple[str, ...] = ()

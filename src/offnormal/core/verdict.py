@@ -1,0 +1,67 @@
+"""What a model says: verdicts for rows, and events for problems."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from offnormal.core.run import Array
+
+
+class State(IntEnum):
+    """The state of a row. Files and the service spell it as `state.name.lower()`."""
+
+    NORMAL = 0
+    PROCESS_FAULT = 1
+    UNKNOWN_FAULT = 2
+    SENSOR_FAULT = 3
+    WARMING_UP = 4
+    OFF = 5
+    NO_DATA = 6
+
+
+STATES = tuple(state.name.lower() for state in State)
+FAULT_STATES = ("process_fault", "unknown_fault", "sensor_fault")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A channel behind an event, in its own units, averaged over the event's rows."""
+
+    channel: str
+    measured: float
+    expected: float
+    deviation: float  # root mean square of measured less expected, in healthy standard deviations
+
+
+@dataclass(frozen=True)
+class Event:
+    """One problem. Times are on the run's clock."""
+
+    run: str
+    number: int  # from 0 within the run; it stays the same while the event grows
+    onset: float  # when the problem is estimated to have begun
+    raised: float
+    cleared: float | None  # None while it lasts
+    state: str  # one of FAULT_STATES
+    fault: str
+    sensors: tuple[str, ...]
+    confidence: float
+    evidence: tuple[Evidence, ...]  # strongest first
+    runner_up: str = ""  # the next best diagnosis
+    remark: str = ""  # a sentence, such as that the data cannot tell a sensor from the process here
+    attention: tuple[float, ...] = ()  # a network's weight on each part of its window, oldest first
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    """The verdicts for consecutive rows of one run, after the alarm logic. Channels are in the schema's order."""
+
+    time: Array  # (rows,)
+    state: Array  # (rows,) State
+    fault: Array  # (rows,) str objects; "" where there is none
+    failed: Array  # (rows, channels) bool: judged a failed sensor
+    confidence: Array  # (rows,)
+    score: Array  # (rows,) 1 is the alarm limit; NaN where nothing was judged
+    expected: Array  # (rows, channels) what it should read; NaN for a failed sensor that the others cannot predict
+    spread: Array  # (rows, channels) the standard deviation of `expected`
+    ageing: Array  # (channels,) how far each sensor has aged by the last row, in healthy standard deviations
+    events: tuple[Event, ...]  # every event that was open in these rows, as it stands after the last of them

@@ -1,0 +1,1 @@
+"""Simulators, public data sets and fault injection."""

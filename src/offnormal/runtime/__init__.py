@@ -1,0 +1,1 @@
+"""The model file, and samples to verdicts and events. Never imports torch."""

@@ -1,0 +1,29 @@
+"""An exported network, run on ONNX Runtime."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from offnormal.core.run import Array
+
+
+@dataclass(frozen=True)
+class Graph:
+    """An ONNX graph with one float32 input, whose first axis is the batch."""
+
+    onnx: bytes
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # assets run side by side; threads inside one graph only compete
+        return onnxruntime.InferenceSession(self.onnx, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, batch: Array) -> list[Array]:
+        """The graph's outputs, in order."""
+        feed = {self._session.get_inputs()[0].name: np.ascontiguousarray(batch, dtype=np.float32)}
+        return list(self._session.run(None, feed))

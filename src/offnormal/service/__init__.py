@@ -1,0 +1,1 @@
+"""HTTP, MQTT, OPC UA and the live page, around the runtime."""
