@@ -1,0 +1,131 @@
+"""Sensor faults, injected into healthy signals."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+
+from offnormal.core.run import Array
+
+# The MAM-Net paper calls these broken circuit, bias, spike, noise and gain.
+PAPER_KINDS = ("dead", "stuck", "spikes", "noise", "gain")
+KINDS = (*PAPER_KINDS, "offset", "drift", "saturation", "low_sensitivity", "dropouts", "other")
+LEAST_FAULTY = 8  # samples of a paper's window that follow the onset
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Windows of an array, each with at most one failed sensor."""
+
+    values: Array  # (windows, channels, time) float32, in the sensors' own units
+    kind: Array  # (windows,) 0 for none, else 1 + the index into PAPER_KINDS
+    sensor: Array  # (windows,) 0 for none, else 1 + the channel
+
+
+def paper_fault(signal: Array, kind: str, peak: float, rng: np.random.Generator) -> Array:
+    """`signal` from the onset on, under Table 1 of the MAM-Net paper. `peak` is the sensor's largest healthy value."""
+    rows = len(signal)
+    match kind:
+        case "dead":
+            return np.zeros(rows)
+        case "stuck":
+            return np.full(rows, signal[0] * rng.uniform(0.95, 1.05))
+        case "spikes":
+            spiked, where = signal.copy(), rng.choice(rows, rng.integers(1, 4), replace=False)
+            spiked[where] += peak * rng.uniform(0.40, 0.45, len(where))
+            return spiked
+        case "noise":
+            return signal * rng.uniform(0.6, 1.4, rows)
+        case "gain":  # a "constant ratio" in the prose that "varies with time" in the table: so it varies slowly
+            return signal * np.linspace(rng.uniform(1.5, 2.0), rng.uniform(1.5, 2.0), rows)
+    raise ValueError(kind)
+
+
+def paper_windows(
+    healthy: Sequence[Array],
+    count: int,
+    rng: np.random.Generator,
+    *,
+    length: int = 75,
+    peak: Array | None = None,
+    channels: Sequence[int] | None = None,
+) -> Windows:
+    """Six balanced classes: none, and the paper's five faults, each on one of `channels` from a random onset.
+
+    `healthy` holds (rows, channels) stretches, and no window crosses the end of one. Split before calling this.
+    """
+    if peak is None:
+        peak = np.max([np.abs(stretch).max(axis=0) for stretch in healthy], axis=0)
+    values = draw_windows(healthy, count, length, rng)
+    kinds = rng.permutation(np.arange(count) % (len(PAPER_KINDS) + 1))
+    sensors = np.where(kinds > 0, 1 + rng.choice(values.shape[1] if channels is None else channels, count), 0)
+    for index in np.flatnonzero(kinds):
+        channel, onset = sensors[index] - 1, rng.integers(max(length - LEAST_FAULTY, 0) + 1)
+        signal = values[index, channel, onset:]
+        signal[:] = paper_fault(signal, PAPER_KINDS[kinds[index] - 1], peak[channel], rng)
+    return Windows(values.astype(np.float32), kinds, sensors)
+
+
+def draw_windows(stretches: Sequence[Array], count: int, length: int, rng: np.random.Generator) -> Array:
+    """(count, channels, length) copies, every start as likely as any other."""
+    starts = np.array([max(len(stretch) - length + 1, 0) for stretch in stretches])
+    chosen = rng.choice(len(stretches), count, p=starts / starts.sum())
+    firsts = rng.integers(starts[chosen])
+    return np.array([stretches[i][first : first + length].T for i, first in zip(chosen, firsts, strict=True)], float)
+
+
+def fault(signal: Array, kind: str, mean: float, spread: float, size: float, rng: np.random.Generator) -> Array:
+    """`signal` from the onset on, under a fault that lasts to its end.
+
+    `mean` and `spread` are the sensor's healthy mean and standard deviation. `size` runs from 0, mild, to 1, severe.
+    """
+    rows, sign = len(signal), rng.choice([-1.0, 1.0])
+
+    def between(mild: float, severe: float) -> float:
+        return float(mild * (severe / mild) ** size)
+
+    match kind:
+        case "dead":
+            return np.zeros(rows)
+        case "stuck":
+            return np.full(rows, signal[0])
+        case "spikes":
+            struck = rng.random(rows) < between(0.02, 0.1)
+            struck[0] = True
+            return signal + struck * sign * spread * between(5, 20) * rng.uniform(0.7, 1.3, rows)
+        case "noise":
+            return signal + rng.normal(0, spread * between(1, 8), rows)
+        case "gain":
+            return signal * between(1.4, 3)
+        case "offset":
+            return signal + sign * spread * between(3, 12)
+        case "drift":
+            return signal + np.linspace(0, sign * spread * between(4, 20), rows)
+        case "saturation":
+            return np.minimum(signal, np.quantile(signal, between(0.6, 0.15)))
+        case "low_sensitivity":
+            return mean + (signal - mean) * between(0.3, 0.03)
+        case "dropouts":
+            return np.where(bursts(rows, 1, max(2, rows // 20), rng), 0.0, signal)
+        case "other":
+            return signal[0] + between(1, 4) * random_walk(rows, spread, rng)
+    raise ValueError(kind)
+
+
+def bursts(rows: int, shortest: float, longest: float, rng: np.random.Generator) -> Array:
+    """True half of the time, from the first row on, in stretches of `shortest` to `longest` rows."""
+    edges = np.cumsum(rng.uniform(shortest, longest, int(rows / shortest) + 1))
+    return np.searchsorted(edges, np.arange(rows), side="right") % 2 == 0
+
+
+def random_walk(rows: int, spread: float, rng: np.random.Generator) -> Array:
+    """A walk from 0, scaled to a standard deviation of `spread`."""
+    walk = np.cumsum(rng.normal(size=rows))
+    return (walk - walk[0]) * spread / (walk.std() or 1.0)
+
+
+def lagged(signal: Array, rows: float) -> Array:
+    """`signal` through a first-order lag whose time constant is `rows`."""
+    keep = np.exp(-1 / rows)
+    return signal[0] + lfilter([1 - keep], [1, -keep], signal - signal[0])
