@@ -1,0 +1,98 @@
+"""Every architecture by name, with its source, its departures from that source and its training recipe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import torch
+from torch import nn
+
+from offnormal.core.errors import InputError
+
+Task: TypeAlias = Literal["process", "sensor"]
+HEADS = ("detect", "identify", "locate")  # a sensor network's outputs: 2, `classes` and `channels` + 1 logits
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How an architecture is trained."""
+
+    epochs: int = 50
+    patience: int = 10  # stop after this many epochs without a gain on validation
+    batch: int = 32
+    optimizer: Literal["adam", "adamp"] = "adam"
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.0
+    label_smoothing: float = 0.0
+    schedule: Literal["constant", "step", "one-cycle"] = "constant"
+    decay_every: int = 30  # epochs between the tenfold falls of the "step" schedule
+    bfloat16: bool = False  # mixed precision on a CPU that has it: only large convolutions repay the casts
+
+
+class Departure(NamedTuple):
+    """Where we differ from a paper, or settle what it leaves open."""
+
+    paper: str
+    we: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An architecture. `build(channels=, length=, classes=)` gives a module that takes (batch, channels, time)."""
+
+    name: str
+    build: Callable[..., nn.Module]
+    task: Task
+    summary: str = ""
+    source: str = ""
+    window: int = 32  # rows that it is given by default
+    recipe: Recipe = Recipe()
+    departures: tuple[Departure, ...] = ()
+    reconstruction: bool = False  # its source only names it, or leaves most of it open
+    heads: tuple[str, ...] = HEADS  # sensor networks only
+
+    @property
+    def diagnoses(self) -> bool:
+        """Whether `fit` can use it: a single-task head answers too little."""
+        return self.heads == HEADS
+
+
+REGISTRY: dict[str, Entry] = {}
+
+
+def register(name: str, build: Callable[..., nn.Module], task: Task, **fields: Any) -> Entry:
+    """Add an architecture. `fields` are those of `Entry`. A notebook may register its own name again."""
+    if task not in ("process", "sensor"):
+        raise InputError(f"The task of model {name!r} is {task!r}. Give 'process' or 'sensor'.")
+    if name in REGISTRY and built_in(name):
+        raise InputError(f"{name!r} is the name of a built-in model. Give yours another.")
+    REGISTRY[name] = Entry(name, build, task, **fields)
+    return REGISTRY[name]
+
+
+def built_in(name: str) -> bool:
+    """Whether a registered architecture comes with offnormal."""
+    build = REGISTRY[name].build
+    return getattr(build, "func", build).__module__.startswith(f"{__package__}.")
+
+
+def entry(name: str, task: Task | None = None) -> Entry:
+    """Look a name up. With `task`, only among the models that can diagnose that task."""
+    choices = {key: one for key, one in REGISTRY.items() if task is None or (one.task == task and one.diagnoses)}
+    if name not in choices:
+        kind = f"{task} model" if task else "model"
+        raise InputError(f"{name!r} is not a {kind} that can be used here. Choose from: {', '.join(choices)}.")
+    return choices[name]
+
+
+def create(name: str, *, channels: int, length: int, classes: int, **options: Any) -> nn.Module:
+    """A new network with random weights. `classes` counts the healthy class."""
+    return entry(name).build(channels=channels, length=length, classes=classes, **options)
+
+
+def count_parameters(name: str, *, channels: int, length: int, classes: int, **options: Any) -> int:
+    """The size of a network, without allocating it."""
+    with torch.device("meta"):
+        net = create(name, channels=channels, length=length, classes=classes, **options)
+    return sum(parameter.numel() for parameter in net.parameters())
