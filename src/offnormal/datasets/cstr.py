@@ -50,7 +50,7 @@ def simulate(
     onset: int = 0,
     seed: int = 0,
     *,
-    sizes: Sizes = Sizes(),  # noqa: B008
+    sizes: Sizes = Sizes(),
     noise: float = 1.0,
     name: str | None = None,
 ) -> Run:

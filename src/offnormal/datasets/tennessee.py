@@ -5,11 +5,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-import pooch
 
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.core.run import HEALTHY, Array, Run
+from offnormal.datasets.download import cache
 from offnormal.datasets.recording import Dataset, regular_run
 
 FAULTS_17 = (1, 2, 4, 5, 6, 7, 8, 10, 11, 12, 13, 14, 16, 17, 18, 19, 20)  # those that the DMCA-BiGRUN paper uses
@@ -57,7 +57,7 @@ def _braatz_run(path: Path, fault: int, onset: int) -> Run:
 
 def simulated(progress: Callable[[str], None] = lambda _: None) -> Dataset:
     """The paper's setting: for each class 1,000 training rows and 2,000 test rows, after a healthy lead-in."""
-    folder = Path(pooch.os_cache("offnormal")) / "te-simulated"
+    folder = cache("te-simulated")
     parts = []
     for part, (name, rows) in enumerate((("train", 1000), ("test", 2000))):
         runs = []
