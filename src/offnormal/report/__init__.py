@@ -1,1 +1,5 @@
 """Results to HTML and figures."""
+
+from offnormal.report.diagnosis import Report
+
+__all__ = ["Report"]

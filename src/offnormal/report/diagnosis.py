@@ -1,0 +1,108 @@
+"""report.html: what is wrong, since when, how sure, and what to look at."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+from offnormal.core.run import Run
+from offnormal.core.verdict import STATES, Verdicts
+from offnormal.report import charts, findings
+from offnormal.report.findings import Case
+from offnormal.report.health import CONDITIONS, Health
+from offnormal.report.log import POINTS, RunLog, Shortlist
+from offnormal.report.page import render
+
+if TYPE_CHECKING:
+    from offnormal.runtime.diagnoser import Diagnoser
+
+# What the page may hold, so that it stays near 12 MB at most.
+TREND_POINTS = 40_000  # intervals, over all events
+SCORE_POINTS = 40_000  # intervals, over all runs
+SPANS = 25_000  # of timelines and sensor maps
+RUNS = 300
+NOTES = 100
+
+
+class Report:
+    """Takes each run's chunks in order, run after run, and keeps only what the page will draw."""
+
+    def __init__(self, diagnoser: "Diagnoser", title: str = "Diagnosis") -> None:
+        self.diagnoser, self.title = diagnoser, title
+        self.shortlist = Shortlist()
+        self._logs: list[RunLog] = []
+        self._open: RunLog | None = None
+        self._health = Health(diagnoser.schema)
+        self._notes: defaultdict[str, dict[str, None]] = defaultdict(dict)  # note -> the runs that it is about
+
+    def add(self, run: Run, verdicts: Verdicts) -> None:
+        for note in run.notes:
+            self._notes[note][run.name] = None
+        if not len(run):
+            return
+        if self._open is None or self._open.name != run.name:
+            self._end_run()
+            self._open = RunLog(run, self.diagnoser.schema, self.shortlist)
+        self._open.add(run.values, verdicts)
+        self._health.add(run.values, verdicts)
+
+    def runs(self) -> list[RunLog]:
+        """Every run. Asking ends the last of them."""
+        self._end_run()
+        return self._logs
+
+    def cases(self) -> list[Case]:
+        """Every event, in the order of events.csv."""
+        pairs = [(log, event) for log in self.runs() for _, event in sorted(log.events.items())]
+        return [Case(place, log, event) for place, (log, event) in enumerate(pairs, 1)]
+
+    def html(self) -> str:
+        model, logs, cases = self.diagnoser, self.runs(), self.cases()
+        details = {case: self.shortlist.details.get((case.event.run, case.event.number)) for case in cases}
+        points = min(TREND_POINTS // max(len(self.shortlist.details), 1), 3 * POINTS // 2)
+        trends = {
+            case: charts.trends(case.log, case.event, detail, model.schema, points)
+            for case, detail in details.items()
+            if detail is not None
+        }
+        drawn = _drawn(logs)
+        return render(
+            "report.html",
+            title=self.title,
+            plots=bool(logs),
+            model=model,
+            banner=findings.banner(logs, cases, self._health.silent()),
+            findings=findings.findings(cases),
+            cases=cases,
+            trends=trends,
+            logs=logs,
+            scores={log: charts.score(log, SCORE_POINTS // len(drawn)) for log in drawn},
+            maps=[log for log, mapped in drawn.items() if mapped and model.watch != "process"],
+            rows={state: sum(int(log.states[code]) for log in logs) for code, state in enumerate(STATES)},
+            sensors=self._health.table(model.summary, (case.event for case in cases), model.watch != "process"),
+            conditions=CONDITIONS,
+            notes=list(self._notes.items())[:NOTES],
+            more_notes=max(len(self._notes) - NOTES, 0),
+            charts=charts,
+            say=findings,
+        )
+
+    def _end_run(self) -> None:
+        if self._open is not None:
+            self._open.close()
+            self._health.end_run()
+            self._logs.append(self._open)
+            self._open = None
+
+
+def _drawn(logs: list[RunLog]) -> dict[RunLog, bool]:
+    """The runs that get a timeline, in their order, and whether each gets a map of its sensors too."""
+    ranked = sorted(logs, key=lambda log: max(map(log.weight, log.events.values()), default=(False, 0)), reverse=True)
+    room, drawn = SPANS, {}
+    for log in ranked[:RUNS]:
+        if len(log.lanes[0]["spans"]) <= room:
+            room -= len(log.lanes[0]["spans"])
+            drawn[log] = False
+    for log in drawn:
+        if (spans := sum(len(lane["spans"]) for lane in log.lanes[1:])) <= room:
+            room -= spans
+            drawn[log] = True
+    return {log: drawn[log] for log in logs if log in drawn}

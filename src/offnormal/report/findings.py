@@ -1,0 +1,117 @@
+"""Events, and the lack of them, in plain sentences."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from offnormal.core.run import Schema
+from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, State
+from offnormal.report.log import RunLog
+from offnormal.report.words import count, listing, number, percent
+
+COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
+UNJUDGED = {
+    State.NO_DATA: "there were no readings",
+    State.OFF: "the unit was off",
+    State.WARMING_UP: "the model was still warming up",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """An event, with its run and its row in events.csv, from 1."""
+
+    place: int
+    log: RunLog
+    event: Event
+
+    @property
+    def weight(self) -> tuple[bool, float]:
+        return self.log.weight(self.event)
+
+
+@dataclass(frozen=True)
+class Banner:
+    tone: str  # a state, or "caution"
+    headline: str
+    sentences: list[str]
+
+
+def findings(cases: Sequence[Case]) -> list[list[Case]]:
+    """Events with the same diagnosis are one finding. The weightiest comes first, in each and among them."""
+    groups: defaultdict[tuple[object, ...], list[Case]] = defaultdict(list)
+    for case in sorted(cases, key=lambda case: case.weight, reverse=True):
+        event = case.event
+        if event.state == "unknown_fault":  # they have no name, so they are told apart by where they show
+            groups[event.state, *(evidence.channel for evidence in event.evidence[:1])].append(case)
+        else:
+            groups[event.state, event.sensors if event.state == "sensor_fault" else event.fault].append(case)
+    return list(groups.values())
+
+
+def reading(value: float, evidence: Evidence, schema: Schema) -> str:
+    """A value of the evidence's channel, with the digits that tell measured from expected."""
+    words = schema.states.get(evidence.channel, ())
+    if math.isfinite(value) and 0 <= round(value) < len(words):
+        return words[round(value)]
+    apart = abs(evidence.measured - evidence.expected)
+    digits = math.ceil(math.log10(abs(value) / apart)) + 1 if 0 < apart < abs(value) < math.inf else 0
+    unit = schema.units.get(evidence.channel, "") if math.isfinite(value) else ""
+    return f"{number(value, min(max(digits, 4), 7))} {unit}".rstrip()
+
+
+def clue(evidence: Evidence, schema: Schema) -> str:
+    """What follows a channel's name."""
+    measured, expected = (reading(value, evidence, schema) for value in (evidence.measured, evidence.expected))
+    if not math.isfinite(evidence.measured):
+        return "gives no usable reading"
+    if not math.isfinite(evidence.expected):
+        return f"reads {measured}"
+    if measured == expected:
+        return f"departs from its usual pattern, around {measured}"
+    return f"reads {measured}, expected {expected}"
+
+
+def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str]) -> Banner:
+    """The answer in one line. `silent` names the sensors that mostly gave no reading."""
+    rows = {state: sum(int(log.states[state]) for log in logs) for state in State}
+    total = sum(rows.values())
+    judged = total - sum(rows[state] for state in UNJUDGED)
+    sentences = [f"{'All' if judged == total else f'{judged:,} of'} {count(total, 'row')} judged."]
+    doubts = _doubts(logs, rows, judged, silent)
+    if cases:
+        lasting = sum(case.event.cleared is None for case in cases)
+        faulty = sum(rows[state] for state in State if STATES[state] in FAULT_STATES)
+        where = f" in {len({case.log for case in cases}):,} of {len(logs):,} runs" if len(logs) > 1 else ""
+        status = "still present at the end of the data" if lasting else "cleared"
+        if len(cases) > 1:
+            status = f"{f'{lasting:,}' if 0 < lasting < len(cases) else 'all'} {status}"
+        sentences.append(f"{percent(faulty / max(judged, 1))} of them show a fault.")
+        tone = max(cases, key=lambda case: case.weight).event.state
+        return Banner(tone, f"{count(len(cases), 'fault event')}{where}, {status}", sentences + doubts)
+    if not judged:
+        return Banner("caution", "Nothing could be judged", doubts or ["There were no rows."])
+    if doubts:
+        return Banner("caution", "No fault found, but much could not be judged", sentences + doubts)
+    return Banner("normal", "No fault found", [*sentences, "None raised an alarm."])
+
+
+def _doubts(logs: Sequence[RunLog], rows: dict[State, int], judged: int, silent: Sequence[str]) -> list[str]:
+    """Why the lack of an alarm would prove little."""
+    total, doubts = sum(rows.values()), []
+    if judged < COVERED * total:
+        causes = [
+            f"in {percent(rows[state] / total)} of the rows {cause}" for state, cause in UNJUDGED.items() if rows[state]
+        ]
+        doubts.append(f"{listing(causes).capitalize()}.")
+    elif len(logs) > 1 and (
+        blind := [log.name for log in logs if log.states[list(UNJUDGED)].sum() == log.states.sum()]
+    ):
+        doubts.append(f"No row was judged in {listing(blind, 4)}.")
+    absent = sum(log.gap_time / log.period for log in logs)
+    if absent > (1 - COVERED) * (total + absent):
+        doubts.append(f"Gaps with no rows take up {percent(absent / (total + absent))} of the time.")
+    if silent and judged:
+        doubts.append(f"Readings are mostly missing for {listing(silent, 4)}.")
+    return doubts

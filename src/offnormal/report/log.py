@@ -1,0 +1,131 @@
+"""What a report remembers of each run while its rows stream by."""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from offnormal.core.run import Array, Run, Schema, after_gap
+from offnormal.core.verdict import Event, State, Verdicts
+from offnormal.report.history import History, Intervals, join, single_rows, thin
+from offnormal.report.lanes import Lane, sensor_lanes, state_lane
+
+STEP = 4096  # rows taken at a time, whatever the size of a chunk
+MARGIN = 100  # rows drawn before an onset, and after an alarm or its end
+TRENDS = 4  # channels drawn for an event
+DETAILED = 250  # events that keep their trends
+WATCHED = 32  # open events whose onset is held in full detail, on every channel
+POINTS = 600  # intervals kept of a run's score, or an event's course
+
+
+@dataclass(frozen=True)
+class Detail:
+    """The channels behind an event."""
+
+    channels: tuple[int, ...]
+    onset: Intervals
+    course: Intervals  # from where `onset` ends
+
+    def thinned(self, most: int, period: float) -> Intervals:
+        onset = thin(self.onset, most // 2, period)
+        return join([onset, thin(self.course, most - len(onset.start), period)])
+
+
+class Shortlist:
+    """The details of the weightiest events: those that never cleared, then the longest."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[tuple[bool, float], str, int]] = []
+        self.details: dict[tuple[str, int], Detail] = {}
+
+    def admits(self, weight: tuple[bool, float]) -> bool:
+        return len(self._heap) < DETAILED or weight > self._heap[0][0]
+
+    def add(self, event: Event, weight: tuple[bool, float], detail: Detail) -> None:
+        self.details[event.run, event.number] = detail
+        heapq.heappush(self._heap, (weight, event.run, event.number))
+        if len(self._heap) > DETAILED:
+            self.details.pop(heapq.heappop(self._heap)[1:], None)
+
+
+class RunLog:
+    """One run. `overview` and `lanes` are there once it is closed."""
+
+    overview: Intervals
+    lanes: list[Lane]  # the run's states, then its sensors'
+
+    def __init__(self, run: Run, schema: Schema, shortlist: Shortlist) -> None:
+        self.name, self.clock, self.period = run.name, run.clock, run.period
+        self.first = self.last = float(run.time[0])
+        self.events: dict[int, Event] = {}
+        self.states = np.zeros(len(State), int)  # rows in each
+        self.gaps, self.gap_time = 0, 0.0
+        self.longest_gap = (self.first, self.first)
+        self._schema, self._shortlist = schema, shortlist
+        self._history = History(run.period)
+        self._pending: set[int] = set()  # events not yet drawn
+        self._onsets: dict[int, tuple[float, float, Intervals]] = {}  # the onset, the view's end, the view
+
+    def add(self, values: Array, verdicts: Verdicts) -> None:
+        self._count_gaps(verdicts.time)
+        self.states += np.bincount(verdicts.state, minlength=len(State))
+        self.events.update((event.number, event) for event in verdicts.events)
+        self._pending.update(event.number for event in verdicts.events)
+        for row in range(0, len(values), STEP):
+            rows = single_rows(values, verdicts, slice(row, row + STEP))
+            self.last = float(rows.end[-1])
+            self._history.add(rows)
+            for number in sorted(self._pending):
+                self._follow(self.events[number])
+            self._history.age(pins=[until for _, until, _ in self._onsets.values()])
+
+    def close(self) -> None:
+        for number in sorted(self._pending):
+            self._keep(self.events[number])
+        whole = thin(self._history.between(), POINTS, self.period)
+        self.overview = whole.channels([])
+        self.lanes = [state_lane(self.name, whole, self.period), *sensor_lanes(self._schema, whole, self.period)]
+        del self._history
+
+    def length(self, event: Event) -> float:
+        return (self.last + self.period if event.cleared is None else event.cleared) - event.onset
+
+    def weight(self, event: Event) -> tuple[bool, float]:
+        return event.cleared is None, self.length(event) / self.period
+
+    def _count_gaps(self, time: Array) -> None:
+        before = np.r_[self.last, time[:-1]]
+        gaps = after_gap(time, self.period, self.last)
+        if gaps.any():
+            steps = time - before
+            self.gaps += int(gaps.sum())
+            self.gap_time += float((steps[gaps] - self.period).sum())
+            longest = (float(before[steps.argmax()]), float(time[steps.argmax()]))
+            self.longest_gap = max(self.longest_gap, longest, key=lambda gap: gap[1] - gap[0])
+
+    def _follow(self, event: Event) -> None:
+        margin = MARGIN * self.period
+        if event.cleared is not None and event.cleared + margin <= self.last:
+            self._keep(event)
+        elif event.raised + margin <= self.last and event.number not in self._onsets and len(self._onsets) < WATCHED:
+            # On every channel, since the evidence may yet change.
+            view = self._history.between(event.onset - margin, event.raised + margin)
+            self._onsets[event.number] = (event.onset, event.raised + margin, thin(view, POINTS // 2, self.period))
+
+    def _keep(self, event: Event) -> None:
+        self._pending.remove(event.number)
+        onset, until, view = self._onsets.pop(event.number, (None, 0.0, None))
+        if not self._shortlist.admits(self.weight(event)):
+            return
+        names = list(dict.fromkeys([*event.sensors, *(evidence.channel for evidence in event.evidence)]))
+        channels = tuple(map(self._schema.channels.index, names[:TRENDS]))
+        margin = MARGIN * self.period
+        if view is not None and onset == event.onset:
+            view = view.channels(channels)
+        else:
+            until = event.raised + margin
+            view = thin(self._history.between(event.onset - margin, until, channels), POINTS // 2, self.period)
+        course = self._history.between(until, event.onset + self.length(event) + margin, channels)
+        if len(view.end):
+            course = course.take(course.start > view.end[-1])  # an interval that lies in both stays with the onset
+        self._shortlist.add(event, self.weight(event), Detail(channels, view, thin(course, POINTS, self.period)))

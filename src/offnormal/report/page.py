@@ -1,0 +1,41 @@
+"""The shell of every page: one file, with its styles and scripts inside."""
+
+import json
+from functools import partial
+from importlib.metadata import distribution, version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from offnormal.report import words
+
+STATIC = Path(__file__).with_name("static")
+PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+
+_templates = Environment(
+    loader=PackageLoader("offnormal.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.policies["json.dumps_function"] = partial(json.dumps, separators=(",", ":"), allow_nan=False)
+_templates.policies["json.dumps_kwargs"] = {}
+_templates.globals.update(STATIC=STATIC, PLOTLY=PLOTLY, embed=lambda path: Markup(path.read_text(encoding="utf-8")))
+_templates.filters.update(
+    spoken=words.spoken,
+    number=words.number,
+    percent=words.percent,
+    counted=words.count,
+    listing=words.listing,
+    moment=words.moment,
+    duration=words.duration,
+    diagnosis=words.diagnosis,
+)
+
+
+def render(template: str, *, title: str, plots: bool = False, **context: Any) -> str:
+    """Fill a template that extends base.html. `plots` embeds Plotly, which is 5 MB; timelines do without it."""
+    return _templates.get_template(template).render(context, title=title, plots=plots, version=version("offnormal"))

@@ -1,0 +1,188 @@
+// The drawing code of the report and of the live page. Needs style.css, and Plotly for all but `timeline`.
+//
+// Each function takes an element and plain data, and may be called again to redraw; a zoom survives that.
+//   clock     {kind: "dated" | "numeric" | "rows", offset?: seconds east of UTC, label?: the axis title}
+//   time      rising numbers on that clock; seconds since 1970 where it is dated
+//   a series  as long as `time`; null breaks the line
+//   marks     [{time, label}]: vertical lines
+//
+//   timeline(element, {clock, range: [start, end], lanes: [{name, spans: [[start, end, state]]}]})
+//   score(element, {clock, time, score, peak?, range?, marks?})
+//   trend(element, {clock, name, unit?, words?, time, measured, peak?, lower, upper, failed?, range?, marks?})
+//   curves(element, {name, x, axis, series: {name: values}})
+//
+// In thinned data `score` and `measured` hold each interval's lowest value, and `peak` its highest.
+// Users' text goes through textContent, or through `plain` where Plotly must draw it.
+"use strict";
+
+window.offnormal = (() => {
+  const INK = "#1c2530", GRID = "#e6e9ed", BLUE = "#0072b2", RED = "#b84a00", GREEN = "#007a5a";
+  const STATES = {
+    normal: "Normal", process_fault: "Process fault", unknown_fault: "Unknown fault", sensor_fault: "Sensor fault",
+    warming_up: "Warming up", off: "Off", no_data: "No data",
+  };
+
+  const plain = (text) => String(text).replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
+
+  // Dates go to Plotly as text: it would read a number in the browser's time zone.
+  const onAxis = (clock, time) =>
+    clock.kind === "dated"
+      ? new Date((time + (clock.offset || 0)) * 1000).toISOString().slice(0, 23).replace("T", " ")
+      : time;
+
+  function moment(clock, time) {
+    if (clock.kind === "dated") return onAxis(clock, time).slice(0, 19).replace(/:00$/, "");
+    return clock.kind === "rows" ? `row ${Math.round(time)}` : String(Number(time.toPrecision(10)));
+  }
+
+  function make(tag, className, text) {
+    const element = document.createElement(tag);
+    element.className = className;
+    if (text !== undefined) element.textContent = text;
+    return element;
+  }
+
+  function timeline(element, { clock, range: [first, last], lanes }) {
+    const share = (length) => `${(100 * length) / (last - first || 1)}%`;
+    const rows = lanes.map(({ name, spans }) => {
+      const strip = make("div", "strip");
+      for (const [start, end, state] of spans) {
+        const span = make("i", `fill ${state}`);
+        span.title = `${STATES[state]}: ${moment(clock, start)} to ${moment(clock, end)}`;
+        span.style.left = share(start - first);
+        span.style.width = share(end - start);
+        strip.append(span);
+      }
+      strip.role = "img";
+      strip.ariaLabel = [...new Set(spans.map((span) => STATES[span[2]]))].join(", ");
+      const row = make("div", "lane"), label = make("span", "lane-name", name);
+      label.title = name;
+      row.append(label, strip);
+      return row;
+    });
+    const ends = make("div", "lane-ends");
+    ends.append(make("span", "", moment(clock, first)), make("span", "", moment(clock, last)));
+    element.replaceChildren(...rows, ends);
+  }
+
+  // A line through both extremes of each interval, the nearer one first, so that a ramp is not drawn as a saw.
+  function zigzag(x, low, high) {
+    const line = { x: [], y: [], type: "scatter", mode: x.length < 3 ? "lines+markers" : "lines" };
+    low.forEach((value, i) => {
+      const other = high ? high[i] : value, before = line.y.at(-1) ?? value;
+      const both = Math.abs(before - value) <= Math.abs(before - other) ? [value, other] : [other, value];
+      for (const y of other === value ? [value] : both) {
+        line.x.push(x[i]);
+        line.y.push(y);
+      }
+    });
+    return line;
+  }
+
+  // A point with no neighbour has no line: without a marker a lone spike would vanish.
+  function withLonePoints(line, color) {
+    const lone = line.y.map((y, i) => y !== null && (line.y[i - 1] ?? null) === null && (line.y[i + 1] ?? null) === null);
+    if (!lone.includes(true)) return line;
+    return { ...line, mode: "lines+markers", marker: { color, size: lone.map((is) => (is ? 4 : 0)), line: { width: 0 } } };
+  }
+
+  // One closed outline for each unbroken stretch: a fill between two lines would bridge the gaps.
+  function band(x, lower, upper) {
+    const outline = { x: [], y: [] };
+    let rows = [];
+    for (let i = 0; i <= x.length; i++) {
+      if (i < x.length && lower[i] !== null && upper[i] !== null) {
+        rows.push(i);
+      } else if (rows.length) {
+        const back = rows.toReversed();
+        outline.x.push(...rows.map((j) => x[j]), ...back.map((j) => x[j]), null);
+        outline.y.push(...rows.map((j) => upper[j]), ...back.map((j) => lower[j]), null);
+        rows = [];
+      }
+    }
+    return { ...outline, type: "scatter", mode: "none", fill: "toself", fillcolor: "#0072b22e", hoverinfo: "skip" };
+  }
+
+  function timeLayout({ clock, range, marks = [] }) {
+    const title = clock.label ?? { dated: "", numeric: "time", rows: "row" }[clock.kind];
+    return {
+      xaxis: {
+        type: clock.kind === "dated" ? "date" : "linear", title: { text: plain(title), standoff: 4 },
+        ...(clock.kind === "dated" ? { hoverformat: "%Y-%m-%d %H:%M:%S" } : { hoverformat: ".10~r", exponentformat: "none" }),
+        ...(range && { range: range.map((time) => onAxis(clock, time)) }),
+      },
+      shapes: marks.map(({ time }, i) => ({
+        type: "line", x0: onAxis(clock, time), x1: onAxis(clock, time), yref: "paper", y0: 0, y1: 1,
+        line: { color: "#5b6672", width: 1, dash: i ? "dot" : "solid" },
+      })),
+      // Onset and alarm are often a few rows apart, so their labels lean away from each other.
+      annotations: marks.map(({ time, label }, i) => ({
+        x: onAxis(clock, time), yref: "paper", y: 1, text: plain(label), showarrow: false, font: { size: 11 },
+        xanchor: i ? "left" : "right", yanchor: i > 1 ? "top" : "bottom", bgcolor: "#ffffffc0",
+      })),
+    };
+  }
+
+  function plot(element, name, traces, layout, height) {
+    if (!element.querySelector(".canvas")) element.replaceChildren(make("div", "caption"), make("div", "canvas"));
+    const [caption, canvas] = element.children;
+    caption.textContent = name;
+    const axis = { gridcolor: GRID, zeroline: false, automargin: true };
+    Plotly.react(canvas, traces, {
+      height, width: element.clientWidth, uirevision: "kept", hovermode: "x unified", showlegend: false,
+      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must still scroll the page
+      font: { family: getComputedStyle(element).fontFamily, size: 12, color: INK },
+      margin: { l: 52, r: 8, t: 22, b: 40 }, modebar: { bgcolor: "#ffffff00" },
+      ...layout, xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis },
+    }, { displaylogo: false, showTips: false, modeBarButtons: [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "autoScale2d"]] });
+    return canvas;
+  }
+
+  function score(element, data) {
+    const line = zigzag(data.time.map((time) => onAxis(data.clock, time)), data.score, data.peak);
+    const layout = timeLayout(data), top = line.y.reduce((most, y) => Math.max(most, y ?? 0), 1);
+    // A large fault would press the limit against the floor of a linear axis.
+    const log = top > 10, floor = line.y.reduce((least, y) => (y > 0 ? Math.min(least, y) : least), 0.5);
+    layout.yaxis = log
+      ? { type: "log", dtick: top > 1e5 ? undefined : 1, range: [Math.log10(Math.max(floor, 0.03)) - 0.1, Math.log10(top) + 0.15] }
+      : { range: [0, top * 1.2] };
+    layout.shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1, line: { color: RED, width: 1.5, dash: "dash" } });
+    layout.annotations.push({
+      xref: "paper", x: 0, xanchor: "left", y: log ? 0 : 1, yanchor: "bottom", text: "alarm limit", showarrow: false,
+      font: { color: RED }, bgcolor: "#ffffffc0",
+    });
+    const gutter = parseFloat(getComputedStyle(element).getPropertyValue("--gutter")); // in line with a timeline's strips
+    layout.margin = { l: Math.max(gutter, 36), r: 0, t: 22, b: 40 };
+    const trace = { ...withLonePoints(line, INK), name: "score", line: { color: INK, width: 1.2 }, hovertemplate: "%{y:.3~r}" };
+    return plot(element, "Score: distance from normal", [trace], layout, 190);
+  }
+
+  function trend(element, data) {
+    const x = data.time.map((time) => onAxis(data.clock, time)), hovertemplate = "%{y:.6~r}";
+    const middle = (failed) => data.lower.map((lower, i) =>
+      lower === null || Boolean(data.failed?.[i]) !== failed ? null : (lower + data.upper[i]) / 2);
+    const line = { type: "scatter", mode: "lines", x, hovertemplate };
+    const layout = timeLayout(data);
+    if (data.words) layout.yaxis = { tickvals: data.words.map((_, i) => i), ticktext: data.words.map(plain) };
+    return plot(element, data.unit ? `${data.name} (${data.unit})` : data.name, [
+      band(x, data.lower, data.upper),
+      { ...line, name: "expected", y: middle(false), line: { color: BLUE, width: 1, dash: "dot" } },
+      { ...line, name: "repaired", y: middle(true), line: { color: GREEN, width: 2, dash: "6px,2px" } },
+      { ...withLonePoints(zigzag(x, data.measured, data.peak), INK), name: "measured", hovertemplate, line: { color: INK, width: 1.3 } },
+    ], layout, 215);
+  }
+
+  function curves(element, { name, x, axis, series }) {
+    const colors = [BLUE, RED, GREEN, INK], dashes = ["solid", "dash", "dot", "dashdot"];
+    const traces = Object.entries(series).map(([key, y], i) => ({
+      type: "scatter", mode: "lines+markers", name: plain(key), x, y, hovertemplate: "%{y:.4~r}",
+      line: { color: colors[i % 4], dash: dashes[i % 4] }, marker: { size: 5, symbol: i },
+    }));
+    return plot(element, name, traces, {
+      showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom" },
+      xaxis: { title: { text: plain(axis), standoff: 4 }, dtick: x.length < 12 ? 1 : undefined },
+    }, 250);
+  }
+
+  return { STATES, moment, onAxis, timeline, score, trend, curves };
+})();

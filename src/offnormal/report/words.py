@@ -1,0 +1,79 @@
+"""Numbers, times, lists and diagnoses as a reader would say them."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from offnormal.core.run import Clock
+from offnormal.core.verdict import Event
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def spoken(name: str) -> str:
+    """One of our own names, such as a state, as words."""
+    return name.replace("_", " ").capitalize()
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None or not math.isfinite(value):
+        return "n/a"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
+
+
+def percent(share: float | None, decimals: int = 0) -> str:
+    """A share that is rounded to none or to all only if it is."""
+    if share is None or not math.isfinite(share):
+        return "n/a"
+    step = 10.0**-decimals
+    if 0 < share * 100 < step:
+        return f"<{step:g}%"
+    if 100 - step < share * 100 < 100:
+        return f">{100 - step:g}%"
+    return f"{share * 100:.{decimals if 0 < share < 1 else 0}f}%"
+
+
+def count(many: int, noun: str) -> str:
+    return f"{many:,} {noun}{'' if many == 1 else 's'}"
+
+
+def listing(names: Sequence[str], most: int = 6) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def local(time: float, clock: Clock) -> datetime:
+    """A dated time in the clock's zone."""
+    zone: tzinfo | None = UTC
+    if clock.zone and clock.zone != "UTC":
+        zone = datetime.strptime(clock.zone, "%z").tzinfo if clock.zone[0] in "+-" else ZoneInfo(clock.zone)
+    return (EPOCH + timedelta(seconds=round(time))).astimezone(zone)
+
+
+def moment(time: float, clock: Clock) -> str:
+    if clock.kind == "dated":
+        return f"{local(time, clock):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+    return f"row {time:,.0f}" if clock.kind == "rows" else f"time {time:,.10g}"
+
+
+def duration(length: float, clock: Clock) -> str:
+    """A length of time. A file's own numeric time has no known unit."""
+    if clock.kind != "dated":
+        return count(round(length), "row") if clock.kind == "rows" else f"{number(length)} time units"
+    seconds = round(length)
+    for large, name, small, lesser in ((86400, "d", 3600, "h"), (3600, "h", 60, "min"), (60, "min", 1, "s")):
+        if seconds >= large:
+            whole, rest = divmod(round(seconds / small), large // small)
+            return f"{whole} {name} {rest} {lesser}" if rest else f"{whole} {name}"
+    return f"{length:.3g} s"
+
+
+def diagnosis(event: Event) -> str:
+    if event.state == "process_fault":
+        return event.fault
+    if event.state == "sensor_fault":
+        kind = "failed" if event.fault in ("", "other") else event.fault.replace("_", " ")
+        return f"{listing(event.sensors, 4)}: {kind}"
+    return f"Abnormal, mostly in {event.evidence[0].channel}" if event.evidence else "Abnormal"
