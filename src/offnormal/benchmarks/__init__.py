@@ -1,1 +1,14 @@
 """The protocols behind every published figure."""
+
+# A name, and the function that lists its cells: see `cells.Cell`.
+BENCHMARKS = {
+    "te-simulated": "offnormal.benchmarks.process:te_simulated",
+    "te-braatz": "offnormal.benchmarks.process:te_braatz",
+    "te-braatz-unknown": "offnormal.benchmarks.process:te_braatz_unknown",
+    "te-braatz-detect": "offnormal.benchmarks.process:te_braatz_detect",
+    "te-braatz-sensors": "offnormal.benchmarks.failed_sensor:cells",
+    "cstr": "offnormal.benchmarks.process:reactor",
+    "skab": "offnormal.benchmarks.plants:skab",
+    "air-handlers": "offnormal.benchmarks.plants:air_handlers",
+    "speed": "offnormal.benchmarks.speed:cells",
+}

@@ -1,0 +1,1 @@
+"""Many assets, each with its own folder and model, on Dask."""
