@@ -1,8 +1,20 @@
 """Architectures, one a file. A module registers its entries when it is imported here."""
 
 from offnormal.nets import (  # noqa: F401
+    bcnn,
+    cnn,
+    cnn_gru,
+    densenet,
     dmca_bigrun,
+    inception,
+    lenet,
     mam_net,
+    mfsmtp,
+    mlp,
+    mrcnn,
+    mtl_cnn,
+    repvgg,
+    shape_net,
 )
 from offnormal.nets.registry import HEADS, REGISTRY, Departure, Entry, Recipe, count_parameters, create, entry, register
 

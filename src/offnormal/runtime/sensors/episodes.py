@@ -1,0 +1,127 @@
+"""From evidence to blame: when an episode begins, what it is called, and when it ends."""
+
+import numpy as np
+from numba import njit
+
+from offnormal.core.run import Array
+from offnormal.runtime.sensors import records as r
+from offnormal.runtime.sensors.signal import overflows, smoothing
+
+
+@njit(cache=True)
+def evidence(track: Array) -> float:
+    """The strongest evidence against a sensor; 1 is the limit."""
+    return max(track.flat, track.jolt, track.rough, track.apart, track.discord, track.mute)
+
+
+@njit(cache=True)
+def is_broken(kind: float) -> bool:
+    """Whether a kind shows in the channel's own signal."""
+    return _is_flat(kind) or kind == r.SPIKES or kind == r.NOISE
+
+
+@njit(cache=True, error_model="numpy")
+def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: float, steady: bool) -> bool:
+    """Begin, name and end episodes. Returns whether one began."""
+    began, upset = False, 0
+    for c in range(len(tracks)):
+        upset += _speaks_for_process(tracks[c], pace)
+    for c in range(len(tracks)):
+        habit, track = habits[c], tracks[c]
+        overflow = habit.blamable > 0 and overflows(readings[c])
+        if track.absent and not overflow:
+            continue
+        strongest = evidence(track)
+        track.since = track.since + 1 if strongest > 0.5 or track.pending or track.kind else 0
+        track.lasted = track.lasted + 1 if track.kind else 0
+        resting = track.flat >= 1 or (track.kind > 0 and track.repeats > 0 and track.last == track.rested)
+        over = (
+            overflow or resting or strongest >= 1 or (track.kind > 0 and max(track.displaced, track.apart / 0.7) >= 1)
+        )
+        if steady and (over or track.kind) and not (overflow or resting or _stands_alone(track, pace)):
+            shared = upset - _speaks_for_process(track, pace) >= 2 + len(tracks) // 50
+            for j in range(related.shape[1]):
+                shared |= related[c, j] >= 0 and _speaks_for_process(tracks[related[c, j]], pace)
+            if shared:
+                track.kind = track.abrupt = 0
+                over = False
+        if not over:
+            track.quiet += 1
+            if track.quiet > track.patience:
+                track.kind = track.abrupt = 0
+            elif track.kind == r.OFFSET and track.spiked and track.jumped:
+                track.kind = r.SPIKES
+            track.woke = True
+            continue
+
+        # A fault that comes and goes earns a longer wait each time, and so stays one episode.
+        relapse = track.quiet < 8 * track.patience
+        track.patience = min(max(track.patience, 3 * track.quiet), 16 * pace) if relapse else pace / 2
+        track.quiet = 0
+        if not track.kind:
+            began = True
+            sudden = track.apart >= 1 and track.since <= 3 * smoothing(pace)[0]
+            track.abrupt = track.jolt >= 1 or track.pending > 0 or sudden
+            track.since = max(track.since, track.repeats + 1 if resting else 1)
+            track.moved = track.called = track.both = 0.0
+            track.rested = track.rested if relapse else np.nan
+        track.kind = r.OVERFLOW if overflow else _name(habit, track, resting)
+    if began:  # what the others seemed to call for may have come from the failed one
+        for c in range(len(tracks)):
+            if not tracks[c].kind:
+                tracks[c].mute /= 2
+    return began
+
+
+@njit(cache=True)
+def _is_flat(kind: float) -> bool:
+    return kind == r.DEAD or kind == r.STUCK or kind == r.SATURATION or kind == r.DROPOUTS or kind == r.OVERFLOW
+
+
+@njit(cache=True)
+def _stands_alone(track: Array, pace: float) -> bool:
+    """A failure that came by itself and has lasted: a later upset of the process does not clear it."""
+    return track.flat >= 1 or (track.lasted > 2 * pace and (track.abrupt > 0 or is_broken(track.kind)))
+
+
+@njit(cache=True)
+def _speaks_for_process(track: Array, pace: float) -> bool:
+    return track.upset > 0 and not _stands_alone(track, pace)
+
+
+@njit(cache=True, error_model="numpy")
+def _name(habit: Array, track: Array, resting: bool) -> float:
+    """The kind of fault, from the evidence so far."""
+    if resting or (track.abrupt and track.last == 0):
+        again = track.last == track.rested and (
+            track.woke > 0 or track.kind == r.DROPOUTS or track.kind == r.SATURATION
+        )
+        track.rested, track.woke = track.last, False
+        if again:
+            return r.DROPOUTS if track.abrupt else r.SATURATION
+        if track.last == 0:
+            return r.DEAD
+        return r.STUCK if track.abrupt or habit.lowest < track.last < habit.highest else r.SATURATION
+    track.woke = True
+    if track.kind == r.DROPOUTS or (_is_flat(track.kind) and max(track.rough, track.apart) < 1):
+        return track.kind
+    if track.rough >= 1 or (track.kind == r.NOISE and track.rough > 0.5):
+        return r.NOISE
+    if track.spiked and track.jumped:
+        return r.SPIKES
+    if abs(track.last) < 0.15 * habit.lowest and (track.abrupt or track.mute >= 1):
+        return r.DEAD
+    if track.called > 1:  # enough movement to tell how it follows the others
+        slope = track.both / track.called
+        if track.moved < 0.2 * track.called:
+            return r.LOW_SENSITIVITY
+        if track.both < 0.8 * np.sqrt(track.moved * track.called):
+            return r.OTHER
+        if not 0.7 < slope < 1.3:
+            return r.GAIN if slope > 1 else r.LOW_SENSITIVITY
+        return r.OFFSET if track.abrupt else r.DRIFT
+    if track.mute >= 1:
+        return r.LOW_SENSITIVITY
+    if track.abrupt:
+        return r.OFFSET
+    return track.kind or (r.DRIFT if track.apart >= 1 else r.OTHER)

@@ -1,0 +1,70 @@
+"""The sensor model: what was learned, and the one way to apply it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.runtime.findings import Findings
+from offnormal.runtime.sensors.network import Network
+from offnormal.runtime.sensors.panel import Panels
+from offnormal.runtime.sensors.records import HABITS, KINDS, TRACK
+from offnormal.runtime.sensors.watch import watch
+
+
+@dataclass(frozen=True)
+class SensorModel:
+    """Judges each sensor by the shape of its own signal, and by its agreement with the others."""
+
+    habits: Array  # (channels, fields of HABITS)
+    levels: Panels
+    movements: Panels
+    related: Array  # (channels, some) int: channels that a change in the process would move too; -1 is none
+    pace: float  # rows in which the healthy signals typically move; every time constant derives from it
+    steady: bool  # whether the process is meant to stay as it is
+    network: Network | None = None
+    kinds: tuple[str, ...] = KINDS
+    warm_up: int = 0  # rows; a sensor is judged from its first reading
+
+    @property
+    def backed(self) -> Array:
+        """Which channels the others can predict."""
+        return self.levels.members[:, 0] >= 0
+
+    def start(self) -> dict[str, Array]:
+        """The whole state of one asset, before its first row."""
+        tracks = np.zeros(len(self.habits), TRACK)
+        tracks["last"] = tracks["rested"] = np.nan
+        return {"tracks": tracks.view(float).reshape(len(tracks), -1)} | (self.network.start() if self.network else {})
+
+    def advance(self, state: dict[str, Array], values: Array, fresh: Array) -> Findings:
+        """Judge the next rows, and update `state`. `fresh` marks the first row after a gap."""
+        return self.measure(state, values, fresh)[0]
+
+    def measure(self, state: dict[str, Array], values: Array, fresh: Array) -> tuple[Findings, Array]:
+        """`advance`, with each channel's highest apart, discord and mute: the limits are set from these."""
+        values, fresh = np.require(values, float, "CW"), np.require(fresh, bool, "CW")  # one type: one compilation
+        state["tracks"] = np.require(state["tracks"], float, "CW")
+        peaks = np.zeros((len(self.habits), 3))
+        findings = Findings(*watch(*self._learned, state["tracks"].view(TRACK)[:, 0], values, fresh, peaks))
+        if self.network:
+            self.network.advance(state, values, fresh, findings.kind)
+            if self.network.whole_array:  # what the network alone blames, it blames by the waveform
+                alone = (findings.kind > 0) & (findings.confidence < 0.5)
+                findings.broken[alone], findings.confidence[alone] = True, self.network.limit
+                np.maximum(findings.score, alone.any(axis=1), out=findings.score)
+        return findings, peaks
+
+    @cached_property
+    def _learned(self) -> tuple[Any, ...]:
+        levels, movements = (
+            (np.array(one.members, np.int64, order="C"), np.array(one.precision, order="C"), np.array(one.excess))
+            for one in (self.levels, self.movements)
+        )
+        habits, related = (
+            np.array(self.habits, order="C").view(HABITS)[:, 0],
+            np.array(self.related, np.int64, order="C"),
+        )
+        return habits, levels, movements, related, float(self.pace), bool(self.steady)

@@ -1,0 +1,97 @@
+"""Choosing who predicts whom, and finding on held-out rows how well."""
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.runtime.sensors.panel import Panels
+
+SEATS = 4  # on each of two benches, so that a channel is still backed when its best predictors fail
+RIDGE = 0.005  # the variance by which any member may be wrong: it spreads the weight over several
+RELATED = 0.4  # correlation
+
+
+def moments(view: Array) -> tuple[Array, Array]:
+    """The sums of products of a view's columns, and the rows in each sum."""
+    present, filled = np.isfinite(view).astype(np.float32), np.nan_to_num(view)
+    return filled.T @ filled, (present.T @ present).astype(float)
+
+
+def covariance(products: Array, counts: Array) -> Array:
+    """About the healthy mean. Pairwise sums need not be a covariance where rows are missing, so it is made one."""
+    roots, axes = np.linalg.eigh(products / np.maximum(counts, 1))
+    return (axes * np.maximum(roots, 0)) @ axes.T
+
+
+def learn_panels(view: Array, folds: list[slice], judged: Array, most: float) -> tuple[Panels, list[Panels]]:
+    """Panels from all rows, and from all but each fold. A channel gets members only if they leave, on the held-out
+    folds, less than `most` of its variance."""
+    parts = np.array([moments(view[fold]) for fold in folds])
+    total = parts.sum(axis=0)
+    whole = covariance(*total)
+    rests = [covariance(*(total - part)) for part in parts]
+    chosen = [_choose(rest, len(view)) for rest in rests]
+    unexplained = np.mean(
+        [
+            _unexplained(members, _precision(members, rest), covariance(*part))
+            for members, rest, part in zip(chosen, rests, parts, strict=True)
+        ],
+        axis=0,
+    )
+    backed = judged & (unexplained < most * np.diag(whole))
+
+    def seat(members: Array, joint: Array) -> Panels:
+        members = np.where(backed[:, None], members, -1)
+        precision = _precision(members, joint)
+        return Panels(members, precision, np.where(backed, np.maximum(unexplained - 1 / precision[:, -1, -1], 0), 0))
+
+    return seat(_choose(whole, len(view)), whole), [seat(*pair) for pair in zip(chosen, rests, strict=True)]
+
+
+def relatives(view: Array) -> Array:
+    """(channels, some) the channels most correlated with each; -1 is none."""
+    joint = covariance(*moments(view))
+    spread = np.sqrt(np.diag(joint)) + 1e-9
+    correlation = np.abs(joint / spread / spread[:, None]) * (1 - np.eye(len(joint)))
+    order = np.argsort(-correlation, axis=1, kind="stable")[:, : 2 * SEATS]
+    return np.where(np.take_along_axis(correlation, order, axis=1) > RELATED, order, -1)
+
+
+def _choose(joint: Array, rows: int) -> Array:
+    """Greedy forward selection, twice, the second time without the first's choices."""
+    count = len(joint)
+    members = np.full((count, min(2 * SEATS, max(count - 1, 1))), -1)
+    noisy = joint + RIDGE * np.eye(count)
+    for channel in range(count):
+        taken = [channel]
+        for _ in range(2):
+            shared, own, left = joint[channel].copy(), np.diag(noisy).copy(), joint[channel, channel]
+            factors = np.zeros((0, count))  # a growing Cholesky factor of the bench
+            while len(factors) < SEATS and len(taken) < count:
+                gain = shared**2 / np.maximum(own, RIDGE)
+                gain[taken] = -1
+                best = int(gain.argmax())
+                if gain[best] <= left * max(0.02, 20 / rows):
+                    break
+                factor = (noisy[best] - factors[:, best] @ factors) / np.sqrt(own[best])
+                shared, own = shared - factor * shared[best] / np.sqrt(own[best]), own - factor**2
+                factors, left = np.vstack([factors, factor]), left - gain[best]
+                taken.append(best)
+        members[channel, : len(taken) - 1] = taken[1:]
+    return members
+
+
+def _gather(members: Array, joint: Array) -> Array:
+    """(channels, size + 1, size + 1) each panel's block of `joint`, with zeros for empty seats."""
+    seats = np.column_stack([members, np.arange(len(members))])
+    return np.pad(joint, (0, 1))[seats[:, :, None], seats[:, None, :]]
+
+
+def _precision(members: Array, joint: Array) -> Array:
+    ridge = np.diag([RIDGE] * members.shape[1] + [1e-6])
+    return np.linalg.inv(_gather(members, joint) + ridge)
+
+
+def _unexplained(members: Array, precision: Array, joint: Array) -> Array:
+    """The mean square of reading less estimate, on rows whose covariance is `joint`."""
+    contrast = precision[:, -1] / precision[:, -1, -1:]
+    return np.einsum("ca,cab,cb->c", contrast, _gather(members, joint), contrast)
