@@ -95,7 +95,7 @@ class Report:
 
 def _drawn(logs: list[RunLog]) -> dict[RunLog, bool]:
     """The runs that get a timeline, in their order, and whether each gets a map of its sensors too."""
-    ranked = sorted(logs, key=lambda log: max(map(log.weight, log.events.values()), default=(False, 0)), reverse=True)
+    ranked = sorted(logs, key=lambda log: log.heaviest, reverse=True)
     room, drawn = SPANS, {}
     for log in ranked[:RUNS]:
         if len(log.lanes[0]["spans"]) <= room:

@@ -41,11 +41,10 @@ _MERGES = (np.fmin, np.fmax, np.fmin, np.fmax, np.add, np.fmin, np.fmax, np.fmin
 def single_rows(values: Array, verdicts: Verdicts, rows: slice) -> Intervals:
     time, score, values, expected = verdicts.time[rows], verdicts.score[rows], values[rows], verdicts.expected[rows]
     margin = BAND * verdicts.spread[rows]
-    states = verdicts.state[rows, None] == np.arange(len(State))
+    flags = verdicts.state[rows, None] == np.arange(len(State)), verdicts.failed[rows], np.isnan(values)
+    states, failed, missing = (flag.astype(np.int32) for flag in flags)
     lower, upper = expected - margin, expected + margin
-    return Intervals(
-        time, time, score, score, states, values, values, lower, upper, verdicts.failed[rows], np.isnan(values)
-    )
+    return Intervals(time, time, score, score, states, values, values, lower, upper, failed, missing)
 
 
 def join(parts: Iterable[Intervals]) -> Intervals:
@@ -64,12 +63,15 @@ def thin(intervals: Intervals, most: int, period: float, pins: Sequence[float] =
     gaps = np.flatnonzero(steps > GAP * period)
     parted[gaps[np.argsort(-steps[gaps])[: most // 4]]] = True
     firsts = np.flatnonzero(np.r_[True, parted])
-    return Intervals(
-        *(
-            merge.reduceat(column, firsts, dtype=np.int32 if merge is np.add else None)
-            for merge, column in zip(_MERGES, intervals, strict=True)
-        )
-    )
+    sizes = np.diff(firsts, append=len(start))
+    merged = Intervals(*(column[firsts] for column in intervals))
+    # Whole rows at a time: several times faster than `reduceat`, which walks down each column.
+    for member in range(1, sizes.max()):
+        larger = slice(None) if member < sizes.min() else np.flatnonzero(sizes > member)
+        rows = firsts[larger] + member
+        for merge, result, column in zip(_MERGES, merged, intervals, strict=True):
+            result[larger] = merge(result[larger], column[rows])
+    return merged
 
 
 class History:

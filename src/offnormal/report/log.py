@@ -93,6 +93,10 @@ class RunLog:
     def weight(self, event: Event) -> tuple[bool, float]:
         return event.cleared is None, self.length(event) / self.period
 
+    @property
+    def heaviest(self) -> tuple[bool, float]:
+        return max(map(self.weight, self.events.values()), default=(False, 0))
+
     def _count_gaps(self, time: Array) -> None:
         before = np.r_[self.last, time[:-1]]
         gaps = after_gap(time, self.period, self.last)

@@ -107,7 +107,7 @@ window.offnormal = (() => {
     const title = clock.label ?? { dated: "", numeric: "time", rows: "row" }[clock.kind];
     return {
       xaxis: {
-        type: clock.kind === "dated" ? "date" : "linear", title: { text: plain(title), standoff: 4 },
+        type: clock.kind === "dated" ? "date" : "linear", title: { text: plain(title), standoff: 4, font: { size: 11 } },
         ...(clock.kind === "dated" ? { hoverformat: "%Y-%m-%d %H:%M:%S" } : { hoverformat: ".10~r", exponentformat: "none" }),
         ...(range && { range: range.map((time) => onAxis(clock, time)) }),
       },
@@ -180,7 +180,7 @@ window.offnormal = (() => {
     }));
     return plot(element, name, traces, {
       showlegend: true, legend: { orientation: "h", y: 1, yanchor: "bottom" },
-      xaxis: { title: { text: plain(axis), standoff: 4 }, dtick: x.length < 12 ? 1 : undefined },
+      xaxis: { title: { text: plain(axis), standoff: 4, font: { size: 11 } }, dtick: x.length < 12 ? 1 : undefined },
     }, 250);
   }
 

@@ -1,0 +1,64 @@
+"""Pages in Chromium, with no network. The `page` fixture fails a test on any console error."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+MARKUP = "<img src=x onerror=alert(1)>"
+HOSTILE = f"{MARKUP}</script><!--<a href='https://example.invalid'>\"%{{x}}"
+
+
+@pytest.fixture
+def hostile(plant):
+    """A plant in which every name that a user can choose is markup."""
+    unit = plant([HOSTILE, MARKUP], units={HOSTILE: HOSTILE}, states={MARKUP: (HOSTILE,) * 70})
+    told = {"run": HOSTILE, "fault": HOSTILE, "runner_up": HOSTILE, "remark": HOSTILE}
+    events = [
+        unit.event(100, 200, channels=[HOSTILE, MARKUP], **told),
+        unit.event(300, number=1, state="sensor_fault", **told),
+    ]
+    [(run, verdicts)] = unit.chunks(400, events, name=HOSTILE)
+    return unit.report([(replace(run, notes=(HOSTILE,)), verdicts)], title=HOSTILE)
+
+
+def test_names_stay_text_on_the_page_on_axes_and_in_tooltips(hostile, show):
+    page = show(hostile.html())
+    page.click("#event-1 summary")
+    for trend in page.locator("#event-1 [data-draw=trend]").all():
+        trend.hover()
+        trend.locator(".nsewdrag").hover(force=True)
+        trend.locator(".hoverlayer text").first.wait_for()
+    assert page.title() == HOSTILE
+    assert page.locator("#event-1 .caption").all_text_contents() == [f"{HOSTILE} ({HOSTILE})", MARKUP]
+    assert HOSTILE in page.locator("#event-1 .ytick").all_text_contents()
+    assert page.locator(".lane-name").first.get_attribute("title") == HOSTILE
+    assert page.locator("img, svg a, a[href^=http]").count() == 0
+
+
+def test_long_names_do_not_make_a_phone_scroll_sideways(hostile, show, page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    show(hostile.html()).click("#event-1 summary")
+    page.locator("#event-1 [data-draw=trend]").first.scroll_into_view_if_needed()
+    page.locator("#event-1 .js-plotly-plot").first.wait_for()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_printing_draws_the_trends_that_were_never_opened(hostile, show):
+    page = show(hostile.html())
+    assert page.locator("#events .js-plotly-plot").count() == 0
+    page.pdf()
+    assert page.locator("#events .js-plotly-plot").count() == 3
+    assert page.locator("#events details[open]").count() == 0
+
+
+def test_a_failed_sensor_shows_its_repair_and_odd_values_draw(plant, show):
+    unit = plant()
+    [(run, verdicts)] = unit.chunks(300, [unit.event(100, state="sensor_fault", fault="other")])
+    run.values[150:153, 0] = np.nan, np.inf, 2**32 - 1
+    verdicts.score[150:153] = np.nan, np.inf, 0
+    verdicts.expected[200:] = np.nan
+    page = show(unit.report([(run, verdicts)]).html())
+    page.click("text=See the evidence")
+    lines = page.locator("#event-1 .js-plotly-plot").evaluate("plot => plot.data.map(line => [line.name, line.y])")
+    assert [value for value in dict(lines)["repaired"] if value is not None] == [50] * 95
