@@ -8,15 +8,16 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from importlib.metadata import version
 from inspect import getfile
 from pathlib import Path
 from typing import Any, Literal
 
 from offnormal.core.files import replacing
+from offnormal.fleet.stamps import digest
 
 _PACKAGE = Path(__file__).parents[1]
+_MODEL_CODE = ("core", "datasets", "nets", "runtime", "evaluate", "train", "benchmarks/trial.py")
 _VERSIONS = ("offnormal", "numpy", "scipy", "scikit-learn", "numba", "polars", "torch", "onnxruntime")
 
 
@@ -27,6 +28,7 @@ class Options:
     output: Path
     budget: Literal["quick", "full"] = "full"  # quick proves that each cell runs: never publish its figures
     source: Path | None = None
+    device: str = "auto"
 
     @property
     def quick(self) -> bool:
@@ -45,15 +47,17 @@ class Cell:
     the files under a `Path` among them, or the source of `compute`'s module or of the packages in `code`.
     """
 
-    name: str  # cells that differ only in their `seed` setting share a name, and are averaged
+    name: str  # cells that share a name are averaged: they differ in their `case`, or in their `seed` setting
     compute: Callable[..., dict[str, Any]]
     settings: Mapping[str, Any] = field(default_factory=dict)
     seconds: float = 0.0  # a rough guess, for the estimate before a run
-    code: tuple[str, ...] | None = ("core", "datasets", "nets", "runtime", "evaluate", "train")  # None: no source
+    code: tuple[str, ...] | None = _MODEL_CODE  # None: no change of source makes it again
+    case: str = ""
 
     @property
     def title(self) -> str:
-        return f"{self.name}/seed-{self.settings['seed']}" if "seed" in self.settings else self.name
+        seed = f"seed-{self.settings['seed']}" if "seed" in self.settings else ""
+        return "/".join(filter(None, (self.name, self.case, seed)))
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ def folder_of(cell: Cell) -> str:
     """The cell's own folder, named for all that its figures depend on."""
     code = []
     if cell.code is not None:
-        code = [_digest(Path(getfile(cell.compute)), "*"), *(_digest(_PACKAGE / name, "*.py") for name in cell.code)]
+        code = [digest(Path(getfile(cell.compute))), *(digest(_PACKAGE / name, "*.py") for name in cell.code)]
     identity = [cell.name, cell.compute.__module__, cell.compute.__name__, version("offnormal"), code, _plain(cell)]
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     return f"cells/{re.sub(r'[^a-z0-9]+', '-', cell.title.lower())[:60]}-{key[:12]}"
@@ -113,23 +117,6 @@ def _plain(cell: Cell) -> dict[str, Any]:
     """The settings as JSON values. A path stands for what it holds, not for where it is."""
 
     def spelled(value: Any) -> Any:
-        return f"sha256:{_digest(value, '*')}" if isinstance(value, Path) else vars(value)
+        return f"sha256:{digest(value)}" if isinstance(value, Path) else vars(value)
 
     return dict(json.loads(json.dumps(dict(cell.settings), default=spelled)))
-
-
-def _digest(place: Path, pattern: str) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(place.rglob(pattern)) if place.is_dir() else [place]:
-        if path.is_file():
-            status = path.stat()
-            digest.update(path.relative_to(place).as_posix().encode())
-            digest.update(_file_digest(path, status.st_size, status.st_mtime_ns))
-    return digest.hexdigest()
-
-
-@cache
-def _file_digest(path: Path, size: int, modified: int) -> bytes:
-    """`size` and `modified` only tell the cache when to read the file again."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()

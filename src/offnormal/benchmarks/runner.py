@@ -25,7 +25,7 @@ def plan(name: str, options: Options) -> list[Cell]:
     return list(getattr(import_module(module), function)(options))
 
 
-def run_benchmark(name: str, options: Options, patterns: Sequence[str] = (), scheduler: str | None = None) -> str:
+def run_benchmark(name: str, options: Options, patterns: Sequence[str] = ("*",), scheduler: str | None = None) -> str:
     """Run the cells that `patterns` choose, then write out every finished cell. Gives the table of their means."""
     cells = plan(name, options)
     results, errors = run_cells(cells, options, patterns, scheduler)
@@ -40,9 +40,9 @@ def run_benchmark(name: str, options: Options, patterns: Sequence[str] = (), sch
 
 
 def choose(cells: Sequence[Cell], patterns: Sequence[str]) -> list[Cell]:
-    """The cells whose name or title matches a shell pattern, in the order of the patterns. All, given none."""
+    """The cells whose name or title matches a shell pattern, in the order of the patterns."""
     chosen: dict[str, Cell] = {}
-    for pattern in patterns or ["*"]:
+    for pattern in patterns:
         matches = [cell for cell in cells if fnmatchcase(cell.name, pattern) or fnmatchcase(cell.title, pattern)]
         if not matches:
             raise InputError(f"No cell matches {pattern!r}. See their names with --list.")
@@ -51,7 +51,7 @@ def choose(cells: Sequence[Cell], patterns: Sequence[str]) -> list[Cell]:
 
 
 def run_cells(
-    cells: Sequence[Cell], options: Options, patterns: Sequence[str] = (), scheduler: str | None = None
+    cells: Sequence[Cell], options: Options, patterns: Sequence[str] = ("*",), scheduler: str | None = None
 ) -> tuple[list[Result], list[Exception]]:
     """All finished cells, chosen now or before, and the errors of those that failed. A failure stops no other."""
     output = options.output.resolve()
@@ -89,7 +89,7 @@ def _outcomes(
 
 
 def write_results(name: str, options: Options, cells: Sequence[Cell], results: Sequence[Result]) -> str:
-    """`results.json` with every figure, and `results.md` with the mean over seeds of each that is one number."""
+    """`results.json` with every figure, and `results.md` with the mean of each that is one number."""
     numbers: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for result in results:
         for figure, value in result.figures.items():
@@ -98,7 +98,7 @@ def write_results(name: str, options: Options, cells: Sequence[Cell], results: S
     lines = [f"# {name}", "", f"Budget: {options.budget}. Finished cells: {len(results)} of {len(cells)}."]
     if options.quick:
         lines.append("A quick run only proves that the cells run: do not publish its figures.")
-    lines += ["", "| Cell | Figure | Mean | Range | Seeds |", "|---|---|---|---|---|"]
+    lines += ["", "| Cell | Figure | Mean | Range | Cells |", "|---|---|---|---|---|"]
     for cell, figures in numbers.items():
         for figure, values in figures.items():
             extremes = f"{min(values):.5g} to {max(values):.5g}" if len(values) > 1 else ""

@@ -1,6 +1,6 @@
 """The Tennessee Eastman process: Braatz's recorded runs, and fresh ones from tep-studio."""
 
-from collections.abc import Callable
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -55,23 +55,24 @@ def _braatz_run(path: Path, fault: int, onset: int) -> Run:
     return regular_run(path.stem, units, values, 180.0, label(fault), onset)
 
 
-def simulated(progress: Callable[[str], None] = lambda _: None) -> Dataset:
+def simulated() -> Dataset:
     """The paper's setting: for each class 1,000 training rows and 2,000 test rows, after a healthy lead-in."""
-    folder = cache("te-simulated")
-    parts = []
-    for part, (name, rows) in enumerate((("train", 1000), ("test", 2000))):
-        runs = []
-        for fault in (0, *FAULTS_17):
-            seed = 100 * part + fault
-            path = folder / f"fault{fault:02d}-{LEAD_IN}+{rows}rows-seed{seed}.npy"
-            if not path.exists():
-                progress(f"Simulating the {name} run of {label(fault)}; it is kept in {folder}")
-                values = simulate(fault, LEAD_IN + rows, LEAD_IN, seed)
-                with replacing(path) as scratch, scratch.open("wb") as file:
-                    np.save(file, values)
-            runs.append(regular_run(f"{name}{fault:02d}", _units(12), np.load(path), 120.0, label(fault), LEAD_IN))
-        parts.append(tuple(runs))
-    return Dataset(*parts)
+    faults = (0, *FAULTS_17)
+    return Dataset(
+        tuple(cached_run(f"train{fault:02d}", fault, 1000, fault) for fault in faults),
+        tuple(cached_run(f"test{fault:02d}", fault, 2000, 100 + fault) for fault in faults),
+    )
+
+
+def cached_run(name: str, fault: int, rows: int, seed: int) -> Run:
+    """`LEAD_IN` healthy rows, then `rows` of `fault`. It is simulated once, and kept in the user's cache."""
+    path = cache("te-simulated") / f"fault{fault:02d}-{LEAD_IN}+{rows}rows-seed{seed}.npy"
+    if not path.exists():
+        print(f"Simulating {name}, to be kept in {path.parent}", file=sys.stderr)
+        values = simulate(fault, LEAD_IN + rows, LEAD_IN, seed)
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.save(file, values)
+    return regular_run(name, _units(12), np.load(path), 120.0, label(fault), LEAD_IN)
 
 
 def simulate(fault: int, rows: int, onset: int, seed: int) -> Array:

@@ -1,0 +1,65 @@
+"""The steps that protocols share. Every figure comes from the rows of a model that was saved and loaded."""
+
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from offnormal.benchmarks.cells import Options
+from offnormal.core.run import HEALTHY, Run
+from offnormal.core.verdict import Verdicts
+from offnormal.evaluate import Evaluation
+from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.runtime.monitor import diagnose
+from offnormal.train.fit import fit_runs
+from offnormal.train.settings import FitSettings
+
+
+def fit_options(options: Options, seed: int, **settings: Any) -> dict[str, Any]:
+    """`fit`'s settings for one cell: the defaults, cut to one epoch in a quick run."""
+    return {"seed": seed, "device": options.device, **settings} | ({"epochs": 1} if options.quick else {})
+
+
+def fitted(path: Path, runs: Sequence[Run], **settings: Any) -> tuple[Diagnoser, float]:
+    """A model as it comes back from its file, and the seconds that fitting and saving took."""
+    start = time.perf_counter()
+    fit_runs(list(runs), FitSettings(**settings)).save(path)
+    seconds = time.perf_counter() - start
+    return Diagnoser.load(path), seconds
+
+
+def judged(diagnoser: Diagnoser, runs: Iterable[Run]) -> list[tuple[Run, Verdicts]]:
+    """Whole runs with their verdicts, each from a fresh start."""
+    return [pair for run in runs for pair in diagnose(diagnoser, [run])]
+
+
+def percent(share: float | None) -> float | None:
+    return None if share is None else 100 * share
+
+
+def headline(evaluation: Evaluation) -> dict[str, Any]:
+    """What stands beside every figure of detection: the false alarms, as rows and as events."""
+    return {
+        "detection %": percent(evaluation.detection),
+        "false alarms %": percent(evaluation.false_alarms),
+        "false events": evaluation.false_events,
+        "false events a day": evaluation.false_events_a_day,
+    }
+
+
+def recalls(evaluation: Evaluation) -> dict[str, float]:
+    """Each label's recall, in percent."""
+    return {score.label: 100 * score.recall for score in evaluation.classes}
+
+
+def fault_recall(evaluation: Evaluation) -> float:
+    """The mean recall of the faults, in percent."""
+    shares = [recall for label, recall in recalls(evaluation).items() if label != HEALTHY]
+    return sum(shares) / len(shares)
+
+
+def called(evaluation: Evaluation, labels: Iterable[str], verdicts: Iterable[str]) -> float:
+    """The percentage of the rows of `labels` that were given one of `verdicts`."""
+    rows, wanted = [evaluation.confusion[label] for label in labels], set(verdicts)
+    given = sum(count for row in rows for verdict, count in row.items() if verdict in wanted)
+    return 100 * given / sum(sum(row.values()) for row in rows)
