@@ -4,24 +4,24 @@ A channel disagrees only as far as it does with its most lenient panel, so one f
 """
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 
 from offnormal.core.run import Array
 
 GAIN_ERROR = 0.5  # a sound sensor moves by the called-for amount, give or take this share of it
 MUTE = 0.3  # a sensor that moves by less than this share has lost its sensitivity
 AGEING = 10.0  # the time constant of ageing, in paces
-FULLEST = 2.0  # sums of evidence stop at this many limits, so that a recovery shows soon
+FULLEST = 4.0  # sums of evidence stop at this many limits, so that a recovery shows soon
 
 
-@njit(cache=True)
+@register_jitable
 def on_rail(habit: Array, track: Array) -> bool:
     """Whether it rests at an end of its range, having come there without a fault."""
     beyond = not habit.lowest <= track.last <= habit.highest and track.seen > track.repeats + 1
     return track.repeats > 0 and not track.abrupt and (beyond or track.last in (habit.lowest, habit.highest))
 
 
-@njit(cache=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def judge_level(habits: Array, tracks: Array, opinions: Array, pace: float, steady: bool) -> None:
     """Update the evidence of a long rest, and of a level that is apart from its estimate. Follow the ageing."""
     whole = opinions.shape[2] - 1
@@ -33,8 +33,6 @@ def judge_level(habits: Array, tracks: Array, opinions: Array, pace: float, stea
         residual, spread = track.fast - opinions[c, 0, whole], np.sqrt(opinions[c, 1, whole])
         railed = on_rail(habit, track)
         if not track.repeats:
-            if track.flat >= 1:  # it may come back at any level
-                track.aged = residual * track.settled
             track.flat = 0.0
         elif not railed:
             track.flat += 1 / habit.rest
@@ -59,7 +57,7 @@ def judge_level(habits: Array, tracks: Array, opinions: Array, pace: float, stea
         track.settled += trust * (1 - track.settled) / (AGEING * pace)
 
 
-@njit(cache=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def judge_movement(habits: Array, tracks: Array, opinions: Array, pace: float) -> None:
     """Sum the evidence that it moves otherwise than the others call for, and that it hardly moves at all.
 

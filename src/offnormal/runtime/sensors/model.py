@@ -48,7 +48,10 @@ class SensorModel:
         values, fresh = np.require(values, float, "CW"), np.require(fresh, bool, "CW")  # one type: one compilation
         state["tracks"] = np.require(state["tracks"], float, "CW")
         peaks = np.zeros((len(self.habits), 3))
-        findings = Findings(*watch(*self._learned, state["tracks"].view(TRACK)[:, 0], values, fresh, peaks))
+        columns = [np.empty(values.shape, dtype) for dtype in (np.int8, bool, float, np.int32, float, float)]
+        fields = (*columns, np.empty(len(values)), np.full(len(self.habits), np.nan))
+        watch(*self._learned, state["tracks"].view(TRACK)[:, 0], values, fresh, fields, peaks)
+        findings = Findings(*fields)
         if self.network:
             self.network.advance(state, values, fresh, findings.kind)
             if self.network.whole_array:  # what the network alone blames, it blames by the waveform

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 
 from offnormal.core.run import Array
 
@@ -17,7 +17,7 @@ class Panels:
     excess: Array  # (channels,) variance that held-out rows showed beyond the Gaussian's
 
 
-@njit(cache=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def consult(panels: tuple[Array, Array, Array], view: Array, sound: Array, opinions: Array) -> None:
     """Fill `opinions` (channels, 3, size + 1) from `view`, a scaled value per channel.
 
@@ -54,7 +54,7 @@ def consult(panels: tuple[Array, Array, Array], view: Array, sound: Array, opini
             opinions[c, 0, j], opinions[c, 1, j] = (share * theirs - pull) * variance, variance + excess[c]
 
 
-@njit(cache=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def _unseat(joint: Array, j: int) -> None:
     """The precision of the rest, once member j is unknown."""
     for a in range(len(joint)):

@@ -1,7 +1,7 @@
 """Evidence from a channel's own signal: rests, jumps and roughness."""
 
 import numpy as np
-from numba import njit
+from numba.extending import register_jitable
 
 from offnormal.core.run import OVERFLOWS, Array
 
@@ -10,19 +10,19 @@ ROUGH_ROWS = 16.0
 LASTING = 3.0  # rows after which a jump is no spike
 
 
-@njit(cache=True)
+@register_jitable
 def overflows(reading: float) -> bool:
     """`core.run.overflowed`, for one reading."""
     return reading == OVERFLOWS[0] or reading == OVERFLOWS[1] or abs(reading) > 1e30
 
 
-@njit(cache=True)
+@register_jitable
 def smoothing(pace: float) -> tuple[float, float]:
     """The time constants of the fast and the slow running mean, in rows."""
     return max(pace / 16, 4.0), pace / 2
 
 
-@njit(cache=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def follow(habits: Array, tracks: Array, readings: Array, fresh: bool, pace: float) -> None:
     """Take one row into each channel's differences and running means."""
     (fast, slow), oldest = smoothing(pace), 0.0
@@ -53,7 +53,7 @@ def follow(habits: Array, tracks: Array, readings: Array, fresh: bool, pace: flo
         tracks[c].in_step = tracks[c].seen >= min(pace, oldest)
 
 
-@njit(cache=True, error_model="numpy")
+@register_jitable(error_model="numpy")
 def judge_shape(habits: Array, tracks: Array, members: Array, opinions: Array, pace: float) -> None:
     """Update the evidence of jumps and roughness. What the other channels call for is excused."""
     judged = jumping = 0

@@ -1,7 +1,13 @@
 """The row-by-row loop, compiled. Its whole memory is `tracks`, so any chunking gives the same findings."""
 
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeAlias
+from zlib import crc32
+
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from offnormal.core.run import Array
 from offnormal.runtime.sensors.agreement import judge_level, judge_movement
@@ -11,71 +17,95 @@ from offnormal.runtime.sensors.records import OVERFLOW
 from offnormal.runtime.sensors.signal import follow, judge_shape
 
 BACKED = 0.5  # an estimate must leave less than this share of the variance unexplained
+Three: TypeAlias = tuple[Array, Array, Array]
 
 
-@njit(cache=True, error_model="numpy")
-def watch(
+def _compile(sources: int) -> Callable[..., None]:
+    """Numba's cache does not notice a change in another file, but it does notice one in a closure: `sources`."""
+
+    @njit(cache=True, error_model="numpy")
+    def watch(
+        habits: Array,
+        levels: Three,
+        movements: Three,
+        related: Array,
+        pace: float,
+        steady: bool,
+        tracks: Array,
+        values: Array,
+        fresh: Array,
+        findings: tuple[Array, ...],
+        peaks: Array,
+    ) -> None:
+        """Fill `findings`, the fields of `Findings`. Raise `peaks` (channels, 3): apart, discord and mute."""
+        _ = sources
+        kind, broken, confidence, age, estimate, spread, score, ageing = findings
+        channels = len(tracks)
+        view, sound = np.empty(channels), np.empty(channels, np.bool_)
+        opinions = np.empty((channels, 3, levels[0].shape[1] + 1))
+        for row in range(len(values)):
+            follow(habits, tracks, values[row], fresh[row], pace)
+            for c in range(channels):
+                view[c] = (tracks[c].fast - tracks[c].slow) / habits[c].movement
+                sound[c] = tracks[c].in_step > 0 and _is_sound(tracks[c])
+            consult(movements, view, sound, opinions)
+            judge_shape(habits, tracks, movements[0], opinions, pace)
+            judge_movement(habits, tracks, opinions, pace)
+            for c in range(channels):
+                view[c], sound[c] = tracks[c].fast, _is_sound(tracks[c])
+            consult(levels, view, sound, opinions)
+            judge_level(habits, tracks, opinions, pace, steady)
+            if blame(habits, tracks, related, values[row], pace, steady):
+                for c in range(channels):
+                    sound[c] &= _is_sound(tracks[c])
+                consult(levels, view, sound, opinions)
+
+            _estimate(habits, tracks, levels[0], sound, opinions, estimate[row], spread[row], ageing)
+            score[row] = 0.0
+            for c in range(channels):
+                track = tracks[c]
+                strength = max(evidence(track), 1.0) if track.kind else min(evidence(track), 0.99)
+                kind[row, c], broken[row, c] = track.kind, is_broken(track.kind)
+                age[row, c] = max(track.since - 1, 0.0) if track.kind else 0.0
+                confidence[row, c] = 1.0 if track.kind == OVERFLOW else 1 - 1 / (1 + strength**4)
+                score[row] = max(score[row], strength)
+                for column, level in enumerate((track.apart, track.discord, track.mute)):
+                    peaks[c, column] = max(peaks[c, column], level)
+
+    return watch
+
+
+@register_jitable
+def _is_sound(track: Array) -> bool:
+    return not (track.absent or track.kind or track.pending)
+
+
+@register_jitable(error_model="numpy")
+def _estimate(
     habits: Array,
-    levels: tuple[Array, Array, Array],
-    movements: tuple[Array, Array, Array],
-    related: Array,
-    pace: float,
-    steady: bool,
     tracks: Array,
-    values: Array,
-    fresh: Array,
-    peaks: Array,
-) -> tuple[Array, Array, Array, Array, Array, Array, Array, Array]:
-    """The fields of `Findings`. `peaks` (channels, 3) is raised to the highest apart, discord and mute."""
-    rows, channels = values.shape
-    kind, age = np.zeros((rows, channels), np.int8), np.zeros((rows, channels), np.int32)
-    broken, score, ageing = np.zeros((rows, channels), np.bool_), np.zeros(rows), np.zeros(channels)
-    confidence, estimate, spread = np.empty((rows, channels)), np.empty((rows, channels)), np.empty((rows, channels))
-    level, moved, sound = np.empty(channels), np.empty(channels), np.empty(channels, np.bool_)
-    whole = levels[0].shape[1]
-    opinions = np.empty((channels, 3, whole + 1))
-    for row in range(rows):
-        follow(habits, tracks, values[row], fresh[row], pace)
-        for c in range(channels):
-            track = tracks[c]
-            level[c], moved[c] = track.fast, (track.fast - track.slow) / habits[c].movement
-            sound[c] = track.in_step and not (track.absent or track.kind or track.pending)
-        consult(movements, moved, sound, opinions)
-        judge_shape(habits, tracks, movements[0], opinions, pace)
-        judge_movement(habits, tracks, opinions, pace)
-        _find_sound(tracks, sound)
-        consult(levels, level, sound, opinions)
-        judge_level(habits, tracks, opinions, pace, steady)
-        if blame(habits, tracks, related, values[row], pace, steady):
-            _find_sound(tracks, sound)
-            consult(levels, level, sound, opinions)
-
-        for c in range(channels):
-            habit, track = habits[c], tracks[c]
-            strength = max(evidence(track), 1.0) if track.kind else min(evidence(track), 0.99)
-            kind[row, c], broken[row, c] = track.kind, is_broken(track.kind)
-            age[row, c] = max(track.since - 1, 0) if track.kind else 0
-            confidence[row, c] = 1 - 1 / (1 + strength**4) if track.kind != OVERFLOW else 1.0
-            score[row] = max(score[row], strength)
-            peaks[c, 0], peaks[c, 1] = max(peaks[c, 0], track.apart), max(peaks[c, 1], track.discord)
-            peaks[c, 2] = max(peaks[c, 2], track.mute)
-            called, variance = track.aged, opinions[c, 1, whole]
-            if levels[0][c, 0] < 0 or variance > BACKED:
-                estimate[row, c] = spread[row, c] = np.nan
-                ageing[c] = np.nan
-                continue
-            variance += habit.jitter
-            for j in range(whole):
-                member = levels[0][c, j]
-                if member >= 0 and sound[member]:
-                    called += opinions[c, 2, j] * tracks[member].value
-                    variance += opinions[c, 2, j] ** 2 * habits[member].jitter
-            estimate[row, c], spread[row, c] = habit.mean + habit.scale * called, habit.scale * np.sqrt(variance)
-            ageing[c] = track.aged / max(track.settled, 0.1)
-    return kind, broken, confidence, age, estimate, spread, score, ageing
-
-
-@njit(cache=True)
-def _find_sound(tracks: Array, sound: Array) -> None:
+    members: Array,
+    sound: Array,
+    opinions: Array,
+    estimate: Array,
+    spread: Array,
+    ageing: Array,
+) -> None:
+    """What each channel should read now, in its own units and as it has aged, from unsmoothed sound readings."""
+    whole = members.shape[1]
     for c in range(len(tracks)):
-        sound[c] = not (tracks[c].absent or tracks[c].kind or tracks[c].pending)
+        habit, track = habits[c], tracks[c]
+        ageing[c] = track.aged / max(track.settled, 0.1) if members[c, 0] >= 0 else np.nan
+        called, variance, heard = track.aged, opinions[c, 1, whole] + habit.jitter, False
+        for j in range(whole):
+            member = members[c, j]
+            if member >= 0 and sound[member]:
+                called += opinions[c, 2, j] * tracks[member].value
+                variance += opinions[c, 2, j] ** 2 * habits[member].jitter
+                heard = True
+        backed = heard and opinions[c, 1, whole] < BACKED
+        estimate[c] = habit.mean + habit.scale * called if backed else np.nan
+        spread[c] = habit.scale * np.sqrt(variance) if backed else np.nan
+
+
+watch = _compile(crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))))

@@ -66,7 +66,8 @@ def fit_evidence(values: Array, fresh: Array, schema: Schema, steady: bool) -> t
         state = one.start()
         for rows in np.array_split(np.arange(fold.start, fold.stop), 4):
             peaks.append(one.measure(state, values[rows], fresh[rows])[1] * UNLIMITED)
-    for field, least, peak in zip(limits, (1, 1, 2), usual_peak(np.array(peaks)).T, strict=True):
+    leasts = (1, max(0.4, 24 / pace), max(0.7, 48 / pace))
+    for field, least, peak in zip(limits, leasts, usual_peak(np.array(peaks)).T, strict=True):
         habits[field] = np.maximum(MARGIN * peak, least)
 
     blamed = 0
