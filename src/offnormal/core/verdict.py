@@ -24,12 +24,12 @@ FAULT_STATES = ("process_fault", "unknown_fault", "sensor_fault")
 
 @dataclass(frozen=True)
 class Evidence:
-    """A channel behind an event, in its own units, averaged over the event's rows."""
+    """A channel behind an event, in its own units, where it was farthest off in the event's first rows."""
 
     channel: str
     measured: float
     expected: float
-    deviation: float  # root mean square of measured less expected, in healthy standard deviations
+    deviation: float  # how far apart they were, in healthy standard deviations
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,53 @@
+"""Alarm limits from held-out healthy residuals, and the rows too strange to set them by."""
+
+import numpy as np
+from scipy.ndimage import binary_dilation, binary_propagation
+from scipy.special import ndtri
+
+from offnormal.core.run import Array
+from offnormal.runtime.baseline import JITTER_SPAN, LEVEL_SPAN
+from offnormal.runtime.linear import smooth
+from offnormal.train.relations import FOLDS
+
+LEAST_LEVEL, LEAST_JITTER = 0.35, 0.45  # per unit of the normal quantile: a change inside the noise is no alarm
+WANDER = 7.0  # a level that drifted within the history will drift farther after it
+WANDERS = 0.25  # share of a residual's variance that lies between quarters of the history
+STRANGE = 4.0  # times the worst that most stretches of the history show
+MOST_DISTRUSTED = 0.2
+
+
+def limits(level: Array, jitter: Array, rate: float) -> tuple[Array, Array]:
+    """Each channel's two limits, which together a share `rate` of healthy rows may pass.
+
+    The statistics' own spread allows for autocorrelation, their drift for wander, and their tails for the rest.
+    """
+    each = rate / (2 * level.shape[1])
+    quantile = -ndtri(each / 2)
+    means, sizes = _smoothed(level, LEVEL_SPAN), _smoothed(jitter, JITTER_SPAN)
+    by_level = quantile * np.maximum(np.sqrt(np.mean(means**2, axis=0)) + WANDER * drift(level), LEAST_LEVEL)
+    skewed = (1 + quantile * sizes.std(axis=0) / 3) ** 3 - 1  # Wilson and Hilferty's quantile of a gamma
+    by_jitter = np.maximum(skewed + quantile * WANDER * drift(jitter), quantile * LEAST_JITTER)
+    return (
+        np.maximum(by_level, np.quantile(np.abs(means), 1 - each, axis=0)),
+        np.maximum(by_jitter, np.quantile(sizes, 1 - each, axis=0)),
+    )
+
+
+def drift(residuals: Array) -> Array:
+    """The mean square of each channel's means over the quarters of the history."""
+    return np.mean([part.mean(axis=0) ** 2 for part in np.array_split(residuals, FOLDS)], axis=0)
+
+
+def strange(residuals: Array, judged: Array) -> Array:
+    """Rows far beyond what most stretches of the history show. What recurs all through it is not strange."""
+    centred = residuals - np.median(residuals, axis=0)
+    sizes = np.maximum(np.abs(_smoothed(centred, JITTER_SPAN)), np.abs(centred) / 3)[:, judged]
+    usual = np.quantile([part.max(axis=0) for part in np.array_split(sizes, 16)], 0.7, axis=0)
+    ratio = (sizes / np.maximum(usual, 0.02 * np.abs(centred[:, judged]).max(axis=0) + 1e-9)).max(axis=1)
+    rows = binary_dilation(binary_propagation(ratio > STRANGE, mask=ratio > STRANGE / 2.5), iterations=3)
+    return rows if rows.mean() <= MOST_DISTRUSTED else np.zeros(len(rows), bool)
+
+
+def _smoothed(residuals: Array, span: float) -> Array:
+    rows = np.ascontiguousarray(residuals, np.float32)
+    return smooth(rows, np.zeros(len(rows), bool), np.zeros(rows.shape[1]), span).astype(float)

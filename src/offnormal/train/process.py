@@ -1,0 +1,116 @@
+"""The process model, from labelled faults: fitted, then calibrated on rows that each part did not see."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.runtime.baseline import Residuals
+from offnormal.runtime.likelihoods import Fits, Likelihoods
+from offnormal.runtime.linear import views
+from offnormal.runtime.process import Opinions, ProcessModel
+from offnormal.runtime.voters import Forest, Network, signals
+from offnormal.train.baseline import FittedBaseline
+from offnormal.train.history import History
+from offnormal.train.likelihoods import fit_likelihoods
+from offnormal.train.relations import FOLDS, in_folds
+from offnormal.train.settings import FitSettings
+from offnormal.train.voters import fit_forest, fit_network
+
+WEIGHT = 0.3  # of the likelihoods beside the trees: rows are not as independent as they assume
+SHOWS = 0.1  # share of a class's rows in which a sensor must look failed, for the class to account for that
+KNOWN = np.array([0.0, 6.0, -2.0])
+
+
+@dataclass(frozen=True)
+class FittedProcess:
+    """A process model, and what it made of held-out rows."""
+
+    model: ProcessModel
+    rows: Array  # their places in the history
+    fresh: Array
+    scores: Array
+    opinions: Opinions
+    curve: list[dict[str, float]]
+
+
+def fit_process(history: History, healthy: FittedBaseline, suspect: Array, settings: FitSettings) -> FittedProcess:
+    """`suspect` (rows, channels) is what the sensor model makes of the history."""
+    baseline, label, fresh = healthy.baseline, history.label, history.fresh
+    scaled = baseline.scaled(history.values)
+    residuals = baseline.residuals(baseline.start(), scaled, np.isnan(scaled), fresh)
+    trusted = np.flatnonzero(label == 0)[healthy.trusted]
+    for whole, held_out in zip(residuals[1:3], healthy.held_out[1:3], strict=True):
+        whole[trusted] = held_out  # new healthy rows will fit less well than those that the baseline saw
+    scores = baseline.score(baseline.start(), Residuals(*residuals), fresh)
+    learned = _showing(history, scores, baseline.calm)
+    learned[trusted] = True
+    fold = np.full(len(label), -1)
+    classes = range(len(history.labels))
+    for k in classes:
+        fold[learned & (label == k)] = in_folds(np.count_nonzero(learned & (label == k)), rounds=2)
+
+    shows = np.array([suspect[learned & (label == k)].mean(axis=0) > (SHOWS if k else 1) for k in classes])
+    likelihoods = fit_likelihoods(views(residuals.filled, fresh)[learned], label[learned], fold[learned], shows)
+    shown = (np.isfinite(baseline.level_limits[0]) & ~healthy.wandering).astype(np.float32)
+    voter: Forest | Network
+    if settings.process_model == "default":
+        (voter, votes), curve = fit_forest(signals(residuals, shown), fresh, label, fold, settings.seed), []
+    else:
+        name, training = settings.process_model, settings.training
+        voter, votes, curve = fit_network(name, signals(residuals, shown), fresh, label, fold, training)
+
+    fits = _held_out(likelihoods, scaled, suspect, fresh, fold.clip(0))
+    prior = _handicaps(fits.likelihood[trusted])
+    usual = np.array([np.quantile(fits.misfit[learned & (label == k), k], 0.75) for k in classes]).clip(0.05)
+    weight = WEIGHT if isinstance(voter, Forest) else 0.0  # a network that was asked for names the class alone
+    model = ProcessModel(
+        history.labels[1:],
+        replace(likelihoods[-1], prior=prior),
+        voter,
+        shown,
+        weight,
+        usual,
+        np.ones(len(usual)),
+        KNOWN,
+    )
+    rows = np.flatnonzero(~np.isnan(votes[:, 0]) & (learned | (label > 0)))
+    starts = np.diff(np.cumsum(fresh)[rows], prepend=0) > 0
+    fits = Fits(fits.likelihood[rows] + prior, fits.misfit[rows], fits.excused[rows])
+    opinions = model.decide(model.start(), votes[rows], fits, starts)
+    gates = [_gate(k, scores[rows], label[rows], learned[rows], opinions.best) for k in classes]
+    return FittedProcess(replace(model, gates=np.array(gates)), rows, starts, scores[rows], opinions, curve)
+
+
+def _showing(history: History, scores: Array, calm: float) -> Array:
+    """The faulty rows, less those at the start of each episode in which nothing shows yet."""
+    rows = history.label > 0
+    for k in range(1, len(history.labels)):
+        for start, stop in history.stretches(history.label == k):
+            over = np.flatnonzero(scores[start:stop] > 1)
+            if len(over) and over[0] < 0.8 * (stop - start):
+                quiet = np.flatnonzero(scores[start : start + over[0]] <= calm)
+                rows[start : start + quiet.max(initial=0)] = False
+    return rows
+
+
+def _held_out(likelihoods: list[Likelihoods], scaled: Array, suspect: Array, fresh: Array, fold: Array) -> Fits:
+    """One pass through the history, which each block makes with the models that did not see it."""
+    state = likelihoods[FOLDS].start()
+    blocks = np.split(np.arange(len(fold)), np.flatnonzero(np.diff(fold)) + 1)
+    parts = [likelihoods[fold[at[0]]].advance(state, scaled[at], suspect[at], fresh[at]) for at in blocks]
+    return Fits(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _handicaps(likelihood: Array) -> Array:
+    """What to add to each class so that health wins on healthy rows: a class that leans on it has seen more data."""
+    gain = likelihood - likelihood[:, :1]
+    return np.minimum(0.0, -np.median(gain, axis=0) - 0.5 * gain.clip(-10).std(axis=0))
+
+
+def _gate(k: int, scores: Array, label: Array, learned: Array, best: Array) -> float:
+    """Under most of the class's own scores, but over those of any healthy row that was taken for it."""
+    own = scores[learned & (label == k)]
+    if k == 0 or not len(own):
+        return 1.0
+    return float(min(1.0, max(0.8 * np.quantile(own, 0.05), 1.2 * scores[(label == 0) & (best == k)].max(initial=0))))
