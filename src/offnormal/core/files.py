@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from uuid import uuid4
 
 from offnormal.core.errors import InputError
@@ -12,14 +13,9 @@ from offnormal.core.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield an empty scratch file that takes the place of `path` only if the block ends well."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file to write.")
-    scratch = path.with_name(f".{path.name}.{uuid4().hex[:8]}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        scratch.touch()
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to.") from error
+    prepare(path)
+    scratch = path.with_name(f".{path.name[:100]}.{uuid4().hex[:8]}.part")
+    scratch.touch()
     try:
         yield scratch
         with scratch.open("rb+") as written:
@@ -36,3 +32,14 @@ def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
         for output in existing:
             if source.exists() and output.samefile(source):
                 raise InputError(f"{output} is an input of this command. Choose another place for the output.")
+
+
+def prepare(path: Path) -> None:
+    """Refuse now a place that cannot be written, rather than after long work."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose a folder that you can write to.") from error

@@ -1,0 +1,7 @@
+"""The Python API, which the commands also use."""
+
+from offnormal.api.model import Model, fit, load, read
+from offnormal.api.monitor import Monitor
+from offnormal.api.results import Diagnosis
+
+__all__ = ["Diagnosis", "Model", "Monitor", "fit", "load", "read"]

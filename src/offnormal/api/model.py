@@ -1,0 +1,117 @@
+"""Reading, fitting and loading, and the model that comes of it.
+
+`data` is a file, a folder, a pandas, Polars or NumPy table, what `read` gave, or a list of these.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from offnormal import ingest
+from offnormal.api.monitor import Monitor
+from offnormal.api.results import Diagnosis, collect
+from offnormal.api.settings import read_table, settle
+from offnormal.core.errors import InputError
+from offnormal.core.run import Run
+from offnormal.core.summary import Summary
+from offnormal.core.verdict import Verdicts
+from offnormal.evaluate import Evaluation, evaluate_rows
+from offnormal.ingest import ReadSettings
+from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.runtime.monitor import diagnose
+
+Config = Path | str | None
+
+
+def read(
+    data: Any, *, events: Any = None, start: Any = None, until: Any = None, config: Config = None, **settings: Any
+) -> list[Run]:
+    """Runs, as `fit` would see them. `settings` are those of a settings file's [read] table."""
+    return ingest.read(data, settle(ReadSettings, "read", config, settings), events=events, start=start, until=until)
+
+
+def fit(
+    data: Any, *, events: Any = None, start: Any = None, until: Any = None, config: Config = None, **settings: Any
+) -> "Model":
+    """Learn from a history. `settings` are those of a settings file's [read] and [fit] tables."""
+    from offnormal.train.fit import fit_runs
+    from offnormal.train.settings import FitSettings
+
+    for_reading = {name: settings.pop(name) for name in list(settings) if name in ReadSettings.model_fields}
+    reading, fitting = settle(ReadSettings, "read", config, for_reading), settle(FitSettings, "fit", config, settings)
+    runs = ingest.stream(data, reading, events=events, start=start, until=until)
+    return Model(fit_runs(runs, fitting, reading.model_dump(mode="json", exclude_defaults=True)))
+
+
+def load(path: Path | str) -> "Model":
+    """A saved model, checked."""
+    return Model(Diagnoser.load(path))
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """A fitted model. It never changes, so threads and assets can share it."""
+
+    diagnoser: Diagnoser
+
+    def __repr__(self) -> str:
+        return f"<offnormal.Model of {len(self.channels)} channels and {len(self.classes)} known faults>"
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The names of the channels that it reads."""
+        return self.diagnoser.schema.channels
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of the faults that it knows."""
+        return self.diagnoser.classes
+
+    @property
+    def summary(self) -> Summary:
+        """What it learned from, and how it did on held-out rows."""
+        return self.diagnoser.summary
+
+    def save(self, path: Path | str) -> None:
+        """Write the model file, whole or not at all."""
+        self.diagnoser.save(path)
+
+    def diagnose(self, data: Any, **options: Any) -> Diagnosis:
+        """The rows, events and repaired readings of `data`. `options` are those of `read`."""
+        return collect(self.diagnoser, self.stream(data, labelled=False, **options))
+
+    def evaluate(self, data: Any, **options: Any) -> Evaluation:
+        """How well its verdicts match the labels of `data`. `options` are those of `read`."""
+        return evaluate_rows(self.stream(data, labelled=True, **options), self.classes)
+
+    def monitor(self, run: str = "live") -> Monitor:
+        """A new asset, for samples that arrive one at a time."""
+        return Monitor(self.diagnoser, run)
+
+    def stream(
+        self,
+        data: Any,
+        *,
+        labelled: bool,
+        events: Any = None,
+        start: Any = None,
+        until: Any = None,
+        config: Config = None,
+        progress: Callable[[float], None] | None = None,
+        **settings: Any,
+    ) -> Iterator[tuple[Run, Verdicts]]:
+        """Chunks of `data` with their verdicts. It is read as the history was, but for the settings given."""
+        remembered = dict(self.diagnoser.reading)
+        given = {name: value for name, value in settings.items() if value is not None}
+        if not labelled or events is not None:
+            remembered.pop("label_column", None)
+        merged = remembered | read_table(config, "read") | given
+        if not labelled:
+            merged.pop("label_column", None)
+        reading, schema = settle(ReadSettings, "read", config if labelled else None, merged), self.diagnoser.schema
+        chunks = ingest.stream(data, reading, schema=schema, events=events, start=start, until=until, progress=progress)
+        for chunk, verdicts in diagnose(self.diagnoser, chunks):
+            if labelled and chunk.labels is None:
+                raise InputError(f"{chunk.name} has no labels to compare with. Give --label-column or --events.")
+            yield chunk, verdicts

@@ -1,0 +1,38 @@
+"""`offnormal diagnose`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offnormal.cli.options import Config, Data, ModelFile, Start, Until
+from offnormal.core.files import protect
+
+FAULT_FOUND = 3  # 1 is a crash and 2 a user's mistake
+
+
+def diagnose(
+    model: ModelFile,
+    data: Data,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for rows, events and the report.")],
+    repair: Annotated[bool, typer.Option("--repair", help="Also write estimates for failed sensors.")] = False,
+    fail_on_fault: Annotated[
+        bool, typer.Option("--fail-on-fault", help=f"Exit with status {FAULT_FOUND} if there is an event.")
+    ] = False,
+    start: Start = None,
+    until: Until = None,
+    config: Config = None,
+) -> None:
+    """Say for each row whether something is wrong: rows.csv, events.csv and report.html."""
+    import offnormal
+    from offnormal.api.results import EVENTS, PAGE, REPAIRED, ROWS, write_results
+    from offnormal.cli.terminal import progress_bar, say, show_events
+
+    protect([model, *filter(None, [config])], [output / name for name in (ROWS, EVENTS, REPAIRED, PAGE)])
+    loaded = offnormal.load(model)
+    with progress_bar("Diagnosing") as progress:
+        report = write_results(loaded, data, output, repair, start=start, until=until, config=config, progress=progress)
+    show_events(report)
+    say(f"The report is in {output / PAGE}")
+    if fail_on_fault and report.cases():
+        raise typer.Exit(FAULT_FOUND)

@@ -1,0 +1,54 @@
+"""`offnormal inspect`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offnormal.cli.options import AsJson, Config, Events, Healthy, LabelColumn, Page, Start, Until
+from offnormal.core.errors import InputError
+from offnormal.core.files import protect
+
+
+def inspect(
+    files: Annotated[list[Path], typer.Argument(help="A model file, or data files and folders.")],
+    label_column: LabelColumn = None,
+    events: Events = None,
+    healthy: Healthy = None,
+    start: Start = None,
+    until: Until = None,
+    config: Config = None,
+    as_json: AsJson = False,
+    output: Page = None,
+) -> None:
+    """Show what a data file or a model holds, and what was assumed in reading it."""
+    import offnormal
+    from offnormal import ingest
+    from offnormal.cli.terminal import show_data, show_json, show_model, write_page
+
+    if len(files) == 1 and _is_model(files[0]):
+        from offnormal.report import model_page
+
+        protect(files, filter(None, [output]))
+        model = offnormal.load(files[0]).diagnoser
+        facts = {"watch": model.watch, "classes": model.classes, "reading": model.reading, "alarm": asdict(model.alarm)}
+        show_json(asdict(model.schema) | facts | asdict(model.summary)) if as_json else show_model(model)
+        if output:
+            write_page(output, model_page(model, title=files[0].name))
+    elif output:
+        raise InputError(f"-o writes a page about a model, and {files[0]} is not one. Leave -o out.")
+    else:
+        options = {"label_column": label_column, "healthy": healthy, "start": start, "until": until}
+        described = ingest.describe(offnormal.read(files, events=events, config=config, **options))  # type: ignore[arg-type]
+        show_json(described) if as_json else show_data(described)
+
+
+def _is_model(path: Path) -> bool:
+    """By its first member, which even a damaged model keeps. A workbook is a zip too."""
+    from offnormal.runtime.archive import MANIFEST
+
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".offnormal" or file.read(30 + len(MANIFEST))[30:] == MANIFEST.encode()

@@ -1,0 +1,164 @@
+"""Results on standard output and progress on standard error. Users' text is never markup or an escape sequence."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+from offnormal.core.files import replacing
+from offnormal.evaluate import Evaluation
+from offnormal.report import Report
+from offnormal.report.findings import banner
+from offnormal.report.words import count, diagnosis, duration, listing, moment, number, percent, spoken
+from offnormal.runtime.diagnoser import Diagnoser
+
+MOST_LINES = 15  # of events or notes; the files hold them all
+
+
+def say(text: str, stderr: bool = False) -> None:
+    """A line of results."""
+    Console(stderr=stderr, markup=False, highlight=False, emoji=False).print(_plain(text), soft_wrap=True)
+
+
+def tell(text: str) -> None:
+    """A line of progress."""
+    say(text, stderr=True)
+
+
+def show_json(record: Any) -> None:
+    print(json.dumps(record, indent=2))
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=None)
+    for header in headers:
+        table.add_column(_plain(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(_plain(str(cell)) for cell in row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)
+
+
+def write_page(path: Path, html: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(html, encoding="utf-8")
+    tell(f"The page is in {path}")
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Yields what to call with the share that is done."""
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=1.0)
+        yield lambda share: bar.update(task, completed=share)
+
+
+def show_data(described: dict[str, Any]) -> None:
+    for name, value in described.items():
+        if name != "notes" and value not in (None, [], {}):
+            say(f"{spoken(name)}: {_flat(value)}")
+    for note in described["notes"]:
+        say(f"- {note}")
+
+
+def show_model(model: Diagnoser) -> None:
+    summary, schema = model.summary, model.schema
+    learned = f"{count(sum(summary.rows.values()), 'row')} of {count(len(schema.channels), 'channel')}"
+    say(f"Learned from {learned} in {count(len(summary.runs), 'run')}.")
+    if model.baseline:
+        a_day = "" if summary.false_events_a_day is None else f", {number(summary.false_events_a_day, 2)} events a day"
+        say(f"Baseline: {count(summary.modes, 'healthy operating mode')}.")
+        say(f"False alarms on held-out healthy rows: {percent(summary.false_alarms, 1)}{a_day}.")
+    if summary.process_model:
+        chosen = "extra trees with class likelihoods" if summary.process_model == "default" else summary.process_model
+        say(f"Process model: {chosen}, for {count(len(model.classes), 'known fault')}.")
+        rows = [(name, f"{rows:,}", percent(summary.recall.get(name))) for name, rows in summary.rows.items()]
+        show_table(["Class", "Rows", "Held-out recall"], rows)
+    elif model.baseline:
+        say("No labelled faults: whatever is wrong with the process is an unknown_fault.")
+    if summary.sensor_model:
+        figures = "".join(f" {spoken(name)}: {percent(share, 1)}." for name, share in summary.sensor_validation.items())
+        say(f"Sensor model: {summary.sensor_model}.{figures}")
+    lists = {
+        "Cannot tell apart": [f"{one} from {other}" for one, other in summary.confusable],
+        "Backed by other channels": summary.backed,
+        "Judged by their shape alone": summary.shape_only,
+        "Inputs, never blamed": schema.inputs,
+        "Wander when healthy, so their limits are wide": summary.wandering,
+        "Distrusted, and left out": [f"{one.run} from {one.start} to {one.end}" for one in summary.distrusted],
+    }
+    for title, names in lists.items():
+        if names:
+            say(f"{title}: {listing(names, 60)}.")
+    _show_notes(summary.notes)
+
+
+def show_events(report: Report) -> None:
+    _show_notes(list(report._notes))
+    cases = report.cases()
+    headline = banner(report.runs(), cases, [])
+    say(" ".join([f"{headline.headline}.", *headline.sentences]))
+    rows = [
+        (
+            case.event.run,
+            moment(case.event.onset, case.log.clock),
+            "still open" if case.event.cleared is None else moment(case.event.cleared, case.log.clock),
+            case.event.state,
+            diagnosis(case.event),
+            percent(case.event.confidence),
+        )
+        for case in sorted(sorted(cases, key=lambda one: one.weight)[-MOST_LINES:], key=lambda one: one.place)
+    ]
+    if rows:
+        show_table(["Run", "Onset", "Cleared", "State", "Diagnosis", "Confidence"], rows)
+    if len(cases) > MOST_LINES:
+        say(f"These are the {MOST_LINES} longest or still open; events.csv has all {len(cases):,}.")
+
+
+def show_evaluation(evaluation: Evaluation) -> None:
+    rows = [
+        (
+            f"{place}. {one.label}",
+            f"{one.rows:,}",
+            *(percent(share, 1) for share in (one.precision, one.recall, one.f1)),
+            "" if one.delay is None else duration(one.delay, evaluation.clock),
+        )
+        for place, one in enumerate(evaluation.classes, 1)
+    ]
+    show_table(["Class", "Rows", "Precision", "Recall", "F1", "Detection delay"], rows)
+    places = {one.label: str(place) for place, one in enumerate(evaluation.classes, 1)}
+    told = list(dict.fromkeys([*places, *(verdict for line in evaluation.confusion.values() for verdict in line)]))
+    say("Rows of each class, by the verdict that they got:")
+    lines = [(places[label], *(evaluation.confusion[label].get(one, ".") for one in told)) for label in places]
+    show_table(["", *(places.get(one, one) for one in told)], lines)
+    a_day = "" if evaluation.false_events_a_day is None else f", {number(evaluation.false_events_a_day, 2)} a day"
+    say(f"Macro recall {percent(evaluation.macro_recall, 1)}, macro F1 {percent(evaluation.macro_f1, 1)}.")
+    say(f"Detected {percent(evaluation.detection, 1)} of faulty rows.")
+    say(
+        f"False alarms in {percent(evaluation.false_alarms, 1)} of healthy rows: {count(evaluation.false_events, 'event')}{a_day}."
+    )
+
+
+def _show_notes(notes: Sequence[str]) -> None:
+    for note in notes[:MOST_LINES]:
+        tell(f"- {note}")
+    if len(notes) > MOST_LINES:
+        tell(f"- and {len(notes) - MOST_LINES:,} more notes: `offnormal inspect` shows them all.")
+
+
+def _flat(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} ({_flat(item)})" for name, item in value.items())
+    return ", ".join(map(_flat, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
