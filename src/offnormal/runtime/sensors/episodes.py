@@ -5,6 +5,7 @@ from numba.extending import register_jitable
 
 from offnormal.core.run import Array
 from offnormal.runtime.sensors import records as r
+from offnormal.runtime.sensors.agreement import on_rail
 from offnormal.runtime.sensors.signal import overflows, smoothing
 
 
@@ -34,7 +35,8 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
         strongest = evidence(track)
         track.since = track.since + 1 if strongest > 0.5 or track.pending or track.kind else 0
         track.lasted = track.lasted + 1 if track.kind else 0
-        resting = track.flat >= 1 or (track.kind > 0 and track.repeats > 0 and track.last == track.rested)
+        relapsed = track.kind > 0 and track.repeats > 0 and track.last == track.rested and not on_rail(habit, track)
+        resting = track.flat >= 1 or relapsed
         held = track.apart > 0.7 or (track.displaced > 1 and not _is_flat(track.kind))  # a rest may end at any level
         over = (
             overflow or resting or strongest >= 1 or (track.kind > 0 and held)
@@ -93,7 +95,7 @@ def _speaks_for_process(track: Array, pace: float) -> bool:
 @register_jitable(error_model="numpy")
 def _name(habit: Array, track: Array, resting: bool) -> float:
     """The kind of fault, from the evidence so far."""
-    if resting or (track.abrupt and track.last == 0):
+    if resting or (track.abrupt and track.last == 0 and not habit.lowest <= 0 <= habit.highest):
         again = track.last == track.rested and (
             track.woke > 0 or track.kind == r.DROPOUTS or track.kind == r.SATURATION
         )
@@ -116,7 +118,7 @@ def _name(habit: Array, track: Array, resting: bool) -> float:
         slope = track.both / track.called
         if track.moved < 0.2 * track.called:
             return r.LOW_SENSITIVITY
-        if track.both < 0.8 * np.sqrt(track.moved * track.called):
+        if track.both < 0.7 * np.sqrt(track.moved * track.called):
             return r.OTHER
         if not 0.7 < slope < 1.3:
             return r.GAIN if slope > 1 else r.LOW_SENSITIVITY

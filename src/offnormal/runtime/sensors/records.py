@@ -30,6 +30,7 @@ HABITS = _record(
     "rough",  # the limit on the recent mean of the second difference
     "jitter",  # the variance that smoothing takes away
     "movement",  # the usual size of fast less slow
+    "due",  # the share of its usual squared movement that it owes when no other channel can call for any
     "reach",  # the limit on the smoothed level, beyond which the process is upset
     "slack",  # the limit on reading less estimate, in standard deviations of the estimate
     "apart",  # the limit on each of the three kinds of disagreement
@@ -49,12 +50,14 @@ TRACK = _record(
     "fast",  # two running means, whose difference is the movement
     "slow",
     "repeats",  # of the latest reading
+    "arrival",  # the size of the step that brought it there
     "rested",  # the value of the last rest that was too long, in the channel's units
     "origin",  # where it stood before a jump
     "pending",  # rows until that jump is known to have lasted
     "jumped",  # rows for which it is still remembered
     "spiked",  # whether it came straight back
     "rough",
+    "lately",  # a very slow running mean, which stops while it is blamed
     "aged",  # the running mean of reading less estimate, from 0
     "settled",  # the weight that this mean has gathered, 0 to 1
     "upset",  # rows for which it still counts as outside its healthy behaviour

@@ -46,6 +46,8 @@ def follow(habits: Array, tracks: Array, readings: Array, fresh: bool, pace: flo
                 track.value += step
                 track.fast += (track.value - track.fast) / fast
                 track.slow += (track.value - track.slow) / slow
+        if not track.repeats:
+            track.arrival = abs(track.step) if track.seen else np.inf
         track.last, track.value, track.absent = reading, value, 0
         track.seen += 1
         oldest = max(oldest, track.seen)

@@ -16,7 +16,7 @@ from offnormal.train.sensors.panels import learn_panels, relatives
 
 FOLDS = 4
 MOST_READINGS = 4_000_000  # for the panels and their limits; a longer history is sampled in 32 stretches
-MARGIN = 1.5  # of a limit, over the highest held-out evidence
+MARGINS = (1.5, 1.5, 2.0)  # of a limit, over the highest held-out evidence
 UNLIMITED = 1e6
 
 
@@ -36,7 +36,7 @@ def fit_sensor_model(
 
 def fit_evidence(values: Array, fresh: Array, schema: Schema, steady: bool) -> tuple[SensorModel, dict[str, float]]:
     """The model without its network, and the share of held-out rows in which it blames a sensor."""
-    habits = learn_habits(values, fresh, schema)
+    habits = learn_habits(values, fresh, schema, steady)
     judged = habits["judged"] > 0
     values, fresh = _sample(values, fresh)
     scaled = (values - habits["mean"]) / habits["scale"]
@@ -48,10 +48,12 @@ def fit_evidence(values: Array, fresh: Array, schema: Schema, steady: bool) -> t
     levels, fold_levels = learn_panels(level, folds, judged, BACKED)
     movements, fold_movements = learn_panels((level - slow) / habits["movement"], folds, judged, 0.7)
 
+    habits["due"] = 0.3 * np.minimum(1 / movements.precision[:, -1, -1], 1) ** 2
+
     # A level that differs from one part of the history to the next has not yet shown how far it goes.
     between = np.mean([_mean(level[fold]) ** 2 for fold in folds], axis=0)
     wandering = np.interp(between / (_mean_square(level) + 1e-9), [0.3, 0.7], [1, 5])
-    habits["slack"] = (5 if steady else 10) * wandering
+    habits["slack"] = (5 * (1 + np.sqrt(4 * pace / len(values))) if steady else 8) * wandering  # few rows: less sure
     habits["reach"] = [max(1.5 * peak_of(np.nan_to_num(np.abs(one))), 1) for one in level.T] * wandering
     model = SensorModel(_table(habits), levels, movements, relatives(level), pace, steady)
     held_out = [replace(model, levels=a, movements=b) for a, b in zip(fold_levels, fold_movements, strict=True)]
@@ -67,8 +69,8 @@ def fit_evidence(values: Array, fresh: Array, schema: Schema, steady: bool) -> t
         for rows in np.array_split(np.arange(fold.start, fold.stop), 4):
             peaks.append(one.measure(state, values[rows], fresh[rows])[1] * UNLIMITED)
     leasts = (1, max(0.4, 24 / pace), max(0.7, 48 / pace))
-    for field, least, peak in zip(limits, leasts, usual_peak(np.array(peaks)).T, strict=True):
-        habits[field] = np.maximum(MARGIN * peak, least)
+    for field, least, margin, peak in zip(limits, leasts, MARGINS, usual_peak(np.array(peaks)).T, strict=True):
+        habits[field] = np.maximum(margin * peak, least)
 
     blamed = 0
     for one, fold in zip(held_out, folds, strict=True):

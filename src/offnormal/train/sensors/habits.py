@@ -31,7 +31,7 @@ def drop_glitches(values: Array) -> None:
                 column[np.abs(column - (low + high) / 2) > 3 * (high - low)] = np.nan
 
 
-def learn_habits(values: Array, fresh: Array, schema: Schema) -> Array:
+def learn_habits(values: Array, fresh: Array, schema: Schema, steady: bool) -> Array:
     """The HABITS that need no other channel. The rest are left at 1."""
     habits = np.ones(len(schema.channels), HABITS)
     stretch = np.cumsum(fresh)
@@ -40,7 +40,7 @@ def learn_habits(values: Array, fresh: Array, schema: Schema) -> Array:
         readings = column[rows] if len(rows) else np.zeros(1)
         distinct, counts = np.unique(readings, return_counts=True)
         habit["blamable"] = name not in schema.inputs
-        varies = len(distinct) > 2 and counts.max() < 0.9 * len(rows) and len(rows) >= 20
+        varies = len(distinct) > 2 and counts.max() < 0.8 * len(rows) and len(rows) >= 20
         habit["judged"] = habit["blamable"] and varies and name not in schema.states
         habit["mean"], habit["scale"] = readings.mean(), readings.std() if len(distinct) > 1 else 1.0
         habit["lowest"], habit["highest"] = distinct[[0, -1]]
@@ -58,7 +58,7 @@ def learn_habits(values: Array, fresh: Array, schema: Schema) -> Array:
             habit["jump"] = habit["rough"] = 1e6
             continue
         habit["jump"] = max(2.5 * peak_of(steps), 0.5)
-        habit["rough"] = max(3 * peak_of(running_mean(bends, ROUGH_ROWS, bends.mean())), 0.05)
+        habit["rough"] = max((2 if steady else 3) * peak_of(running_mean(bends, ROUGH_ROWS, bends.mean())), 0.05)
     return habits
 
 
