@@ -13,7 +13,7 @@ from typing import Any
 from offnormal.benchmarks import BENCHMARKS
 from offnormal.benchmarks.cells import Cell, Options, Result, finished, folder_of, measure
 from offnormal.core.errors import InputError
-from offnormal.core.files import replacing
+from offnormal.core.files import prepare, replacing
 from offnormal.fleet.cluster import connect, spread
 
 
@@ -28,6 +28,7 @@ def plan(name: str, options: Options) -> list[Cell]:
 def run_benchmark(name: str, options: Options, patterns: Sequence[str] = ("*",), scheduler: str | None = None) -> str:
     """Run the cells that `patterns` choose, then write out every finished cell. Gives the table of their means."""
     cells = plan(name, options)
+    prepare(options.output / "results.json")
     results, errors = run_cells(cells, options, patterns, scheduler)
     table = write_results(name, options, cells, results)
     # A benchmark's module may add tables and pages of its own.

@@ -24,7 +24,7 @@ def once(
     stamp: Path, inputs: Sequence[Path], settings: Any, outputs: Sequence[Path], work: Callable[[], dict[str, Any]]
 ) -> tuple[dict[str, Any], bool]:
     """What `work` gives, and whether it had to run: not if its inputs, settings and outputs are as it left them."""
-    made_from = json.loads(json.dumps([version("offnormal"), settings, [digest(path) for path in inputs]]))
+    made_from = json.loads(json.dumps([version("offnormal"), settings, [digest(path) for path in inputs]], default=str))
     try:
         kept = json.loads(stamp.read_text(encoding="utf-8"))
         if kept["made_from"] == made_from and kept["made"] == [digest(path) for path in outputs]:

@@ -1,0 +1,117 @@
+"""How time and memory grow with the input."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from offnormal.benchmarks.process import QUICK_FAULTS, scored
+from offnormal.benchmarks.trial import fitted
+from offnormal.core.run import Run
+from offnormal.ingest import format_time
+
+NUMERIC = {"numpy", "scipy", "sklearn", "numba", "polars", "pandas", "torch", "onnxruntime", "matplotlib"}
+_CHANNELS = 50  # of the plant's 52, so that ten plants make 500
+_NOISE = 0.2  # added to each copy of a run, in healthy standard deviations, so that no copy repeats another
+
+
+def longer_file(model: Path, healthy: Run, rows: int, folder: Path) -> dict[str, Any]:
+    """The whole command, from its start to its three files, on `healthy` repeated."""
+    with TemporaryDirectory(dir=folder) as scratch:
+        data, costs = Path(scratch, "long.csv"), []
+        for length in (len(healthy), rows, 10 * rows):  # the first fills the compiler's cache
+            _write_repeated(healthy, length, data)
+            costs.append(_cost("diagnose", model, data, "-o", Path(scratch, "results")))
+    (short_time, short_peak), (long_time, long_peak) = costs[1:]
+    return {
+        "rows": 10 * rows,
+        "times the seconds of a tenth": long_time / short_time,
+        "times the peak memory of a tenth": long_peak / short_peak,
+        "seconds": long_time,
+        "peak MB": long_peak / 1e6,
+    }
+
+
+def _write_repeated(run: Run, rows: int, path: Path) -> None:
+    with path.open("wb") as file:
+        for start in range(0, rows, 100_000):
+            index = np.arange(start, min(start + 100_000, rows))
+            table = pl.DataFrame(run.values[index % len(run)], list(run.channels), orient="row")
+            table.insert_column(0, format_time(run.time[0] + index * run.period, run.clock).alias("time"))
+            table.write_csv(file, include_header=start == 0)
+
+
+def _cost(*arguments: object) -> tuple[float, int]:
+    """A command's seconds, and its peak resident bytes."""
+    import psutil
+
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, "-m", "offnormal", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, process.memory_info().rss)
+        time.sleep(0.02)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return time.perf_counter() - start, peak
+
+
+def more_rows(folder: Path, source: Path, fit: dict[str, Any], times: int) -> dict[str, Any]:
+    """The default `fit` on `times` copies of every run."""
+    return _growth(folder, source, fit, times, 1)
+
+
+def more_channels(folder: Path, source: Path, fit: dict[str, Any], times: int) -> dict[str, Any]:
+    """The default `fit` on `times` plants side by side."""
+    return _growth(folder, source, fit, 1, times)
+
+
+def _growth(folder: Path, source: Path, fit: dict[str, Any], copies: int, plants: int) -> dict[str, Any]:
+    small = _smallest(folder.parent, source, **fit)
+    runs = _enlarged(scored("te-braatz", source, QUICK_FAULTS).train, copies, plants)
+    _, large = fitted(folder / "model.offnormal", runs, **fit)
+    return {
+        "rows": sum(map(len, runs)),
+        "channels": len(runs[0].channels),
+        "times the seconds": large / small,
+        "seconds": large,
+        "seconds before": small,
+    }
+
+
+@cache
+def _smallest(folder: Path, source: Path, **fit: Any) -> float:
+    runs = _enlarged(scored("te-braatz", source, QUICK_FAULTS).train, 1, 1)
+    with TemporaryDirectory(dir=folder) as scratch:
+        fitted(Path(scratch, "model"), runs, **fit | {"epochs": 1})  # pays for imports and compiling
+        return fitted(Path(scratch, "model"), runs, **fit)[1]
+
+
+def _enlarged(runs: Sequence[Run], copies: int, plants: int) -> list[Run]:
+    """Each plant has the same runs, shifted in time."""
+    rng, spread = np.random.default_rng(0), np.tile(runs[0].values[:, :_CHANNELS].std(axis=0), plants)
+    channels = tuple(f"{plant} {name}" for plant in range(plants) for name in runs[0].channels[:_CHANNELS])
+    enlarged = []
+    for run in runs:
+        values = np.hstack([np.roll(run.values[:, :_CHANNELS], 47 * plant, axis=0) for plant in range(plants)])
+        for copy in range(copies):
+            noisy = values + _NOISE * spread * rng.standard_normal(values.shape)
+            enlarged.append(replace(run, name=f"{run.name}-{copy}", channels=channels, values=noisy, units={}))
+    return enlarged
+
+
+def help_page(folder: Path) -> dict[str, Any]:
+    """What `offnormal --help` imports."""
+    command, start = [sys.executable, "-X", "importtime", "-m", "offnormal", "--help"], time.perf_counter()
+    imports = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=True).stderr
+    loaded = NUMERIC & {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    return {"numeric libraries": len(loaded), "seconds": time.perf_counter() - start, "loaded": sorted(loaded)}

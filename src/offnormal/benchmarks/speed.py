@@ -1,0 +1,175 @@
+"""Speed, as ratios of things timed in turn, in one process, on one thread, on the te-braatz data."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+import offnormal
+from offnormal import nets
+from offnormal.benchmarks import growth, speed_fleet
+from offnormal.benchmarks.cells import Cell, Options, folder_of
+from offnormal.benchmarks.minirocket import WINDOW, fit_peer, windows
+from offnormal.benchmarks.process import QUICK_FAULTS, scored
+from offnormal.benchmarks.trial import fit_options, fitted, judged
+from offnormal.datasets import catalog
+from offnormal.datasets.tennessee import FAULTS_17
+from offnormal.evaluate import evaluate_rows
+from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.runtime.graph import Graph
+from offnormal.train.export import export
+
+
+def cells(options: Options) -> list[Cell]:
+    source, quick = catalog.locate("te-braatz", options.source), options.quick
+    data = {"source": source, "faults": QUICK_FAULTS if quick else FAULTS_17, "fit": fit_options(options, 0)}
+    data["models"] = folder_of(Cell("models", cells, data))  # fitted once, for all the cells that need them
+    timed = data | {"rounds": 1 if quick else 3}
+    sizes = {"source": source, "fit": data["fit"]}
+    return [
+        Cell("rows-process", rows_a_second, timed | {"watch": "process"}, 120),
+        Cell("rows-default", rows_a_second, timed | {"watch": "both"}, 120),
+        Cell("one-row", one_row, timed, 5),
+        Cell("dmca-bigrun", one_window, {"source": source, "name": "dmca-bigrun", "calls": 5 if quick else 300}, 5),
+        Cell("mam-net", one_window, {"source": source, "name": "mam-net", "calls": 2 if quick else 30}, 15),
+        Cell("sensor-model", sensor_model, timed, 15),
+        Cell("long-file", long_file, data | {"rows": 5000 if quick else 500_000}, 200),
+        Cell("fit-rows", growth.more_rows, sizes | {"times": 2 if quick else 10}, 100),
+        Cell("fit-channels", growth.more_channels, sizes | {"times": 2 if quick else 10}, 200),
+        Cell("help", growth.help_page, seconds=1),
+        Cell("fleet", speed_fleet.fleet, {"assets": 4 if quick else 20, "fit": data["fit"]}, 120),
+    ]
+
+
+def in_turn(rounds: int, *contenders: Callable[[], object]) -> list[float]:
+    """The median seconds of each. They take turns, so that a busy moment falls on all; a first turn warms them up."""
+    times: list[list[float]] = [[] for _ in contenders]
+    with _one_thread():
+        for _ in range(rounds + 1):
+            for spent, contender in zip(times, contenders, strict=True):
+                start = time.perf_counter()
+                contender()
+                spent.append(time.perf_counter() - start)
+    return [median(spent[1:]) for spent in times]
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def _repeated(call: Callable[[], object], times: int) -> Callable[[], object]:
+    return lambda: [call() for _ in range(times)]
+
+
+def _model(folder: Path, watch: str, source: Path, faults: Sequence[int], fit: dict[str, Any], models: str) -> Path:
+    path = folder.parents[1] / models / f"{watch}.offnormal"
+    if not path.exists():
+        fitted(path, scored("te-braatz", source, faults).train, watch=watch, **fit)
+    return path
+
+
+def rows_a_second(folder: Path, watch: str, rounds: int, **data: Any) -> dict[str, Any]:
+    """Arrays in memory to a verdict for each row."""
+    peer = fit_peer(data["source"], data["faults"])
+    model, test = (
+        Diagnoser.load(_model(folder, watch, **data)),
+        scored("te-braatz", data["source"], data["faults"]).test,
+    )
+    sample = test[::3]  # the peer needs seconds for each round
+    ours, theirs = in_turn(rounds, partial(judged, model, sample), lambda: [peer.predict(r.values) for r in sample])
+    rate, peer_rate = sum(map(len, sample)) / ours, sum(len(run) - WINDOW + 1 for run in sample) / theirs
+    return {
+        "times MiniRocket": rate / peer_rate,
+        "rows a second": rate,
+        "MiniRocket rows a second": peer_rate,
+        "macro recall %": 100 * evaluate_rows(judged(model, test), model.classes).macro_recall,
+        "MiniRocket macro recall %": 100 * peer.macro_recall,
+    }
+
+
+def one_row(folder: Path, rounds: int, **data: Any) -> dict[str, Any]:
+    """Each new row through `Model.monitor()`, over a run that is healthy at first and then faulty."""
+    peer = fit_peer(data["source"], data["faults"])
+    model = offnormal.load(_model(folder, "process", **data))
+    run = scored("te-braatz", data["source"], data["faults"]).test[1][: 400 + WINDOW]
+    samples = [dict(zip(run.channels, row, strict=True)) for row in run.values.tolist()]
+
+    def monitor() -> None:
+        live = model.monitor()
+        for sample, moment in zip(samples, run.time.tolist(), strict=True):
+            live.update(sample, time=moment)
+
+    ours, theirs = in_turn(rounds, monitor, lambda: [peer.predict(run.values[i : i + WINDOW]) for i in range(400)])
+    ours, theirs = ours / len(run), theirs / 400
+    return {"times faster than MiniRocket": theirs / ours, "ms": 1e3 * ours, "MiniRocket ms": 1e3 * theirs}
+
+
+def _network(source: Path, name: str) -> tuple[torch.nn.Module, Graph, Any]:
+    """A network, its graph and 32 scaled windows. Training would change the weights, but not the work."""
+    healthy = catalog.load("te-braatz", source).train[0].values
+    entry = nets.entry(name)
+    examples = windows((healthy - healthy.mean(axis=0)) / healthy.std(axis=0), entry.window)[:32]
+    classes = 1 + len(FAULTS_17) if entry.task == "process" else 6
+    net = nets.create(name, channels=healthy.shape[1], length=entry.window, classes=classes).eval()
+    return net, export(net, examples[:3]), examples
+
+
+def one_window(folder: Path, source: Path, name: str, calls: int) -> dict[str, Any]:
+    """The exported graph against the same weights in eager PyTorch."""
+    net, graph, examples = _network(source, name)
+    with torch.inference_mode():
+        window = torch.from_numpy(examples[:1])
+        contenders = _repeated(partial(graph, examples[:1]), calls), _repeated(partial(net, window), calls)
+        ours, eager = (seconds / calls for seconds in in_turn(5, *contenders))
+    return {"times faster than eager": eager / ours, "ms": 1e3 * ours, "eager ms": 1e3 * eager}
+
+
+def sensor_model(folder: Path, rounds: int, **data: Any) -> dict[str, Any]:
+    """Every new row ends a window. Both are timed in bulk, and one at a time, on the same 52 channels."""
+    sensors = Diagnoser.load(_model(folder, "both", **data)).sensors
+    assert sensors is not None
+    _, graph, examples = _network(data["source"], "mam-net")
+    values = catalog.load("te-braatz", data["source"]).test[0].values
+    fresh = np.arange(len(values)) == 0
+
+    def singly() -> None:
+        state = sensors.start()
+        for row in range(len(values)):
+            sensors.advance(state, values[row : row + 1], fresh[row : row + 1])
+
+    window = cycle(examples[:, None])
+    bulk, single, batch, alone = in_turn(
+        rounds,
+        lambda: sensors.advance(sensors.start(), values, fresh),
+        singly,
+        partial(graph, examples),
+        _repeated(lambda: graph(next(window)), len(examples)),
+    )
+    bulk, single, batch, alone = bulk / len(values), single / len(values), batch / len(examples), alone / len(examples)
+    return {
+        "times faster than MAM-Net, in bulk": batch / bulk,
+        "times faster than MAM-Net, one at a time": alone / single,
+        "ms a window, in bulk": 1e3 * bulk,
+        "MAM-Net ms a window, in bulk": 1e3 * batch,
+    }
+
+
+def long_file(folder: Path, rows: int, **data: Any) -> dict[str, Any]:
+    """`offnormal diagnose` with the default model, on a CSV file and on one ten times as long."""
+    healthy = catalog.load("te-braatz", data["source"]).test[0]
+    return growth.longer_file(_model(folder, "both", **data), healthy, rows, folder)
