@@ -1,0 +1,43 @@
+"""`offnormal replay`."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offnormal.core.errors import InputError
+
+
+def replay(
+    data: Annotated[list[Path], typer.Argument(help="Files or folders. Each run becomes an asset.")],
+    to: Annotated[str, typer.Option(help="The service's address. Its token is read from OFFNORMAL_TOKEN.")],
+    asset: Annotated[str | None, typer.Option(help="Send every run to this asset, one after another.")] = None,
+    rate: Annotated[
+        float | None, typer.Option(min=0.001, help="Rows a second. By default, as fast as it goes.")
+    ] = None,
+    model: Annotated[Path | None, typer.Option(help="Read the files as `diagnose` does with this model.")] = None,
+) -> None:
+    """Play recorded data into a running service."""
+    try:
+        from offnormal.service.replay import replay as play
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error.name} is not installed. Install offnormal with its `live` extra.") from None
+    from offnormal import ingest
+    from offnormal.runtime.diagnoser import Diagnoser
+
+    if model:
+        diagnoser = Diagnoser.load(model)
+        chunks = ingest.stream(data, ingest.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
+    else:
+        chunks = ingest.stream(data)
+    sent: Counter[str] = Counter()
+    states: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, samples, rows in play(chunks, to, asset, rate):
+        sent[name] += samples
+        states[name].update(row["state"] for row in rows)
+    for name, samples in sent.items():
+        counts = [f"{count} {state}" for state, count in states[name].most_common()]
+        if idle := samples - states[name].total():
+            counts.append(f"{idle} without a row (late, or faster than the model's period)")
+        print(f"{name}: {samples} samples: {', '.join(counts)}")

@@ -1,0 +1,29 @@
+"""`offnormal serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from offnormal.core.errors import InputError
+
+
+def serve(
+    model: Annotated[Path, typer.Argument(help="The model file. When it changes, the new model is taken up.")],
+    host: Annotated[str, typer.Option(help="Any but a loopback address needs OFFNORMAL_TOKEN.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8750,
+    state: Annotated[
+        Path | None, typer.Option(help="The folder for events and state. By default, MODEL.state beside the model.")
+    ] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of assets, MQTT, OPC UA and the webhook.")] = None,
+) -> None:
+    """Watch assets live over HTTP, MQTT and OPC UA, with a page for operators."""
+    try:
+        from offnormal.service import server, settings
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error.name} is not installed. Install offnormal with its `live` extra.") from None
+
+    def ready(address: str) -> None:
+        print(f"The live page is at {address}", flush=True)
+
+    server.serve(model, state or Path(f"{model}.state"), settings.load_settings(config), host, port, ready)

@@ -1,0 +1,174 @@
+"""One asset: its monitor, kept in step with what the store holds of it."""
+
+import json
+import sqlite3
+import time
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import Array
+from offnormal.core.verdict import Verdicts
+from offnormal.ingest import ReadSettings
+from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.runtime.monitor import Monitor
+from offnormal.runtime.tables import row_records
+from offnormal.service.events import EventLog
+from offnormal.service.journal import Journal, by_name, check_successor, layout_of, rearranged
+from offnormal.service.pace import Pace
+from offnormal.service.samples import Intake, Readings, Refusal, Sample, zone_of
+from offnormal.service.settings import SNAPSHOT_ROWS, Settings
+
+LEAP = 50  # periods. A longer step may be a wrong clock, so the monitor follows it only when the next sample does
+AHEAD = 86_400  # seconds; more than two time zones differ by
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Rows as JSON text."""
+
+    rows: list[str]  # those of the samples' times, whether made now or before
+    new: list[str]
+
+
+class Asset:
+    """Its changes join the store's open transaction. Where that is rolled back, the object must be dropped."""
+
+    def __init__(
+        self, name: str, model: Diagnoser, store: sqlite3.Connection, events: EventLog, settings: Settings
+    ) -> None:
+        self.name, self.model = name, model
+        self.journal = Journal(store, name, model.schema)
+        self._store, self._events, self._keep = store, events, settings.limits.rows
+        self._intake = Intake(model.schema, ReadSettings(**model.reading), settings.asset(name).tags)
+        self._clock = model.schema.clock
+        self._pace = Pace(len(model.schema.channels))
+        self._monitor = Monitor(model, name)
+        self._time = -np.inf  # of the last row that the monitor has seen
+        self._unsaved = 0  # rows since the last snapshot
+        self._leap: Readings | None = None  # a sample that has its row, but that the monitor has not followed
+        saved = store.execute("SELECT * FROM assets JOIN monitors ON asset = name WHERE name = ?", (name,)).fetchone()
+        self._new = saved is None
+        if saved:
+            self._resume(saved)
+
+    def take(self, samples: Sequence[Sample], lenient: bool) -> Answer:
+        """Judge samples. A `Refusal` comes before any change."""
+        if not samples:
+            return Answer([], [])
+        clock = self._clock
+        if self._new and clock.kind == "dated" and clock.zone is None:
+            clock = replace(clock, zone=zone_of(samples[0].time))
+        readings = self._intake.read(samples, clock, lenient)
+        self._refuse_future(readings)
+        if self._new:
+            self._clock, self._new = clock, False
+            self._store.execute("INSERT OR IGNORE INTO assets (name) VALUES (?)", (self.name,))
+            self._store.execute("UPDATE assets SET zone = ? WHERE name = ?", (clock.zone, self.name))
+            self._snapshot()
+            self._unsaved = zlib.crc32(self.name.encode()) % SNAPSHOT_ROWS  # so that assets save at different times
+        before = self._pace.dump()
+        new = self._judge(readings)
+        if new or self._pace.dump() != before:  # a source that only repeats itself is as good as silent
+            self._store.execute(
+                "UPDATE assets SET seen_at = ?, latest = coalesce(?, latest), pace = ? WHERE name = ?",
+                (time.time(), new[-1] if new else None, self._pace.dump(), self.name),
+            )
+        if self._unsaved >= SNAPSHOT_ROWS:
+            self._snapshot()
+            self.journal.prune(self._keep, before=readings.time[0])
+        return Answer(new if len(new) == len(readings.time) else self.journal.answers(readings.time.tolist()), new)
+
+    def retire(self) -> None:
+        """Clear its open events, so that whoever was told of them hears the end."""
+        self._events.hand_over(self.name, [], self._time, self._clock, "The asset was deleted.")
+
+    def _refuse_future(self, readings: Readings) -> None:
+        # Steady steps into the future pass: that is a recording played faster than it was made.
+        if self._clock.kind == "dated" and not self._new and readings.time[-1] > time.time() + AHEAD:
+            known = self._pace.newest if self._time > -np.inf or self._leap is None else self._leap.time[0]
+            steps = readings.time - np.maximum(np.append(known, readings.time[:-1]), known)
+            wrong = (steps > LEAP * self.model.schema.period) & (readings.time > time.time() + AHEAD)
+            if wrong.any():
+                cause = "leaps to more than a day ahead of the service's clock: check the source's clock"
+                raise Refusal(cause, "samples", int(readings.place[wrong][0]), "time")
+
+    def _judge(self, readings: Readings) -> list[str]:
+        reach = LEAP * self.model.schema.period
+        if leap := self._leap:
+            readings = readings[readings.time != leap.time[0]]
+            later = readings.time[readings.time > self._pace.newest]
+            if later.size:
+                self._leap = None
+                self.journal.withdraw(leap.time[0])
+                if later[0] >= leap.time[0] - reach:
+                    self._advance(leap)
+        steps = np.maximum(np.append(-np.inf, readings.time), self._pace.newest)
+        if len(steps) == 1 or readings.time[-1] <= steps[-2] + reach:
+            return self._advance(readings)
+        new = self._advance(readings[:-1])
+        self._leap = leap = readings[-1:]
+        trial = Monitor(self.model, self.name, self._dump())
+        return new + self._write(leap.values, trial.advance(leap.time, leap.values))
+
+    def _advance(self, readings: Readings) -> list[str]:
+        times, values = self._pace.rows(readings.time, readings.values, readings.sent, self.model.schema.period)
+        if not len(times):
+            return []
+        verdicts = self._monitor.advance(times, values)
+        self._time, self._unsaved = float(times[-1]), self._unsaved + len(times)
+        self._events.record(verdicts.events, self._clock)
+        return self._write(values, verdicts)
+
+    def _write(self, values: Array, verdicts: Verdicts) -> list[str]:
+        answers = [json.dumps(row) for row in row_records(self.name, self._clock, self.model.schema, verdicts)]
+        self.journal.write(values, verdicts, answers)
+        return answers
+
+    def _dump(self) -> bytes | None:
+        return self._monitor.dump() if self._time > -np.inf else None
+
+    def _snapshot(self) -> None:
+        layout = json.dumps(layout_of(self.model.schema))
+        self._store.execute(
+            "INSERT OR REPLACE INTO monitors VALUES (?, ?, ?, ?, ?)",
+            (self.name, self.model.fingerprint, layout, self._time, self._dump()),
+        )
+        self._unsaved = 0
+
+    def _resume(self, saved: sqlite3.Row) -> None:
+        schema, old = self.model.schema, json.loads(saved["layout"])
+        self._clock = replace(self._clock, zone=saved["zone"])
+        self._pace = pace = Pace(len(old["channels"]), saved["pace"])
+        newest = pace.newest
+        if old != layout_of(schema):
+            check_successor(old, schema)
+            self.journal.rearrange(old)
+            pace.values, pace.times = rearranged(pace.values, old, schema), by_name(pace.times, old, schema, newest)
+        same = saved["model"] == self.model.fingerprint and self._restore(saved["state"])
+        if same:
+            self._time = saved["time"]
+        times, values = self.journal.readings(after=self._time)
+        if len(times) and times[-1] > newest:
+            self._leap = Readings(times[-1:], values[-1:], np.ones_like(values[-1:], bool), np.zeros(1, int))
+            times, values = times[:-1], values[:-1]
+        if len(times):
+            self._time, self._unsaved = float(times[-1]), len(times)
+            if not same:  # the new model may have a longer period
+                times, values = Pace(values.shape[1]).rows(times, values, np.ones_like(values, bool), schema.period)
+            verdicts = self._monitor.advance(times, values)
+            if not same:
+                self._events.hand_over(self.name, verdicts.events, self._time, self._clock, "The model was changed.")
+        if not same:
+            self._snapshot()
+            self._store.execute("UPDATE assets SET pace = ? WHERE name = ?", (pace.dump(), self.name))
+
+    def _restore(self, state: bytes | None) -> bool:
+        try:
+            self._monitor = Monitor(self.model, self.name, state)
+        except InputError:  # another release wrote it; the rows rebuild it
+            return False
+        return True

@@ -1,0 +1,51 @@
+"""The one rule that turns late, repeated, partial and fast samples into rows."""
+
+import numpy as np
+
+from offnormal.core.run import GAP, Array
+from offnormal.ingest.align import SAME
+
+
+class Pace:
+    """Each channel keeps its newest reading, and a sample that is due makes a row of them."""
+
+    def __init__(self, channels: int, state: bytes | None = None) -> None:
+        self.due = -np.inf  # when a fast source's next row is
+        self.step = np.inf  # the source's recent mean step
+        self.values = np.full(channels, np.nan)
+        self.times = np.full(channels, -np.inf)
+        if state:
+            numbers = np.frombuffer(state, "<f8").copy()
+            (self.due, self.step), (self.values, self.times) = numbers[:2].tolist(), numbers[2:].reshape(2, channels)
+
+    def dump(self) -> bytes:
+        """Little-endian float64: `due`, `step`, the readings, then their times."""
+        return np.concatenate([[self.due, self.step], self.values, self.times]).astype("<f8").tobytes()
+
+    @property
+    def newest(self) -> float:
+        return float(self.times.max())
+
+    def rows(self, time: Array, values: Array, sent: Array, period: float) -> tuple[Array, Array]:
+        """Take samples in rising time, and give the times and values of the rows that they make."""
+        made, rows, newest = [], [], self.newest
+        for now, readings, present in zip(time.tolist(), values, sent, strict=True):
+            newer = present & (self.times < now)
+            self.values[newer], self.times[newer] = readings[newer], now
+            if now > newest and self._is_due(now, now - newest, period):
+                made.append(now)
+                rows.append(np.where(now - self.times <= GAP * period, self.values, np.nan))
+            newest = max(newest, now)
+        return np.array(made), np.array(rows).reshape(len(made), len(self.values))
+
+    def _is_due(self, now: float, step: float, period: float) -> bool:
+        """As in a file: every sample is a row unless the source is clearly faster than the model."""
+        if step <= GAP * period:
+            self.step = step if self.step == np.inf else 0.9 * self.step + 0.1 * step
+        if self.step * SAME > period:
+            self.due = now + period
+            return True
+        overdue = now + self.step / 2 - self.due  # of its samples, the one nearest to each period makes the row
+        if overdue >= 0:
+            self.due += (overdue // period + 1) * period
+        return overdue >= 0

@@ -1,0 +1,197 @@
+"""Every asset that the service watches. All of it runs on one event loop, so nothing here needs a lock."""
+
+import asyncio
+import json
+import logging
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import GAP
+from offnormal.service.asset import Asset
+from offnormal.service.events import EventLog, utc_text
+from offnormal.service.models import Models
+from offnormal.service.samples import Refusal, Sample
+from offnormal.service.settings import Settings
+from offnormal.service.store import open_store
+
+log = logging.getLogger(__name__)
+
+SHORTEST_SILENCE = 10.0  # seconds; a network delays a sample by less
+
+
+class Plant:
+    def __init__(self, model: Path, folder: Path, settings: Settings) -> None:
+        self.settings, self.folder = settings, folder
+        self.models = Models(model, settings)
+        self._store = open_store(folder)
+        self.events = EventLog(self._store, settings)
+        self.listeners: list[Callable[[str, list[str]], None]] = []  # told of an asset's new rows once they are safe
+        self.counts: Counter[str] = Counter()
+        self.links: dict[str, bool] = {}  # whether each broker and server is connected
+        self.cut_off: set[str] = set()  # assets whose server is known to be gone
+        self._assets: dict[str, Asset] = {}
+        self._commit: asyncio.Future[Exception | None] | None = None
+        self._renewing = asyncio.Lock()
+        self._store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
+        for name in self._names():
+            try:
+                self.asset(name)
+            except InputError as error:
+                raise InputError(
+                    f"{self.models.path(name)} cannot go on with the asset {name!r} in {folder}: {error}. "
+                    "Give the earlier model, or another folder with --state."
+                ) from None
+        self._store.commit()
+
+    def close(self) -> None:
+        self._store.close()
+
+    @asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        """A block without `await` whose changes are on disk when it ends. Those that end together share a commit."""
+        try:
+            yield
+        except Refusal:
+            raise
+        except sqlite3.Error as error:
+            self._settle(error)
+            failure: Exception | None = error
+        except Exception as error:
+            self._settle(error)
+            raise
+        else:
+            if self._commit is None:
+                self._commit = asyncio.get_running_loop().create_future()
+                asyncio.get_running_loop().call_soon(self._settle)
+            failure = await asyncio.shield(self._commit)
+        if failure:
+            raise Refusal(f"the state could not be saved, so nothing was changed ({failure}): try again", status=503)
+
+    def _settle(self, failure: Exception | None = None) -> None:
+        if failure is None:
+            try:
+                self._store.commit()
+            except sqlite3.Error as error:
+                failure = error
+        if failure:
+            log.error("Cannot save the state in %s: %r", self.folder, failure)
+            self._assets.clear()  # they are ahead of the disk; each comes back from it when next needed
+            self._store.rollback()
+        if self._commit:
+            self._commit.set_result(failure)
+            self._commit = None
+
+    def _names(self) -> list[str]:
+        return [row["name"] for row in self._store.execute("SELECT name FROM assets")]
+
+    def _exists(self, name: str) -> bool:
+        return bool(self._store.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone())
+
+    def _build(self, name: str) -> Asset:
+        return Asset(name, self.models.of(name), self._store, self.events, self.settings)
+
+    def asset(self, name: str) -> Asset:
+        if name not in self._assets:
+            if not self._exists(name):
+                raise Refusal(f"there is no asset {name!r}", status=404)
+            self._assets[name] = self._build(name)
+        return self._assets[name]
+
+    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False) -> list[str]:
+        """The samples' rows as JSON text, once they are on disk. An asset begins with its first sample."""
+        limits = self.settings.limits
+        if len(samples) > limits.batch:
+            raise Refusal(f"more than {limits.batch} in one batch: send fewer at a time", "samples", status=413)
+        async with self.changing():
+            known = name in self._assets or self._exists(name)
+            if not known and len(self._names()) >= limits.assets:
+                raise Refusal(
+                    f"there are {limits.assets} assets already: delete one, or raise limits.assets", status=409
+                )
+            asset = self.asset(name) if known else self._build(name)
+            answer = asset.take(samples, lenient)
+            if samples:
+                self._assets[name] = asset
+        self.counts.update(samples=len(samples), rows=len(answer.new))
+        if answer.new:
+            self.cut_off.discard(name)
+            for listener in self.listeners:
+                listener(name, answer.new)
+        return answer.rows
+
+    def silence(self, name: str) -> float:
+        """The seconds without a new reading after which the asset has no data."""
+        own, schema = self.settings.asset(name), self.models.files[self.models.path(name)].model.schema
+        period = own.period_s or schema.period * (schema.clock.seconds or 1)
+        return own.silence_s or self.settings.limits.silence_s or max(GAP * period, SHORTEST_SILENCE)
+
+    def statuses(self, name: str | None = None) -> list[dict[str, Any]]:
+        """How each asset stands now, or only the one named."""
+        now = time.time()
+        statuses = []
+        for row in self._store.execute(
+            "SELECT name, seen_at, latest, shelved_until, shelved_for,"
+            " count(id) AS events, count(acknowledged_at) AS acknowledged"
+            " FROM assets LEFT JOIN events INDEXED BY open_events ON asset = name AND number IS NOT NULL"
+            " WHERE name = coalesce(?, name) GROUP BY name",
+            (name,),
+        ):
+            latest = json.loads(row["latest"] or "null")
+            live = latest and row["name"] not in self.cut_off and now - row["seen_at"] <= self.silence(row["name"])
+            shelved = (row["shelved_until"] or 0) > now
+            statuses.append(
+                {
+                    "asset": row["name"],
+                    "state": latest["state"] if live else "no_data",
+                    "row": latest,
+                    "seen": utc_text(row["seen_at"]),
+                    "open_events": row["events"],
+                    "unacknowledged": row["events"] - row["acknowledged"],
+                    "shelved_until": utc_text(row["shelved_until"]) if shelved else None,
+                    "shelved_for": row["shelved_for"] if shelved else None,
+                }
+            )
+        if name is not None and not statuses:
+            raise Refusal(f"there is no asset {name!r}", status=404)
+        return statuses
+
+    async def shelve(self, name: str, seconds: float, reason: str) -> None:
+        """Hold back the announcements of the asset's events for a time."""
+        async with self.changing():
+            query = "UPDATE assets SET shelved_until = ?, shelved_for = ? WHERE name = ?"
+            self._store.execute(query, (time.time() + seconds, reason, self.asset(name).name))
+
+    async def forget(self, name: str) -> None:
+        """Drop the asset with its rows and events."""
+        async with self.changing():
+            self.asset(name).retire()
+            self._store.execute("DELETE FROM assets WHERE name = ?", (name,))
+            if name in self.settings.names():
+                self._store.execute("INSERT INTO assets (name) VALUES (?)", (name,))
+            del self._assets[name]
+
+    async def renew_models(self, force: bool = False) -> None:
+        """Take up changed model files. Assets pass to the new model one by one, while samples keep coming."""
+        async with self._renewing:
+            for path in self.models.files:
+                if await self.models.renew(path, force):
+                    log.info("Taking up the new %s", path)
+            for name in list(self._assets):
+                current = self.models.files[self.models.path(name)].model
+                if name in self._assets and self._assets[name].model.fingerprint != current.fingerprint:
+                    async with self.changing():
+                        self._assets[name] = self._build(name)
+
+    async def tend(self) -> None:
+        """Do what no sample sets off: notice new model files, and shelves that have run out."""
+        while True:
+            await self.renew_models()
+            async with self.changing():
+                self.events.announce()
+            await asyncio.sleep(1)

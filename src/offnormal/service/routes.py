@@ -1,0 +1,120 @@
+"""The HTTP routes under /v1. Each is `async`, which keeps it on the plant's event loop."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Path, Query, Response
+
+from offnormal.ingest import channel_key
+from offnormal.service import bodies
+from offnormal.service.plant import Plant
+from offnormal.service.samples import Batch, Refusal
+from offnormal.service.settings import AssetName
+
+LARGEST_ID = 2**63 - 1
+TRENDS = 4  # channels drawn where none is asked for
+
+Name = Annotated[AssetName, Path(description="1 to 100 printable characters, without a slash")]
+Count = Annotated[int, Query(ge=1, le=10_000)]
+
+
+def _rows(rows: list[str]) -> Response:
+    return Response(f'{{"rows": [{", ".join(rows)}]}}', media_type="application/json")
+
+
+def routes(plant: Plant) -> APIRouter:
+    router = APIRouter(prefix="/v1", responses={"4XX": {"model": bodies.Refused, "description": "Nothing changed"}})
+
+    @router.post("/assets/{asset}/samples", response_model=bodies.Rows)
+    async def send_samples(asset: Name, batch: Batch) -> Response:
+        """Judge samples. The answer comes when they are on disk, and a retry gets the same one."""
+        return _rows(await plant.take(asset, batch.samples))
+
+    @router.get("/assets", response_model=bodies.Assets)
+    async def list_assets() -> Any:
+        return {"assets": plant.statuses()}
+
+    @router.get("/assets/{asset}", response_model=bodies.Status)
+    async def get_asset(asset: Name) -> Any:
+        return plant.statuses(asset)[0]
+
+    @router.delete("/assets/{asset}", status_code=204)
+    async def delete_asset(asset: Name) -> None:
+        """Drop the asset's state, rows and events. Its next sample starts it afresh."""
+        await plant.forget(asset)
+
+    @router.get("/assets/{asset}/rows", response_model=bodies.Rows)
+    async def list_rows(asset: Name, limit: Count = 1000) -> Response:
+        """The newest rows, in time order."""
+        return _rows([row["answer"] for row in plant.asset(asset).journal.last(limit)])
+
+    @router.get("/assets/{asset}/trend", response_model=bodies.Trend)
+    async def get_trend(
+        asset: Name, channel: Annotated[list[str], Query(default_factory=list, max_length=16)], limit: Count = 300
+    ) -> Any:
+        """What channels read and should have read. By default, those behind the asset's last event."""
+        journal = plant.asset(asset).journal
+        names = journal.schema.channels
+        columns = {channel_key(name): column for column, name in enumerate(names)}
+        if any(channel_key(name) not in columns for name in channel):
+            raise Refusal("the model has no such channel", "channel")
+        if not channel:
+            behind = [
+                item["channel"] for event in plant.events.find(asset, None, None, 1) for item in event["evidence"]
+            ]
+            channel = [name for name in dict.fromkeys([*behind, *names]) if name in names][:TRENDS]
+        return journal.trend([columns[channel_key(name)] for name in channel], limit)
+
+    @router.post("/assets/{asset}/shelve", response_model=bodies.Status)
+    async def shelve(asset: Name, shelf: bodies.Shelf) -> Any:
+        """Announce none of the asset's new events for a time. They are still recorded."""
+        await plant.shelve(asset, shelf.seconds, shelf.reason)
+        return plant.statuses(asset)[0]
+
+    @router.delete("/assets/{asset}/shelve", response_model=bodies.Status)
+    async def unshelve(asset: Name) -> Any:
+        await plant.shelve(asset, 0, "")
+        return plant.statuses(asset)[0]
+
+    @router.get("/events", response_model=bodies.Events)
+    async def list_events(
+        asset: str | None = None,
+        still_open: Annotated[bool | None, Query(alias="open")] = None,
+        before: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="An id, to page back")] = None,
+        limit: Count = 1000,
+    ) -> Any:
+        """Events, newest first."""
+        return {"events": plant.events.find(asset, still_open, before, limit)}
+
+    @router.post("/events/{event}/acknowledge", response_model=bodies.Event)
+    async def acknowledge(
+        event: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: bodies.Acknowledgement | None = None
+    ) -> Any:
+        async with plant.changing():
+            found = plant.events.acknowledge(event, body.note if body else "")
+        if found is None:
+            raise Refusal(f"there is no event {event}", status=404)
+        return found
+
+    @router.get("/models", response_model=bodies.Models)
+    async def list_models() -> Any:
+        return {
+            "models": [
+                {
+                    "file": path.name,
+                    "fingerprint": loaded.model.fingerprint,
+                    "channels": loaded.model.schema.channels,
+                    "refused": loaded.refused,
+                }
+                for path, loaded in plant.models.files.items()
+            ]
+        }
+
+    @router.post("/models/reload", response_model=bodies.Models)
+    async def reload_models() -> Any:
+        """Read the model files now, and answer when every asset has passed to its new model."""
+        await plant.renew_models(force=True)
+        if causes := [loaded.refused for loaded in plant.models.files.values() if loaded.refused]:
+            raise Refusal(f"the old model runs on: {'; '.join(causes)}", status=409)
+        return await list_models()
+
+    return router

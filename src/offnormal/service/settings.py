@@ -1,0 +1,236 @@
+"""The settings file of `offnormal serve`."""
+
+import os
+import tomllib
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from offnormal.core.errors import InputError
+
+TOKEN_VARIABLE = "OFFNORMAL_TOKEN"
+SNAPSHOT_ROWS = 200  # a restart replays at most this many rows of an asset, so at least as many are kept
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host name or address can only mean this machine."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def asset_name(name: str) -> str:
+    """A name that is one segment of a URL's path, and one line of a log."""
+    if not (0 < len(name) <= 100 and name.isprintable() and "/" not in name and name.strip(". ")):
+        raise ValueError("an asset's name is 1 to 100 printable characters, without a slash")
+    return name
+
+
+def header_token(token: SecretStr) -> SecretStr:
+    """A token that fits in a header. An HTTP client would quote any other in its error."""
+    text = token.get_secret_value()
+    if not (text.isascii() and text.isprintable()) or " " in text:
+        raise ValueError("a token holds only ASCII letters, digits and punctuation")
+    return token
+
+
+def _file(path: Path, info: ValidationInfo) -> Path:
+    path = (info.context or Path()) / path
+    if not path.is_file():
+        raise ValueError(f"{path} is not a file")
+    return path
+
+
+def _secret(source: Any, info: ValidationInfo) -> str:
+    match source:
+        case {"env": str(variable)}:
+            text, place = os.environ.get(variable, ""), f"the environment variable {variable}"
+        case {"file": str(path)}:
+            text, place = _file(Path(path), info).read_text(encoding="utf-8-sig"), path
+        case _:
+            raise ValueError('a secret stays out of this file: write { env = "VARIABLE" } or { file = "PATH" }')
+    if not text.strip():
+        raise ValueError(f"{place} is empty or not set")
+    return text.strip()
+
+
+def checked_url(url: str, *schemes: str) -> str:
+    """An address without credentials, which libraries would print."""
+    if "@" in url.partition("://")[2].partition("/")[0]:
+        raise ValueError("a user name or password must not be part of an address")
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in schemes and parts.hostname and parts.port != 0
+    except ValueError:  # its message quotes the address
+        sound = False
+    if not sound:
+        raise ValueError(f"give an address such as {' or '.join(f'{scheme}://HOST:PORT' for scheme in schemes)}")
+    return url
+
+
+def _webhook_url(source: Any, info: ValidationInfo) -> str:
+    return checked_url(source if isinstance(source, str) else _secret(source, info), "http", "https")
+
+
+AssetName = Annotated[str, AfterValidator(asset_name)]
+File = Annotated[Path, AfterValidator(_file)]
+Secret = Annotated[SecretStr, BeforeValidator(_secret)]
+Token = Annotated[Secret, AfterValidator(header_token)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Topic = Annotated[str, Field(pattern=r"^[^+#\x00]+$", max_length=1000)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class _Identity(_Table):
+    certificate: File | None = None
+    key: File | None = None
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if (self.certificate is None) != (self.key is None):
+            raise ValueError("certificate and key go together")
+        return self
+
+
+class _Login(_Identity):
+    username: str | None = None
+    password: Secret | None = None
+
+    @model_validator(mode="after")
+    def _named(self) -> Self:
+        if self.password and not self.username:
+            raise ValueError("a password needs a username")
+        return self
+
+
+class HttpSettings(_Identity):
+    token: Token | None = None
+
+
+class Limits(_Table):
+    assets: int = Field(1000, ge=1)
+    batch: int = Field(5000, ge=1)
+    body_bytes: int = Field(16 * 2**20, ge=1024)
+    rows: int = Field(2000, ge=SNAPSHOT_ROWS)  # kept of each asset
+    events: int = Field(100_000, ge=1)  # kept in all
+    silence_s: Seconds | None = None
+
+
+class AssetSettings(_Table):
+    model: File | None = None
+    period_s: Seconds | None = None
+    silence_s: Seconds | None = None
+    tags: dict[str, str] = {}  # channel -> its name in samples
+
+
+class MqttSettings(_Login):
+    url: Annotated[str, AfterValidator(lambda url: checked_url(url, "mqtt", "mqtts"))]
+    ca: File | None = None
+    client_id: str | None = None
+    prefix: Topic = "offnormal"
+    topics: dict[AssetName, Topic] = {}  # asset -> a topic of whole samples
+    tags: dict[AssetName, dict[str, Topic]] = {}  # asset -> channel -> a topic of bare values
+
+    @model_validator(mode="after")
+    def _encrypted(self) -> Self:
+        if (self.ca or self.certificate) and urlsplit(self.url).scheme != "mqtts":
+            raise ValueError("certificates need an mqtts:// address")
+        return self
+
+
+class OpcuaSettings(_Login):
+    url: Annotated[str, AfterValidator(lambda url: checked_url(url, "opc.tcp"))]
+    server_certificate: File | None = None
+    policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = "Basic256Sha256"
+    unencrypted_password: bool = False
+    delay_s: Seconds = 2.0
+    tags: dict[AssetName, Annotated[dict[str, str], Field(min_length=1)]]  # asset -> channel -> node
+
+    @model_validator(mode="after")
+    def _encrypted(self) -> Self:
+        if (self.certificate is None) != (self.server_certificate is None):
+            raise ValueError("an encrypted session needs certificate, key and server_certificate")
+        if self.password and not (self.certificate or self.unencrypted_password):
+            raise ValueError("a password needs certificate, key and server_certificate, or unencrypted_password = true")
+        return self
+
+
+class WebhookSettings(_Table):
+    url: Annotated[SecretStr, BeforeValidator(_webhook_url)]  # chat services put their secret in the path
+    token: Token | None = None
+    ca: File | None = None
+
+
+class Settings(_Table):
+    http: HttpSettings = HttpSettings()
+    limits: Limits = Limits()
+    assets: dict[AssetName, AssetSettings] = {}
+    mqtt: MqttSettings | None = None
+    opcua: tuple[OpcuaSettings, ...] = ()
+    webhook: WebhookSettings | None = None
+
+    def asset(self, name: str) -> AssetSettings:
+        return self.assets.get(name, _UNLISTED)
+
+    def tagged(self) -> list[tuple[str, dict[str, str]]]:
+        """Each asset whose rows the service builds from single tags, with those tags."""
+        return [pair for source in (self.mqtt, *self.opcua) if source for pair in source.tags.items()]
+
+    def names(self) -> set[str]:
+        """Every asset that the file mentions."""
+        return {*self.assets, *dict(self.tagged()), *(self.mqtt.topics if self.mqtt else ())}
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        names = [name for name, _ in self.tagged()]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"the tags of {name!r} must all come from one server")
+        if len(self.names()) > self.limits.assets:
+            raise ValueError(f"it names more than {self.limits.assets} assets: raise limits.assets")
+        return self
+
+
+_UNLISTED = AssetSettings()
+
+
+def load_settings(path: Path | None) -> Settings:
+    """Read the file. Paths in it start from its folder, and no message repeats a value, which may be a secret."""
+    if path is None:
+        return Settings()
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        ours = {name: table for name, table in tables.items() if name not in ("read", "fit")}
+        return Settings.model_validate(ours, context=path.parent)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "the file"
+        raise InputError(f"{path}: {place}: {first['msg'].removeprefix('Value error, ')}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not UTF-8 TOML: {error}.") from None
+
+
+def environment_token() -> SecretStr | None:
+    """The token of OFFNORMAL_TOKEN."""
+    text = os.environ.get(TOKEN_VARIABLE, "").strip()
+    try:
+        return header_token(SecretStr(text)) if text else None
+    except ValueError as error:
+        raise InputError(f"{TOKEN_VARIABLE}: {error}.") from None

@@ -1,0 +1,273 @@
+"""Real servers on loopback, small models, and what `diagnose` says of the same files."""
+
+import csv
+import ipaddress
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+import numpy as np
+import polars as pl
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from offnormal import ingest, load
+from offnormal.api.results import write_results
+from offnormal.datasets import catalog, cstr, tennessee
+from offnormal.train.fit import fit_runs
+from offnormal.train.settings import FitSettings
+
+
+def _until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+@pytest.fixture(scope="session")
+def until():
+    """Wait for a condition, and give its value."""
+    return _until
+
+
+@pytest.fixture(scope="session")
+def free_port():
+    def find():
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            return listener.getsockname()[1]
+
+    return find
+
+
+def _table(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model, a file as samples, and the rows and events that `diagnose` gives for that file."""
+
+    model: Path
+    file: Path
+    samples: list
+    rows: list
+    events: list
+
+    @property
+    def channels(self):
+        return list(self.samples[0]["values"])
+
+    def check_rows(self, rows, count=None):
+        wanted = self.rows[:count]
+        for name in ("time", "state", "fault", "sensors"):
+            assert [row[name] for row in rows] == [row[name] for row in wanted], name
+        for name in ("confidence", "score"):
+            numbers = [float(row[name]) if row[name] else None for row in wanted]
+            assert [row[name] for row in rows] == pytest.approx(numbers, rel=1e-4, abs=1e-4), name
+
+    def check_events(self, events):
+        names = ("onset", "raised", "cleared", "state", "fault", "sensors")
+        told = [[event[name] or "" for name in names] for event in sorted(events, key=lambda event: event["id"])]
+        assert told == [[event[name] for name in names] for event in self.events]
+
+
+def _case(model, file):
+    write_results(load(model), file, file.with_suffix(""))
+    samples = []
+    for line in _table(file):
+        when, _ = line.pop("time", len(samples)), line.pop("fault", None)
+        values = {name: cell if cell.isalpha() else float(cell) if cell else None for name, cell in line.items()}
+        samples.append({"time": when, "values": values})
+    return Case(model, file, samples, *(_table(file.with_suffix("") / name) for name in ("rows.csv", "events.csv")))
+
+
+@pytest.fixture(scope="session")
+def case():
+    """Diagnose a CSV file with a model."""
+    return _case
+
+
+@pytest.fixture(scope="session")
+def reactor(tmp_path_factory):
+    """A healthy start, a sensor that dies and is mended, a gap, and a process fault that lasts to the end."""
+    folder = tmp_path_factory.mktemp("reactor")
+    history = [cstr.simulate(0, 2000, 0, seed=1), cstr.simulate(1, 500, 100, seed=2)]
+    fit_runs(history, FitSettings(epochs=1)).save(folder / "plant.offnormal")
+    run = cstr.simulate(1, 700, 500, seed=3)
+    run.values[150:220, 2] = 0
+    run.values[60:63, 1] = float("nan")
+    run.time[350:] += 200 * run.period
+    catalog.write_run(run, folder / "unit.csv")
+    made = _case(folder / "plant.offnormal", folder / "unit.csv")
+    assert made.events[0]["cleared"]
+    assert not made.events[-1]["cleared"]
+    return made
+
+
+@pytest.fixture(scope="session")
+def refitted(tmp_path_factory):
+    """Another model of the reactor, with the channels in another order and one fewer."""
+    path = tmp_path_factory.mktemp("refitted") / "plant.offnormal"
+    run = cstr.simulate(0, 1500, 0, seed=4)
+    table = {"time": (run.time * 1e6).astype("datetime64[us]")}
+    table |= dict(zip(run.channels[:0:-1], run.values.T[:0:-1], strict=True))
+    fit_runs(ingest.read(pl.DataFrame(table)), FitSettings(epochs=1)).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def undated(tmp_path_factory):
+    """A file with no time, and with a valve's state in words."""
+    folder = tmp_path_factory.mktemp("undated")
+    noise, running = np.random.default_rng(0).normal(size=(2, 900)), np.arange(900) // 45 % 2
+    table = {"flow": 5 + running + noise[0] / 10, "level": 2 + noise.sum(0), "valve": np.where(running, "ON", "OFF")}
+    pl.DataFrame(table).write_csv(folder / "unit.csv")
+    fit_runs(ingest.read(folder / "unit.csv"), FitSettings(epochs=1)).save(folder / "plant.offnormal")
+    return _case(folder / "plant.offnormal", folder / "unit.csv")
+
+
+@pytest.fixture(scope="session")
+def eastman(tmp_path_factory, data):
+    """The Tennessee Eastman plant, and its test run of fault 1."""
+    folder = tmp_path_factory.mktemp("eastman")
+    plant = tennessee.read_braatz(data / "te-braatz")
+    fit_runs(plant.train[:2], FitSettings(epochs=1)).save(folder / "plant.offnormal")
+    catalog.write_run(plant.test[1], folder / "unit.csv")
+    made = _case(folder / "plant.offnormal", folder / "unit.csv")
+    assert {"normal", "process_fault"} <= {row["state"] for row in made.rows}
+    return made
+
+
+class Service:
+    """`offnormal serve` in a process of its own."""
+
+    def __init__(self, folder, model, config="", options=(), env=None, port=0, client=None):
+        folder.mkdir(exist_ok=True)
+        (folder / "live.toml").write_text(config, encoding="utf-8")
+        self.model, self.port, self.state = model, port, folder / "state"
+        self._options = ["--state", self.state, "--config", folder / "live.toml", *options]
+        self._env = {name: value for name, value in os.environ.items() if name != "OFFNORMAL_TOKEN"} | (env or {})
+        self._log = folder / "log.txt"
+        self.http = httpx.Client(timeout=90, trust_env=False, **(client or {}))
+
+    def start(self):
+        command = [sys.executable, "-m", "offnormal", "serve", self.model, "--port", self.port, *self._options]
+        with self._log.open("a") as log:
+            self.process = subprocess.Popen(map(str, command), stdout=subprocess.PIPE, stderr=log, env=self._env)
+        with self.process.stdout as output:
+            announcement = output.readline().decode()
+        assert announcement, self.log
+        self.url = announcement.split()[-1]
+        self.http.base_url = self.url
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def log(self):
+        return self._log.read_text(encoding="utf-8")
+
+    def post(self, asset, samples):
+        return self.http.post(f"/v1/assets/{quote(asset, safe='')}/samples", json={"samples": samples})
+
+    def send(self, asset, samples):
+        return self.post(asset, samples).raise_for_status().json()["rows"]
+
+    def get(self, path, **query):
+        return self.http.get(f"/v1/{path}", params=query).raise_for_status().json()
+
+    def rows(self, asset):
+        return self.http.get(f"/v1/assets/{quote(asset, safe='')}/rows?limit=10000").json().get("rows", [])
+
+    def events(self, asset):
+        return self.get("events", asset=asset)["events"]
+
+    def metric(self, name):
+        lines = self.http.get("/metrics").text.splitlines()
+        return next(float(line.split()[-1]) for line in lines if line.startswith(f"offnormal_{name} "))
+
+
+def _services(folder):
+    started = []
+
+    def start(model, config="", **options):
+        started.append(Service(folder / f"service-{len(started)}", model, config, **options))
+        return started[-1].start()
+
+    yield start
+    for service in started:
+        service.kill()
+        service.http.close()
+    for service in started:
+        assert "Traceback" not in service.log
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Start services, which end with the test and must log no traceback."""
+    yield from _services(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def serve_module(tmp_path_factory):
+    yield from _services(tmp_path_factory.mktemp("services"))
+
+
+@pytest.fixture
+def receiver():
+    """A webhook's receiver. It answers with its `answers` first, then with 200, and keeps what it accepted."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status = server.answers.pop(0) if server.answers else 200
+            if status == 200:
+                server.messages.append(message | {"headers": dict(self.headers)})
+            self.send_response(status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.answers, server.messages, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder of self-signed NAME.pem with NAME-key.pem, for a server, a client and a stranger."""
+    folder = tmp_path_factory.mktemp("certificates")
+    for name in ("server", "client", "stranger"):
+        key = rsa.generate_private_key(65537, 2048)
+        subject, now = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)]), datetime.now(UTC)
+        names = [x509.UniformResourceIdentifier(f"urn:test:{name}"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
+        certificate = (
+            x509.CertificateBuilder(subject, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+            .add_extension(x509.SubjectAlternativeName(names), critical=False)
+            .sign(key, hashes.SHA256())
+        )
+        pem = serialization.Encoding.PEM
+        (folder / f"{name}.pem").write_bytes(certificate.public_bytes(pem))
+        plain = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+        (folder / f"{name}-key.pem").write_bytes(plain)
+    return folder.as_posix()

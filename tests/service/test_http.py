@@ -1,0 +1,238 @@
+import json
+import time
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+import polars as pl
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import response_schema_conformance
+
+CONFIG = """
+limits = { batch = 1000, body_bytes = 1000000 }
+assets.brief.silence_s = 0.5
+assets.idle = {}
+"""
+
+
+@pytest.fixture(scope="module")
+def service(serve_module, reactor):
+    return serve_module(reactor.model, f"{CONFIG}\nassets.tagged.tags = {{ '{reactor.channels[0]}' = 'FI-101.PV' }}")
+
+
+def shifted(sample, **step):
+    return sample | {"time": (datetime.fromisoformat(sample["time"]) + timedelta(**step)).isoformat()}
+
+
+def test_a_tennessee_eastman_run_gives_the_rows_and_events_of_diagnose(serve, eastman, offnormal):
+    service = serve(eastman.model)
+    eastman.check_rows([row for sample in eastman.samples for row in service.send("single", [sample])])
+    eastman.check_events(service.events("single"))
+    assert "unit: 960 samples" in offnormal("replay", eastman.file, "--to", service.url).stdout
+    eastman.check_rows(service.rows("unit"))
+
+
+@settings(max_examples=8)
+@given(cuts=st.lists(st.integers(1, 699), unique=True, max_size=12), overlap=st.integers(0, 30))
+def test_any_batching_with_repeats_gives_the_rows_of_diagnose(service, reactor, cuts, overlap):
+    edges = [0, *sorted(cuts), len(reactor.samples)]
+    for start, stop in pairwise(edges):
+        service.send("batched", reactor.samples[max(0, start - overlap) : stop][::-1])
+    reactor.check_rows(service.rows("batched"))
+    reactor.check_events(service.events("batched"))
+    assert service.http.delete("/v1/assets/batched").status_code == 204
+
+
+def test_a_retry_gets_the_same_answer_and_changes_nothing(service, reactor):
+    first = service.send("retried", reactor.samples[:300])
+    before = service.events("retried"), service.get("assets/retried")
+    assert service.send("retried", reactor.samples[:300]) == first
+    other = reactor.samples[299] | {"values": dict.fromkeys(reactor.channels, 0)}
+    assert service.send("retried", [other]) == first[-1:]
+    assert (service.events("retried"), service.get("assets/retried")) == before
+    reactor.check_rows(first + service.send("retried", reactor.samples[300:]))
+
+
+def test_a_late_sample_makes_no_row_and_changes_none(service, reactor):
+    service.send("late", reactor.samples[:100])
+    late = shifted(reactor.samples[90], seconds=20) | {"values": dict.fromkeys(reactor.channels, 0)}
+    assert service.send("late", [late]) == []
+    service.send("late", reactor.samples[100:])
+    reactor.check_rows(service.rows("late"))
+
+
+def test_a_channel_that_is_left_out_is_held_for_five_periods(service, reactor):
+    name = reactor.channels[1]
+    partial = [s | {"values": {k: v for k, v in s["values"].items() if k != name}} for s in reactor.samples[20:28]]
+    service.send("partial", reactor.samples[:20] + partial)
+    measured = service.get("assets/partial/trend", channel=name, limit=8)["channels"][0]["measured"]
+    assert measured == [reactor.samples[19]["values"][name]] * 5 + [None] * 3
+
+
+def test_samples_of_one_time_in_a_batch_make_one_row(service, reactor):
+    pieces = [s | {"values": {name: s["values"][name]}} for s in reactor.samples[:70] for name in reactor.channels]
+    reactor.check_rows(service.send("pieces", pieces), 70)
+
+
+def test_names_match_as_in_files_and_by_the_tags_of_the_settings(service, reactor):
+    def renamed(values):
+        first, *rest = values.items()
+        return {"FI-101.PV": first[1], "operator": "Bad Input"} | {f" {k.upper()}": v for k, v in rest[::-1]}
+
+    reactor.check_rows(service.send("tagged", [s | {"values": renamed(s["values"])} for s in reactor.samples]))
+
+
+def test_seconds_since_1970_are_times_too(service, reactor):
+    def seconds(text):
+        stamp = datetime.fromisoformat(text)
+        return stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
+
+    rows = service.send("epoch", [s | {"time": seconds(s["time"])} for s in reactor.samples])
+    assert [(seconds(r["time"]), r["state"]) for r in rows] == [(seconds(r["time"]), r["state"]) for r in reactor.rows]
+
+
+def test_state_words_and_row_numbers_give_the_rows_of_diagnose(serve, undated, offnormal):
+    service = serve(undated.model)
+    undated.check_rows(service.send("words", undated.samples))
+    offnormal("replay", undated.file, "--to", service.url)
+    undated.check_rows(service.rows("unit"))
+    words = ["on", True, "Closed", 1, "ajar", "Bad Input"]
+    service.send("words", [{"time": 900 + i, "values": {"valve": word}} for i, word in enumerate(words)])
+    trend = service.get("assets/words/trend", channel="valve", limit=6)
+    assert trend["channels"][0]["measured"] == [1, 1, 0, 1, None, None]
+    assert "period_s" in service.post("words", [{"time": "2024-01-01T00:00:00", "values": {"flow": 1}}]).text
+
+
+@pytest.mark.parametrize("odd", ["fast", "slow", "jittered", "sentinels"])
+def test_an_odd_file_sent_as_it_stands_gives_the_rows_of_diagnose(service, reactor, case, tmp_path, odd):
+    table = pl.read_csv(reactor.file, try_parse_dates=True).fill_null(strategy="forward")
+    row = pl.int_range(pl.len())
+    seconds = {"fast": 20 * row, "slow": 120 * row, "jittered": 60 * row + row * 7 % 11}.get(odd, 60 * row)
+    table = table.with_columns(time=pl.col("time").first() + pl.duration(seconds=seconds))
+    if odd == "sentinels":
+        name = reactor.channels[3]
+        table = table.with_columns(pl.when(row.is_between(100, 110)).then(-9999).otherwise(name).alias(name))
+    table.write_csv(tmp_path / "unit.csv")
+    made = case(reactor.model, tmp_path / "unit.csv")
+    made.check_rows([row for start in range(0, 700, 7) for row in service.send(odd, made.samples[start : start + 7])])
+
+
+def test_one_sample_from_a_wrong_clock_does_not_lock_the_asset_out(service, reactor):
+    service.send("leap", reactor.samples[:180])
+    assert service.post("leap", [shifted(reactor.samples[180], days=30000)]).status_code == 422
+    service.send("leap", [shifted(reactor.samples[180], days=3)])
+    service.send("leap", reactor.samples[180:])
+    reactor.check_rows(service.rows("leap"))
+    reactor.check_events(service.events("leap"))
+    service.send("leap-first", [shifted(reactor.samples[0], days=30000)])
+    reactor.check_rows(service.send("leap-first", reactor.samples))
+
+
+@pytest.mark.parametrize(
+    ("change", "field"),
+    [
+        ({"time": "yesterday"}, ["time"]),
+        ({"time": None}, ["time"]),
+        ({"time": True}, ["time"]),
+        ({"time": 1.7e12}, ["time"]),
+        ({"time": float("nan")}, ["time"]),
+        ({"values": [1, 2]}, ["values"]),
+        ({"values": {}}, ["values"]),
+        ({"values": {"no such tag": 1}}, ["values"]),
+        *(({"value": value}, ["values", 0]) for value in ("high", [1], {"v": 1}, float("inf"), 10**400)),
+    ],
+    ids=lambda value: str(value)[:25],
+)
+def test_a_bad_sample_is_named_and_its_batch_changes_nothing(service, reactor, change, field):
+    if "value" in change:
+        change, field = {"values": {reactor.channels[0]: change["value"]}}, ["values", reactor.channels[0]]
+    body = json.dumps({"samples": [*reactor.samples[:2], reactor.samples[2] | change]})
+    answer = service.http.post("/v1/assets/bad/samples", content=body, headers={"Content-Type": "application/json"})
+    assert answer.status_code == 422
+    assert answer.json()["detail"][0]["loc"] == ["samples", 2, *field]
+    assert service.http.get("/v1/assets/bad").status_code == 404
+
+
+def test_a_large_batch_or_body_is_refused(service, reactor):
+    assert service.post("large", reactor.samples[:1] * 1001).status_code == 413
+    assert service.post("large", [reactor.samples[0] | {"padding": "x" * 1_000_000}]).status_code == 413
+    assert service.http.post("/v1/assets/large/samples", content=iter([b" " * 600_000] * 2)).status_code == 413
+    assert service.http.get("/v1/assets/large").status_code == 404
+
+
+def test_a_silent_source_has_no_data_even_if_it_repeats_itself(service, reactor, until):
+    assert service.get("assets/idle")["state"] == "no_data"
+    assert service.send("brief", reactor.samples[:140])[-1]["state"] == "normal"
+    until(lambda: service.send("brief", reactor.samples[139:140]) and service.get("assets/brief")["state"] == "no_data")
+    assert service.metric('asset_state{asset="brief",state="normal"}') == 0
+    assert service.metric('asset_state{asset="brief",state="no_data"}') == 1
+
+
+def test_an_event_is_acknowledged_once(service, reactor):
+    service.send("seen", reactor.samples)
+    (event,) = service.get("events", asset="seen", open=True)["events"]
+    assert event["evidence"]
+    assert service.get("assets/seen")["unacknowledged"] == 1
+    route = f"/v1/events/{event['id']}/acknowledge"
+    first = service.http.post(route, json={"note": "on my way"}).json()
+    assert first["acknowledged"]
+    assert service.http.post(route).json() == first == service.events("seen")[0]
+    assert service.get("assets/seen")["unacknowledged"] == 0
+    assert service.http.post("/v1/events/999999/acknowledge").status_code == 404
+
+
+def test_metrics_keep_an_assets_name_as_text(service, reactor):
+    name = 'Kühler "2"} \\n +#'
+    service.send(name, reactor.samples)
+    families = {family.name: family for family in text_string_to_metric_families(service.http.get("/metrics").text)}
+    of = {key: [s.value for s in family.samples if s.labels == {"asset": name}] for key, family in families.items()}
+    assert of["offnormal_asset_open_events"] == [1]
+    assert 0 < of["offnormal_asset_last_sample_timestamp_seconds"][0] <= time.time()
+    assert families["offnormal_rows"].samples[0].value >= len(reactor.rows)
+
+
+def test_replay_says_why_it_cannot_play(service, reactor, offnormal, tmp_path, free_port):
+    (tmp_path / "other.csv").write_text("time,x,y\n2024-01-01T00:00:00,1,2\n2024-01-01T00:01:00,2,3\n")
+    assert "none of the model's" in offnormal("replay", tmp_path / "other.csv", "--to", service.url, status=2).stderr
+    nobody = f"http://127.0.0.1:{free_port()}"
+    assert "does not answer" in offnormal("replay", reactor.file, "--to", nobody, status=2).stderr
+
+
+def test_schemathesis_finds_no_server_error(serve, reactor):
+    service = serve(reactor.model)
+    service.send("unit", reactor.samples)
+    schema = schemathesis.openapi.from_url(f"{service.url}/openapi.json")
+    operations = [result.ok() for result in schema.get_all_operations()]
+    assert len(operations) > 10
+    for operation in sorted(operations, key=lambda operation: operation.method.upper() == "DELETE"):
+        modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
+
+        @settings(max_examples=40, suppress_health_check=list(HealthCheck))
+        @given(case=st.one_of(modes), real=st.booleans())
+        def check(case, real):
+            if real and "asset" in (case.path_parameters or {}):
+                case.path_parameters["asset"] = "unit"
+            case.call_and_validate(checks=[not_a_server_error, response_schema_conformance])
+
+        check()
+
+
+ANYTHING = st.none() | st.booleans() | st.floats() | st.integers() | st.text(st.characters(), max_size=5)
+
+
+@settings(max_examples=150)
+@given(data=st.data())
+def test_odd_readings_of_real_channels_give_no_server_error(service, reactor, data):
+    times = st.sampled_from([s["time"] for s in reactor.samples]) | st.datetimes().map(str) | ANYTHING
+    values = st.dictionaries(st.sampled_from(reactor.channels), st.floats(allow_infinity=False) | ANYTHING, min_size=1)
+    body = json.dumps(
+        {"samples": data.draw(st.lists(st.fixed_dictionaries({"time": times, "values": values}), max_size=2))}
+    )
+    answer = service.http.post("/v1/assets/odd/samples", content=body, headers={"Content-Type": "application/json"})
+    assert answer.status_code in (200, 422)
+    json.loads(answer.text, parse_constant=pytest.fail)
+    assert service.http.get("/v1/assets/odd/trend").status_code in (200, 404)

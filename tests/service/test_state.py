@@ -1,0 +1,192 @@
+import random
+import shutil
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import httpx
+import psutil
+import pytest
+
+
+def test_twenty_kills_change_no_row_and_no_event(serve, reactor, free_port, receiver, until):
+    service = serve(reactor.model, f"webhook.url = '{receiver.url}'", port=free_port())
+    chance, killed, rows = random.Random(0), threading.Event(), []
+    # Past each mark the client keeps sending, but for its last samples it waits until all the kills are done.
+    marks = sorted(chance.sample(range(len(reactor.samples) - 20), 20))
+
+    def send_all():
+        sizes = random.Random(1)
+        while len(rows) < len(reactor.samples):
+            if len(rows) > len(reactor.samples) - 10:
+                killed.wait()
+            try:
+                rows.extend(service.send("unit", reactor.samples[len(rows) : len(rows) + sizes.randint(1, 4)]))
+            except httpx.TransportError:
+                assert not stopped.wait(0.1)
+
+    stopped = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        client = pool.submit(send_all)
+        try:
+            for mark in marks:
+                while len(rows) < mark and not client.done():
+                    time.sleep(0.001)
+                time.sleep(chance.uniform(0, 0.005))
+                service.kill()
+                service.start()
+        except BaseException:
+            stopped.set()
+            raise
+        finally:
+            killed.set()
+        client.result()
+    reactor.check_rows(rows)
+    assert service.rows("unit") == rows
+    events = service.events("unit")
+    reactor.check_events(events)
+    changes = {(e["id"], change) for e in events for change in ("raised", "cleared") if e[change]}
+    until(lambda: {(message["event"]["id"], message["change"]) for message in receiver.messages} == changes)
+
+
+def test_acknowledgements_shelves_and_a_lone_sample_after_a_gap_survive_a_kill(serve, reactor):
+    service = serve(reactor.model)
+    service.send("unit", reactor.samples[:351])
+    service.http.post(f"/v1/events/{service.events('unit')[0]['id']}/acknowledge", json={"note": "mended"})
+    service.http.post("/v1/assets/unit/shelve", json={"seconds": 3600, "reason": "overhaul"})
+    before = service.events("unit"), service.get("assets/unit")
+    service.kill()
+    service.start()
+    assert (service.events("unit"), service.get("assets/unit")) == before
+    assert (before[0][0]["note"], before[1]["shelved_for"]) == ("mended", "overhaul")
+    service.send("unit", reactor.samples[351:])
+    reactor.check_rows(service.rows("unit"))
+
+
+def test_a_new_model_takes_over_an_open_event_and_a_bad_one_is_refused(serve, reactor, refitted, tmp_path, until):
+    model = shutil.copy(reactor.model, tmp_path / "plant.offnormal")
+    service = serve(model)
+    rows = service.send("unit", reactor.samples[:600])
+    events, (old,) = service.events("unit"), service.get("models")["models"]
+
+    model.write_bytes(reactor.model.read_bytes()[:-100])
+    assert service.http.post("/v1/models/reload").status_code == 409
+    assert service.metric("models_refused") == 1
+    rows += service.send("unit", reactor.samples[600:620])
+    reactor.check_rows(rows, 620)
+
+    shutil.copy(refitted, model)
+    rows += [row for sample in reactor.samples[620:660] for row in service.send("unit", [sample])]
+    until(lambda: service.get("models")["models"][0]["fingerprint"] != old["fingerprint"])
+    rows += service.send("unit", reactor.samples[660:680])
+    assert rows[-1]["state"] == "unknown_fault"  # the new model has learned no fault
+    assert service.metric("models_refused") == 0
+
+    service.kill()
+    service.model = reactor.model
+    rows += service.start().send("unit", reactor.samples[680:])
+    assert [row["time"] for row in rows] == [row["time"] for row in reactor.rows]
+    assert all(row["state"].endswith("fault") for row in rows[600:])
+    identity = ("id", "onset", "raised", "cleared")
+    assert [[e[key] for key in identity] for e in service.events("unit")] == [[e[k] for k in identity] for e in events]
+    name = reactor.channels[3]
+    measured = service.get("assets/unit/trend", channel=name, limit=700)["channels"][0]["measured"]
+    assert measured == [sample["values"][name] for sample in reactor.samples]
+
+
+def test_each_asset_can_have_its_own_model_but_not_that_of_another_plant(serve, reactor, eastman, tmp_path, offnormal):
+    model = shutil.copy(reactor.model, tmp_path / "plant.offnormal")
+    service = serve(model, f"assets.eastman.model = '{eastman.model}'")
+    eastman.check_rows(service.send("eastman", eastman.samples[:200]), 200)
+    shutil.copy(eastman.model, model)
+    assert "channels" in service.http.post("/v1/models/reload").json()["detail"]
+    reactor.check_rows(service.send("unit", reactor.samples))
+    service.kill()
+    assert "cannot go on" in offnormal("serve", model, "--port", 0, "--state", service.state, status=2).stderr
+
+
+def test_a_state_that_is_in_use_newer_or_damaged_is_refused(serve, reactor, offnormal):
+    service = serve(reactor.model)
+    command = "serve", reactor.model, "--port", 0, "--state", service.state
+    assert "Another service is using" in offnormal(*command, status=2).stderr
+    reactor.check_rows(service.send("unit", reactor.samples))
+    service.kill()
+    with closing(sqlite3.connect(service.state / "state.sqlite")) as store:
+        store.execute("PRAGMA user_version = 999")
+    assert "Upgrade offnormal" in offnormal(*command, status=2).stderr
+    (service.state / "state.sqlite").write_text("not a database" * 100)
+    assert "Cannot keep state" in offnormal(*command, status=2).stderr
+
+
+def test_a_snapshot_of_another_release_is_rebuilt_from_the_rows(serve, reactor):
+    service = serve(reactor.model)
+    rows = service.send("unit", reactor.samples[:600])
+    service.kill()
+    with closing(sqlite3.connect(service.state / "state.sqlite")) as store, store:
+        store.execute("UPDATE monitors SET state = x'00'")
+    reactor.check_rows(rows + service.start().send("unit", reactor.samples[600:]))
+    reactor.check_events(service.events("unit"))
+
+
+def test_rows_events_and_assets_are_bounded(serve, reactor):
+    service = serve(reactor.model, "limits = { assets = 1, rows = 200, events = 1 }")
+    sizes = []
+    for day in range(8):
+        for start in range(0, 700, 50):
+            batch = enumerate(reactor.samples[start : start + 50], start)
+            service.send("unit", [sample | {"time": 1e9 + 86400 * day + 60 * i} for i, sample in batch])
+        assert 200 <= len(service.rows("unit")) <= 450
+        assert len(service.events("unit")) <= 2
+        if day in (1, 7):
+            service.kill()
+            with closing(sqlite3.connect(service.state / "state.sqlite")) as store:
+                sizes.append(store.execute("PRAGMA page_count").fetchone()[0])
+            service.start()
+    assert sizes[1] <= 1.2 * sizes[0]
+    assert service.post("second", reactor.samples[:2]).status_code == 409
+    service.http.delete("/v1/assets/unit")
+    assert service.post("second", reactor.samples[:2]).status_code == 200
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="it limits another process's file size")
+def test_a_full_disk_refuses_samples_and_loses_none(serve, reactor):
+    service = serve(reactor.model)
+    rows = service.send("unit", reactor.samples[:140])
+    process = psutil.Process(service.process.pid)
+    unlimited = process.rlimit(psutil.RLIMIT_FSIZE)
+    process.rlimit(psutil.RLIMIT_FSIZE, (10_000, unlimited[1]))
+    assert service.post("unit", reactor.samples[140:300]).status_code == 503
+    assert service.post("other", reactor.samples[:10]).status_code == 503
+    process.rlimit(psutil.RLIMIT_FSIZE, unlimited)
+    assert service.rows("unit") == rows
+    reactor.check_rows(rows + service.send("unit", reactor.samples[140:]))
+    reactor.check_events(service.events("unit"))
+    assert service.http.get("/v1/assets/other").status_code == 404
+
+
+def test_the_webhook_is_retried_in_order_and_a_shelf_holds_it_back(serve, reactor, receiver, until):
+    secrets = {"HOOK": f"{receiver.url}/secret-path", "KEY": "secret-key"}
+    service = serve(reactor.model, "webhook = { url.env = 'HOOK', token.env = 'KEY' }", env=secrets)
+    receiver.answers += [500, 503]
+
+    def told(asset):
+        return [(m["event"]["id"], m["change"]) for m in receiver.messages if m["event"]["asset"] == asset]
+
+    service.send("shelved", reactor.samples[:10])
+    assert service.http.post("/v1/assets/shelved/shelve", json={"seconds": 3600}).json()["shelved_until"]
+    assert service.http.post("/v1/assets/shelved/shelve", json={}).status_code == 422
+    service.send("shelved", reactor.samples)
+    service.send("unit", reactor.samples)
+    changes = [(e["id"], change) for e in service.events("unit")[::-1] for change in ("raised", "cleared") if e[change]]
+    until(lambda: told("unit") == changes)
+    assert receiver.messages[0]["headers"]["Authorization"] == "Bearer secret-key"
+    assert told("shelved") == []
+    reactor.check_events(service.events("shelved"))
+
+    service.http.post("/v1/assets/shelved/shelve", json={"seconds": 0.2})
+    until(lambda: told("shelved") == [(service.events("shelved")[0]["id"], "raised")])
+    assert service.get("assets/shelved")["shelved_until"] is None
+    assert "answered 500" in service.log
+    assert "secret" not in service.log
