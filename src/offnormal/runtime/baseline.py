@@ -12,6 +12,7 @@ from offnormal.runtime.linear import BLOCKS, fill_gaps, gap_covariances, list_ga
 LEVEL_SPAN, JITTER_SPAN = 8.0, 4.0  # rows of memory in the two statistics
 REACH = 2.0  # a row counts for at most this many limits, so that one spike cannot raise an alarm
 WIND_UP = 1.25  # nor does a statistic remember more than this many, so that an alarm clears when its cause does
+JUMP = 15.0  # jitter past which a channel's past is dropped, or one spike would echo for many rows
 FARTHEST = 1e4  # standard deviations; keeps single precision finite
 
 
@@ -118,6 +119,8 @@ def _residuals(
             for j in range(count if doubted else 0):
                 variance += leak[m, i, j] * doubt[j]
             jitter[t, i] = 0.0 if hidden[t, i] else abs(residuals[i]) / np.sqrt(variance) - 1
+            if jitter[t, i] > JUMP:
+                restart(view, i, filled[t, i])
     return filled, level, jitter, modes
 
 

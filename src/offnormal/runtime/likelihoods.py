@@ -15,6 +15,7 @@ from offnormal.runtime.linear import BLOCKS, fill_gaps, gap_covariances, list_ga
 
 FREEDOM = 8.0  # of Student's t: an outlier costs a class much, but not everything
 FAILED = -4.0  # log density of a failed sensor's reading: spread over tens of healthy standard deviations
+FAR = 4.0  # standard deviations that one residual adds to a misfit, at most
 LEAD_SPAN, MISFIT_SPAN = 6.0, 24.0  # rows of memory
 
 
@@ -32,6 +33,7 @@ class Likelihoods:
 
     weights: Array  # (classes, channels, BLOCKS * channels)
     offsets: Array  # (classes, channels)
+    sizes: Array  # (classes, channels) the mean absolute residual
     news: Array  # (channels,) the share of rows with a new value: a held value is not evidence twice
     prior: Array  # (classes,) added to each row's log likelihood
     shows: Array  # (classes, channels) bool: the class makes this sensor look failed
@@ -47,7 +49,7 @@ class Likelihoods:
 
     def advance(self, state: dict[str, Array], scaled: Array, suspect: Array, fresh: Array) -> Fits:
         """Weigh rows. NaN is missing."""
-        model = (self.weights, self.offsets, self.news, self.prior, self.shows)
+        model = (self.weights, self.offsets, self.sizes, self.news, self.prior, self.shows)
         return Fits(*_advance(*model, state["views"], state["moments"], state["lead"], scaled, suspect, fresh))
 
 
@@ -55,6 +57,7 @@ class Likelihoods:
 def _advance(
     weights: Array,
     offsets: Array,
+    sizes: Array,
     news: Array,
     prior: Array,
     shows: Array,
@@ -82,7 +85,7 @@ def _advance(
         size, changed = list_gaps(hidden, gaps, size)
         if changed:
             covariances = gap_covariances(weights, gaps[:size])
-        best = 0
+        best, healthy = 0, fresh[t] or lead.argmax() == 0
         for k in range(classes):
             view, mean, extent, kept = views[k], moments[k, 0], moments[k, 1], moments[k, 2]
             for j in range(count):
@@ -110,9 +113,10 @@ def _advance(
             apart = 0.0
             for j in range(count):
                 total -= news[j] * (FREEDOM + 1) / 2 * np.log1p(residuals[j] ** 2 / FREEDOM)
-                seen = min(max(residuals[j], -8.0), 8.0)
-                mean[j] += ((0.0 if hidden[j] else seen) - mean[j]) / MISFIT_SPAN
-                extent[j] += ((0.0 if hidden[j] else abs(seen) / 0.8 - 1) - extent[j]) / MISFIT_SPAN
+                seen = min(max(residuals[j], -FAR), FAR)
+                counts = not (hidden[j] or healthy)  # the rows before a fault say nothing against its class
+                mean[j] += (counts * seen - mean[j]) / MISFIT_SPAN
+                extent[j] += (counts * ((abs(seen) + 0.1) / (sizes[k, j] + 0.1) - 1) - extent[j]) / MISFIT_SPAN
                 apart += news[j] * (mean[j] ** 2 + 2 * extent[j] ** 2 / (1.05 + extent[j]))
             likelihood[t, k], misfit[t, k] = total, apart / all_news
         top = likelihood[t].max()

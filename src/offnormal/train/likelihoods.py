@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from offnormal.core.run import Array
-from offnormal.runtime.likelihoods import Likelihoods
+from offnormal.runtime.likelihoods import FAR, Likelihoods
 from offnormal.runtime.linear import BLOCKS
 from offnormal.train.baseline import FINEST, HELD
 from offnormal.train.relations import FOLDS, Candidates, fit_relation, news
@@ -23,14 +23,16 @@ def fit_likelihoods(past: Array, label: Array, fold: Array, shows: Array) -> lis
     healthy = np.atleast_2d(np.cov(past[label == 0][:, used].T))
     weights = np.zeros((FOLDS + 1, len(shows), count, len(used)), np.float32)
     offsets = np.zeros(weights.shape[:3], np.float32)
+    sizes = np.zeros(offsets.shape[1:])
     least = np.where(healthy.diagonal()[-count:] > 0, FINEST, 1.0)
     for k in range(len(shows)):
         candidates = _in_turn(count, healthy, LEANS if k else (0.0,))
         relation = fit_relation(past[label == k][:, used], fold[label == k], candidates)
         spread = np.maximum(1.25 * np.abs(relation.held_out).mean(axis=0), least)  # 1.25: as for normal noise
         least = least if k else spread  # no fault is calmer than health: a frozen stretch must not own a class
+        sizes[k] = np.abs(relation.held_out / spread).clip(max=FAR).mean(axis=0)
         weights[:, k][..., used], offsets[:, k] = relation.weights / spread[:, None], relation.offsets / spread
-    return [Likelihoods(*one, share, np.zeros(len(shows)), shows) for one in zip(weights, offsets, strict=True)]
+    return [Likelihoods(*one, sizes, share, np.zeros(len(shows)), shows) for one in zip(weights, offsets, strict=True)]
 
 
 def _in_turn(channels: int, healthy: Array, leans: tuple[float, ...]) -> Candidates:

@@ -62,7 +62,7 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
 
     fits = _held_out(likelihoods, scaled, suspect, fresh, fold.clip(0))
     prior = _handicaps(fits.likelihood[trusted])
-    usual = np.array([np.quantile(fits.misfit[learned & (label == k), k], 0.75) for k in classes]).clip(0.05)
+    usual = np.array([np.quantile(fits.misfit[learned & (label == k), k], 0.75) for k in classes]).clip(0.02)
     weight = WEIGHT if isinstance(voter, Forest) else 0.0  # a network that was asked for names the class alone
     model = ProcessModel(
         history.labels[1:],
