@@ -45,5 +45,5 @@ register(
     summary="The default sensor network: two convolutions shared by all sensors, and one output for each sensor.",
     source="Our own",
     window=75,
-    recipe=Recipe(epochs=30, patience=30, batch=32, learning_rate=1e-2, schedule="one-cycle"),
+    recipe=Recipe(epochs=20, patience=20, batch=32, learning_rate=1e-2, schedule="one-cycle"),
 )

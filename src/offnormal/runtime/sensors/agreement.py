@@ -4,20 +4,20 @@ A channel disagrees only as far as it does with its most lenient panel, so one f
 """
 
 import numpy as np
-from numba.extending import register_jitable
 
 from offnormal.core.run import Array
+from offnormal.runtime.kernel import kernel
 
 GAIN_ERROR = 0.5  # a sound sensor moves by the called-for amount, give or take this share of it
 MUTE = 0.3  # a sensor that moves by less than this share has lost its sensitivity
 AGEING = 10.0  # the time constant of ageing, in paces
 AGED = 1.5  # standard deviations: an offset up to this is ageing, however exact the estimate
-SUDDEN = 2.0  # standard deviations from where it has stood lately
+SUDDEN = 2.5  # standard deviations from where it has stood lately
 ABSURD = 60.0  # standard deviations: no other channel can vouch for a reading beyond this
 FULLEST = 4.0  # sums of evidence stop at this many limits, so that a recovery shows soon
 
 
-@register_jitable
+@kernel
 def on_rail(habit: Array, track: Array) -> bool:
     """Whether it rests at an end of its range: a known one, full scale, or a new one that it reached gently."""
     if not track.repeats or habit.lowest < track.last < habit.highest:
@@ -27,7 +27,7 @@ def on_rail(habit: Array, track: Array) -> bool:
     return track.last == habit.lowest or track.last == habit.highest or full_scale or gently
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def judge_level(habits: Array, tracks: Array, opinions: Array, pace: float, steady: bool) -> None:
     """Update the evidence of a long rest, and of a level that is apart from its estimate. Follow the ageing."""
     whole = opinions.shape[2] - 1
@@ -66,7 +66,7 @@ def judge_level(habits: Array, tracks: Array, opinions: Array, pace: float, stea
         track.settled += trust * (1 - track.settled) / (AGEING * pace)
 
 
-@register_jitable
+@kernel
 def _allowance(estimate: float, spread: float, slack: float, whole: bool, sudden: bool, steady: bool) -> float:
     """How far a sound sensor may stand from an estimate.
 
@@ -76,10 +76,10 @@ def _allowance(estimate: float, spread: float, slack: float, whole: bool, sudden
     if steady:
         least = min(max(16 * spread, 1.0), 3.5 if sudden else 6.0)
         return max(least, extrapolation / 2, slack * spread * (0.6 if sudden and not whole else 1.0))
-    return max(AGED, extrapolation, slack * spread * (0.3 if sudden and not whole else 1.0))
+    return max(AGED, extrapolation, slack * spread * (0.35 if sudden and not whole else 1.0))
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def judge_movement(habits: Array, tracks: Array, opinions: Array, pace: float) -> None:
     """Sum the evidence that it moves otherwise than the others call for, and that it hardly moves at all.
 

@@ -1,27 +1,27 @@
 """From evidence to blame: when an episode begins, what it is called, and when it ends."""
 
 import numpy as np
-from numba.extending import register_jitable
 
 from offnormal.core.run import Array
+from offnormal.runtime.kernel import kernel
 from offnormal.runtime.sensors import records as r
 from offnormal.runtime.sensors.agreement import on_rail
 from offnormal.runtime.sensors.signal import overflows, smoothing
 
 
-@register_jitable
+@kernel
 def evidence(track: Array) -> float:
     """The strongest evidence against a sensor; 1 is the limit."""
     return max(track.flat, track.jolt, track.rough, track.apart, track.discord, track.mute)
 
 
-@register_jitable
+@kernel
 def is_broken(kind: float) -> bool:
     """Whether a kind shows in the channel's own signal."""
     return _is_flat(kind) or kind == r.SPIKES or kind == r.NOISE
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: float, steady: bool) -> bool:
     """Begin, name and end episodes. Returns whether one began."""
     began, upset = False, 0
@@ -38,9 +38,7 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
         relapsed = track.kind > 0 and track.repeats > 0 and track.last == track.rested and not on_rail(habit, track)
         resting = track.flat >= 1 or relapsed
         held = track.apart > 0.7 or (track.displaced > 1 and not _is_flat(track.kind))  # a rest may end at any level
-        over = (
-            overflow or resting or strongest >= 1 or (track.kind > 0 and held)
-        )
+        over = overflow or resting or strongest >= 1 or (track.kind > 0 and held)
         if steady and (over or track.kind) and not (overflow or resting or _stands_alone(track, pace)):
             shared = upset - _speaks_for_process(track, pace) >= 2 + len(tracks) // 50
             for j in range(related.shape[1]):
@@ -76,23 +74,23 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
     return began
 
 
-@register_jitable
+@kernel
 def _is_flat(kind: float) -> bool:
     return kind == r.DEAD or kind == r.STUCK or kind == r.SATURATION or kind == r.DROPOUTS or kind == r.OVERFLOW
 
 
-@register_jitable
+@kernel
 def _stands_alone(track: Array, pace: float) -> bool:
     """A failure that came by itself and has lasted: a later upset of the process does not clear it."""
     return track.flat >= 1 or (track.lasted > 2 * pace and (track.abrupt > 0 or is_broken(track.kind)))
 
 
-@register_jitable
+@kernel
 def _speaks_for_process(track: Array, pace: float) -> bool:
     return track.upset > 0 and not _stands_alone(track, pace)
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def _name(habit: Array, track: Array, resting: bool) -> float:
     """The kind of fault, from the evidence so far."""
     if resting or (track.abrupt and track.last == 0 and not habit.lowest <= 0 <= habit.highest):

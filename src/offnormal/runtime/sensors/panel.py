@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba.extending import register_jitable
 
 from offnormal.core.run import Array
+from offnormal.runtime.kernel import kernel
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,10 @@ class Panels:
 
     members: Array  # (channels, size) int; -1 is an empty seat
     precision: Array  # (channels, size + 1, size + 1)
-    excess: Array  # (channels,) variance that held-out rows showed beyond the Gaussian's
+    excess: Array  # (channels, size + 1) held-out variance beyond the Gaussian's: without each member, then with all
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def consult(panels: tuple[Array, Array, Array], view: Array, sound: Array, opinions: Array) -> None:
     """Fill `opinions` (channels, 3, size + 1) from `view`, a scaled value per channel.
 
@@ -31,30 +31,33 @@ def consult(panels: tuple[Array, Array, Array], view: Array, sound: Array, opini
         if members[c, 0] < 0:
             for j in range(size + 1):
                 opinions[c, 0, j], opinions[c, 2, j] = 0.0, 0.0
-                opinions[c, 1, j] = 1 / precision[c, size, size] + excess[c]
+                opinions[c, 1, j] = 1 / precision[c, size, size]
             continue
         for a in range(size + 1):
             for b in range(size + 1):
                 joint[a, b] = precision[c, a, b]
+        extra = excess[c, size]
         for j in range(size):
             member = members[c, j]
             values[j] = view[member] if member >= 0 and sound[member] else 0.0
             if member >= 0 and not sound[member]:
                 _unseat(joint, j)
+                extra = max(extra, excess[c, j])
         own, pull = joint[size, size], 0.0
         for j in range(size):
             pull += joint[size, j] * values[j]
             opinions[c, 2, j] = -joint[size, j] / own
-        opinions[c, 0, size], opinions[c, 1, size] = -pull / own, 1 / own + excess[c]
+        opinions[c, 0, size], opinions[c, 1, size] = -pull / own, 1 / own + extra
         for j in range(size):
             share, theirs = joint[size, j] / joint[j, j], 0.0
             for b in range(size):
                 theirs += joint[j, b] * values[b]
             variance = 1 / (own - share * joint[size, j])
-            opinions[c, 0, j], opinions[c, 1, j] = (share * theirs - pull) * variance, variance + excess[c]
+            opinions[c, 0, j] = (share * theirs - pull) * variance
+            opinions[c, 1, j] = variance + max(extra, excess[c, j])
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def _unseat(joint: Array, j: int) -> None:
     """The precision of the rest, once member j is unknown."""
     for a in range(len(joint)):

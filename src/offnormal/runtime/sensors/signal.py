@@ -1,28 +1,28 @@
 """Evidence from a channel's own signal: rests, jumps and roughness."""
 
 import numpy as np
-from numba.extending import register_jitable
 
 from offnormal.core.run import OVERFLOWS, Array
+from offnormal.runtime.kernel import kernel
 
 FARTHEST = 1e3  # standard deviations; an absurd reading must not linger in the running means
 ROUGH_ROWS = 16.0
 LASTING = 3.0  # rows after which a jump is no spike
 
 
-@register_jitable
+@kernel
 def overflows(reading: float) -> bool:
     """`core.run.overflowed`, for one reading."""
     return reading == OVERFLOWS[0] or reading == OVERFLOWS[1] or abs(reading) > 1e30
 
 
-@register_jitable
+@kernel
 def smoothing(pace: float) -> tuple[float, float]:
     """The time constants of the fast and the slow running mean, in rows."""
     return max(pace / 16, 4.0), pace / 2
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def follow(habits: Array, tracks: Array, readings: Array, fresh: bool, pace: float) -> None:
     """Take one row into each channel's differences and running means."""
     (fast, slow), oldest = smoothing(pace), 0.0
@@ -55,7 +55,7 @@ def follow(habits: Array, tracks: Array, readings: Array, fresh: bool, pace: flo
         tracks[c].in_step = tracks[c].seen >= min(pace, oldest)
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def judge_shape(habits: Array, tracks: Array, members: Array, opinions: Array, pace: float) -> None:
     """Update the evidence of jumps and roughness. What the other channels call for is excused."""
     judged = jumping = 0

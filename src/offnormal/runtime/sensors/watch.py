@@ -1,15 +1,11 @@
 """The row-by-row loop, compiled. Its whole memory is `tracks`, so any chunking gives the same findings."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import TypeAlias
-from zlib import crc32
 
 import numpy as np
-from numba import njit
-from numba.extending import register_jitable
 
 from offnormal.core.run import Array
+from offnormal.runtime.kernel import kernel
 from offnormal.runtime.sensors.agreement import judge_level, judge_movement
 from offnormal.runtime.sensors.episodes import blame, evidence, is_broken
 from offnormal.runtime.sensors.panel import consult
@@ -20,67 +16,61 @@ BACKED = 0.5  # an estimate must leave less than this share of the variance unex
 Three: TypeAlias = tuple[Array, Array, Array]
 
 
-def _compile(sources: int) -> Callable[..., None]:
-    """Numba's cache does not notice a change in another file, but it does notice one in a closure: `sources`."""
-
-    @njit(cache=True, error_model="numpy")
-    def watch(
-        habits: Array,
-        levels: Three,
-        movements: Three,
-        related: Array,
-        pace: float,
-        steady: bool,
-        tracks: Array,
-        values: Array,
-        fresh: Array,
-        findings: tuple[Array, ...],
-        peaks: Array,
-    ) -> None:
-        """Fill `findings`, the fields of `Findings`. Raise `peaks` (channels, 3): apart, discord and mute."""
-        _ = sources
-        kind, broken, confidence, age, estimate, spread, score, ageing = findings
-        channels = len(tracks)
-        view, sound = np.empty(channels), np.empty(channels, np.bool_)
-        opinions = np.empty((channels, 3, levels[0].shape[1] + 1))
-        for row in range(len(values)):
-            follow(habits, tracks, values[row], fresh[row], pace)
+@kernel
+def watch(
+    habits: Array,
+    levels: Three,
+    movements: Three,
+    related: Array,
+    pace: float,
+    steady: bool,
+    tracks: Array,
+    values: Array,
+    fresh: Array,
+    findings: tuple[Array, ...],
+    peaks: Array,
+) -> None:
+    """Fill `findings`, the fields of `Findings`. Raise `peaks` (channels, 3): apart, discord and mute."""
+    kind, broken, confidence, age, estimate, spread, score, ageing = findings
+    channels = len(tracks)
+    view, sound = np.empty(channels), np.empty(channels, np.bool_)
+    opinions = np.empty((channels, 3, levels[0].shape[1] + 1))
+    for row in range(len(values)):
+        follow(habits, tracks, values[row], fresh[row], pace)
+        for c in range(channels):
+            view[c] = (tracks[c].fast - tracks[c].slow) / habits[c].movement
+            sound[c] = tracks[c].in_step > 0 and _is_sound(tracks[c])
+        consult(movements, view, sound, opinions)
+        judge_shape(habits, tracks, movements[0], opinions, pace)
+        judge_movement(habits, tracks, opinions, pace)
+        for c in range(channels):
+            view[c], sound[c] = tracks[c].fast, _is_sound(tracks[c])
+        consult(levels, view, sound, opinions)
+        judge_level(habits, tracks, opinions, pace, steady)
+        if blame(habits, tracks, related, values[row], pace, steady):
             for c in range(channels):
-                view[c] = (tracks[c].fast - tracks[c].slow) / habits[c].movement
-                sound[c] = tracks[c].in_step > 0 and _is_sound(tracks[c])
-            consult(movements, view, sound, opinions)
-            judge_shape(habits, tracks, movements[0], opinions, pace)
-            judge_movement(habits, tracks, opinions, pace)
-            for c in range(channels):
-                view[c], sound[c] = tracks[c].fast, _is_sound(tracks[c])
+                sound[c] &= _is_sound(tracks[c])
             consult(levels, view, sound, opinions)
-            judge_level(habits, tracks, opinions, pace, steady)
-            if blame(habits, tracks, related, values[row], pace, steady):
-                for c in range(channels):
-                    sound[c] &= _is_sound(tracks[c])
-                consult(levels, view, sound, opinions)
 
-            _estimate(habits, tracks, levels[0], sound, opinions, estimate[row], spread[row], ageing)
-            score[row] = 0.0
-            for c in range(channels):
-                track = tracks[c]
-                strength = max(evidence(track), 1.0) if track.kind else min(evidence(track), 0.99)
-                kind[row, c], broken[row, c] = track.kind, is_broken(track.kind)
-                age[row, c] = max(track.since - 1, 0.0) if track.kind else 0.0
-                confidence[row, c] = 1.0 if track.kind == OVERFLOW else 1 - 1 / (1 + strength**4)
-                score[row] = max(score[row], strength)
-                for column, level in enumerate((track.apart, track.discord, track.mute)):
-                    peaks[c, column] = max(peaks[c, column], level)
-
-    return watch
+        _estimate(habits, tracks, levels[0], sound, opinions, estimate[row], spread[row], ageing)
+        score[row] = 0.0
+        for c in range(channels):
+            track = tracks[c]
+            strength = max(evidence(track), 1.0) if track.kind else min(evidence(track), 0.99)
+            kind[row, c], broken[row, c] = track.kind, is_broken(track.kind)
+            age[row, c] = max(track.since - 1, 0.0) if track.kind else 0.0
+            confidence[row, c] = 1.0 if track.kind == OVERFLOW else 1 - 1 / (1 + strength**4)
+            score[row] = max(score[row], strength)
+            for column, level in enumerate((track.apart, track.discord, track.mute)):
+                peaks[c, column] = max(peaks[c, column], level)
 
 
-@register_jitable
+@kernel
 def _is_sound(track: Array) -> bool:
     return not (track.absent or track.kind or track.pending)
 
 
-@register_jitable(error_model="numpy")
+@kernel
 def _estimate(
     habits: Array,
     tracks: Array,
@@ -106,6 +96,3 @@ def _estimate(
         backed = heard and opinions[c, 1, whole] < BACKED
         estimate[c] = habit.mean + habit.scale * called if backed else np.nan
         spread[c] = habit.scale * np.sqrt(variance) if backed else np.nan
-
-
-watch = _compile(crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))))

@@ -23,28 +23,24 @@ def covariance(products: Array, counts: Array) -> Array:
 
 
 def learn_panels(view: Array, folds: list[slice], judged: Array, most: float) -> tuple[Panels, list[Panels]]:
-    """Panels from all rows, and from all but each fold. A channel gets members only if they leave, on the held-out
-    folds, less than `most` of its variance."""
+    """Panels from all rows, and the same members' from all but each fold.
+
+    A channel keeps its members only if they leave less than `most` of its variance in the held-out folds.
+    """
     parts = np.array([moments(view[fold]) for fold in folds])
-    total = parts.sum(axis=0)
-    whole = covariance(*total)
-    rests = [covariance(*(total - part)) for part in parts]
-    chosen = [_choose(rest, len(view)) for rest in rests]
-    unexplained = np.mean(
-        [
-            _unexplained(members, _precision(members, rest), covariance(*part))
-            for members, rest, part in zip(chosen, rests, parts, strict=True)
-        ],
-        axis=0,
-    )
-    backed = judged & (unexplained < most * np.diag(whole))
+    whole, held_out = covariance(*parts.sum(axis=0)), [covariance(*part) for part in parts]
+    rests = [covariance(*(parts.sum(axis=0) - part)) for part in parts]
+    members = _choose(whole, len(view))
 
-    def seat(members: Array, joint: Array) -> Panels:
-        members = np.where(backed[:, None], members, -1)
-        precision = _precision(members, joint)
-        return Panels(members, precision, np.where(backed, np.maximum(unexplained - 1 / precision[:, -1, -1], 0), 0))
+    def unexplained(chosen: list[Array]) -> Array:
+        return np.mean([_errors(*trio) for trio in zip(chosen, rests, held_out, strict=True)], axis=0)
 
-    return seat(_choose(whole, len(view)), whole), [seat(*pair) for pair in zip(chosen, rests, strict=True)]
+    # Chosen afresh in each fold here, or the best of many channels would seem to predict by chance.
+    backed = judged & (unexplained([_choose(rest, len(view)) for rest in rests])[:, -1] < most * np.diag(whole))
+    members[~backed] = -1
+    excess = np.maximum(unexplained([members] * len(folds)) - _errors(members, whole, whole), 0)
+    first, *others = (Panels(members, _precision(members, joint), excess) for joint in (whole, *rests))
+    return first, others
 
 
 def relatives(view: Array) -> Array:
@@ -91,7 +87,11 @@ def _precision(members: Array, joint: Array) -> Array:
     return np.linalg.inv(_gather(members, joint) + ridge)
 
 
-def _unexplained(members: Array, precision: Array, joint: Array) -> Array:
-    """The mean square of reading less estimate, on rows whose covariance is `joint`."""
-    contrast = precision[:, -1] / precision[:, -1, -1:]
-    return np.einsum("ca,cab,cb->c", contrast, _gather(members, joint), contrast)
+def _errors(members: Array, learned: Array, tested: Array) -> Array:
+    """(channels, size + 1) the mean square of reading less estimate, without each member and then with all."""
+    precision = _precision(members, learned)
+    shares = precision[:, -1] / np.einsum("caa->ca", precision)
+    shares[:, -1] = 0
+    contrasts = precision[:, -1:] - shares[:, :, None] * precision
+    contrasts /= contrasts[:, :, -1:]
+    return np.einsum("cja,cab,cjb->cj", contrasts, _gather(members, tested), contrasts)

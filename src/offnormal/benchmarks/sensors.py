@@ -1,0 +1,107 @@
+"""The default sensor model on real gas sensor arrays."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from offnormal import nets
+from offnormal.benchmarks.cells import Cell, Options
+from offnormal.benchmarks.sensors_lasting import lasting_faults
+from offnormal.benchmarks.trial import fit_options, fitted, judged
+from offnormal.core.run import Array
+from offnormal.datasets import catalog
+from offnormal.datasets.faults import PAPER_KINDS, paper_windows
+from offnormal.datasets.gas import SMELLNET_SOUND, smellnet_failures
+from offnormal.train.examples import Examples
+from offnormal.train.export import export
+from offnormal.train.loop import train_network
+from offnormal.train.options import Training
+from offnormal.train.sensors.network import DEFAULT, WINDOWS, examples
+
+TEST_WINDOWS = 3000
+
+
+def gas_mixtures(options: Options) -> list[Cell]:
+    """The paper's faults in windows; then a later recording as it is, and with faults that last."""
+    source = catalog.locate("gas-mixtures", options.source)
+    cells = []
+    for seed in options.seeds:
+        settings = {"source": source} | fit_options(options, seed)
+        cells.append(Cell("paper-faults", paper_faults, settings, 100))
+        cells.append(Cell("later-recording", later_recording, settings | {"quick": options.quick}, 60))
+    return cells
+
+
+def paper_faults(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
+    """The default network's own output, on every sixth row, split 8:1:1 by time before any window is cut."""
+    training = Training(**settings)
+    values = catalog.load("gas-mixtures", source).train[0].values[::6]
+    parts = np.split(values, [len(values) * 8 // 10, len(values) * 9 // 10])
+    peak = parts[0].max(axis=0)
+
+    def draw(part: int, count: int, epoch: int = 0) -> Examples:
+        rng = np.random.default_rng([training.seed, part, epoch])
+        return examples(paper_windows([parts[part]], count, rng, peak=peak), peak)
+
+    trained = train_network(
+        DEFAULT, lambda epoch: draw(0, WINDOWS, epoch), draw(1, 1200), classes=len(PAPER_KINDS) + 1, training=training
+    )
+    test = draw(2, TEST_WINDOWS)
+    said = np.column_stack([logits.argmax(axis=1) for logits in export(trained.net, test.values[:3])(test.values)])
+    right = said == test.targets
+    return {
+        **{f"{head} %": 100 * right[:, column].mean() for column, head in enumerate(nets.HEADS)},
+        "all three %": 100 * right.all(axis=1).mean(),
+        "false alarms %": 100 * said[test.targets[:, 0] == 0, 0].mean(),
+        "parameters": sum(parameter.numel() for parameter in trained.net.parameters()),
+        "training s": trained.seconds,
+    }
+
+
+def later_recording(folder: Path, source: Path, quick: bool, **settings: Any) -> dict[str, Any]:
+    """One model of the 15 sensors that last, on three later hours of new mixtures and ageing."""
+    runs = catalog.load("gas-mixtures", source)
+    healthy, later = runs.train[0], runs.test[0]
+    kept = [healthy.channels.index(name) for name in later.channels]
+    healthy = replace(healthy, channels=later.channels, values=healthy.values[:, kept])
+    model, seconds = fitted(folder / "model.offnormal", [healthy], watch="sensors", **settings)
+    ((_, quiet),) = judged(model, [later])
+    return {
+        "fit s": seconds,
+        "quiet: rows that blame a sensor %": 100 * quiet.failed.any(axis=1).mean(),
+        "quiet: events": len(quiet.events),
+        "ageing": dict(zip(later.channels, quiet.ageing.round(2).tolist(), strict=True)),
+        **lasting_faults(model, healthy, later, np.random.default_rng(settings["seed"]), quick),
+    }
+
+
+def smellnet(options: Options) -> list[Cell]:
+    """Real overflows and a chip that really froze."""
+    source = catalog.locate("smellnet", options.source)
+    return [
+        Cell("real-failures", real_failures, {"source": source} | fit_options(options, seed), 20)
+        for seed in options.seeds
+    ]
+
+
+def real_failures(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
+    runs = catalog.load("smellnet", source)
+    model, _ = fitted(folder / "model.offnormal", runs.train, watch="sensors", **settings)
+    failed = np.concatenate([verdicts.failed for _, verdicts in judged(model, runs.test)])
+    overflow, frozen = map(np.concatenate, zip(*map(smellnet_failures, runs.test), strict=True))
+    channels = runs.test[0].channels
+
+    def named(truth: Array) -> float:
+        """Of the rows with such a failure, those that name every channel that has it."""
+        return float(100 * (failed | ~truth)[truth.any(axis=1)].all(axis=1).mean())
+
+    return {
+        "overflowing rows named %": named(overflow),
+        "frozen rows named, all five channels %": named(frozen),
+        "rows that blame a sound channel %": 100 * failed[:, np.isin(channels, SMELLNET_SOUND)].any(axis=1).mean(),
+        "blamed while neither, %": dict(
+            zip(channels, (100 * (failed & ~overflow & ~frozen).mean(axis=0)).tolist(), strict=True)
+        ),
+    }
