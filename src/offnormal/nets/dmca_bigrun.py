@@ -183,3 +183,4 @@ register_process("dmcan", partial(DMCABiGRUN, hidden=0), summary="DMCA-BiGRUN wi
 register_process("dmc-bigrun", partial(DMCABiGRUN, attention=False), summary="DMCA-BiGRUN without attention")
 register_process("dca-bigrun", partial(DMCABiGRUN, mixed=False), summary="DMCA-BiGRUN with plain convolutions")
 register_process("dmca-bigrun-row", RowAsSignal, summary="DMCA-BiGRUN on one row as the signal", window=1)
+register_comparison = partial(register_process, reconstruction=True)  # the paper only names these

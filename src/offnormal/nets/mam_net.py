@@ -75,6 +75,12 @@ DEPARTURES = (
         "Otherwise one healthy window can land on both sides, and the test set chooses",
     ),
 )
+INFERRED = Departure(
+    "A linear layer of a fixed size", "Infer its size from the window", "The printed size fits one input at most"
+)
+NORMALISED = Departure(
+    "Lists convolutions and pooling alone", "Add batch norm and ReLU to each", "Its Table 6 leaves them out likewise"
+)
 
 register_sensor = partial(register, task="sensor", source=SOURCE, window=75, recipe=Recipe(bfloat16=True))
 _resnet = partial(mam_net, attention=nn.Identity, lstm=False)

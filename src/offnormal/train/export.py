@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.runtime.graph import Graph
 from offnormal.train.loop import outputs_of
@@ -50,5 +51,8 @@ def export(net: nn.Module, example: Array) -> Graph:
         for got, wanted in zip(graph(windows[:count].numpy()), expected, strict=True):
             limit = TOLERANCE * max(1.0, np.abs(wanted).max())
             if got.shape != wanted[:count].shape or not np.abs(got - wanted[:count]).max() <= limit:
-                raise RuntimeError(f"The exported graph of {type(net).__name__} does not give the network's outputs.")
+                raise InputError(
+                    f"The exported graph of {type(net).__name__} does not give the network's outputs. "
+                    "Its forward pass must not branch on its input's values or batch size."
+                )
     return graph

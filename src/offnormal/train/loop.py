@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import pickle
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -211,7 +210,7 @@ def _resume(checkpoint: Path | None, net: nn.Module, optimizer: torch.optim.Opti
         return {"epochs": [], "best": 0, "weights": {}, "seconds": 0.0, "done": False}
     try:
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)
-    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+    except Exception as error:  # damage can surface as almost any error of the unpickler
         raise InputError(f"The checkpoint {checkpoint} is damaged. Delete it to train from the start.") from error
     if not state["done"]:
         net.load_state_dict(state.pop("latest"))

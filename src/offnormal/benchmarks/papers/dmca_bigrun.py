@@ -1,0 +1,196 @@
+"""The DMCA-BiGRUN paper's claims, tables and figures, from whichever cells have finished."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from matplotlib.figure import Figure
+
+from offnormal.benchmarks.cells import Options, Result
+from offnormal.benchmarks.papers import figures
+from offnormal.benchmarks.papers.dmca_cells import (
+    ABLATIONS,
+    COMPARISONS,
+    DATA,
+    HIDDEN,
+    KERNELS,
+    NOISES,
+    WINDOWS,
+    cells,
+    grid_name,
+)
+from offnormal.benchmarks.papers.process import HARD_FAULTS
+from offnormal.benchmarks.papers.scores import score
+from offnormal.benchmarks.papers.sheet import PRINTED, Claim, Pair, Sheet, Table, beats, beside, reaches, write_sheet
+
+__all__ = ["cells", "publish", "sheet"]
+
+Done: TypeAlias = Mapping[str, dict[str, Any]]  # each finished cell's figures, by name
+
+MAIN = "dmca-bigrun"
+PAPER = PRINTED[MAIN]
+
+
+def publish(results: Sequence[Result], options: Options) -> None:
+    """Write the tables and the page."""
+    write_sheet(sheet(results), results, options)
+
+
+def sheet(results: Sequence[Result]) -> Sheet:
+    done = {result.name: result.figures for result in results}
+    users = [result.settings["model"] for result in results if "digest" in result.settings]
+    models = list(dict.fromkeys([MAIN, *ABLATIONS, *COMPARISONS, "dmca-bigrun-row", *users, "default"]))
+    tables = [_means(done, data, models) for data in ("te", "cstr")]
+    for data, group, source in (("te", ABLATIONS, 1), ("cstr", ABLATIONS, 6), ("cstr", COMPARISONS, 8)):
+        tables += _per_fault(done, data, (*group, MAIN), f"Table {source}")
+    tables += _per_fault(done, "te", (*COMPARISONS, MAIN), "behind Figure 15")
+    tables += [_sizes(done, models[:-1]), _noise(done), _windows(done), _grid(done)]
+    return Sheet("DMCA-BiGRUN beside its paper", list(_claims(done)), tables, dict(_figures(done, models)))
+
+
+def _mean(done: Done, name: str, which: int = 1) -> float | None:
+    """A cell's mean precision (0), recall (1) or F1 (2) over the faults, as the paper averages."""
+    return score(done[name]["confusion"]).means(first=1)[which] if name in done else None
+
+
+def _accuracy(done: Done, name: str) -> float | None:
+    return score(done[name]["confusion"]).accuracy if name in done else None
+
+
+def _false_alarms(done: Done, name: str) -> Pair:
+    return Pair(score(done[name]["confusion"]).false_alarms if name in done else None)
+
+
+def _means(done: Done, data: str, models: Sequence[str]) -> Table:
+    rows = {}
+    for model in models:
+        name = f"{data}/{model}"
+        rows[model] = beside([_mean(done, name, which) for which in range(3)], PAPER.get(name, {}).get("mean"), 3)
+        rows[model].append(_false_alarms(done, name))
+        if data == "cstr":
+            rows[model].append(Pair(score(done[name]["confusion_from_onset"]).means(1)[1] if name in done else None))
+    columns = ["Model", "Precision", "Recall", "F1", "False alarms", *(["Recall from onset"] if data == "cstr" else [])]
+    note = (
+        "Percent. False alarms are the healthy test run's rows that were given any other answer. "
+        "`default` is what `offnormal fit` makes of the same runs, scored after its alarm logic."
+    )
+    return Table(f"{DATA[data]}: means over the faults", note, columns, rows)
+
+
+def _per_fault(done: Done, data: str, models: Sequence[str], source: str) -> list[Table]:
+    faults = next((cell["faults"] for name, cell in done.items() if name.startswith(f"{data}/")), None)
+    if faults is None:
+        return []
+    rows: dict[str, list[Pair]] = {str(fault): [] for fault in faults[1:]}
+    for name in (f"{data}/{model}" for model in models):
+        for measure in ("precision", "recall", "f1"):
+            ours = getattr(score(done[name]["confusion"]), measure)[1:].tolist() if name in done else None
+            paper = PAPER.get(name, {}).get(measure)
+            for fault, pair in zip(rows, beside(ours, None, len(rows)), strict=True):
+                rows[fault].append(pair._replace(paper=paper and paper[PAPER["faults"][data].index(int(fault))]))
+    columns = ["Fault", *(f"{model} {letter}" for model in models for letter in ("P", "R", "F1"))]
+    return [Table(f"{DATA[data]}: each fault ({source})", "Percent.", columns, rows, detail=True)]
+
+
+def _sizes(done: Done, models: Sequence[str]) -> Table:
+    rows = {}
+    for model in models:
+        cell, paper = done.get(f"te/{model}", {}), PAPER.get(f"te/{model}", {})
+        rows[model] = [
+            Pair(cell.get("parameters"), paper.get("parameters"), ","),
+            Pair(cell["training_s"] / 60 if cell else None, paper.get("training_min"), ".1f"),
+            Pair(len(cell["curve"]) if cell else None, 110 if "training_min" in paper else None, "d"),
+            Pair(cell.get("kept_epoch"), None, "d"),
+            Pair(1000 * cell["test_s"] if cell else None, 1000 * paper["test_s"] if "test_s" in paper else None),
+        ]
+    columns = ["Model", "Parameters", "Training, min", "Epochs", "Epoch kept", "One window, ms"]
+    note = "On Tennessee Eastman. Processor time in eager PyTorch; the paper does not name its hardware."
+    return Table("Parameters and times (Table 2)", note, columns, rows)
+
+
+def _noise(done: Done) -> Table:
+    rows: dict[str, list[Pair]] = {str(noise): [] for noise in (0, *NOISES)}
+    for data in ("te", "cstr"):
+        for noise, paper in zip((0, *NOISES), PAPER["noise"][data], strict=True):
+            name = f"{data}/noise-{noise}" if noise else f"{data}/{MAIN}"
+            rows[str(noise)] += beside([_accuracy(done, name), _mean(done, name, 2)], paper, 2)
+    note = "Percent. Without noise, the paper's accuracy is the mean precision of its other tables."
+    return Table("Noise (Tables 3 and 7)", note, ["Noise", "TE accuracy", "TE F1", "CSTR accuracy", "CSTR F1"], rows)
+
+
+def _windows(done: Done) -> Table:
+    rows = {}
+    for length in (*WINDOWS, 32):
+        names = [f"{data}/window-{length}" if length in WINDOWS else f"{data}/{MAIN}" for data in ("te", "cstr")]
+        rows[str(length)] = [pair for name in names for pair in (Pair(_mean(done, name)), _false_alarms(done, name))]
+    columns = ["Rows", "TE recall", "TE false alarms", "CSTR recall", "CSTR false alarms"]
+    return Table("The window's length", "Percent. The paper leaves it open; every other table uses 32.", columns, rows)
+
+
+def _surfaces(done: Done) -> dict[str, dict[int, list[float | None]]]:
+    return {
+        f"{kernel} kernel": {
+            size: [_accuracy(done, grid_name(**{kernel: size}, hidden=hidden)) for hidden in HIDDEN] for size in sizes
+        }
+        for kernel, sizes in KERNELS.items()
+    }
+
+
+def _grid(done: Done) -> Table:
+    rows = {
+        f"{kernel} {size}": list(map(Pair, values))
+        for kernel, surface in _surfaces(done).items()
+        for size, values in surface.items()
+    }
+    note = "Accuracy on Tennessee Eastman, in percent. The other two kernels stay at the paper's 17, 9 and 5."
+    columns = ["Kernel", *(f"Hidden {hidden}" for hidden in HIDDEN)]
+    return Table("Kernel and hidden sizes (Figure 11)", note, columns, rows, detail=True)
+
+
+def _claims(done: Done) -> Iterator[Claim]:
+    for data, place, compared in (("te", "Tennessee Eastman", COMPARISONS[2:]), ("cstr", "the CSTR", COMPARISONS)):
+        ours, paper = _mean(done, f"{data}/{MAIN}"), PAPER[f"{data}/{MAIN}"]["mean"][1]
+        yield reaches(f"A mean recall of {paper} on {place}", ours, paper)
+        for group, rivals in (("its three ablations", ABLATIONS), ("the models that it is compared with", compared)):
+            recalls = {model: _mean(done, f"{data}/{model}") for model in rivals}
+            yield beats(f"A higher recall than {group} on {place}", ours, recalls)
+        clean, noisy = (_mean(done, f"{data}/{cell}", 2) for cell in (MAIN, f"noise-{NOISES[-1]}"))
+        change = None if clean is None or noisy is None else noisy - clean
+        yield reaches(f"Noise of {NOISES[-1]} costs at most 1.33 points of F1 on {place}", change, -1.33)
+    text = "Mixed convolutions leave 41% of the parameters of plain ones"
+    if f"te/{MAIN}" in done and "te/dca-bigrun" in done:
+        share = done[f"te/{MAIN}"]["parameters"] / done["te/dca-bigrun"]["parameters"]
+        yield Claim(text, "held" if round(share, 2) <= 0.41 else "did not hold", f"{share:.0%}")
+    else:
+        yield Claim(text, "not yet tested")
+    names = {grid_name(**{k: size}, hidden=hidden) for k in KERNELS for size in KERNELS[k] for hidden in HIDDEN}
+    others = {name: _accuracy(done, name) for name in sorted(names - {grid_name()})}
+    yield beats("Kernels of 17, 9 and 5 with 64 hidden units are the best", _accuracy(done, grid_name()), others)
+
+
+def _figures(done: Done, models: Sequence[str]) -> Iterator[tuple[str, Callable[[], Figure]]]:
+    curves = {}
+    for data in ("te", "cstr"):
+        cells = {model: done[f"{data}/{model}"] for model in models if f"{data}/{model}" in done}
+        if not cells:
+            continue
+        faults = next(iter(cells.values()))["faults"]
+        classes = [f"fault {fault}" if fault else "normal" for fault in faults]
+        if networks := {model: cell["curve"] for model, cell in cells.items() if "curve" in cell}:
+            curves[DATA[data]] = {m: [100 * e["validation_accuracy"] for e in curve] for m, curve in networks.items()}
+        if matrices := {m: cell["confusion"] for m, cell in cells.items() if m in (MAIN, *ABLATIONS, "default")}:
+            draw = partial(figures.confusions, matrices, list(map(str, faults)))
+            yield f"{DATA[data]}: confusion matrices, in percent", draw
+        if data == "te":
+            hard = [faults.index(fault) for fault in HARD_FAULTS]
+            f1 = {model: score(cell["confusion"]).f1[hard].tolist() for model, cell in cells.items()}
+            f1[f"{MAIN}, printed"] = [PAPER[f"te/{MAIN}"]["f1"][PAPER["faults"]["te"].index(f)] for f in HARD_FAULTS]
+            yield "F1 of the hard faults", partial(figures.bars, f1, [classes[at] for at in hard], "F1, %")
+        if MAIN in cells:
+            yield f"{DATA[data]}: t-SNE", partial(figures.embeddings, {MAIN: cells[MAIN]["tsne"]}, classes)
+            maps = dict(zip(classes, cells[MAIN]["attention"], strict=True))
+            yield f"{DATA[data]}: attention maps", partial(figures.attention_maps, maps)
+    if curves:
+        yield "Accuracy curves", partial(figures.lines, curves, "Epoch", "Validation accuracy, %")
+    if any(name.startswith("te/grid") for name in done):
+        yield "Accuracy by kernel and hidden size", partial(figures.surfaces, _surfaces(done), HIDDEN, "Hidden size")

@@ -1,0 +1,184 @@
+"""The MAM-Net paper's claims, tables and figures, from whichever cells have finished."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from statistics import fmean
+from typing import Any, TypeAlias
+
+from matplotlib.figure import Figure
+
+from offnormal.benchmarks.cells import Options, Result
+from offnormal.benchmarks.papers import figures
+from offnormal.benchmarks.papers.mam_cells import (
+    ATTENTIONS,
+    COMPARISONS,
+    DEFAULT,
+    DEPTHS,
+    EXAMPLES,
+    ONE_HEAD,
+    SIZES,
+    cells,
+)
+from offnormal.benchmarks.papers.scores import Scores, score
+from offnormal.benchmarks.papers.sensor import FAULT_NAMES, MIXTURES
+from offnormal.benchmarks.papers.sheet import PRINTED, Claim, Pair, Sheet, Table, beats, beside, reaches, write_sheet
+
+__all__ = ["cells", "publish", "sheet"]
+from offnormal.nets import HEADS
+
+Done: TypeAlias = Mapping[str, list[dict[str, Any]]]  # each finished cell's figures by name, a record a seed
+
+MAIN = "mam-net"
+PAPER = PRINTED[MAIN]
+TASKS = dict(zip(HEADS, ("Detection", "Identification", "Localization"), strict=True))
+HEATER_CYCLE = 25.0  # s: how often the paper's array gives a window
+
+
+def publish(results: Sequence[Result], options: Options) -> None:
+    """Write the tables and the page."""
+    write_sheet(sheet(results), results, options)
+
+
+def sheet(results: Sequence[Result]) -> Sheet:
+    done = defaultdict(list)
+    for result in results:
+        done[result.name].append(result.figures)
+    real = any(result.settings.get("source") for result in results)
+    array = "real array" if real else "simulated array"
+    users = [result.settings["model"] for result in results if "digest" in result.settings]
+    models = list(dict.fromkeys([*COMPARISONS, MAIN, *users, DEFAULT]))
+    tables = [
+        _accuracies(done, "10", "The real gas mixtures", models, [MIXTURES]),
+        _accuracies(done, "3", f"Depth and dimension, on the {array}", DEPTHS, SIZES),
+        _accuracies(done, "4", f"Attention and fusion, on the {array}", (*ATTENTIONS, "bi-lstm", MAIN), SIZES),
+        _accuracies(done, "5", f"One task or three, on the {array}", (*ONE_HEAD, MAIN), SIZES),
+        _precision(done, models, array),
+        _accuracies(done, "8", f"More data, on the {array}", models, SIZES[:2]),
+        _accuracies(done, "9", f"Imbalanced concentrations, on the {array}", models, ["imbalanced"]),
+        _times(done, models),
+    ]
+    return Sheet("MAM-Net beside its paper", list(_claims(done, array)), tables, dict(_figures(done, models, array)))
+
+
+def _over_seeds(done: Done, name: str, task: str, pick: Callable[[Scores], float]) -> float | None:
+    values = [pick(score(cell["tasks"][task]["confusion"])) for cell in done.get(name, ()) if task in cell["tasks"]]
+    return fmean(values) if values else None
+
+
+def _accuracy(done: Done, model: str, sets: Sequence[str], tasks: Sequence[str] = HEADS) -> float | None:
+    """The mean over seeds, sets and tasks, where all of those sets have run."""
+    values = [_over_seeds(done, f"{data}/{model}", task, lambda s: s.accuracy) for data in sets for task in tasks]
+    return None if None in values else fmean(value for value in values if value is not None)
+
+
+def _macro(done: Done, model: str, task: str, which: int) -> float | None:
+    """The mean precision (0), recall (1) or F1 (2) over a task's classes, on Ds3."""
+    return _over_seeds(done, f"Ds3/{model}", task, lambda scores: scores.means()[which])
+
+
+def _context(done: Done, name: str) -> list[Pair]:
+    """The false alarms and the number of seeds."""
+    false_alarms = _over_seeds(done, name, "detect", lambda scores: scores.false_alarms)
+    return [Pair(false_alarms), Pair(len(done.get(name, ())) or None, None, "d")]
+
+
+def _accuracies(done: Done, number: str, title: str, models: Sequence[str], sets: Sequence[str]) -> Table:
+    rows = {}
+    for model in models:
+        ours = [_accuracy(done, model, [data], [task]) for task in HEADS for data in sets]
+        paper = PAPER[number].get(model)
+        if model in ONE_HEAD:
+            paper = [value if model.endswith(task) else None for task in HEADS for value in paper]
+        rows[model] = beside(ours, paper, len(ours)) + _context(done, f"{sets[-1]}/{model}")
+    suffixes = [f" {data}" if len(sets) > 1 else "" for data in sets]
+    columns = ["Model", *(TASKS[task] + suffix for task in HEADS for suffix in suffixes)]
+    columns += [f"False alarms{suffixes[-1]}", f"Seeds{suffixes[-1]}"]
+    note = "Accuracy in percent. False alarms are the healthy test windows that were called faulty."
+    return Table(f"{title} (Table {number})", note, columns, rows)
+
+
+def _precision(done: Done, models: Sequence[str], array: str) -> Table:
+    rows = {}
+    for model in models:
+        ours = [_macro(done, model, task, which) for task in HEADS for which in range(3)]
+        rows[model] = beside(ours, PAPER["7"].get(model), 9) + _context(done, f"Ds3/{model}")
+    columns = ["Model", *(f"{task} {letter}" for task in TASKS.values() for letter in ("P", "R", "F1"))]
+    note = "Percent, as means over each task's classes."
+    return Table(f"Ds3, on the {array} (Table 7)", note, [*columns, "False alarms", "Seeds"], rows)
+
+
+def _networks(done: Done, model: str) -> list[dict[str, Any]]:
+    """A model's networks on Ds3, as the paper times them, or else on the gas mixtures."""
+    return next((done[name][0]["networks"] for name in (f"Ds3/{model}", f"{MIXTURES}/{model}") if done.get(name)), [])
+
+
+def _times(done: Done, models: Sequence[str]) -> Table:
+    rows = {}
+    for model in models:
+        networks, paper = _networks(done, model), PAPER["11"].get(model)
+        batch, parameters, training = (sum(n[key] for n in networks) for key in ("test_s", "parameters", "training_s"))
+        rows[model] = [
+            Pair(batch if networks else None, paper and sum(paper), ".4f"),
+            Pair(parameters if networks else None, None, ","),
+            Pair(training / 60 if networks else None, None, ".1f"),
+            Pair(max((len(network["curve"]) for network in networks), default=None), paper and 50, "d"),
+        ]
+    note = (
+        "All three tasks, so the sum of three networks for a single-task model. Ours is processor time in eager "
+        "PyTorch, on Ds3 where that has run and else on the gas mixtures. The paper's machine had a GTX 1080 Ti."
+    )
+    return Table("Times (Table 11)", note, ["Model", "32 windows, s", "Parameters", "Training, min", "Epochs"], rows)
+
+
+def _claims(done: Done, array: str) -> Iterator[Claim]:
+    def best(text: str, model: str, rivals: Sequence[str], sets: Sequence[str], tasks: Sequence[str] = HEADS) -> Claim:
+        others = {rival: _accuracy(done, rival, sets, tasks) for rival in rivals}
+        return beats(text, _accuracy(done, model, sets, tasks), others)
+
+    for task, paper in zip(HEADS, PAPER["10"][MAIN], strict=True):
+        yield reaches(f"{TASKS[task]} of {paper} on the gas mixtures", _accuracy(done, MAIN, [MIXTURES], [task]), paper)
+    yield best("The best mean accuracy of ten models on the gas mixtures", MAIN, COMPARISONS, [MIXTURES])
+    for task, paper in zip(HEADS, PAPER["7"][MAIN][2::3], strict=True):
+        yield reaches(f"{TASKS[task]} F1 of {paper} on Ds3 ({array})", _macro(done, MAIN, task, 2), paper)
+    for data in (*reversed(SIZES), "imbalanced"):
+        yield best(f"The best mean accuracy of ten models on {data} ({array})", MAIN, COMPARISONS, [data])
+    yield best(f"Two dimensions beat one ({array})", "resnet34", ["resnet34-1d"], SIZES)
+    yield best(f"CBAM is the best attention on Ds3 ({array})", "resnet34-cbam", ATTENTIONS[:2], ["Ds3"])
+    yield best(f"Fusion beats each encoder alone ({array})", MAIN, [*ATTENTIONS, "bi-lstm"], SIZES)
+    for task, rival in zip(HEADS[:2], ONE_HEAD, strict=False):
+        yield best(f"Three tasks beat one at {TASKS[task].lower()} ({array})", MAIN, [rival], SIZES, [task])
+    text = "A window is diagnosed well within its heater cycle"
+    if networks := _networks(done, MAIN):
+        seconds = networks[0]["test_s"]
+        evidence = f"32 windows in {seconds:.2f} s; a cycle is {HEATER_CYCLE:.0f} s"
+        yield Claim(text, "held" if seconds < HEATER_CYCLE else "did not hold", evidence)
+    else:
+        yield Claim(text, "not yet tested")
+
+
+def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[str, Callable[[], Figure]]]:
+    for examples in done.get(EXAMPLES, ()):
+        yield f"Each sensor's heater cycle ({array})", partial(figures.lines, examples["sensors"], "Sample", "MOhm", 5)
+        yield f"Each fault ({array})", partial(figures.lines, examples["faults"], "Sample", "MOhm", 3)
+    for data, place in ((MIXTURES, "Real gas mixtures"), ("Ds3", f"Ds3 ({array})")):
+        cells = {model: done[f"{data}/{model}"][0] for model in models if done.get(f"{data}/{model}")}
+        if not cells:
+            continue
+        sensors = range(1, len(next(iter(cells.values()))["tasks"]["locate"]["confusion"]))
+        classes = {"detect": ["healthy", "faulty"], "identify": FAULT_NAMES, "locate": ["none", *map(str, sensors)]}
+        for task, names in classes.items():
+            shown = {m: cell["tasks"][task] for m, cell in cells.items() if task == "detect" or m in (MAIN, DEFAULT)}
+            if matrices := {model: figure["confusion"] for model, figure in shown.items()}:
+                yield f"{place}: {TASKS[task].lower()}, in percent", partial(figures.confusions, matrices, names)
+            if task != "detect":
+                points = {model: cell["tasks"][task]["tsne"] for model, cell in cells.items()}
+                yield f"{place}: t-SNE for {TASKS[task].lower()}", partial(figures.embeddings, points, names)
+        curves = {
+            model: [100 * epoch["validation_accuracy"] for epoch in cell["networks"][0]["curve"]]
+            for model, cell in cells.items()
+            if len(cell["networks"]) == 1
+        }
+        if curves:
+            draw = partial(figures.lines, {"Mean of the three tasks": curves}, "Epoch", "Validation accuracy, %")
+            yield f"{place}: accuracy curves", draw

@@ -1,0 +1,145 @@
+"""One cell of the DMCA-BiGRUN paper: a model on the Tennessee Eastman process or the CSTR."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from offnormal import nets
+from offnormal.benchmarks.papers.measure import Tested, cell_training, confusion, embed, train_and_test
+from offnormal.benchmarks.papers.scores import score
+from offnormal.core.run import Array, Run
+from offnormal.core.verdict import State
+from offnormal.datasets import cstr, tennessee
+from offnormal.datasets.recording import labels_of
+from offnormal.nets.dmca_bigrun import DMCABiGRUN
+from offnormal.train.examples import Batches, Examples
+
+SLOW_TO_SHOW, SLOW_ROWS = (3, 4, 5), 30  # CSTR faults that need this many rows to leave the noise
+HARD_FAULTS = (8, 11, 13, 16)  # the TE faults that the paper finds easy to confuse
+LEAD_IN = tennessee.LEAD_IN  # rows at the start of a run that only give the first windows their history
+
+
+@dataclass(frozen=True)
+class Part:
+    """One run of each class, the healthy one first."""
+
+    runs: tuple[Run, ...]
+    onset: int
+    hidden: tuple[int, ...]  # for each class, the rows after the onset that show nothing yet
+
+    def rows(self) -> tuple[Array, Array, Array]:
+        """Every row from the onset on: its place in the joined runs, its class, and whether the fault shows in it."""
+        starts = np.cumsum([0, *map(len, self.runs)])
+        ages = [np.arange(len(run) - self.onset) for run in self.runs]
+        classes = np.repeat(np.arange(len(ages)), [len(age) for age in ages])
+        age = np.concatenate(ages)
+        return starts[classes] + self.onset + age, classes, age >= np.array(self.hidden)[classes]
+
+
+@dataclass(frozen=True)
+class Plant:
+    """The paper chooses on its test runs; we choose on further runs with seeds of their own."""
+
+    faults: tuple[int, ...]
+    train: Part
+    validation: Part
+    test: Part
+
+
+@cache
+def plant(name: str, quick: bool) -> Plant:
+    """The runs of `cstr` or `te`."""
+    if name == "cstr":
+        faults = tuple(range(len(cstr.LABELS)))
+        hidden = tuple(SLOW_ROWS * (fault in SLOW_TO_SHOW) for fault in faults)
+        parts = []
+        for rows, onset, seed in ((250, LEAD_IN, 0), (250, LEAD_IN, 25), (350, cstr.ONSET, 50)):
+            runs = tuple(cstr.simulate(fault, onset + (50 if quick else rows), onset, seed + fault) for fault in faults)
+            parts.append(Part(runs, onset, hidden))
+        return Plant(faults, *parts)
+    faults = (0, *(HARD_FAULTS if quick else tennessee.FAULTS_17))
+    parts = []
+    for part, rows, seed in (("train", 1000, 0), ("validation", 300, 200), ("test", 2000, 100)):
+        rows = rows // 25 if quick else rows
+        runs = tuple(tennessee.cached_run(f"{part}{fault:02d}", fault, rows, seed + fault) for fault in faults)
+        parts.append(Part(runs, LEAD_IN, (0,) * len(faults)))
+    return Plant(faults, *parts)
+
+
+def network_cell(
+    folder: Path,
+    data: str,
+    model: str,
+    seed: int,
+    quick: bool,
+    device: str,
+    digest: str = "",
+    noise: float = 0.0,
+    window: int = 0,
+    **options: Any,
+) -> dict[str, Any]:
+    """Min-max scaled windows, with Gaussian `noise` added after the scaling. `digest` only keys the cell's cache."""
+    runs, rng = plant(data, quick), np.random.default_rng(seed)
+    length = window or nets.entry(model).window
+    known = np.concatenate([run.values for run in runs.train.runs])
+    low, span = known.min(axis=0), np.ptp(known, axis=0)
+
+    def examples(part: Part, hidden_too: bool = False) -> Examples:
+        values = (np.concatenate([run.values for run in part.runs]) - low) / np.where(span > 0, span, 1)
+        ends, classes, shows = part.rows()
+        kept = np.ones_like(shows) if hidden_too else shows
+        return Examples(values + rng.normal(0, noise, values.shape), classes[kept], ends[kept], length)
+
+    parts = examples(runs.train), examples(runs.validation), examples(runs.test, hidden_too=True)
+    with cell_training(folder, seed, quick, device) as training:
+        tested = train_and_test(model, *parts, classes=len(runs.faults), training=training, timed_batch=1, **options)
+    result = _scored(runs, tested.predictions[0]) | tested.record
+    if model == "dmca-bigrun" and not (noise or window or options):
+        result |= {"tsne": embed(tested.features[0], parts[2].targets), "attention": _attention(tested, parts[2])}
+    return result
+
+
+def default_cell(folder: Path, data: str, seed: int, quick: bool, device: str) -> dict[str, Any]:
+    """What `fit` makes of the same training runs, scored on what the operator is told."""
+    from offnormal.benchmarks.trial import fitted, judged
+
+    runs = plant(data, quick)
+    settings = {"epochs": 1} if quick else {}
+    model, _ = fitted(folder / "model.offnormal", runs.train.runs, seed=seed, device=device, **settings)
+    verdicts = [said for _, said in judged(model, runs.test.runs)]
+    states, faults = (
+        np.concatenate([said.state for said in verdicts]),
+        np.concatenate([said.fault for said in verdicts]),
+    )
+    predicted = np.where(states == State.NORMAL, 0, len(runs.faults))
+    for index, run in enumerate(runs.train.runs[1:], 1):
+        predicted[(states == State.PROCESS_FAULT) & (faults == labels_of(run)[-1])] = index
+    return _scored(runs, predicted[runs.test.rows()[0]])
+
+
+def _scored(runs: Plant, predicted: Array) -> dict[str, Any]:
+    _, true, shows = runs.test.rows()
+    counts = confusion(true[shows], predicted[shows], len(runs.faults))
+    return {
+        "mean recall %": score(counts).means(first=1)[1],
+        "false alarms %": score(counts).false_alarms,
+        "faults": list(runs.faults),
+        "confusion": counts,
+        "confusion_from_onset": confusion(true, predicted, len(runs.faults)),
+    }
+
+
+@torch.no_grad()
+def _attention(tested: Tested, test: Examples) -> list[Any]:
+    """For each class, the mean weight on each feature at each position of the window."""
+    assert isinstance(tested.net, DMCABiGRUN)
+    batches, maps = Batches(test, torch.device("cpu")), []
+    for one in np.unique(test.targets):
+        _, weights = tested.net.attend(batches[torch.tensor(np.flatnonzero(test.targets == one)[::10].copy())][0])
+        assert weights is not None
+        maps.append(weights.mean(0).double().numpy().round(3).tolist())
+    return maps

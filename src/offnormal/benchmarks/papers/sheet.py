@@ -1,0 +1,136 @@
+"""A paper's claims, tables and figures, written as Markdown and as one page."""
+
+import base64
+import io
+import re
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import matplotlib
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from offnormal.benchmarks.cells import Options, Result
+from offnormal.core.files import replacing
+from offnormal.report.page import STATIC
+
+_HERE = Path(__file__).parent
+PRINTED: dict[str, Any] = tomllib.loads((_HERE / "printed.toml").read_text(encoding="utf-8"))
+KEY = "Ours, then the paper's in brackets. A dash is a cell that has not run."
+
+
+class Pair(NamedTuple):
+    """Our number, and the paper's."""
+
+    ours: float | None
+    paper: float | None = None
+    form: str = ".2f"
+
+    def texts(self) -> tuple[str, str]:
+        ours = "\N{EN DASH}" if self.ours is None else format(self.ours, self.form)
+        return ours, "" if self.paper is None else f"({self.paper:{self.form}})"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows by name. `detail` marks a table that is too wide for the manual."""
+
+    title: str
+    note: str
+    columns: Sequence[str]  # the first stands over the names
+    rows: Mapping[str, Sequence[Pair]]
+    detail: bool = False
+
+
+class Claim(NamedTuple):
+    """What a paper says, and what became of it here."""
+
+    text: str
+    verdict: Literal["held", "did not hold", "not yet tested"]
+    evidence: str = ""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """All that is shown of one paper."""
+
+    title: str
+    claims: Sequence[Claim]
+    tables: Sequence[Table]
+    figures: Mapping[str, Callable[[], Figure]]  # by title; drawn only for the page
+
+
+def beside(ours: Sequence[float | None] | None, paper: Sequence[float] | None, count: int) -> list[Pair]:
+    """`count` pairs, either side of which may be missing."""
+    return [Pair(*both) for both in zip(ours or [None] * count, paper or [None] * count, strict=True)]
+
+
+def reaches(text: str, ours: float | None, paper: float) -> Claim:
+    """The claim of a figure."""
+    if ours is None:
+        return Claim(text, "not yet tested")
+    return Claim(text, "held" if round(ours, 2) >= paper else "did not hold", f"{ours:.2f}")
+
+
+def beats(text: str, ours: float | None, rivals: Mapping[str, float | None]) -> Claim:
+    """The claim to be best: one rival can break it, but it holds only once all have run."""
+    known = {name: value for name, value in rivals.items() if value is not None}
+    if ours is None or not known:
+        return Claim(text, "not yet tested")
+    best = max(known, key=known.__getitem__)
+    evidence = f"{ours:.2f} against {known[best]:.2f} for {best}; {len(known)} of {len(rivals)} have run"
+    if known[best] >= ours:
+        return Claim(text, "did not hold", evidence)
+    return Claim(text, "held" if len(known) == len(rivals) else "not yet tested", evidence)
+
+
+def conditions(results: Sequence[Result], options: Options) -> list[str]:
+    """The budget, seeds, hardware and versions behind the results."""
+    seeds = sorted({result.settings["seed"] for result in results if "seed" in result.settings})
+    machines = dict.fromkeys(", ".join(f"{k} {v}" for k, v in result.machine.items()) for result in results)
+    budget = f"Budget: {options.budget}. Finished cells: {len(results)}. Seeds: {', '.join(map(str, seeds)) or 'none'}."
+    return [budget, *(f"Measured with: {machine}." for machine in machines)]
+
+
+def markdown(sheet: Sheet, lines: Sequence[str], *, brief: bool = False) -> str:
+    """The claims and tables. `brief` keeps only the rows that have run, of the tables that fit the manual."""
+    parts = ["## Claims", grid(("The paper's claim", "Here", "Our figure"), sheet.claims), "## Results", KEY, *lines]
+    for table in sheet.tables:
+        rows = [
+            [name, *(" ".join(pair.texts()).strip() for pair in pairs)]
+            for name, pairs in table.rows.items()
+            if not brief or any(pair.ours is not None for pair in pairs)
+        ]
+        if rows and not (brief and table.detail):
+            parts += [f"### {table.title}", table.note, grid(table.columns, rows)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """A Markdown table. Text stays text."""
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "\n".join("| " + " | ".join(re.sub(r"([|<\[\\])", r"\\\1", text) for text in line) + " |" for line in lines)
+
+
+def write_sheet(sheet: Sheet, results: Sequence[Result], options: Options) -> None:
+    """`tables.md`, `index.html` and the page's figures as PNG files."""
+    files, images = {}, {}
+    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+        for title, draw in sheet.figures.items():
+            png = io.BytesIO()
+            draw().savefig(png, format="png", dpi=100)
+            files[f"figures/{re.sub(r'[^a-z0-9]+', '-', title.lower()).strip('-')}.png"] = png.getvalue()
+            images[title] = base64.b64encode(png.getvalue()).decode()
+    if options.quick:  # one epoch on a few windows tests no claim
+        claims = [Claim(claim.text, "not yet tested") for claim in sheet.claims]
+        sheet = Sheet(f"{sheet.title}: a quick run, not to be published", claims, sheet.tables, {})
+    lines = conditions(results, options)
+    pages = Environment(loader=FileSystemLoader([_HERE, STATIC]), autoescape=True, undefined=StrictUndefined)
+    page = pages.get_template("page.html").render(sheet=sheet, images=images, lines=lines, key=KEY, quick=options.quick)
+    files |= {"tables.md": f"# {sheet.title}\n\n{markdown(sheet, lines)}".encode(), "index.html": page.encode()}
+    for name, content in files.items():
+        with replacing(options.output / name) as scratch:
+            scratch.write_bytes(content)

@@ -1,0 +1,19 @@
+"""A multilayer perceptron on the flattened window."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from torch import nn
+
+from offnormal.nets.layers import SensorNet
+from offnormal.nets.mam_net import register_sensor
+from offnormal.nets.registry import HEADS, Recipe
+
+
+def mlp(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+    """Layers of 512 and 256."""
+    encoder = nn.Sequential(nn.Flatten(), nn.Linear(channels * length, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU())
+    return SensorNet(encoder, partial(nn.Linear, 256), channels, classes, heads)
+
+
+register_sensor("mlp", mlp, summary="Two hidden layers on the flattened window", recipe=Recipe())

@@ -1,0 +1,107 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+from torch import nn
+
+from offnormal import nets
+from offnormal.benchmarks.cells import Options, folder_of
+from offnormal.benchmarks.papers import manual
+from offnormal.benchmarks.papers.scores import score
+from offnormal.benchmarks.papers.sheet import beats
+from offnormal.benchmarks.runner import plan, run_benchmark
+
+
+def results_of(folder):
+    return {cell["name"]: cell for cell in json.loads((folder / "results.json").read_text(encoding="utf-8"))["cells"]}
+
+
+def linear(channels, length, classes):
+    return nn.Sequential(nn.Flatten(), nn.Linear(channels * length, classes))
+
+
+@pytest.fixture
+def register():
+    before = dict(nets.REGISTRY)
+    yield nets.register
+    nets.REGISTRY.clear()
+    nets.REGISTRY.update(before)
+
+
+def test_chosen_cells_run_once_and_stand_beside_the_paper(offnormal, tmp_path):
+    command = "benchmark", "dmca-bigrun", "-o", tmp_path, "--budget", "quick", "--cells", "cstr/dmca-bigrun"
+    assert "1 to run, in roughly" in offnormal(*command).stderr
+    assert "1 already done, 1 to run" in offnormal(*command, "--cells", "cstr/noise-0.001").stderr
+    figures = results_of(tmp_path)["cstr/dmca-bigrun"]["figures"]
+    assert [sum(row) for row in figures["confusion"]] == [50, 50, 50, 20, 20, 20, 50]
+    assert [sum(row) for row in figures["confusion_from_onset"]] == [50] * 7
+    assert f"{figures['mean recall %']:.2f} (98.67)" in (tmp_path / "tables.md").read_text(encoding="utf-8")
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "not to be published" in page and "did not hold" not in page
+    assert page.count("<img") == len(list((tmp_path / "figures").iterdir())) == 4
+
+
+def test_a_single_task_model_gets_three_networks_and_simulated_results_say_so(tmp_path):
+    run_benchmark("mam-net", Options(tmp_path, "quick"), ["Ds3/mlp", "Ds3/mtl-cnn", "examples"])
+    done = {name: cell["figures"] for name, cell in results_of(tmp_path).items()}
+    assert [len(done[name]["networks"]) for name in ("Ds3/mlp", "Ds3/mtl-cnn")] == [3, 1]
+    assert all(figures["simulated"] for figures in done.values())
+    assert "Ds3, on the simulated array (Table 7)" in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+def test_the_second_data_set_is_the_real_recording(data, tmp_path):
+    run_benchmark("mam-net", Options(tmp_path, "quick"), ["mixtures/shape-net"])
+    figures = results_of(tmp_path)["mixtures/shape-net"]["figures"]
+    assert not figures["simulated"] and len(figures["tasks"]["locate"]["confusion"]) == 17
+
+
+def test_a_user_s_model_reaches_the_tables_and_the_manual_but_no_quick_cell_does(register, tmp_path):
+    register("<b>mine|", linear, "process", recipe=nets.Recipe(epochs=3, learning_rate=0.01))
+    docs, full = tmp_path / "docs", tmp_path / "dmca-bigrun"
+    docs.mkdir()
+    for page in ("models.md", "dmca-bigrun.md"):
+        shutil.copy(Path(__file__).parents[2] / "docs" / page, docs)
+    run_benchmark("dmca-bigrun", Options(full, "quick"), ["cstr/mrcnn"])
+    run_benchmark("dmca-bigrun", Options(full), ["cstr/<b>mine|"])
+    recall = results_of(full)["cstr/<b>mine|"]["figures"]["mean recall %"]
+    assert recall > 50
+    assert "&lt;b&gt;mine|" in (full / "index.html").read_text(encoding="utf-8")
+    assert not list(full.rglob("*.pt"))
+    manual.refresh(docs, tmp_path)
+    page = (docs / "dmca-bigrun.md").read_text(encoding="utf-8")
+    assert r"| \<b>mine\| |" in page and f"| {recall:.2f} |" in page and "| mrcnn |" not in page
+
+
+def test_a_user_s_cell_is_made_again_when_the_model_changes(register, tmp_path):
+    class Doubled(nn.Sequential):
+        factor = 1
+
+        def forward(self, x):
+            return super().forward(x * self.factor)
+
+    def folder():
+        register("mine", lambda **sizes: Doubled(*linear(**sizes)), "process")
+        return folder_of(next(cell for cell in plan("dmca-bigrun", Options(tmp_path)) if cell.name == "cstr/mine"))
+
+    first = folder()
+    assert folder() == first
+    Doubled.factor = 2
+    assert folder() != first
+
+
+def test_scores_are_scikit_learn_s():
+    true, answers = [0, 0, 0, 1, 1, 2, 2, 2], [0, 1, 3, 1, 1, 0, 1, 3]
+    scores = score(confusion_matrix(true, answers)[:-1].tolist())
+    expected = precision_recall_fscore_support(true, answers, labels=[0, 1, 2], average="macro", zero_division=0)
+    assert scores.means() == pytest.approx([100 * value for value in expected[:3]])
+    assert (scores.accuracy, scores.false_alarms) == pytest.approx((37.5, 200 / 3))
+
+
+@pytest.mark.parametrize(
+    ("rivals", "verdict"),
+    [({"a": 1, "b": 2}, "held"), ({"a": 1, "b": None}, "not yet tested"), ({"a": 4, "b": None}, "did not hold")],
+)
+def test_a_claim_to_be_best_holds_only_once_every_rival_has_run(rivals, verdict):
+    assert beats("It is best", 3, rivals).verdict == verdict

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+import torch
+
+from offnormal import nets
+from offnormal.train.export import export
+
+
+def test_mam_net_has_the_sizes_of_its_table_6():
+    net = nets.create("mam-net", channels=14, length=75, classes=6).eval()
+    (resnet, lstm), fusion = net.encoder
+    x = window = torch.rand(1, 14, 75)
+    sizes = {}
+    for name, layer in resnet.named_children():
+        x = layer(x)
+        sizes[name] = tuple(x.shape[1:])
+    assert sizes == {
+        "image": (1, 75, 14),
+        "conv1": (64, 75, 14),
+        "pool": (64, 38, 7),
+        "conv2": (64, 38, 7),
+        "conv3": (128, 19, 4),
+        "conv4": (256, 10, 2),
+        "conv5": (512, 5, 1),
+        "gap": (512,),
+    }
+    assert [len(stage) for stage in resnet[3:7]] == [3, 4, 6, 3]
+    assert lstm(window).shape == (1, 512)
+    assert fusion.weight.shape == (1024, 1024)
+    linear = [[tuple(p.shape) for p in head.parameters() if p.dim() == 2] for head in net.heads.values()]
+    assert linear == [[(512, 1024), (outputs, 512)] for outputs in (2, 6, 15)]
+
+
+def test_the_pooling_mix_is_learned_though_its_column_is_split_off():
+    torch.manual_seed(0)
+    attention = nets.create("dmca-bigrun", channels=9, length=32, classes=7).attention
+    attention(torch.randn(16, 30, 8)).square().sum().backward()
+    assert attention.mix.softmax(0).tolist() == [0.5, 0.5]
+    assert attention.mix.grad.abs().min() > 1e-4
+
+
+def test_the_graph_of_dmca_bigrun_also_gives_its_attention():
+    windows = np.random.default_rng(0).random((5, 9, 32))
+    logits, attention = export(nets.create("dmca-bigrun", channels=9, length=32, classes=7), windows)(windows)
+    assert (logits.shape, attention.shape) == ((5, 7), (5, 8))
+    assert attention.sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_even_kernels_keep_the_two_paths_aligned():
+    net = nets.create("dmca-bigrun", channels=3, length=13, classes=4, coarse=(16, 7), fine=4, hidden=32)
+    assert net(torch.rand(2, 3, 13)).shape == (2, 4)
+
+
+def test_the_literal_reading_sees_the_newest_row_alone():
+    net = nets.create("dmca-bigrun-row", channels=9, length=4, classes=3).eval()
+    windows = torch.rand(2, 9, 4)
+    assert torch.equal(net(windows), net(windows[:, :, -1:]))

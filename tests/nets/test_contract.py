@@ -1,0 +1,64 @@
+"""What every entry of the registry must do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch.optim.swa_utils import update_bn
+
+from offnormal import nets
+from offnormal.train.examples import Examples
+from offnormal.train.export import export
+from offnormal.train.loop import outputs_of, train_network
+from offnormal.train.options import Training
+
+every_entry = pytest.mark.parametrize("entry", list(nets.REGISTRY.values()), ids=lambda entry: entry.name)
+
+
+def widths(entry, channels, classes):
+    if entry.task == "process":
+        return [classes]
+    return [{"detect": 2, "identify": classes, "locate": channels + 1}[head] for head in entry.heads]
+
+
+def separable(entry, count, seed):
+    """Half of the windows have a raised first channel: class 1 of every output."""
+    rng = np.random.default_rng(seed)
+    raised = np.arange(count) % 2
+    windows = rng.normal(0.3, 0.002, (count, 3, 8))
+    windows[:, 0] += raised[:, None]
+    return Examples(windows, np.column_stack([raised] * len(widths(entry, 3, 2))))
+
+
+@every_entry
+def test_it_takes_any_number_of_channels_and_any_window(entry):
+    for channels, length, classes in [(1, 4, 2), (9, 13, 7), (33, 18, 18)]:
+        with torch.device("meta"):
+            net = nets.create(entry.name, channels=channels, length=length, classes=classes)
+            shapes = [tuple(output.shape) for output in outputs_of(net(torch.empty(2, channels, length)))]
+        assert shapes == [(2, width) for width in widths(entry, channels, classes)]
+
+
+@every_entry
+def test_every_parameter_gets_a_gradient(entry):
+    torch.manual_seed(0)
+    net = nets.create(entry.name, channels=5, length=16, classes=3)
+    sum(output.square().sum() for output in outputs_of(net(torch.randn(8, 5, 16)))).backward()
+    assert [name for name, weights in net.named_parameters() if weights.grad is None or not weights.grad.any()] == []
+
+
+@every_entry
+def test_it_learns_a_separable_task_and_its_graph_agrees(entry):
+    large = nets.count_parameters(entry.name, channels=3, length=8, classes=2) > 5e6
+    recipe = replace(entry.recipe, epochs=10 if large else 30, schedule="constant", bfloat16=False)
+    recipe = replace(recipe, learning_rate=2e-4 if large else 3e-3)
+    examples, test = separable(entry, 16, 0), separable(entry, 10, 1)
+    net = train_network(entry.name, examples, None, classes=2, recipe=recipe, training=Training(device="cpu")).net
+    update_bn([torch.tensor(examples.values, dtype=torch.float32)], net)  # so few steps leave its averages behind
+    with torch.no_grad():
+        expected = outputs_of(net(torch.tensor(test.values, dtype=torch.float32)))
+    outputs = export(net, examples.values[:3])(test.values)
+    for output, logits, true in zip(outputs, expected, test.targets.T, strict=False):
+        np.testing.assert_allclose(output, logits, atol=1e-4, rtol=1e-4)
+        assert (output.argmax(axis=1) == true).all()

@@ -1,0 +1,39 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from offnormal import nets
+from offnormal.benchmarks.papers.manual import models_markdown
+from offnormal.core.errors import InputError
+
+
+def test_models_lists_every_entry_with_its_source_and_size(offnormal):
+    listed = {record["name"]: record for record in json.loads(offnormal("models", "--json").stdout)}
+    assert set(listed) == set(nets.REGISTRY)
+    assert all(record["source"] and record["summary"] and record["parameters"] for record in listed.values())
+    assert (listed["dmca-bigrun"]["task"], listed["mam-net"]["task"]) == ("process", "sensor")
+    assert "mam-net-locate" in offnormal("models").stdout
+
+
+def test_no_architecture_file_is_left_out_of_the_registry():
+    folder = Path(nets.__file__).parent
+    files = {path.stem for path in folder.glob("*.py")} - {"__init__", "catalogue", "layers", "registry", "resnet"}
+    builders = [getattr(entry.build, "func", entry.build) for entry in nets.REGISTRY.values()]
+    assert files == {builder.__module__.rpartition(".")[2] for builder in builders}
+
+
+def test_the_manual_s_page_of_models_is_current():
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
+    assert models_markdown() in page, "Run: python -m offnormal.benchmarks.papers.manual docs"
+
+
+@pytest.mark.parametrize(("name", "task"), [("nope", "process"), ("mam-net", "process"), ("mam-net-detect", "sensor")])
+def test_a_model_that_cannot_do_the_task_is_refused_with_the_choices(name, task):
+    with pytest.raises(InputError, match=f"not a {task} model.*Choose from: .*cnn"):
+        nets.entry(name, task)
+
+
+def test_a_built_in_name_cannot_be_taken():
+    with pytest.raises(InputError, match="built-in"):
+        nets.register("mam-net", dict, "sensor")
