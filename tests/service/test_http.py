@@ -3,6 +3,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
+import numpy as np
 import polars as pl
 import pytest
 import schemathesis
@@ -11,6 +12,10 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
+
+from offnormal.core.run import Clock
+from offnormal.ingest import format_time
+from offnormal.service.times import time_text
 
 CONFIG = """
 limits = { batch = 1000, body_bytes = 1000000 }
@@ -155,6 +160,15 @@ def test_a_bad_sample_is_named_and_its_batch_changes_nothing(service, reactor, c
     assert answer.status_code == 422
     assert answer.json()["detail"][0]["loc"] == ["samples", 2, *field]
     assert service.http.get("/v1/assets/bad").status_code == 404
+
+
+@given(
+    seconds=st.integers(0, 2**31),
+    fraction=st.sampled_from([0, 0.5, 0.05, 0.123456, 0.00025]),
+    clock=st.sampled_from([Clock("numeric"), *(Clock("dated", z) for z in (None, "UTC", "-03:30", "Europe/Berlin"))]),
+)
+def test_one_time_is_spelled_as_in_rows_csv(seconds, fraction, clock):
+    assert time_text(seconds + fraction, clock) == format_time(np.array([seconds + fraction]), clock)[0]
 
 
 def test_a_large_batch_or_body_is_refused(service, reactor):

@@ -15,12 +15,13 @@ from offnormal.core.verdict import Verdicts
 from offnormal.ingest import ReadSettings
 from offnormal.runtime.diagnoser import Diagnoser
 from offnormal.runtime.monitor import Monitor
-from offnormal.runtime.tables import row_records
+from offnormal.runtime.tables import verdict_records
 from offnormal.service.events import EventLog
 from offnormal.service.journal import Journal, by_name, check_successor, layout_of, rearranged
 from offnormal.service.pace import Pace
-from offnormal.service.samples import Intake, Readings, Refusal, Sample, zone_of
+from offnormal.service.samples import Intake, Readings, Refusal, Sample
 from offnormal.service.settings import SNAPSHOT_ROWS, Settings
+from offnormal.service.times import time_text, zone_of
 
 LEAP = 50  # periods. A longer step may be a wrong clock, so the monitor follows it only when the next sample does
 AHEAD = 86_400  # seconds; more than two time zones differ by
@@ -70,9 +71,9 @@ class Asset:
             self._store.execute("UPDATE assets SET zone = ? WHERE name = ?", (clock.zone, self.name))
             self._snapshot()
             self._unsaved = zlib.crc32(self.name.encode()) % SNAPSHOT_ROWS  # so that assets save at different times
-        before = self._pace.dump()
+        before = self._pace.times.tobytes()
         new = self._judge(readings)
-        if new or self._pace.dump() != before:  # a source that only repeats itself is as good as silent
+        if new or self._pace.times.tobytes() != before:  # a source that only repeats itself is as good as silent
             self._store.execute(
                 "UPDATE assets SET seen_at = ?, latest = coalesce(?, latest), pace = ? WHERE name = ?",
                 (time.time(), new[-1] if new else None, self._pace.dump(), self.name),
@@ -106,8 +107,7 @@ class Asset:
                 self.journal.withdraw(leap.time[0])
                 if later[0] >= leap.time[0] - reach:
                     self._advance(leap)
-        steps = np.maximum(np.append(-np.inf, readings.time), self._pace.newest)
-        if len(steps) == 1 or readings.time[-1] <= steps[-2] + reach:
+        if not len(readings.time) or readings.time[-1] <= max([self._pace.newest, *readings.time[-2:-1]]) + reach:
             return self._advance(readings)
         new = self._advance(readings[:-1])
         self._leap = leap = readings[-1:]
@@ -124,7 +124,10 @@ class Asset:
         return self._write(values, verdicts)
 
     def _write(self, values: Array, verdicts: Verdicts) -> list[str]:
-        answers = [json.dumps(row) for row in row_records(self.name, self._clock, self.model.schema, verdicts)]
+        answers = [
+            json.dumps({"run": self.name, "time": time_text(when, self._clock)} | record)
+            for when, record in zip(verdicts.time.tolist(), verdict_records(self.model.schema, verdicts), strict=True)
+        ]
         self.journal.write(values, verdicts, answers)
         return answers
 

@@ -5,27 +5,14 @@ import math
 import sqlite3
 import time
 from collections.abc import Iterable
-from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
-
-import numpy as np
 
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
-from offnormal.ingest import format_time
 from offnormal.service.settings import Settings
+from offnormal.service.times import time_text, utc_text
 
 OUTBOX = 10_000  # messages kept for receivers that are down; the oldest go first
-
-
-def utc_text(seconds: float | None) -> str | None:
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
-
-
-@lru_cache(maxsize=4096)  # an open event is written again with every row
-def _clock_text(seconds: float | None, clock: Clock) -> str | None:
-    return None if seconds is None else format_time(np.array([seconds]), clock)[0]
 
 
 def _finite(number: float) -> float | None:
@@ -35,9 +22,9 @@ def _finite(number: float) -> float | None:
 def _record(event: Event, clock: Clock) -> dict[str, Any]:
     return {
         "run": event.run,
-        "onset": _clock_text(event.onset, clock),
-        "raised": _clock_text(event.raised, clock),
-        "cleared": _clock_text(event.cleared, clock),
+        "onset": time_text(event.onset, clock),
+        "raised": time_text(event.raised, clock),
+        "cleared": None if event.cleared is None else time_text(event.cleared, clock),
         "state": event.state,
         "fault": event.fault,
         "sensors": "|".join(event.sensors),
@@ -105,7 +92,7 @@ class EventLog:
             if row["id"] in heirs:
                 self._store.execute("UPDATE events SET number = ? WHERE id = ?", (heirs[row["id"]], row["id"]))
             else:
-                ending = {"cleared": _clock_text(now, clock), "remark": remark}
+                ending = {"cleared": time_text(now, clock), "remark": remark}
                 self._update(row["id"], json.loads(row["record"]) | ending)
         self.record(new, clock)
 

@@ -21,7 +21,7 @@ class Journal:
 
     def write(self, values: Array, verdicts: Verdicts, answers: list[str]) -> None:
         with np.errstate(over="ignore"):
-            expected = np.stack([verdicts.expected, verdicts.spread], axis=1).astype("<f4")
+            expected = np.concatenate([verdicts.expected, verdicts.spread], axis=1, dtype="<f4")
         self.store.executemany(
             "INSERT INTO rows VALUES (?, ?, ?, ?, ?)",
             (

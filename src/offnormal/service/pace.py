@@ -3,7 +3,8 @@
 import numpy as np
 
 from offnormal.core.run import GAP, Array
-from offnormal.ingest.align import SAME
+
+SAME = 4 / 3  # a source that is less than this much faster than the model has its period
 
 
 class Pace:

@@ -14,11 +14,12 @@ from typing import Any
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
 from offnormal.service.asset import Asset
-from offnormal.service.events import EventLog, utc_text
+from offnormal.service.events import EventLog
 from offnormal.service.models import Models
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings
 from offnormal.service.store import open_store
+from offnormal.service.times import utc_text
 
 log = logging.getLogger(__name__)
 

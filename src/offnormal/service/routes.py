@@ -1,8 +1,11 @@
 """The HTTP routes under /v1. Each is `async`, which keeps it on the plant's event loop."""
 
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter, ValidationError
 
 from offnormal.ingest import channel_key
 from offnormal.service import bodies
@@ -21,33 +24,58 @@ def _rows(rows: list[str]) -> Response:
     return Response(f'{{"rows": [{", ".join(rows)}]}}', media_type="application/json")
 
 
-def routes(plant: Plant) -> APIRouter:
-    router = APIRouter(prefix="/v1", responses={"4XX": {"model": bodies.Refused, "description": "Nothing changed"}})
+class _SamplesRoute(APIRoute):
+    """Checks the request itself: FastAPI's general way takes as long as the judging does."""
 
-    @router.post("/assets/{asset}/samples", response_model=bodies.Rows)
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        name = TypeAdapter(AssetName)
+
+        async def handle(request: Request) -> Response:
+            body = await request.body()
+            if not request.headers.get("content-type", "").lower().startswith("application/json"):
+                raise Refusal("send the header Content-Type: application/json", status=415)
+            try:
+                asset, batch = name.validate_python(request.path_params["asset"]), Batch.model_validate_json(body)
+            except ValidationError as error:
+                first = error.errors(include_input=False)[0]
+                raise Refusal(first["msg"], *first["loc"]) from None
+            return await self.endpoint(asset, batch)
+
+        return handle
+
+
+def add_routes(router: APIRouter, plant: Plant) -> None:
     async def send_samples(asset: Name, batch: Batch) -> Response:
         """Judge samples. The answer comes when they are on disk, and a retry gets the same one."""
         return _rows(await plant.take(asset, batch.samples))
 
-    @router.get("/assets", response_model=bodies.Assets)
+    router.add_api_route(
+        "/v1/assets/{asset}/samples",
+        send_samples,
+        methods=["POST"],
+        response_model=bodies.Rows,
+        route_class_override=_SamplesRoute,
+    )
+
+    @router.get("/v1/assets", response_model=bodies.Assets)
     async def list_assets() -> Any:
         return {"assets": plant.statuses()}
 
-    @router.get("/assets/{asset}", response_model=bodies.Status)
+    @router.get("/v1/assets/{asset}", response_model=bodies.Status)
     async def get_asset(asset: Name) -> Any:
         return plant.statuses(asset)[0]
 
-    @router.delete("/assets/{asset}", status_code=204)
+    @router.delete("/v1/assets/{asset}", status_code=204)
     async def delete_asset(asset: Name) -> None:
         """Drop the asset's state, rows and events. Its next sample starts it afresh."""
         await plant.forget(asset)
 
-    @router.get("/assets/{asset}/rows", response_model=bodies.Rows)
+    @router.get("/v1/assets/{asset}/rows", response_model=bodies.Rows)
     async def list_rows(asset: Name, limit: Count = 1000) -> Response:
         """The newest rows, in time order."""
         return _rows([row["answer"] for row in plant.asset(asset).journal.last(limit)])
 
-    @router.get("/assets/{asset}/trend", response_model=bodies.Trend)
+    @router.get("/v1/assets/{asset}/trend", response_model=bodies.Trend)
     async def get_trend(
         asset: Name, channel: Annotated[list[str], Query(default_factory=list, max_length=16)], limit: Count = 300
     ) -> Any:
@@ -64,18 +92,18 @@ def routes(plant: Plant) -> APIRouter:
             channel = [name for name in dict.fromkeys([*behind, *names]) if name in names][:TRENDS]
         return journal.trend([columns[channel_key(name)] for name in channel], limit)
 
-    @router.post("/assets/{asset}/shelve", response_model=bodies.Status)
+    @router.post("/v1/assets/{asset}/shelve", response_model=bodies.Status)
     async def shelve(asset: Name, shelf: bodies.Shelf) -> Any:
         """Announce none of the asset's new events for a time. They are still recorded."""
         await plant.shelve(asset, shelf.seconds, shelf.reason)
         return plant.statuses(asset)[0]
 
-    @router.delete("/assets/{asset}/shelve", response_model=bodies.Status)
+    @router.delete("/v1/assets/{asset}/shelve", response_model=bodies.Status)
     async def unshelve(asset: Name) -> Any:
         await plant.shelve(asset, 0, "")
         return plant.statuses(asset)[0]
 
-    @router.get("/events", response_model=bodies.Events)
+    @router.get("/v1/events", response_model=bodies.Events)
     async def list_events(
         asset: str | None = None,
         still_open: Annotated[bool | None, Query(alias="open")] = None,
@@ -85,7 +113,7 @@ def routes(plant: Plant) -> APIRouter:
         """Events, newest first."""
         return {"events": plant.events.find(asset, still_open, before, limit)}
 
-    @router.post("/events/{event}/acknowledge", response_model=bodies.Event)
+    @router.post("/v1/events/{event}/acknowledge", response_model=bodies.Event)
     async def acknowledge(
         event: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: bodies.Acknowledgement | None = None
     ) -> Any:
@@ -95,7 +123,7 @@ def routes(plant: Plant) -> APIRouter:
             raise Refusal(f"there is no event {event}", status=404)
         return found
 
-    @router.get("/models", response_model=bodies.Models)
+    @router.get("/v1/models", response_model=bodies.Models)
     async def list_models() -> Any:
         return {
             "models": [
@@ -109,12 +137,10 @@ def routes(plant: Plant) -> APIRouter:
             ]
         }
 
-    @router.post("/models/reload", response_model=bodies.Models)
+    @router.post("/v1/models/reload", response_model=bodies.Models)
     async def reload_models() -> Any:
         """Read the model files now, and answer when every asset has passed to its new model."""
         await plant.renew_models(force=True)
         if causes := [loaded.refused for loaded in plant.models.files.values() if loaded.refused]:
             raise Refusal(f"the old model runs on: {'; '.join(causes)}", status=409)
         return await list_models()
-
-    return router

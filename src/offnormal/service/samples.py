@@ -3,20 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from functools import lru_cache
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from offnormal.core.run import Array, Clock, Schema
-from offnormal.ingest import ReadSettings, channel_key, drop_sentinels
-from offnormal.ingest.channels import SWITCHES
-from offnormal.ingest.numbers import is_missing
+from offnormal.ingest import ReadSettings, channel_key
+from offnormal.service.times import read_time
 
-LAST_DATE = 1e11  # seconds since 1970, in the year 5138: a larger number is surely in milliseconds
-_SWITCHED = {word: float(code) for pair in SWITCHES for code, word in enumerate(pair)}
+_key = lru_cache(maxsize=8192)(channel_key)
 
 
 class Refusal(Exception):
@@ -70,25 +67,29 @@ class Intake:
 
     def read(self, samples: Sequence[Sample], clock: Clock, lenient: bool) -> Readings:
         """With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data."""
-        time = np.array([_seconds(sample.time, clock, place) for place, sample in enumerate(samples)])
-        time, first, merged = np.unique(time, return_index=True, return_inverse=True)
-        values = np.full((len(time), len(self._schema.channels)), np.nan)
+        merged: dict[float, tuple[int, dict[int, float]]] = {}
+        for place, sample in enumerate(samples):
+            time, row = _time(sample.time, clock, place), self._row(sample.values, place, lenient)
+            merged[time] = (merged[time][0], row | merged[time][1]) if time in merged else (place, row)
+        times = sorted(merged)
+        values = np.full((len(times), len(self._schema.channels)), np.nan)
         sent = np.zeros(values.shape, bool)
-        for place in reversed(range(len(samples))):  # so that the first of two readings stays
-            row = self._row(samples[place].values, place, lenient)
-            values[merged[place], list(row)] = list(row.values())
-            sent[merged[place], list(row)] = True
-        return Readings(time, drop_sentinels(values, self._reading), sent, first)
+        for at, time in enumerate(times):
+            row = merged[time][1]
+            columns = np.fromiter(row, int, len(row))
+            values[at, columns], sent[at, columns] = list(row.values()), True
+        places = np.array([merged[time][0] for time in times])
+        return Readings(np.array(times), values, sent, places)
 
     def _row(self, values: dict[str, Any], place: int, lenient: bool) -> dict[int, float]:
         row: dict[int, float] = {}
         for name, value in values.items():
-            column = self._names[name] if name in self._names else self._keys.get(channel_key(name))
-            if column is None:
+            column = self._names.get(name)
+            if column is None and (column := self._keys.get(_key(name[:500]))) is None:
                 continue
             if column in row:
                 raise Refusal("this channel is given twice", "samples", place, "values", name)
-            number = self._number(value, column)
+            number = value if type(value) is float and math.isfinite(value) else self._number(value, column)
             if number is None and not lenient:
                 raise Refusal("send a finite number, or null for missing data", "samples", place, "values", name)
             row[column] = math.nan if number is None else number
@@ -99,14 +100,8 @@ class Intake:
 
     def _number(self, value: Any, column: int) -> float | None:
         number, words = _float(value), self._words.get(column)
-        if words or number is None:
-            word = "" if value is None else str(value).strip().casefold()
-            if words and word in words:
-                return words[word]
-            if word in _SWITCHED and (not words or tuple(words) in SWITCHES):
-                return _SWITCHED[word]
-            if number is None and isinstance(value, str | None) and (words or not word or is_missing(word[:200])):
-                return math.nan
+        if value is None or (words and number is None):
+            return (words or {}).get(str(value).strip().casefold(), math.nan)
         return None if number is None or math.isinf(number) else number
 
 
@@ -117,36 +112,11 @@ def _float(value: Any) -> float | None:
         return None
 
 
-def zone_of(time: Any) -> str | None:
-    """The zone in which to show an asset's times, where its model has none: that of its first sample."""
-    try:
-        offset = datetime.fromisoformat(time).strftime("%z")
-    except (TypeError, ValueError):
-        return "UTC"
-    return f"{offset[:3]}:{offset[3:5]}" if offset else None
-
-
-def _tzinfo(zone: str | None) -> tzinfo | None:
-    if zone is None or zone == "UTC":
-        return UTC
-    return datetime.strptime(zone, "%z").tzinfo if zone[0] in "+-" else ZoneInfo(zone)
-
-
-def _seconds(time: Any, clock: Clock, place: int) -> float:
-    number = None if isinstance(time, bool) else _float(time)
-    if clock.kind != "dated":
-        if number is None or not abs(number) < 1e18:
-            cause = "the model learned from undated files: send a number, or give this asset a period_s in the settings"
-            raise Refusal(cause, "samples", place, "time")
-        return number
-    if isinstance(time, str):
-        try:
-            stamp = datetime.fromisoformat(time)
-            if stamp.tzinfo is None or clock.zone is None:
-                stamp = stamp.replace(tzinfo=_tzinfo(clock.zone))
-            number = stamp.timestamp()
-        except (ValueError, OverflowError):
-            pass  # it may be a number in quotes
-    if number is None or not 0 <= number < LAST_DATE:
-        raise Refusal("send ISO 8601, such as 2024-03-01T12:00:00Z, or seconds since 1970", "samples", place, "time")
-    return round(number, 6)
+def _time(time: Any, clock: Clock, place: int) -> float:
+    number = read_time(time, clock)
+    if number is None:
+        cause = "the model learned from undated files: send a number, or give this asset a period_s in the settings"
+        if clock.kind == "dated":
+            cause = "send ISO 8601, such as 2024-03-01T12:00:00Z, or seconds since 1970"
+        raise Refusal(cause, "samples", place, "time")
+    return number

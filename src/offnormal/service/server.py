@@ -20,15 +20,17 @@ from fastapi.middleware import Middleware
 from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
 from pydantic import SecretStr
+from starlette.requests import ClientDisconnect
 
 from offnormal.core.errors import InputError
 from offnormal.report.page import PLOTLY, STATIC
+from offnormal.service.bodies import Refused
 from offnormal.service.guard import Guard
 from offnormal.service.metrics import PlantMetrics
 from offnormal.service.mqtt import Broker
 from offnormal.service.outbox import webhook
 from offnormal.service.plant import Plant
-from offnormal.service.routes import routes
+from offnormal.service.routes import add_routes
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import TOKEN_VARIABLE, Settings, environment_token, is_loopback
 
@@ -150,11 +152,13 @@ def _app(plant: Plant, token: SecretStr | None, ready: Callable[[], None]) -> Fa
         docs_url=None,  # those pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        responses={"4XX": {"model": Refused, "description": "Nothing changed"}},
         lifespan=lifespan,
         middleware=[Middleware(Guard, token=token)],
         max_body_size=plant.settings.limits.body_bytes,
     )
-    app.include_router(routes(plant))
+    add_routes(app.router, plant)
     registry = CollectorRegistry()
     registry.register(PlantMetrics(plant))
     ProcessCollector(registry=registry)
@@ -173,6 +177,10 @@ def _app(plant: Plant, token: SecretStr | None, ready: Callable[[], None]) -> Fa
         return refuse(
             422, [{"loc": item["loc"][1:] or item["loc"], "msg": item["msg"]} for item in error.errors()[:10]]
         )
+
+    @app.exception_handler(ClientDisconnect)
+    async def abandoned(*_: Any) -> Response:
+        return refuse(400, "the request was cut short")
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:
