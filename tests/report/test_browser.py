@@ -29,7 +29,7 @@ def test_names_stay_text_on_the_page_on_axes_and_in_tooltips(hostile, show):
         trend.hover()
         trend.locator(".nsewdrag").hover(force=True)
         trend.locator(".hoverlayer text").first.wait_for()
-    assert page.title() == HOSTILE
+    assert page.title() == f"Diagnosis: {HOSTILE}"
     assert page.locator("#event-1 .caption").all_text_contents() == [f"{HOSTILE} ({HOSTILE})", MARKUP]
     assert HOSTILE in page.locator("#event-1 .ytick").all_text_contents()
     assert page.locator(".lane-name").first.get_attribute("title") == HOSTILE

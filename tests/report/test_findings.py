@@ -13,10 +13,10 @@ def test_a_finding_says_what_since_when_how_sure_and_where_to_look(plant, text):
     said = text(unit.report(unit.chunks(600, [unit.event(400, runner_up="fouling")])).html())
     top = said[: said.index("Score") if "Score" in said else said.index("Events Open")]
     assert "1 fault event, still present at the end of the data" in top
-    assert "Process fault leak Confidence 93%; runner-up: fouling" in top
+    assert "Process fault leak Confidence 93% Runner-up: fouling" in top
     assert "Since 2024-01-01 06:40" in top
     assert "3 h 20 min" in top
-    assert "flow reads 60 kg/h, expected 50 kg/h" in top
+    assert "flow read 60 kg/h, expected 50 kg/h" in top
 
 
 def test_a_fault_that_lasts_comes_before_longer_ones_and_repeats_are_one_finding(plant, text):
@@ -88,10 +88,10 @@ def test_the_sensor_table_tells_failed_from_recovered_from_aged(plant, text):
 @pytest.mark.parametrize(
     ("measured", "expected", "clue"),
     [
-        (2705.21, 2705.04, "reads 2,705.21, expected 2,705.04"),
-        (np.nan, 3.0, "gives no usable reading"),
-        (0.0, np.nan, "reads 0 See"),
-        (5.0, 5.0, "departs from its usual pattern"),
+        (2705.21, 2705.04, "read 2,705.21, expected 2,705.04"),
+        (np.nan, 3.0, "gave no usable reading"),
+        (0.0, np.nan, "read 0 See"),
+        (5.0, 5.0, "departed from its usual pattern"),
     ],
 )
 def test_a_clue_never_compares_two_figures_that_read_alike(plant, text, measured, expected, clue):

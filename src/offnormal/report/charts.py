@@ -8,15 +8,17 @@ import numpy as np
 from offnormal.core.run import Array, Clock, Schema
 from offnormal.core.verdict import Event
 from offnormal.report.history import Intervals, thin
-from offnormal.report.lanes import Lane, gaps
+from offnormal.report.lanes import gaps
 from offnormal.report.log import MARGIN, Detail, RunLog
-from offnormal.report.words import local
+from offnormal.report.words import diagnoses, local, time_unit
 
 Chart = dict[str, Any]
 
 
 def axis(clock: Clock, time: float) -> Chart:
     """A chart keeps the offset that holds at `time`, so that it never runs backwards when the clocks change."""
+    if clock.kind == "numeric" and time_unit(clock):
+        return {"kind": clock.kind, "label": f"time ({time_unit(clock)})"}
     if clock.kind != "dated" or clock.zone is None:
         return {"kind": clock.kind}
     date = local(time, clock)
@@ -25,16 +27,20 @@ def axis(clock: Clock, time: float) -> Chart:
     return {"kind": "dated", "offset": offset.total_seconds() if offset else 0, "label": label}
 
 
-def timeline(log: RunLog, lanes: list[Lane]) -> Chart:
-    return {"clock": axis(log.clock, log.first), "range": [log.first, log.last + log.period], "lanes": lanes}
+def timeline(log: RunLog) -> Chart:
+    events = sorted(log.events.values(), key=log.weight, reverse=True)
+    return {**_whole(log), "lanes": log.lanes[:1], "note": diagnoses(events, 3)}
+
+
+def sensor_map(log: RunLog) -> Chart:
+    return {**_whole(log), "lanes": log.lanes[1:]}
 
 
 def score(log: RunLog, most: int) -> Chart:
     intervals = thin(log.overview, most, log.period)
     holes = gaps(intervals, log.period)
     return {
-        "clock": axis(log.clock, log.first),
-        "range": [log.first, log.last + log.period],
+        **_whole(log),
         "time": _times(intervals, holes, log.period),
         **_extremes("score", intervals.score_low, intervals.score_high, holes, decimals=2),
     }
@@ -72,6 +78,10 @@ def onset_view(log: RunLog, event: Event) -> Chart:
     margin = MARGIN * log.period / 2
     span = [max(event.onset - margin, log.first), min(event.raised + margin, log.last + log.period)]
     return {"clock": axis(log.clock, event.onset), "range": span}
+
+
+def _whole(log: RunLog) -> Chart:
+    return {"clock": axis(log.clock, log.first), "range": [log.first, log.last + log.period]}
 
 
 def _decimals(readings: Array, band: Array) -> int:

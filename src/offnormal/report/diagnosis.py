@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 from offnormal.core.run import Run
 from offnormal.core.verdict import STATES, Verdicts
 from offnormal.report import charts, findings
-from offnormal.report.findings import Case
+from offnormal.report.findings import Banner, Case
 from offnormal.report.health import CONDITIONS, Health
-from offnormal.report.log import POINTS, RunLog, Shortlist
+from offnormal.report.log import POINTS, RunLog, Shortlist, leads
 from offnormal.report.page import render
 
 if TYPE_CHECKING:
@@ -54,6 +54,14 @@ class Report:
         pairs = [(log, event) for log in self.runs() for _, event in sorted(log.events.items())]
         return [Case(place, log, event) for place, (log, event) in enumerate(pairs, 1)]
 
+    def headline(self) -> Banner:
+        """The answer in one line, and what qualifies it."""
+        return findings.banner(self.runs(), self.cases(), self._health.silent())
+
+    def notes(self) -> list[str]:
+        """What was assumed in reading the data, each note once."""
+        return list(self._notes)
+
     def html(self) -> str:
         model, logs, cases = self.diagnoser, self.runs(), self.cases()
         details = {case: self.shortlist.details.get((case.event.run, case.event.number)) for case in cases}
@@ -67,9 +75,10 @@ class Report:
         return render(
             "report.html",
             title=self.title,
+            kind="Diagnosis",
             plots=bool(logs),
             model=model,
-            banner=findings.banner(logs, cases, self._health.silent()),
+            banner=self.headline(),
             findings=findings.findings(cases),
             cases=cases,
             trends=trends,
@@ -77,12 +86,13 @@ class Report:
             scores={log: charts.score(log, SCORE_POINTS // len(drawn)) for log in drawn},
             maps=[log for log, mapped in drawn.items() if mapped and model.watch != "process"],
             rows={state: sum(int(log.states[code]) for log in logs) for code, state in enumerate(STATES)},
-            sensors=self._health.table(model.summary, (case.event for case in cases), model.watch != "process"),
+            sensors=self._health.table(model.summary, model.watch != "process"),
             conditions=CONDITIONS,
             notes=list(self._notes.items())[:NOTES],
             more_notes=max(len(self._notes) - NOTES, 0),
             charts=charts,
             say=findings,
+            leads=leads,
         )
 
     def _end_run(self) -> None:

@@ -65,12 +65,12 @@ def clue(evidence: Evidence, schema: Schema) -> str:
     """What follows a channel's name."""
     measured, expected = (reading(value, evidence, schema) for value in (evidence.measured, evidence.expected))
     if not math.isfinite(evidence.measured):
-        return "gives no usable reading"
+        return "gave no usable reading"
     if not math.isfinite(evidence.expected):
-        return f"reads {measured}"
+        return f"read {measured}"
     if measured == expected:
-        return f"departs from its usual pattern, around {measured}"
-    return f"reads {measured}, expected {expected}"
+        return f"departed from its usual pattern, around {measured}"
+    return f"read {measured}, expected {expected}"
 
 
 def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str]) -> Banner:

@@ -1,15 +1,15 @@
 """The table of sensor health, over all runs."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from offnormal.core.run import Array, Schema
 from offnormal.core.summary import Summary
-from offnormal.core.verdict import Event, State, Verdicts
+from offnormal.core.verdict import State, Verdicts
 
-AGED = 3.0  # healthy standard deviations
+AGED = 1.0  # healthy standard deviations
+CALM = 1000  # rows after a process fault until ageing counts again: a fault also parts a sound sensor from the others
 # What is said of a sensor and in which tone, the most pressing first.
 CONDITIONS = {
     "Failed": "sensor_fault",
@@ -35,18 +35,29 @@ class Health:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._rows = self._judged = 0
+        self._calm = CALM  # rows since the process was last upset
         self._failed, self._missing, self._ageing = np.zeros((3, len(schema.channels)))
-        self._latest: Array = self._ageing
+        self._ageing[:] = np.nan
+        self._lasting: Array = np.zeros(len(schema.channels), bool)  # failed at the end of any run
+        self._latest, self._failing = self._ageing, self._lasting  # the same, for the run so far
 
     def add(self, values: Array, verdicts: Verdicts) -> None:
         self._rows += len(values)
-        self._judged += int((verdicts.state < State.WARMING_UP).sum())
+        judged = np.flatnonzero(verdicts.state < State.WARMING_UP)
+        self._judged += len(judged)
+        if len(judged):
+            self._failing = verdicts.failed[judged[-1]].copy()
         self._failed += verdicts.failed.sum(axis=0)
         self._missing += np.isnan(values).sum(axis=0)
-        self._latest = verdicts.ageing
+        upset = np.flatnonzero(np.isin(verdicts.state, (State.PROCESS_FAULT, State.UNKNOWN_FAULT)))
+        self._calm = len(values) - 1 - int(upset[-1]) if len(upset) else self._calm + len(values)
+        if self._calm >= CALM:
+            self._latest = verdicts.ageing
 
     def end_run(self) -> None:
-        self._ageing = np.where(np.abs(self._latest) > np.abs(self._ageing), self._latest, self._ageing)
+        self._ageing = np.fmax(np.abs(self._latest), self._ageing)
+        self._lasting = self._lasting | self._failing
+        self._calm = CALM
 
     def silent(self) -> list[str]:
         """The channels that are missing in most of the rows in which others are not."""
@@ -54,14 +65,13 @@ class Health:
         mostly = self._missing - empty > (self._rows - empty) / 2
         return [self._schema.channels[i] for i in np.flatnonzero(mostly)]
 
-    def table(self, summary: Summary, events: Iterable[Event], watched: bool) -> list[Sensor]:
-        lasting = {sensor for event in events if event.cleared is None for sensor in event.sensors}
+    def table(self, summary: Summary, watched: bool) -> list[Sensor]:
         rows, sensors = max(self._rows, 1), []
-        for name, failed, missing, ageing in zip(
-            self._schema.channels, self._failed, self._missing, self._ageing, strict=True
+        for name, lasting, failed, missing, ageing in zip(
+            self._schema.channels, self._lasting, self._failed, self._missing, self._ageing, strict=True
         ):
             judged = watched and self._judged > 0 and name not in self._schema.inputs
-            holds = (name in lasting, failed > 0, missing > rows / 2, judged and abs(ageing) >= AGED, judged, True)
+            holds = (lasting, failed > 0, missing > rows / 2, judged and ageing >= AGED, judged, True)
             condition = next(condition for condition, true in zip(CONDITIONS, holds, strict=True) if true)
             check = checked_by(name, self._schema, summary)
             sensors.append(Sensor(name, condition, failed / rows, missing / rows, ageing if judged else np.nan, check))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, after_gap
-from offnormal.core.verdict import Event, State, Verdicts
-from offnormal.report.history import History, Intervals, join, single_rows, thin
+from offnormal.core.verdict import Event, Evidence, State, Verdicts
+from offnormal.report.history import BAND, History, Intervals, join, single_rows, thin
 from offnormal.report.lanes import Lane, sensor_lanes, state_lane
 
 STEP = 4096  # rows taken at a time, whatever the size of a chunk
@@ -23,12 +23,13 @@ class Detail:
     """The channels behind an event."""
 
     channels: tuple[int, ...]
+    before: Intervals  # a long event needs more of the healthy past than `onset` holds
     onset: Intervals
-    course: Intervals  # from where `onset` ends
+    course: Intervals
 
     def thinned(self, most: int, period: float) -> Intervals:
-        onset = thin(self.onset, most // 2, period)
-        return join([onset, thin(self.course, most - len(onset.start), period)])
+        early = join([thin(self.before, most // 10, period), thin(self.onset, most * 2 // 5, period)])
+        return join([early, thin(self.course, most - len(early.start), period)])
 
 
 class Shortlist:
@@ -121,7 +122,7 @@ class RunLog:
         onset, until, view = self._onsets.pop(event.number, (None, 0.0, None))
         if not self._shortlist.admits(self.weight(event)):
             return
-        names = list(dict.fromkeys([*event.sensors, *(evidence.channel for evidence in event.evidence)]))
+        names = list(dict.fromkeys([*(evidence.channel for evidence in leads(event)), *event.sensors]))
         channels = tuple(map(self._schema.channels.index, names[:TRENDS]))
         margin = MARGIN * self.period
         if view is not None and onset == event.onset:
@@ -129,7 +130,19 @@ class RunLog:
         else:
             until = event.raised + margin
             view = thin(self._history.between(event.onset - margin, until, channels), POINTS // 2, self.period)
-        course = self._history.between(until, event.onset + self.length(event) + margin, channels)
-        if len(view.end):
-            course = course.take(course.start > view.end[-1])  # an interval that lies in both stays with the onset
-        self._shortlist.add(event, self.weight(event), Detail(channels, view, thin(course, POINTS, self.period)))
+        length = self.length(event)
+        before = self._history.between(event.onset - length / 4, event.onset - margin, channels)
+        course = self._history.between(until, event.onset + length + margin, channels)
+        if len(view.end):  # an interval that lies in two parts stays with the onset
+            before, course = before.take(before.end < view.start[0]), course.take(course.start > view.end[-1])
+        detail = Detail(channels, thin(before, POINTS // 8, self.period), view, thin(course, POINTS, self.period))
+        self._shortlist.add(event, self.weight(event), detail)
+
+
+def leads(event: Event) -> list[Evidence]:
+    """The evidence that is worth a look: the strongest, failed sensors, and any other that left its band."""
+    return [
+        evidence
+        for place, evidence in enumerate(event.evidence)
+        if place == 0 or evidence.channel in event.sensors or evidence.deviation >= BAND
+    ]

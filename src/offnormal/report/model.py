@@ -20,6 +20,7 @@ def model_page(diagnoser: "Diagnoser", title: str = "Model") -> str:
     return render(
         "model.html",
         title=title,
+        kind="Model",
         plots=bool(curves),
         model=diagnoser,
         summary=summary,
@@ -34,7 +35,7 @@ def evaluation_page(evaluation: Evaluation, diagnoser: "Diagnoser", title: str =
         score.label: {"process_fault": [score.label], "any_fault": FAULT_STATES}.get(score.answer, [score.answer])
         for score in evaluation.classes
     }
-    return render("evaluation.html", title=title, model=diagnoser, result=evaluation, right=right)
+    return render("evaluation.html", title=title, kind="Evaluation", model=diagnoser, result=evaluation, right=right)
 
 
 def _curves(network: str, epochs: list[dict[str, float]]) -> list[Chart]:

@@ -33,9 +33,11 @@ _templates.filters.update(
     moment=words.moment,
     duration=words.duration,
     diagnosis=words.diagnosis,
+    diagnoses=words.diagnoses,
 )
 
 
-def render(template: str, *, title: str, plots: bool = False, **context: Any) -> str:
+def render(template: str, *, title: str, kind: str = "", plots: bool = False, **context: Any) -> str:
     """Fill a template that extends base.html. `plots` embeds Plotly, which is 5 MB; timelines do without it."""
-    return _templates.get_template(template).render(context, title=title, plots=plots, version=version("offnormal"))
+    shell = {"title": title, "kind": kind, "plots": plots, "version": version("offnormal")}
+    return _templates.get_template(template).render(context | shell)

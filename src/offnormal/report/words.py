@@ -1,7 +1,7 @@
 """Numbers, times, lists and diagnoses as a reader would say them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -44,6 +44,12 @@ def listing(names: Sequence[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def diagnoses(events: Iterable[Event], most: int) -> str:
+    """Parted by semicolons, since a diagnosis may itself be a list."""
+    names = list(dict.fromkeys(map(diagnosis, events)))
+    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def local(time: float, clock: Clock) -> datetime:
     """A dated time in the clock's zone."""
     zone: tzinfo | None = UTC
@@ -52,21 +58,29 @@ def local(time: float, clock: Clock) -> datetime:
     return (EPOCH + timedelta(seconds=round(time))).astimezone(zone)
 
 
+def time_unit(clock: Clock) -> str:
+    return {0.001: "ms", 1: "s", 60: "min", 3600: "h", 86400: "d"}.get(clock.seconds or 0, "")
+
+
 def moment(time: float, clock: Clock) -> str:
     if clock.kind == "dated":
         return f"{local(time, clock):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
-    return f"row {time:,.0f}" if clock.kind == "rows" else f"time {time:,.10g}"
+    return f"row {time:,.0f}" if clock.kind == "rows" else f"time {time:,.10g} {time_unit(clock)}".rstrip()
 
 
 def duration(length: float, clock: Clock) -> str:
-    """A length of time. A file's own numeric time has no known unit."""
-    if clock.kind != "dated":
-        return count(round(length), "row") if clock.kind == "rows" else f"{number(length)} time units"
+    """A length of time. A file's own numeric time has a known unit only where its name gives one."""
+    if clock.kind == "rows":
+        return count(round(length), "row")
+    if clock.kind == "numeric":
+        if clock.seconds is None:
+            return f"{number(length)} time {'unit' if length == 1 else 'units'}"
+        length *= clock.seconds
     seconds = round(length)
     for large, name, small, lesser in ((86400, "d", 3600, "h"), (3600, "h", 60, "min"), (60, "min", 1, "s")):
         if seconds >= large:
             whole, rest = divmod(round(seconds / small), large // small)
-            return f"{whole} {name} {rest} {lesser}" if rest else f"{whole} {name}"
+            return (f"{whole} {name} {rest} {lesser}" if rest else f"{whole} {name}").replace(" ", "\N{NO-BREAK SPACE}")
     return f"{length:.3g} s"
 
 
@@ -74,6 +88,7 @@ def diagnosis(event: Event) -> str:
     if event.state == "process_fault":
         return event.fault
     if event.state == "sensor_fault":
-        kind = "failed" if event.fault in ("", "other") else event.fault.replace("_", " ")
-        return f"{listing(event.sensors, 4)}: {kind}"
+        if len(event.sensors) > 1 or event.fault in ("", "other"):  # the kind is that of the first to fail
+            return f"{listing(event.sensors, 3)} failed"
+        return f"{listing(event.sensors)}: {event.fault.replace('_', ' ')}"
     return f"Abnormal, mostly in {event.evidence[0].channel}" if event.evidence else "Abnormal"

@@ -6,7 +6,7 @@
 //   a series  as long as `time`; null breaks the line
 //   marks     [{time, label}]: vertical lines
 //
-//   timeline(element, {clock, range: [start, end], lanes: [{name, spans: [[start, end, state]]}]})
+//   timeline(element, {clock, range: [start, end], lanes: [{name, spans: [[start, end, state]]}], note?})
 //   score(element, {clock, time, score, peak?, range?, marks?})
 //   trend(element, {clock, name, unit?, words?, time, measured, peak?, lower, upper, failed?, range?, marks?})
 //   curves(element, {name, x, axis, series: {name: values}})
@@ -42,7 +42,7 @@ window.offnormal = (() => {
     return element;
   }
 
-  function timeline(element, { clock, range: [first, last], lanes }) {
+  function timeline(element, { clock, range: [first, last], lanes, note = "" }) {
     const share = (length) => `${(100 * length) / (last - first || 1)}%`;
     const rows = lanes.map(({ name, spans }) => {
       const strip = make("div", "strip");
@@ -61,7 +61,7 @@ window.offnormal = (() => {
       return row;
     });
     const ends = make("div", "lane-ends");
-    ends.append(make("span", "", moment(clock, first)), make("span", "", moment(clock, last)));
+    ends.append(make("span", "", moment(clock, first)), make("b", "", note), make("span", "", moment(clock, last)));
     element.replaceChildren(...rows, ends);
   }
 
