@@ -10,5 +10,10 @@ BENCHMARKS = {
     "cstr": "offnormal.benchmarks.process:reactor",
     "skab": "offnormal.benchmarks.plants:skab",
     "air-handlers": "offnormal.benchmarks.plants:air_handlers",
+    "gas-mixtures": "offnormal.benchmarks.sensors:gas_mixtures",
+    "smellnet": "offnormal.benchmarks.sensors:smellnet",
+    "dmca-bigrun": "offnormal.benchmarks.papers.dmca_bigrun:cells",
+    "mam-net": "offnormal.benchmarks.papers.mam_net:cells",
     "speed": "offnormal.benchmarks.speed:cells",
+    "live": "offnormal.benchmarks.live:cells",
 }

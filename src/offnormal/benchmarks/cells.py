@@ -8,6 +8,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from inspect import getfile
 from pathlib import Path
@@ -17,7 +18,7 @@ from offnormal.core.files import replacing
 from offnormal.fleet.stamps import digest
 
 _PACKAGE = Path(__file__).parents[1]
-_MODEL_CODE = ("core", "datasets", "nets", "runtime", "evaluate", "train", "benchmarks/trial.py")
+MODEL_CODE = ("core", "datasets", "nets", "runtime", "evaluate", "train", "benchmarks/trial.py")
 _VERSIONS = ("offnormal", "numpy", "scipy", "scikit-learn", "numba", "polars", "torch", "onnxruntime")
 
 
@@ -51,7 +52,7 @@ class Cell:
     compute: Callable[..., dict[str, Any]]
     settings: Mapping[str, Any] = field(default_factory=dict)
     seconds: float = 0.0  # a rough guess, for the estimate before a run
-    code: tuple[str, ...] | None = _MODEL_CODE  # None: no change of source makes it again
+    code: tuple[str, ...] | None = MODEL_CODE  # None: no change of source makes it again
     case: str = ""
 
     @property
@@ -74,12 +75,16 @@ class Result:
 
 def folder_of(cell: Cell) -> str:
     """The cell's own folder, named for all that its figures depend on."""
-    code = []
-    if cell.code is not None:
-        code = [digest(Path(getfile(cell.compute))), *(digest(_PACKAGE / name, "*.py") for name in cell.code)]
+    code = [] if cell.code is None else [digest(Path(getfile(cell.compute))), *map(code_digest, cell.code)]
     identity = [cell.name, cell.compute.__module__, cell.compute.__name__, version("offnormal"), code, _plain(cell)]
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
     return f"cells/{re.sub(r'[^a-z0-9]+', '-', cell.title.lower())[:60]}-{key[:12]}"
+
+
+@cache
+def code_digest(name: str) -> str:
+    """Of a package or file of offnormal, as this process first found it."""
+    return digest(_PACKAGE / name, "*.py")
 
 
 def finished(output: Path, folder: str) -> Result | None:

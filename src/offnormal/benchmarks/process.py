@@ -1,12 +1,17 @@
 """Process faults on simulated plants: Tennessee Eastman and the CSTR."""
 
+import os
+import subprocess
+import sys
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from offnormal.benchmarks.cells import Cell, Options
-from offnormal.benchmarks.trial import called, fault_recall, fit_options, fitted, headline, judged, recalls
+from offnormal.benchmarks.trial import called, fault_recall, fit_options, fitted, fitted_once, headline, judged, recalls
 from offnormal.core.run import HEALTHY, Run
 from offnormal.core.verdict import Verdicts
 from offnormal.datasets import catalog, cstr
@@ -14,7 +19,7 @@ from offnormal.datasets.recording import Dataset, labels_of, leave_out
 from offnormal.datasets.tennessee import BRAATZ_ONSET, FAULTS_17, label
 from offnormal.evaluate import evaluate_rows
 
-WARM_UP = 60  # rows at the start of a healthy test run that are not scored
+WARM_UP = 60  # rows at the start of a healthy Tennessee Eastman test run that are not scored
 FAULTS_21 = tuple(range(1, 22))
 DETECTABLE = tuple(fault for fault in FAULTS_21 if fault not in (3, 9, 15))
 QUICK_FAULTS = (4, 6, 7)
@@ -68,12 +73,23 @@ def te_braatz(options: Options) -> list[Cell]:
     for name, faults, settings in variants:
         data = {"name": "te-braatz", "source": source, "faults": QUICK_FAULTS if options.quick else faults}
         cells += [Cell(name, classify, data | fit_options(options, seed, **settings), 180) for seed in options.seeds]
-    return cells
+    timed = {"source": source, "faults": QUICK_FAULTS if options.quick else FAULTS_17}
+    return [*cells, Cell("first-fit", first_fit, timed, 120, code=(".",))]
+
+
+def first_fit(folder: Path, source: Path, faults: Sequence[int]) -> dict[str, Any]:
+    """The whole command with no option but the labels, as just after installing: it also compiles its loops."""
+    with TemporaryDirectory(dir=folder) as scratch:
+        catalog.write_dataset(Dataset(scored("te-braatz", source, faults).train, ()), Path(scratch))
+        command = [sys.executable, "-m", "offnormal", "fit", "train", "-o", "model", "--label-column", "fault"]
+        start, uncompiled = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": str(Path(scratch, "compiled"))}
+        subprocess.run(command, cwd=scratch, env=uncompiled, stdout=subprocess.DEVNULL, check=True)
+        return {"seconds": time.perf_counter() - start, "model MB": Path(scratch, "model").stat().st_size / 1e6}
 
 
 def classify(folder: Path, name: str, source: Path | None, faults: Sequence[int], **settings: Any) -> dict[str, Any]:
     runs = scored(name, source, faults)
-    model, seconds = fitted(folder / "model.offnormal", runs.train, **settings)
+    model, seconds = fitted_once(folder, runs.train, **settings)
     pairs = judged(model, runs.test)
     evaluation = evaluate_rows(pairs, model.classes)
     return {
@@ -120,9 +136,9 @@ def unknown(folder: Path, source: Path, faults: Sequence[int], left_out: int, **
 
 
 def te_braatz_detect(options: Options) -> list[Cell]:
-    """Detection, from the healthy training run alone."""
+    """Detection, from the healthy training run alone. Without labels no state depends on the seed."""
     data = {"source": catalog.locate("te-braatz", options.source)}
-    return [Cell("detect", detect, data | fit_options(options, seed), 90) for seed in options.seeds]
+    return [Cell("detect", detect, data | fit_options(options, 0), 20)]
 
 
 def detect(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
@@ -142,7 +158,7 @@ def reactor(options: Options) -> list[Cell]:
 def classify_reactor(folder: Path, **settings: Any) -> dict[str, Any]:
     runs = cstr.dataset()
     model, seconds = fitted(folder / "model.offnormal", runs.train, **settings)
-    pairs = judged(model, (leave_out(run, slice(WARM_UP)) for run in runs.test))
+    pairs = judged(model, runs.test)
     hidden = slice(cstr.ONSET, cstr.ONSET + SLOW_ROWS)
     shown = [(leave_out(run, hidden) if n in SLOW_TO_SHOW else run, said) for n, (run, said) in enumerate(pairs)]
     evaluation, from_onset = evaluate_rows(shown, model.classes), evaluate_rows(pairs, model.classes)

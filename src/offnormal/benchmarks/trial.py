@@ -1,14 +1,18 @@
 """The steps that protocols share. Every figure comes from the rows of a model that was saved and loaded."""
 
+import hashlib
+import json
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from offnormal.benchmarks.cells import Options
+from offnormal.benchmarks.cells import MODEL_CODE, Options, code_digest
 from offnormal.core.run import HEALTHY, Run
 from offnormal.core.verdict import Verdicts
+from offnormal.datasets.recording import labels_of
 from offnormal.evaluate import Evaluation
+from offnormal.fleet.stamps import once
 from offnormal.runtime.diagnoser import Diagnoser
 from offnormal.runtime.monitor import diagnose
 from offnormal.train.fit import fit_runs
@@ -26,6 +30,24 @@ def fitted(path: Path, runs: Sequence[Run], **settings: Any) -> tuple[Diagnoser,
     fit_runs(list(runs), FitSettings(**settings)).save(path)
     seconds = time.perf_counter() - start
     return Diagnoser.load(path), seconds
+
+
+def fitted_once(folder: Path, runs: Sequence[Run], **settings: Any) -> tuple[Diagnoser, float]:
+    """As `fitted`, for the cell of `folder`. Cells beside it that ask for the same model get it without a fit."""
+    path, seconds = shared_model(folder, runs, **settings)
+    return Diagnoser.load(path), seconds
+
+
+def shared_model(folder: Path, runs: Sequence[Run], **settings: Any) -> tuple[Path, float]:
+    """The file behind `fitted_once`, named for the runs, the settings and the code that made it."""
+    made_from = [FitSettings(**settings).model_dump_json(), *map(code_digest, MODEL_CODE)]
+    key = hashlib.sha256(json.dumps(made_from).encode())
+    for run in runs:
+        key.update(repr((run.name, run.channels, labels_of(run).tolist())).encode())
+        key.update(run.time.tobytes() + run.values.tobytes())
+    path = folder.parent / "models" / f"{key.hexdigest()[:16]}.offnormal"
+    kept, _ = once(path.with_suffix(".json"), [], None, [path], lambda: {"seconds": fitted(path, runs, **settings)[1]})
+    return path, kept["seconds"]
 
 
 def judged(diagnoser: Diagnoser, runs: Iterable[Run]) -> list[tuple[Run, Verdicts]]:

@@ -78,7 +78,7 @@ def cached_run(name: str, fault: int, rows: int, seed: int) -> Run:
 def simulate(fault: int, rows: int, onset: int, seed: int) -> Array:
     """(rows, 53): 41 measurements and 12 valves, in mode 1 under Ricker's control. A trip ends the run early."""
     if find_spec("tep_studio") is None:
-        raise InputError('The Tennessee Eastman simulator is not installed. Run: pip install "offnormal[te]"')
+        raise InputError("The Tennessee Eastman simulator is not installed. Install offnormal with its te extra.")
     from tep_studio import RickerMultiLoopController, TennesseeEastmanProcess
 
     plant, controller = TennesseeEastmanProcess(), RickerMultiLoopController()

@@ -16,7 +16,7 @@ T = TypeVar("T")
 def connect(scheduler: str = LOCAL, workers: int | None = None) -> Iterator[Any]:
     """A client of the scheduler at an address, or of a new cluster on this machine, with a process for each core."""
     if find_spec("distributed") is None:
-        raise InputError('Dask is not installed. Run: pip install "offnormal[fleet]"')
+        raise InputError("Dask is not installed. Install offnormal with its fleet extra.")
     from distributed import Client, LocalCluster
 
     if scheduler == LOCAL:
