@@ -4,9 +4,8 @@ import csv
 import ipaddress
 import json
 import os
+import re
 import socket
-import subprocess
-import sys
 import threading
 import time
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from service.launch import launch
 
 from offnormal import ingest, load
 from offnormal.api.results import write_results
@@ -30,11 +30,11 @@ from offnormal.train.fit import fit_runs
 from offnormal.train.settings import FitSettings
 
 
-def _until(condition, seconds=90):
+def _until(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return result
 
 
@@ -126,7 +126,7 @@ def refitted(tmp_path_factory):
     run = cstr.simulate(0, 1500, 0, seed=4)
     table = {"time": (run.time * 1e6).astype("datetime64[us]")}
     table |= dict(zip(run.channels[:0:-1], run.values.T[:0:-1], strict=True))
-    fit_runs(ingest.read(pl.DataFrame(table)), FitSettings(epochs=1)).save(path)
+    fit_runs(ingest.read(pl.DataFrame(table)), FitSettings(watch="process")).save(path)
     return path
 
 
@@ -163,22 +163,23 @@ class Service:
         self._options = ["--state", self.state, "--config", folder / "live.toml", *options]
         self._env = {name: value for name, value in os.environ.items() if name != "OFFNORMAL_TOKEN"} | (env or {})
         self._log = folder / "log.txt"
-        self.http = httpx.Client(timeout=90, trust_env=False, **(client or {}))
+        self._log.touch()
+        self.http = httpx.Client(timeout=180, trust_env=False, **(client or {}))
 
     def start(self):
-        command = [sys.executable, "-m", "offnormal", "serve", self.model, "--port", self.port, *self._options]
-        with self._log.open("a") as log:
-            self.process = subprocess.Popen(map(str, command), stdout=subprocess.PIPE, stderr=log, env=self._env)
-        with self.process.stdout as output:
-            announcement = output.readline().decode()
-        assert announcement, self.log
-        self.url = announcement.split()[-1]
-        self.http.base_url = self.url
+        before = len(self.log)
+        self.process = launch(["serve", self.model, "--port", self.port, *self._options], self._env, self._log)
+        _until(lambda: self._address(before) or not self.process.is_alive())
+        assert self.process.is_alive(), self.log
+        self.http.base_url = self.url = self._address(before)[1]
         return self
+
+    def _address(self, after):
+        return re.search(r"The live page is at (\S+)\n", self.log[after:])
 
     def kill(self):
         self.process.kill()
-        self.process.wait()
+        self.process.join()
 
     @property
     def log(self):
