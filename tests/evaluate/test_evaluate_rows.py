@@ -78,6 +78,17 @@ def test_an_alarm_that_outlasts_its_fault_costs_rows_but_is_no_false_event():
     assert (evaluation.false_alarms, evaluation.false_events, evaluation.false_events_a_day) == (3 / 12, 1, 2)
 
 
+@pytest.mark.parametrize(("truth", "false"), [("  ..aa", 1), ("  aa..", 0), ("     .", 0)])
+def test_an_alarm_raised_before_the_scoring_starts_is_judged_by_its_first_scored_row(truth, false):
+    assert evaluate_rows(chunks(truth, ".????."), ("a",)).false_events == false
+
+
+def test_an_event_that_is_dated_back_to_an_earlier_chunk_counts():
+    first, (run, verdicts) = chunks("aa...", "aaxxx", cuts=[4])
+    rival = replace(verdicts.events[0], number=1, raised=2 * 3600.0)
+    assert evaluate_rows([first, (run, replace(verdicts, events=(*verdicts.events, rival)))], ("a",)).false_events == 1
+
+
 def test_without_dates_there_are_no_events_a_day():
     [(run, verdicts)] = chunks("...", ".?.")
     evaluation = evaluate_rows([(replace(run, clock=Clock(), labels=None), verdicts)], ())

@@ -129,6 +129,7 @@ def unknown(folder: Path, source: Path, faults: Sequence[int], left_out: int, **
     return {
         "called unknown %": recalls(evaluation)[unseen],
         "called a known fault %": called(evaluation, [unseen], model.classes),
+        "called a failed sensor %": called(evaluation, [unseen], ["sensor_fault"]),
         "known faults called unknown %": called(evaluation, model.classes, ["unknown_fault"]),
         **headline(evaluation),
         "verdicts": evaluation.confusion[unseen],

@@ -35,7 +35,7 @@ class Evaluation:
     macro_f1: float
     detection: float | None  # the share of faulty rows in any fault state
     false_alarms: float | None  # the share of healthy rows in any fault state
-    false_events: int  # events raised on a healthy row
+    false_events: int  # events whose first scored alarm falls on a healthy row
     healthy_days: float | None  # None where rows carry no dates
     false_events_a_day: float | None
     confusion: dict[str, dict[str, int]]  # label -> verdict (a known fault's name, or the state) -> rows

@@ -1,5 +1,6 @@
 """Counting verdicts against labels, chunk by chunk."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -71,17 +72,19 @@ class _Tally:
         self.clock = Clock()
         self.position: tuple[str, float] | None = None  # the run and the time of the last row
         self.stretch: _Stretch | None = None
+        self.raised: dict[int, float] = {}  # of this run's events, by number
+        self.alarms: list[tuple[float, bool]] = []  # this run's scored alarms: when each began, and whether falsely
 
     def add(self, run: Run, verdicts: Verdicts) -> None:
         if self.position is None or self.position[0] != run.name or self.position[1] >= run.time[0]:
-            self.stretch = None
+            self._end_run()
         self.position, self.clock = (run.name, run.time[-1]), run.clock
         labels = labels_of(run)
         judged = ~np.isin(verdicts.state, (State.OFF, State.NO_DATA))
         self.unjudged += int((~judged & (labels != LEFT_OUT)).sum())
         healthy = judged & (labels == HEALTHY)
         self.healthy_time += int(healthy.sum()) * run.period
-        self.false_events += int(np.isin([event.raised for event in verdicts.events], run.time[healthy]).sum())
+        self.raised.update((event.number, event.raised) for event in verdicts.events)
 
         labels = np.where(judged, labels, LEFT_OUT)
         changes = (verdicts.failed[1:] != verdicts.failed[:-1]).any(axis=1)
@@ -91,6 +94,13 @@ class _Tally:
             if labels[start] != LEFT_OUT:
                 verdict = STATES[verdicts.state[start]], verdicts.fault[start], verdicts.failed[start]
                 self._count(str(labels[start]), run.channels, float(run.time[start]), stop - start, *verdict)
+
+    def _end_run(self) -> None:
+        """Events are counted only now: one may be raised on unscored rows, or be dated back to an earlier chunk."""
+        raised = sorted(self.raised.values())
+        first = {bisect_right(raised, time): false for time, false in reversed(self.alarms)}
+        self.false_events += sum(first.values())
+        self.stretch, self.raised, self.alarms = None, {}, []
 
     def _count(
         self, label: str, channels: tuple[str, ...], time: float, rows: int, state: str, fault: str, failed: Array
@@ -109,6 +119,8 @@ class _Tally:
         counts.alarmed += rows * alarm
         self.given[state, name] += rows
         self.given[ANY_FAULT, ""] += rows * alarm
+        if alarm:
+            self.alarms.append((time, label == HEALTHY))
 
         if self.stretch is None or self.stretch.label != label:
             self.stretch = _Stretch(label, time)
@@ -157,6 +169,7 @@ class _Tally:
         )
 
     def evaluation(self) -> Evaluation:
+        self._end_run()
         if not self.labels:
             raise InputError("No row can be scored: each has an empty label, no data, or a unit that is off.")
         scores = tuple(map(self._score, sorted(self.labels, key=lambda label: (label != HEALTHY, label))))
