@@ -1,11 +1,15 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
 
+from offnormal import api
+from offnormal.api.results import write_results
 from offnormal.benchmarks import speed_fleet
 from offnormal.core.errors import InputError
 from offnormal.fleet.assets import diagnose_jobs, fit_jobs
+from offnormal.fleet.cluster import connect
 
 OPTIONS = {"label_column": "fault", "watch": "process"}
 ODD = "=pump #2 & 50%"
@@ -13,17 +17,32 @@ ODD = "=pump #2 & 50%"
 
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory, offnormal):
-    """A quiet reactor, a faulty one and one whose history is broken, after both commands."""
+    """Four reactors, of which one has a broken history, after both commands on two workers, of which one is killed."""
     home = tmp_path_factory.mktemp("fleet")
-    speed_fleet.write_reactors(home, 3)
+    speed_fleet.write_reactors(home, 4)
     for part in ("history", "new"):
         (home / part / "reactor-00").rename(home / part / ODD)
     for path in (home / "history" / "reactor-02").iterdir():
         path.write_text("not,numbers\na,b\n")
-    flags = "--label-column", "fault", "--watch", "process", "--workers", 1
-    fitting = offnormal("fleet", "fit", "history", "-o", "models", *flags, cwd=home, status=2)
-    assert "2 done, 0 up to date, 1 failed" in fitting.stderr
-    offnormal("fleet", "diagnose", "models", "new", "-o", "results", "--workers", 1, cwd=home, status=2)
+    (home / "history" / "pump-9.csv").touch()
+    with (
+        speed_fleet.scheduler(home) as address,
+        speed_fleet.worker(address),
+        speed_fleet.worker(address) as doomed,
+        connect(address) as client,
+        ThreadPoolExecutor(1) as background,
+    ):
+
+        def run(*arguments):
+            return offnormal("fleet", *arguments, "--scheduler", address, cwd=home, status=2).stderr
+
+        client.wait_for_workers(2, timeout=120)
+        fitting = background.submit(run, "fit", "history", "-o", "models", "--label-column=fault", "--watch=process")
+        assert 0 < speed_fleet.kill_after(doomed, 1, home / "models", fitting) < 3
+        assert "1 failed" in fitting.result()
+        assert "pump-9.csv" in fitting.result()
+        assert "3 done, 0 up to date, 1 failed" in run("diagnose", "models", "new", "-o", "results")
+        assert "0 done, 3 up to date, 1 failed" in run("diagnose", "models", "new", "-o", "results")
     return home
 
 
@@ -32,25 +51,26 @@ def copy(fleet, tmp_path):
     return shutil.copytree(fleet, tmp_path / "moved")
 
 
-def test_the_faulty_asset_ranks_first_and_the_bad_one_spoils_no_other(fleet):
+def test_the_faulty_assets_rank_first_and_the_bad_one_spoils_no_other(fleet):
     ranking = pl.read_csv(fleet / "results" / "fleet.csv")
-    assert ranking["state"].to_list() == ["process_fault", "failed", "normal"]
+    assert ranking["state"].to_list() == ["process_fault", "process_fault", "failed", "normal"]
     assert ranking["problem"][0] == "CAF step"
-    assert "no model" in ranking["problem"][1]
-    assert not ranking["asset"][0].startswith("=")
+    assert "no model" in ranking["problem"][2]
+    assert not ranking["asset"].str.starts_with("=").any()
 
 
 def test_the_page_leads_to_each_report_whatever_the_assets_name(fleet, page):
     page.goto((fleet / "results" / "fleet.html").as_uri())
-    assert page.locator("tbody th").all_inner_texts() == [ODD, "reactor-02", "reactor-01"]
+    assert page.locator("tbody th").all_inner_texts()[2:] == ["reactor-02", "reactor-01"]
     page.get_by_role("link", name=ODD).click()
     assert "CAF step" in page.locator("main").inner_text()
 
 
-def test_an_asset_gets_the_same_rows_as_alone(fleet, offnormal, tmp_path):
-    offnormal("diagnose", fleet / "models" / f"{ODD}.offnormal", fleet / "new" / ODD, "-o", tmp_path)
-    for name in ("rows.csv", "events.csv"):
-        assert (tmp_path / name).read_bytes() == (fleet / "results" / ODD / name).read_bytes()
+@pytest.mark.parametrize("name", [ODD, "reactor-01", "reactor-03"])
+def test_an_asset_gets_the_same_results_as_alone_though_a_worker_was_killed(fleet, tmp_path, name):
+    write_results(api.fit(fleet / "history" / name, **OPTIONS), fleet / "new" / name, tmp_path)
+    for file in ("rows.csv", "events.csv"):
+        assert (tmp_path / file).read_bytes() == (fleet / "results" / name / file).read_bytes()
 
 
 def test_a_rerun_fits_again_only_for_other_settings(copy):

@@ -6,11 +6,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from offnormal.datasets import cstr
 from offnormal.datasets.catalog import LABEL_COLUMN, write_run
@@ -21,26 +23,26 @@ from offnormal.fleet.stamps import digest
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 
-def fleet(folder: Path, assets: int, fit: dict[str, Any]) -> dict[str, Any]:
+def fleet(folder: Path, assets: int) -> dict[str, Any]:
     """Fit and diagnose every asset, with `--watch process`."""
-    options = fit | {"label_column": LABEL_COLUMN, "watch": "process"}
+    options = {"label_column": LABEL_COLUMN, "watch": "process"}
     with TemporaryDirectory(dir=folder) as scratch:
         home = Path(scratch)
         write_reactors(home, assets)
-        _pass(None, home, "one-by-one", options)
+        with threadpool_limits(1):
+            _pass(None, home, "one-by-one", options)
         with scheduler(home) as address, connect(address) as client, worker(address):
             one = _timed(client, 1, home, options)
             with worker(address) as doomed, ThreadPoolExecutor(1) as background:
                 two = _timed(client, 2, home, options)
                 last = background.submit(_pass, client, home, "killed", options)
-                while not last.done() and len(list((home / "killed").glob(f"*{SUFFIX}"))) < assets // 2:
-                    time.sleep(0.02)
-                doomed.kill()
+                written = kill_after(doomed, assets // 2, home / "killed", last)
                 last.result()
         same = [_results(home / name) == _results(home / "one-by-one") for name in ("1", "2", "killed")]
     return {
         "two workers, times as fast as one": one / two,
         "same results as one by one, with a worker killed": all(same),
+        "models written before the kill": written,
         "seconds on one worker": one,
         "assets": assets,
     }
@@ -53,6 +55,14 @@ def write_reactors(home: Path, assets: int) -> None:
         for fault, rows in ((0, 1000), (2, 250), (5, 250)):
             write_run(cstr.simulate(fault, rows, 0, seed + fault), home / "history" / name / f"{fault}.csv")
         write_run(cstr.simulate(0 if number % 3 else 2, 1440, 1000, seed + 9), home / "new" / name / "today.csv")
+
+
+def kill_after(doomed: "subprocess.Popen[bytes]", count: int, models: Path, work: "Future[Any]") -> int:
+    """Kill a worker once `work` has written `count` models. Gives how many it had written."""
+    while (written := len(list(models.glob(f"*{SUFFIX}")))) < count and not work.done():
+        time.sleep(0.02)
+    doomed.kill()
+    return written
 
 
 def _timed(client: Any, workers: int, home: Path, options: Mapping[str, Any]) -> float:

@@ -16,6 +16,7 @@ from offnormal.core.files import prepare
 from offnormal.fleet.cluster import spread
 from offnormal.fleet.ranking import TABLE, Standing, standing_of, write_ranking
 from offnormal.fleet.stamps import once
+from offnormal.report.words import listing
 from offnormal.train.settings import FitSettings
 
 SUFFIX = ".offnormal"
@@ -80,9 +81,12 @@ def rank(outcome: Outcome, output: Path) -> list[Standing]:
 def _folders(assets: Path) -> dict[str, Path]:
     if not assets.is_dir():
         raise InputError(f"{assets} is not a folder. Give a folder that holds a folder of data for each asset.")
-    folders = [path for path in sorted(assets.resolve().iterdir()) if path.is_dir() and not path.name.startswith(".")]
+    entries = [path for path in sorted(assets.resolve().iterdir()) if not path.name.startswith(".")]
+    folders = [path for path in entries if path.is_dir()]
     if not folders:
         raise InputError(f"{assets} holds no folders. Put each asset's files in a folder named for the asset.")
+    if loose := [path.name for path in entries if not path.is_dir()]:
+        print(f"Not read, since each asset needs its own folder in {assets}: {listing(loose)}.", file=sys.stderr)
     return {folder.name: folder for folder in folders}
 
 
@@ -116,9 +120,9 @@ def _diagnose(model: Path, folder: Path, output: Path, repair: bool) -> tuple[di
     data = ingest.files(folder)
 
     def diagnose() -> dict[str, Any]:
-        logs = write_results(offnormal.load(model), folder, output, repair=repair).runs()
-        events = [event for log in logs for event in log.events.values()]
-        return asdict(standing_of(folder.name, output / ROWS, events, logs[0].clock))
+        report = write_results(offnormal.load(model), folder, output, repair=repair)
+        events = [case.event for case in report.cases()]
+        return asdict(standing_of(folder.name, output / ROWS, events, report.runs()[0].clock))
 
     written = [output / name for name in (ROWS, EVENTS, PAGE, *[REPAIRED] * repair)]
     settings = [repair, [path.relative_to(folder).as_posix() for path in data]]
