@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -30,10 +31,11 @@ def register():
     nets.REGISTRY.update(before)
 
 
-def test_chosen_cells_run_once_and_stand_beside_the_paper(offnormal, tmp_path):
+def test_chosen_cells_run_once_and_stand_beside_the_paper(offnormal, tmp_path, capsys):
     command = "benchmark", "dmca-bigrun", "-o", tmp_path, "--budget", "quick", "--cells", "cstr/dmca-bigrun"
     assert "1 to run, in roughly" in offnormal(*command).stderr
-    assert "1 already done, 1 to run" in offnormal(*command, "--cells", "cstr/noise-0.001").stderr
+    run_benchmark("dmca-bigrun", Options(tmp_path, "quick"), ["cstr/dmca-bigrun", "cstr/noise-0.001"])
+    assert "1 already done, 1 to run" in capsys.readouterr().err
     figures = results_of(tmp_path)["cstr/dmca-bigrun"]["figures"]
     assert [sum(row) for row in figures["confusion"]] == [50, 50, 50, 20, 20, 20, 50]
     assert [sum(row) for row in figures["confusion_from_onset"]] == [50] * 7
@@ -71,7 +73,8 @@ def test_a_user_s_model_reaches_the_tables_and_the_manual_but_no_quick_cell_does
     assert not list(full.rglob("*.pt"))
     manual.refresh(docs, tmp_path)
     page = (docs / "dmca-bigrun.md").read_text(encoding="utf-8")
-    assert r"| \<b>mine\| |" in page and f"| {recall:.2f} |" in page and "| mrcnn |" not in page
+    assert r"| &lt;b&gt;mine\| |" in page and f"| {recall:.2f} |" in page
+    assert "| mrcnn |" not in page and re.search(r"Not yet tested: .* mrcnn,", page)
 
 
 def test_a_user_s_cell_is_made_again_when_the_model_changes(register, tmp_path):

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from offnormal import nets
+from offnormal.nets.layers import conv2d
 from offnormal.train.export import export
 
 
@@ -55,3 +56,9 @@ def test_the_literal_reading_sees_the_newest_row_alone():
     net = nets.create("dmca-bigrun-row", channels=9, length=4, classes=3).eval()
     windows = torch.rand(2, 9, 4)
     assert torch.equal(net(windows), net(windows[:, :, -1:]))
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(1, 2), (3, 1), (3, 2), (7, 1)])
+def test_the_shortcut_for_a_map_one_column_wide_is_the_whole_convolution(kernel, stride):
+    conv, x = conv2d(4, 6, kernel, stride)[0], torch.randn(2, 4, 9, 1)
+    torch.testing.assert_close(conv(x), torch.nn.Conv2d.forward(conv, x))

@@ -8,6 +8,7 @@ import torch
 from torch.optim.swa_utils import update_bn
 
 from offnormal import nets
+from offnormal.nets import resnet
 from offnormal.train.examples import Examples
 from offnormal.train.export import export
 from offnormal.train.loop import outputs_of, train_network
@@ -26,7 +27,7 @@ def separable(entry, count, seed):
     """Half of the windows have a raised first channel: class 1 of every output."""
     rng = np.random.default_rng(seed)
     raised = np.arange(count) % 2
-    windows = rng.normal(0.3, 0.002, (count, 3, 8))
+    windows = rng.normal(0.3, 0.002, (count, 3, 40))
     windows[:, 0] += raised[:, None]
     return Examples(windows, np.column_stack([raised] * len(widths(entry, 3, 2))))
 
@@ -36,8 +37,9 @@ def test_it_takes_any_number_of_channels_and_any_window(entry):
     for channels, length, classes in [(1, 4, 2), (9, 13, 7), (33, 18, 18)]:
         with torch.device("meta"):
             net = nets.create(entry.name, channels=channels, length=length, classes=classes)
-            shapes = [tuple(output.shape) for output in outputs_of(net(torch.empty(2, channels, length)))]
-        assert shapes == [(2, width) for width in widths(entry, channels, classes)]
+        with torch.no_grad():  # only the shapes count, so the weights are never filled
+            outputs = outputs_of(net.to_empty(device="cpu").eval()(torch.zeros(2, channels, length)))
+        assert [tuple(output.shape) for output in outputs] == [(2, width) for width in widths(entry, channels, classes)]
 
 
 @every_entry
@@ -49,13 +51,15 @@ def test_every_parameter_gets_a_gradient(entry):
 
 
 @every_entry
-def test_it_learns_a_separable_task_and_its_graph_agrees(entry):
-    large = nets.count_parameters(entry.name, channels=3, length=8, classes=2) > 5e6
-    recipe = replace(entry.recipe, epochs=10 if large else 30, schedule="constant", bfloat16=False)
-    recipe = replace(recipe, learning_rate=2e-4 if large else 3e-3)
-    examples, test = separable(entry, 16, 0), separable(entry, 10, 1)
+def test_it_learns_a_separable_task_and_its_graph_agrees(entry, monkeypatch):
+    if entry.name != "mam-net":  # its eleven relatives repeat its blocks, so one of each kind will do
+        monkeypatch.setattr(resnet, "BLOCKS", dict.fromkeys(resnet.BLOCKS, (2, 1, 1, 1)))
+    large = nets.count_parameters(entry.name, channels=3, length=40, classes=2) > 5e5
+    recipe = replace(entry.recipe, epochs=9 if large else 25, learning_rate=1e-3 if large else 3e-3)
+    recipe = replace(recipe, schedule="constant", bfloat16=False)  # the same arithmetic on every processor
+    examples, test = separable(entry, 8, 0), separable(entry, 10, 1)
     net = train_network(entry.name, examples, None, classes=2, recipe=recipe, training=Training(device="cpu")).net
-    update_bn([torch.tensor(examples.values, dtype=torch.float32)], net)  # so few steps leave its averages behind
+    update_bn([torch.tensor(examples.values).float()], net)  # so few steps leave its averages behind
     with torch.no_grad():
         expected = outputs_of(net(torch.tensor(test.values, dtype=torch.float32)))
     outputs = export(net, examples.values[:3])(test.values)

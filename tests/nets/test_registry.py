@@ -34,6 +34,7 @@ def test_a_model_that_cannot_do_the_task_is_refused_with_the_choices(name, task)
         nets.entry(name, task)
 
 
-def test_a_built_in_name_cannot_be_taken():
+@pytest.mark.parametrize("name", ["mam-net", "default"])
+def test_a_built_in_name_cannot_be_taken(name):
     with pytest.raises(InputError, match="built-in"):
-        nets.register("mam-net", dict, "sensor")
+        nets.register(name, dict, "sensor")

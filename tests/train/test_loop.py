@@ -145,3 +145,29 @@ def test_a_graph_that_differs_from_its_network_is_refused():
 
     with pytest.raises(InputError, match="Branching"):
         export(Branching(), examples().values[:4])
+
+
+@pytest.mark.parametrize(
+    "answer", [lambda x: x, lambda x: x[:, 0, :1], lambda x: (x[:, 0], x[:, 1]), lambda x: x[:1, 0]]
+)
+def test_a_module_whose_outputs_do_not_fit_its_task_is_told_so(answer):
+    module = nn.Linear(1, 1)
+    module.forward = answer
+    nets.REGISTRY["tiny"] = replace(nets.REGISTRY["tiny"], build=lambda **sizes: module)
+    with pytest.raises(InputError, match=r"its task needs \[\(2, 2\)\]"):
+        train()
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "adamp"])
+def test_a_module_written_the_usual_way_trains(optimizer):
+    class Usual(nn.Module):
+        def __init__(self, channels, length, classes):
+            super().__init__()
+            self.convs = nn.Sequential(nn.Conv2d(1, 3, 3, padding=1), nn.Conv2d(3, 3, 3, padding=1))
+            self.last = nn.LazyLinear(classes)
+
+        def forward(self, x):
+            return self.last(self.convs(x.unsqueeze(1)).view(x.size(0), -1))
+
+    nets.REGISTRY["tiny"] = replace(nets.REGISTRY["tiny"], build=Usual)
+    assert train(recipe=replace(RECIPE, optimizer=optimizer, schedule="constant")).epochs[-1]["accuracy"] > 0.75

@@ -19,9 +19,19 @@ def conv1d(inputs: int, outputs: int, kernel: int, stride: int = 1, *, relu: boo
     return nn.Sequential(*same(kernel), conv, nn.BatchNorm1d(outputs), *([nn.ReLU(inplace=True)] if relu else []))
 
 
+class Conv2d(nn.Conv2d):
+    """On a map one column wide only the kernel's middle column meets data, so the others are not computed."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.shape[3] > 1:
+            return super().forward(x)
+        middle = self.kernel_size[1] // 2
+        return nn.functional.conv2d(x, self.weight[..., middle : middle + 1], self.bias, self.stride, (middle, 0))
+
+
 def conv2d(inputs: int, outputs: int, kernel: int, stride: int = 1, *, relu: bool = True) -> nn.Sequential:
     """Convolution with an odd kernel, batch norm and ReLU."""
-    conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    conv = Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), *([nn.ReLU(inplace=True)] if relu else []))
 
 

@@ -26,7 +26,7 @@ class Recipe:
     label_smoothing: float = 0.0
     schedule: Literal["constant", "step", "one-cycle"] = "constant"
     decay_every: int = 30  # epochs between the tenfold falls of the "step" schedule
-    bfloat16: bool = False  # mixed precision on a CPU that has it: only large convolutions repay the casts
+    bfloat16: bool = False  # channels last, and mixed precision on a CPU that has it: only large convolutions gain
 
 
 class Departure(NamedTuple):
@@ -65,7 +65,7 @@ def register(name: str, build: Callable[..., nn.Module], task: Task, **fields: A
     """Add an architecture. `fields` are those of `Entry`. A notebook may register its own name again."""
     if task not in ("process", "sensor"):
         raise InputError(f"The task of model {name!r} is {task!r}. Give 'process' or 'sensor'.")
-    if name in REGISTRY and built_in(name):
+    if name == "default" or (name in REGISTRY and built_in(name)):
         raise InputError(f"{name!r} is the name of a built-in model. Give yours another.")
     REGISTRY[name] = Entry(name, build, task, **fields)
     return REGISTRY[name]

@@ -74,11 +74,14 @@ def train_network(
     with torch.random.fork_rng(devices=[]), _bar(training.progress) as bar:
         _seed(training.seed, 0)
         net = nets.create(name, channels=first.shape[0], length=first.shape[1], classes=classes, **options)
+        _check_outputs(name, net, first)
         checkpoint = None
         if training.checkpoints is not None:
             settings = (name, asdict(recipe), training.seed, device.type, balanced, torch.__version__)
             checkpoint = training.checkpoints / f"{_fingerprint(net, settings, first, validation)}.pt"
-        net.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        net.to(device)
+        if recipe.bfloat16 and recipe.optimizer != "adamp":  # AdamP takes flat views of the weights
+            net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimizer = _optimizer(net, recipe)
         state = _resume(checkpoint, net, optimizer)
         batches, held_out = Batches(first, device), Batches(validation, device) if validation else None
@@ -110,6 +113,20 @@ def train_network(
 def outputs_of(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
     """A network's outputs as a tuple, whether it has one or several."""
     return (result,) if isinstance(result, Tensor) else tuple(result)
+
+
+@torch.no_grad()
+def _check_outputs(name: str, net: nn.Module, examples: Examples) -> None:
+    """A user's own module may not answer as its task asks."""
+    shapes = [tuple(output.shape) for output in outputs_of(net.eval()(torch.zeros(2, *examples.shape)))]
+    wanted = [(2, top + 1) for top in examples.targets.reshape(len(examples), -1).max(axis=0).astype(int).tolist()]
+    if len(shapes) != len(wanted) or any(
+        len(shape) != 2 or shape[0] != 2 or shape < least for shape, least in zip(shapes, wanted, strict=True)
+    ):
+        raise InputError(
+            f"For two windows {name} gives outputs of shapes {shapes}, and its task needs {wanted}. "
+            "Return one tensor of logits (batch, classes) for each output."
+        )
 
 
 def _seed(seed: int, epoch: int) -> np.random.Generator:

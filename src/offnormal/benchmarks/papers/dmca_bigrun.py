@@ -156,7 +156,8 @@ def _claims(done: Done) -> Iterator[Claim]:
             yield beats(f"A higher recall than {group} on {place}", ours, recalls)
         clean, noisy = (_mean(done, f"{data}/{cell}", 2) for cell in (MAIN, f"noise-{NOISES[-1]}"))
         change = None if clean is None or noisy is None else noisy - clean
-        yield reaches(f"Noise of {NOISES[-1]} costs at most 1.33 points of F1 on {place}", change, -1.33)
+        cost = round(PAPER["noise"][data][0][1] - PAPER["noise"][data][-1][1], 2)
+        yield reaches(f"Noise of {NOISES[-1]} costs at most {cost} points of F1 on {place}", change, -cost)
     text = "Mixed convolutions leave 41% of the parameters of plain ones"
     if f"te/{MAIN}" in done and "te/dca-bigrun" in done:
         share = done[f"te/{MAIN}"]["parameters"] / done["te/dca-bigrun"]["parameters"]

@@ -23,9 +23,9 @@ from offnormal.benchmarks.papers.mam_cells import (
 from offnormal.benchmarks.papers.scores import Scores, score
 from offnormal.benchmarks.papers.sensor import FAULT_NAMES, MIXTURES
 from offnormal.benchmarks.papers.sheet import PRINTED, Claim, Pair, Sheet, Table, beats, beside, reaches, write_sheet
+from offnormal.nets import HEADS
 
 __all__ = ["cells", "publish", "sheet"]
-from offnormal.nets import HEADS
 
 Done: TypeAlias = Mapping[str, list[dict[str, Any]]]  # each finished cell's figures by name, a record a seed
 

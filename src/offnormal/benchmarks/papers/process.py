@@ -11,6 +11,7 @@ import torch
 from offnormal import nets
 from offnormal.benchmarks.papers.measure import Tested, cell_training, confusion, embed, train_and_test
 from offnormal.benchmarks.papers.scores import score
+from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Run
 from offnormal.core.verdict import State
 from offnormal.datasets import cstr, tennessee
@@ -85,6 +86,8 @@ def network_cell(
     """Min-max scaled windows, with Gaussian `noise` added after the scaling. `digest` only keys the cell's cache."""
     runs, rng = plant(data, quick), np.random.default_rng(seed)
     length = window or nets.entry(model).window
+    if length > LEAD_IN:
+        raise InputError(f"{model} asks for windows of {length} rows. Register it with at most {LEAD_IN}, the lead-in.")
     known = np.concatenate([run.values for run in runs.train.runs])
     low, span = known.min(axis=0), np.ptp(known, axis=0)
 

@@ -1,6 +1,7 @@
 """A paper's claims, tables and figures, written as Markdown and as one page."""
 
 import base64
+import html
 import io
 import re
 import tomllib
@@ -19,7 +20,7 @@ from offnormal.report.page import STATIC
 
 _HERE = Path(__file__).parent
 PRINTED: dict[str, Any] = tomllib.loads((_HERE / "printed.toml").read_text(encoding="utf-8"))
-KEY = "Ours, then the paper's in brackets. A dash is a cell that has not run."
+KEY = "Ours, then the paper's in brackets. A dash is not yet tested."
 
 
 class Pair(NamedTuple):
@@ -96,23 +97,31 @@ def conditions(results: Sequence[Result], options: Options) -> list[str]:
 
 
 def markdown(sheet: Sheet, lines: Sequence[str], *, brief: bool = False) -> str:
-    """The claims and tables. `brief` keeps only the rows that have run, of the tables that fit the manual."""
+    """The claims and tables. `brief` leaves out the wide tables, and only names the rows that have not run."""
     parts = ["## Claims", grid(("The paper's claim", "Here", "Our figure"), sheet.claims), "## Results", KEY, *lines]
     for table in sheet.tables:
+        if brief and table.detail:
+            continue
+        waiting = [name for name, pairs in table.rows.items() if brief and all(pair.ours is None for pair in pairs)]
         rows = [
             [name, *(" ".join(pair.texts()).strip() for pair in pairs)]
             for name, pairs in table.rows.items()
-            if not brief or any(pair.ours is not None for pair in pairs)
+            if name not in waiting
         ]
-        if rows and not (brief and table.detail):
-            parts += [f"### {table.title}", table.note, grid(table.columns, rows)]
+        parts += [f"### {table.title}", *([table.note, grid(table.columns, rows)] if rows else [])]
+        if waiting:
+            parts.append(f"Not yet tested: {', '.join(map(_plain, waiting))}.")
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A Markdown table. Text stays text."""
     lines = [columns, ["---"] * len(columns), *rows]
-    return "\n".join("| " + " | ".join(re.sub(r"([|<\[\\])", r"\\\1", text) for text in line) + " |" for line in lines)
+    return "\n".join(f"| {' | '.join(map(_plain, line))} |" for line in lines)
+
+
+def _plain(text: str) -> str:
+    return html.escape(re.sub(r"([|\[\\])", r"\\\1", text), quote=False)
 
 
 def write_sheet(sheet: Sheet, results: Sequence[Result], options: Options) -> None:
