@@ -1,6 +1,34 @@
 """The `[read]` settings: each overrides one assumption."""
 
-from pydantic import BaseModel, ConfigDict
+import io
+import re
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _several(value: Any) -> Any:
+    return value if value is None or isinstance(value, list | tuple | set) else [value]
+
+
+def _encoding(name: str) -> str:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not an encoding. Give one such as utf-8 or cp1251") from None
+    return name
+
+
+def _zone(name: str) -> str:
+    try:
+        return name if re.fullmatch(r"[+-][01]\d:[0-5]\d", name) else ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone. Give one such as Europe/Berlin or +02:00") from None
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class ReadSettings(BaseModel):
@@ -8,5 +36,35 @@ class ReadSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    separator: Annotated[str, Field(pattern=r"^[\t !#-/:-@\[-`{-~]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    header_row: Annotated[int, Field(ge=0, le=250)] | None = None  # the line of the names, from 1; 0 for none
+    sheets: Names = ()
+    transposed: bool | None = None
+
+    layout: Literal["wide", "long", "pairs"] | None = None
+    time_column: Annotated[tuple[str, ...] | None, BeforeValidator(_several)] = None  # empty for none
+    tag_column: str | None = None
+    value_column: str | None = None
+    run_column: str | None = None  # empty for none
+    channels: Names = ()
+    ignore: Names = ()
+    keep: Names = ()
+
+    time_format: str | None = None  # a strftime pattern, or excel, epoch or number
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    period: Positive | None = None
+    hold: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+
+    sentinels: Annotated[tuple[float, ...] | None, BeforeValidator(_several)] = None
+    good_quality: Names = ()
+
     label_column: str | None = None
     healthy: str | None = None
+    leave_out: Annotated[tuple[str, ...] | None, BeforeValidator(_several)] = None
+    event_start: str | None = None
+    event_end: str | None = None
+    event_cause: str | None = None
+    event_filter: dict[str, str] = {}

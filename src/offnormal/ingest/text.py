@@ -1,0 +1,162 @@
+"""A text file as a table, a block of lines at a time."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+from charset_normalizer import from_bytes
+
+from offnormal.core.errors import InputError
+from offnormal.ingest import limits
+from offnormal.ingest.cells import decimal_mark
+from offnormal.ingest.header import TOP, Row, find_header, kind
+from offnormal.ingest.names import clean
+from offnormal.ingest.settings import ReadSettings
+from offnormal.ingest.table import LINE, Table, check_width
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few names are too little to tell other code pages by
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+# Between spaces, a date keeps its time, and a name its unit.
+_SPACED = r'"[^"]*"|[0-9]+[-/.]\w+[-/.][0-9]+ +[0-9]+:\S+(?: [AP]M)?|\S+(?: [\[(][^\])]{0,20}[\])])?'
+_SPACE = re.compile(_SPACED)
+
+
+def open_text(path: Path, settings: ReadSettings) -> Table:
+    encoding = settings.encoding or _encoding(path)
+    top = _top(path, encoding)
+    separator = settings.separator or _separator(top.split("\n", TOP)[:TOP])
+    rows = [_split(line, separator) for line in _joined(top, separator).split("\n", TOP)[:TOP]]
+    check_width(max(map(len, rows)), str(path))
+    header = find_header(rows, str(path), settings.header_row, spaced=separator == " ")
+    width = max([len(header.names), *map(len, rows[header.start : header.start + 1])])
+
+    def read() -> Iterator[pl.DataFrame]:
+        line = 1
+        for text in _blocks(path, encoding):
+            text = _joined(text, separator)
+            if line == 1:
+                text, line = "".join(text.split("\n", header.start)[header.start :]), header.start + 1
+            block = _cells(text, separator, width, len(header.names), line, table)
+            line += text.count("\n")
+            yield block
+
+    decimal = settings.decimal or decimal_mark(chain.from_iterable(rows[header.start :]), separator)
+    small = path.suffix.lower() != ".gz" and path.stat().st_size < limits.BLOCK
+    table = Table(str(path), header.names, header.units, read, decimal, whole=small)
+    if encoding == "cp1252" and not settings.encoding:
+        table.note("The text is not Unicode, and was read as Western European. If names are garbled, set encoding.")
+    if separator != ",":
+        table.note(f"Cells are separated by {_SEPARATORS.get(separator, repr(separator))} (setting: separator).")
+    if decimal == ",":
+        table.note("Numbers have a decimal comma (setting: decimal).")
+    if header.row != 0:
+        where = "No line holds names" if header.row is None else f"The names are on line {header.row + 1}"
+        table.note(f"{where} (setting: header_row).")
+    return table
+
+
+@contextmanager
+def _opened(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+    try:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, mode, **options) as file:  # type: ignore[operator]
+            yield file
+    except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {path}: {cause}. Check that it is whole, and not open elsewhere.") from None
+
+
+def _encoding(path: Path) -> str:
+    with _opened(path, "rb") as file:
+        start = file.read(2**16)
+    whole = start if len(start) < 2**16 or b"\0" in start else start.rpartition(b"\n")[0]
+    fitting = {
+        name for one in from_bytes(whole, cp_isolation=_ENCODINGS, threshold=9) for name in one.could_be_from_charset
+    }
+    return min(fitting & {*_ENCODINGS}, key=_ENCODINGS.index, default="utf_8")
+
+
+def _blocks(path: Path, encoding: str, size: int | None = None) -> Iterator[str]:
+    """Whole lines, each with a newline at its end."""
+    with _opened(path, "rt", encoding=encoding, errors="replace") as file:
+        while text := file.read(size or limits.BLOCK):
+            text += file.readline(limits.LINE + 1)
+            if any(text.find("\n", at, at + limits.LINE) < 0 for at in range(0, len(text) - limits.LINE, 2**16)):
+                raise InputError(f"{path} has a line of over {limits.LINE:,} characters. Check that it is a table.")
+            yield text.replace("\0", "").replace("\ufeff", "").replace("\x1a", "").removesuffix("\n") + "\n"
+
+
+def _top(path: Path, encoding: str) -> str:
+    text = ""
+    for block in _blocks(path, encoding, 2**15):
+        text += block
+        if text.count("\n") >= TOP or len(text) > 4 * limits.LINE:
+            break
+    return text
+
+
+def _joined(text: str, separator: str) -> str:
+    """Each record on one line: a line break inside a cell's quotes becomes a space. A quote left open stays so."""
+    if '"' not in text:
+        return text
+    edge = re.escape(separator)
+    cell = rf'(?m)(?<![^{edge}\n])"(?:[^"\n]|"")*+(?:\n(?:[^"\n]|"")*+){{1,5}}"(?={edge}|$)'
+    odd = any(line.count('"') % 2 for line in text.split("\n"))
+    return re.sub(cell, lambda found: found[0].replace("\n", " "), text) if odd else text
+
+
+def _split(line: str, separator: str) -> Row:
+    if separator == " ":
+        return _SPACE.findall(line)
+    if '"' in line:
+        with suppress(csv.Error):
+            return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return line.split(separator)
+
+
+def _separator(lines: list[str]) -> str:
+    """The one that splits most lines, and leaves the largest share of their text in numbers and times."""
+    lines = [line for line in lines if line.strip()][-8:]
+
+    def merit(separator: str) -> tuple[bool, float]:
+        rows = [row[:40] for line in lines if len(row := _split(line, separator)) > 1]
+        cells = [clean(cell) for row in rows[-4:] for cell in row]
+        data = sum(len(cell) for cell in cells if kind(cell) in ("number", "time"))
+        return 2 * len(rows) > len(lines), data / max(sum(map(len, cells)), 1)
+
+    merits = {separator: merit(separator) for separator in _SEPARATORS}
+    if any(splits and share for separator, (splits, share) in merits.items() if separator in "\t;"):
+        del merits[" "]
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][0] else ","
+
+
+def _cells(text: str, separator: str, width: int, named: int, line: int, table: Table) -> pl.DataFrame:
+    """The first `named` cells of each line. Polars splits sound lines, and a block with an odd one is done by hand."""
+    if separator == " ":
+        lines = pl.Series(text.split("\n")).str.extract_all(_SPACED).list.join("\t")
+        text, separator = lines.str.join("\n").item(), "\t"
+    columns = list(map(str, range(width)))
+    with suppress(pl.exceptions.PolarsError):
+        block = pl.read_csv(f"{separator.join(columns)}\n{text}".encode(), separator=separator, infer_schema=False)
+        if len(block) == text.count("\n") and not any(
+            (block[name].str.strip_chars() != "").any() for name in columns[named:]
+        ):
+            return block.select(columns[:named]).with_columns(
+                pl.int_range(line, line + len(block), eager=True).alias(LINE)
+            )
+    rows = []
+    for number, row in enumerate((_split(one, separator) for one in text.split("\n")[:-1]), line):
+        if not any(map(str.strip, row[named:])):
+            rows.append([*row[:named], *[""] * (named - len(row)), number])
+        elif not any(note.startswith("Lines with too many") for note in table.notes):
+            table.note(
+                f"Lines with too many cells were left out: line {number} has {len(row)} cells under {named} names."
+            )
+    return pl.DataFrame(rows, dict.fromkeys(columns[:named], pl.String) | {LINE: pl.Int64}, orient="row")

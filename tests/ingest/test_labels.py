@@ -1,0 +1,137 @@
+"""Label columns and event logs."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from offnormal import ingest
+from offnormal.core.errors import InputError
+from offnormal.core.run import Schema
+
+MINUTES = "time,a\n" + "".join(f"2024-01-15 10:{i:02},{i * i}\n" for i in range(12))
+OURS = "run,onset,raised,cleared,state,fault,sensors,confidence,evidence\n"
+
+
+def column(name, cells):
+    return f"a,{name}\n" + "".join(f"{i * i},{cell}\n" for i, cell in enumerate(cells))
+
+
+def short(run):
+    """A letter a row: . is healthy, and _ left out."""
+    return "".join({"normal": ".", "": "_"}.get(label, label[:1]) for label in run.labels)
+
+
+def test_labels_are_healthy_left_out_or_faults(load):
+    cells = [
+        "0",
+        "0.0",
+        "False",
+        "OK",
+        " Healthy",
+        "normal",
+        "",
+        "NaN",
+        "1.0",
+        "1",
+        "Leak",
+        "leak ",
+        "1.10",
+        "Shutdown",
+    ]
+    expected = ["normal"] * 6 + ["", "", "1", "1", "Leak", "Leak", "1.10", "Shutdown"]
+    assert load(column("State", cells), label_column="state").labels.tolist() == expected
+    assert short(load(column("y", [1.0, 0, 2, "test"]), label_column="y", healthy=1, leave_out="Test")) == ".02_"
+
+
+def test_a_label_column_must_exist_somewhere(load, save):
+    with pytest.raises(InputError, match=r"no column 'falt'.*Did you mean 'fault'"):
+        load(column("fault", [0, 1]), label_column="falt")
+    paths = [save("a\n1\n5\n", "healthy.csv"), save(column("fault", [0, 1]))]
+    assert list(map(short, ingest.read(paths, ingest.ReadSettings(label_column="fault")))) == ["..", ".1"]
+
+
+def test_faults_in_an_unnamed_label_column_are_not_learned_as_healthy(load):
+    text = column("anomaly,changepoint", ["0,0", "1,1", "1,0", "0,0"])
+    run = load(text)
+    assert (run.channels, short(run)) == (("a",), ".__.")
+    assert any("--label-column" in note for note in run.notes)
+    assert load(text, ignore=["anomaly", "changepoint"]).labels is None
+    assert load(text, Schema(("a",))).labels is None
+
+
+def test_an_input_that_gives_the_label_away_is_named():
+    fault = np.repeat([0, 1, 2], 100)
+    noise = np.random.default_rng(0).normal(size=300)
+    alarm = np.r_[np.zeros(102), np.ones(198)]
+    table = {"flow": noise + fault, "work order": fault * 10, "siren": alarm, "fault": fault}
+    (run,) = ingest.read(table, ingest.ReadSettings(label_column="fault"))
+    assert run.channels == ("flow", "siren")
+    assert [[name for name in table if repr(name) in note] for note in run.notes[-2:]] == [["work order"], ["siren"]]
+
+
+def test_long_tables_carry_labels_as_a_column_or_as_a_tag():
+    wide = pl.DataFrame({"time": [0, 1, 2], "a": [1.5, 2, 1], "b": [4.0, 3, 9], "fault": [0.0, 1, 0]})
+    for index in ("time", ["time", "fault"]):
+        (run,) = ingest.read(wide.unpivot(index=index), ingest.ReadSettings(label_column="fault"))
+        assert (run.channels, short(run)) == (("a", "b"), ".1.")
+
+
+@pytest.mark.parametrize(
+    ("log", "expected"),
+    [
+        ("start,end,cause\n@01,@06,leak\n@03,@04,blockage\n@00,@09,ok\n", ".llbbll....."),
+        ("start,end,cause\n@01,@04,leak\n@03,@05,Maintenance\n@09,,trip\n", ".ll___...ttt"),
+        ("Reason,From,To\nleak,@02,@02\n,@04,@05\nwear,@10,ongoing\n", "..l.__....ww"),
+        (
+            "Event log\n\nid;Start Time;End Time;Category;Description\n1;15.01.2024 10:01;15.01.2024 10:02;leak;seal\n",
+            ".ll.........",
+        ),
+        ("Date,Start,End,Fault\n2024-01-15,10:01,10:02,leak\n", ".ll........."),
+        ("start,duration [min],fault\n@01,2,leak\n", ".lll........"),
+        ("start,end\n@01,@02\n", ".ff........."),
+        ("start,end,cause\n2024-01-15,2024-01-15,leak\n", "llllllllllll"),
+        ("start,end,cause\n@01:00+02:00,@02:00+02:00,leak\n", ".ll........."),
+        ("asset,start,end,cause\nplant,@01,@02,leak\nother,@04,@05,leak\n", ".ll........."),
+        ("start,end,cause\n", "............"),
+        (OURS, "............"),
+    ],
+)
+def test_an_event_log_labels_the_rows(load, log, expected):
+    assert short(load(MINUTES, events=log.replace("@", "2024-01-15 10:"))) == expected
+
+
+def test_our_own_events_teach_what_the_user_corrected(load):
+    events = [
+        "plant,@00,@01,@02,normal,leak,,0.9,a",
+        'plant,@02,@02,@04,unknown_fault,pump,,0.5,"a 3.1, expected 2"',
+        "plant,@04,@04,@05,unknown_fault,,,0.5,",
+        "plant,@05,@06,@07,sensor_fault,stuck,a,0.9,",
+        "plant,@07,@07,@08,sensor_fault,normal,a,0.9,",
+        "another,@08,@08,@09,process_fault,leak,,0.9,",
+        "plant,@10,@11,,process_fault,leak,,0.9,",
+    ]
+    log = OURS + "\n".join(events).replace("@", "2024-01-15T10:")
+    assert short(load(MINUTES, events=log)) == "..pp___...ll"
+    assert short(load("a\n1\n5\n2\n7\n", events=OURS + "plant,1,2,3,unknown_fault,pump,,0.5,\n")) == ".pp."
+
+
+def test_settings_choose_the_columns_and_rows_of_a_log(load):
+    log = "turbine,seen,a,b,kind,part\n21,@00,@01,@02,x,gear\n22,@00,@04,@05,x,blade\n".replace("@", "2024-01-15 10:")
+    settings = {"event_start": "a", "event_end": "b", "event_cause": "part", "event_filter": {"turbine": 22}}
+    assert short(load(MINUTES, events=log, **settings)) == "....bb......"
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [
+        ("start,end,cause\n@01,@02,leak\n@05,@03,leak\n", "line 3.*ends before it starts"),
+        ("start,end,cause\n@01,@02,leak\nmorning,@03,leak\n@04,@05,leak\n", "line 3.*not a time"),
+        ("start,end,cause\nmorning,@03,leak\n@01,@02,leak\n@04,@05,leak\n", "line 2.*not a time"),
+        ("start,cause\n@01,leak\n", "no column of end times"),
+        ("start,end,cause\n1,3,leak\n", "plain numbers"),
+        ("start,end,cause\n03/04/2024 10:00,03/05/2024 10:00,leak\n", "date_order"),
+    ],
+)
+def test_a_log_that_cannot_be_trusted_is_refused(load, log, message):
+    with pytest.raises(InputError, match=message):
+        load(MINUTES, events=log.replace("@", "2024-01-15 10:"))
