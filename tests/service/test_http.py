@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
+from offnormal import fit
 from offnormal.core.run import Clock
 from offnormal.ingest import format_time
 from offnormal.service.times import time_text
@@ -21,6 +22,7 @@ CONFIG = """
 limits = { batch = 1000, body_bytes = 1000000 }
 assets.brief.silence_s = 0.5
 assets.idle = {}
+assets.patient.hold_s = 420
 """
 
 
@@ -70,12 +72,13 @@ def test_a_late_sample_makes_no_row_and_changes_none(service, reactor):
     reactor.check_rows(service.rows("late"))
 
 
-def test_a_channel_that_is_left_out_is_held_for_five_periods(service, reactor):
+@pytest.mark.parametrize(("asset", "held"), [("partial", 5), ("patient", 7)])
+def test_a_channel_that_is_left_out_is_held_for_five_periods_or_as_set(service, reactor, asset, held):
     name = reactor.channels[1]
     partial = [s | {"values": {k: v for k, v in s["values"].items() if k != name}} for s in reactor.samples[20:28]]
-    service.send("partial", reactor.samples[:20] + partial)
-    measured = service.get("assets/partial/trend", channel=name, limit=8)["channels"][0]["measured"]
-    assert measured == [reactor.samples[19]["values"][name]] * 5 + [None] * 3
+    service.send(asset, reactor.samples[:20] + partial)
+    measured = service.get(f"assets/{asset}/trend", channel=name, limit=8)["channels"][0]["measured"]
+    assert measured == [reactor.samples[19]["values"][name]] * held + [None] * (8 - held)
 
 
 def test_samples_of_one_time_in_a_batch_make_one_row(service, reactor):
@@ -89,6 +92,20 @@ def test_names_match_as_in_files_and_by_the_tags_of_the_settings(service, reacto
         return {"FI-101.PV": first[1], "operator": "Bad Input"} | {f" {k.upper()}": v for k, v in rest[::-1]}
 
     reactor.check_rows(service.send("tagged", [s | {"values": renamed(s["values"])} for s in reactor.samples]))
+
+
+def test_values_and_units_are_read_as_in_files(serve, tmp_path):
+    noise = np.random.default_rng(0).normal(size=(2, 300)).round(3)
+    table = pl.DataFrame({"Power [W]": 900 + noise[0], "T": noise[1], "t": noise.sum(0)})
+    table.write_csv(tmp_path / "unit.csv", separator=";", decimal_comma=True)
+    fit(tmp_path / "unit.csv", decimal=",", watch="process").save(tmp_path / "plant.offnormal")
+    service = serve(tmp_path / "plant.offnormal")
+    sent = {"1,250": 1.25, "1.250": 1.25, "1,2 kW": 1200, "I/O Timeout": None, "-9999": None, -9999: None, "": None}
+    service.send("unit", [{"time": i, "values": {"power": value, "t": 7}} for i, value in enumerate(sent)])
+    trend = service.get("assets/unit/trend", channel=["Power [W]", "T", "t"])
+    assert [channel["measured"] for channel in trend["channels"]] == [list(sent.values()), [None] * 7, [7] * 7]
+    for values in ({"Power [hp]": 1.2}, {"Power": "5 V"}):
+        assert service.post("unit", [{"time": 7, "values": values}]).json()["detail"][0]["loc"][3:] == list(values)
 
 
 def test_seconds_since_1970_are_times_too(service, reactor):
@@ -109,6 +126,8 @@ def test_state_words_and_row_numbers_give_the_rows_of_diagnose(serve, undated, o
     service.send("words", [{"time": 900 + i, "values": {"valve": word}} for i, word in enumerate(words)])
     trend = service.get("assets/words/trend", channel="valve", limit=6)
     assert trend["channels"][0]["measured"] == [1, 1, 0, 1, None, None]
+    service.send("words", [{"time": 906 + i, "values": {"flow": 5} if i else {"valve": "on"}} for i in range(9)])
+    assert service.get("assets/words/trend", channel="valve", limit=9)["channels"][0]["measured"] == [1] * 9
     assert "period_s" in service.post("words", [{"time": "2024-01-01T00:00:00", "values": {"flow": 1}}]).text
 
 

@@ -114,6 +114,7 @@ async def _load(port: int, process: int, plays: list[list[bytes]], seconds: int)
             memory.append(service.memory_info().rss / 1e6)
 
     await asyncio.gather(watch(), *map(send, range(len(plays))))
+    busy = sum(service.cpu_times()[:2]) - busy
     median, tail, worst = 1000 * np.nanpercentile(latency, [50, 99, 100])
     return {
         "samples": latency.size,
@@ -121,7 +122,8 @@ async def _load(port: int, process: int, plays: list[list[bytes]], seconds: int)
         "median_ms": median,
         "p99_ms": tail,
         "worst_ms": worst,
-        "cores_busy": (sum(service.cpu_times()[:2]) - busy) / (loop.time() - start),
+        "cores_busy": busy / (loop.time() - start),
+        "cpu_ms_a_sample": 1000 * busy / latency.size,
         "memory_early_mb": memory[seconds // 5],
         "memory_end_mb": memory[-1],
         "memory_peak_mb": max(memory),

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array
+from offnormal.core.run import GAP, Array, Schema
 from offnormal.core.verdict import Verdicts
 from offnormal.ingest import ReadSettings
 from offnormal.runtime.diagnoser import Diagnoser
@@ -35,6 +35,12 @@ class Answer:
     new: list[str]
 
 
+def _holds(schema: Schema, seconds: float | None) -> Array:
+    """How long each channel's reading stands. As in a file, a state stands until it changes."""
+    hold = seconds / (schema.clock.seconds or 1) if seconds else GAP * schema.period
+    return np.where([channel in schema.states for channel in schema.channels], np.inf, hold)
+
+
 class Asset:
     """Its changes join the store's open transaction. Where that is rolled back, the object must be dropped."""
 
@@ -44,7 +50,9 @@ class Asset:
         self.name, self.model = name, model
         self.journal = Journal(store, name, model.schema)
         self._store, self._events, self._keep = store, events, settings.limits.rows
-        self._intake = Intake(model.schema, ReadSettings(**model.reading), settings.asset(name).tags)
+        own = settings.asset(name)
+        self._intake = Intake(model.schema, ReadSettings(**model.reading), own.tags)
+        self._hold = _holds(model.schema, own.hold_s)
         self._clock = model.schema.clock
         self._pace = Pace(len(model.schema.channels))
         self._monitor = Monitor(model, name)
@@ -115,7 +123,8 @@ class Asset:
         return new + self._write(leap.values, trial.advance(leap.time, leap.values))
 
     def _advance(self, readings: Readings) -> list[str]:
-        times, values = self._pace.rows(readings.time, readings.values, readings.sent, self.model.schema.period)
+        period = self.model.schema.period
+        times, values = self._pace.rows(readings.time, readings.values, readings.sent, period, self._hold)
         if not len(times):
             return []
         verdicts = self._monitor.advance(times, values)
@@ -161,7 +170,8 @@ class Asset:
         if len(times):
             self._time, self._unsaved = float(times[-1]), len(times)
             if not same:  # the new model may have a longer period
-                times, values = Pace(values.shape[1]).rows(times, values, np.ones_like(values, bool), schema.period)
+                sent = np.ones_like(values, bool)
+                times, values = Pace(values.shape[1]).rows(times, values, sent, schema.period, self._hold)
             verdicts = self._monitor.advance(times, values)
             if not same:
                 self._events.hand_over(self.name, verdicts.events, self._time, self._clock, "The model was changed.")

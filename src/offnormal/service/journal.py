@@ -10,7 +10,8 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array, Schema
 from offnormal.core.verdict import Verdicts
-from offnormal.ingest import channel_key
+from offnormal.ingest import match, reading
+from offnormal.service.samples import units_differ
 
 
 @dataclass(frozen=True)
@@ -106,30 +107,34 @@ def layout_of(schema: Schema) -> dict[str, Any]:
     return {"channels": list(schema.channels), "states": states, "dated": schema.clock.kind == "dated"}
 
 
+def _places(old: dict[str, Any], schema: Schema) -> list[int]:
+    """Where each channel stood in the layout `old`, or -1."""
+    return [
+        -1 if at is None or units_differ(old["channels"][at], schema.units.get(channel, "")) else at
+        for channel, at in zip(schema.channels, match(old["channels"], schema.channels), strict=True)
+    ]
+
+
 def check_successor(old: dict[str, Any], schema: Schema) -> None:
     """Refuse a model that cannot go on from rows with the layout `old`."""
     if old["dated"] != layout_of(schema)["dated"]:
         raise InputError("one model counts time by dates, and the other by plain numbers")
-    shared = set(map(channel_key, old["channels"])) & set(map(channel_key, schema.channels))
-    if 2 * len(shared) < len(schema.channels):
-        raise InputError(f"the old model has only {len(shared)} of the new one's {len(schema.channels)} channels")
+    shared = sum(at >= 0 for at in _places(old, schema))
+    if 2 * shared < len(schema.channels):
+        raise InputError(f"the old model has only {shared} of the new one's {len(schema.channels)} channels")
 
 
 def by_name(array: Array, old: dict[str, Any], schema: Schema, absent: float = np.nan) -> Array:
     """The last axis of `array`, from the channels of the layout `old` to those of `schema`."""
-    place = {channel_key(name): column for column, name in enumerate(old["channels"])}
-    padded = np.concatenate([array, np.full((*array.shape[:-1], 1), absent)], axis=-1)
-    return padded[..., [place.get(channel_key(name), -1) for name in schema.channels]]
+    return np.concatenate([array, np.full((*array.shape[:-1], 1), absent)], axis=-1)[..., _places(old, schema)]
 
 
 def rearranged(readings: Array, old: dict[str, Any], schema: Schema) -> Array:
     """As `by_name`, with each state's word given the code that it has in `schema`."""
     readings = by_name(readings, old, schema)
-    were = {channel_key(channel): words for channel, words in old["states"].items()}
-    for channel, words in schema.states.items():
-        column = schema.channels.index(channel)
-        codes = {word.casefold(): code for code, word in enumerate(words)}
+    for column, (channel, at) in enumerate(zip(schema.channels, _places(old, schema), strict=True)):
         before = readings[..., column].copy()
-        for code, word in enumerate(were.get(channel_key(channel), ())):
-            readings[..., column] = np.where(before == code, codes.get(word.casefold(), np.nan), readings[..., column])
+        for code, word in enumerate(old["states"].get(old["channels"][at], ())):
+            now = reading(word, None, schema.states.get(channel, ()))
+            readings[..., column] = np.where(before == code, now, readings[..., column])
     return readings

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Clock
-from offnormal.ingest import channel_key
+from offnormal.ingest import match
 from offnormal.runtime.diagnoser import Diagnoser
 from offnormal.service.journal import check_successor, layout_of
 from offnormal.service.settings import Settings
@@ -67,9 +67,9 @@ class Models:
 
     def _load(self, path: Path) -> Diagnoser:
         model, settings = Diagnoser.load(path), self._settings
-        known = set(map(channel_key, model.schema.channels))
         for asset, tags in [*settings.tagged(), *((name, own.tags) for name, own in settings.assets.items())]:
-            unknown = [channel for channel in tags if channel_key(channel) not in known]
+            places = match(model.schema.channels, list(tags))
+            unknown = [channel for channel, at in zip(tags, places, strict=True) if at is None]
             if unknown and self.path(asset) == path:
                 raise InputError(
                     f"The settings give {asset!r} a tag for {unknown[0]!r}, but {path} has no such channel. "

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 import httpx
 
 from offnormal.service.plant import Plant
-from offnormal.service.settings import WebhookSettings
+from offnormal.service.settings import WebhookSettings, is_remote
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +33,7 @@ async def deliver(plant: Plant, target: str, send: Callable[[str], Awaitable[Non
 def webhook(plant: Plant, settings: WebhookSettings) -> Callable[[], Awaitable[None]]:
     """The job that posts announcements."""
     trust = ssl.create_default_context(cafile=settings.ca)
+    url = settings.url.get_secret_value()
     headers = {"Content-Type": "application/json"}
     if settings.token:
         headers["Authorization"] = f"Bearer {settings.token.get_secret_value()}"
@@ -41,13 +42,11 @@ def webhook(plant: Plant, settings: WebhookSettings) -> Callable[[], Awaitable[N
         body = json.loads(message)
         key = f"{body['event']['id']}-{body['change']}"
         try:
-            async with httpx.AsyncClient(
-                verify=trust, timeout=10, headers=headers | {"Idempotency-Key": key}
-            ) as client:
-                status = (await client.post(settings.url.get_secret_value(), content=message)).status_code
+            async with httpx.AsyncClient(verify=trust, timeout=10, trust_env=is_remote(url)) as client:
+                answer = await client.post(url, content=message, headers=headers | {"Idempotency-Key": key})
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise ConnectionError(type(error).__name__) from None  # its text may quote the address
-        if status in HOPELESS:
+        if (status := answer.status_code) in HOPELESS:
             log.error("The webhook answered %d, so the message %s is dropped", status, key)
         elif not 200 <= status < 300:
             raise ConnectionError(f"it answered {status}")

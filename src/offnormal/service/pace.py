@@ -3,8 +3,7 @@
 import numpy as np
 
 from offnormal.core.run import GAP, Array
-
-SAME = 4 / 3  # a source that is less than this much faster than the model has its period
+from offnormal.ingest import SAME
 
 
 class Pace:
@@ -27,15 +26,18 @@ class Pace:
     def newest(self) -> float:
         return float(self.times.max())
 
-    def rows(self, time: Array, values: Array, sent: Array, period: float) -> tuple[Array, Array]:
-        """Take samples in rising time, and give the times and values of the rows that they make."""
+    def rows(self, time: Array, values: Array, sent: Array, period: float, hold: Array) -> tuple[Array, Array]:
+        """Take samples in rising time, and give the times and values of the rows that they make.
+
+        `hold` says, for each channel, how long a reading stands.
+        """
         made, rows, newest = [], [], self.newest
         for now, readings, present in zip(time.tolist(), values, sent, strict=True):
             newer = present & (self.times < now)
             self.values[newer], self.times[newer] = readings[newer], now
             if now > newest and self._is_due(now, now - newest, period):
                 made.append(now)
-                rows.append(np.where(now - self.times <= GAP * period, self.values, np.nan))
+                rows.append(np.where(now - self.times <= hold, self.values, np.nan))
             newest = max(newest, now)
         return np.array(made), np.array(rows).reshape(len(made), len(self.values))
 

@@ -6,14 +6,14 @@ import ssl
 import time
 from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.ingest import format_time
-from offnormal.service.settings import checked_url, environment_token, is_loopback
+from offnormal.service.settings import checked_url, environment_token, is_remote
 
 BATCH_VALUES = 25_000  # in one request
 BATCH_ROWS = 500
@@ -46,9 +46,8 @@ def replay(
     headers = {"Content-Type": "application/json"}
     if token:
         headers["Authorization"] = f"Bearer {token.get_secret_value()}"
-    remote = not is_loopback(urlsplit(url).hostname or "")  # no proxy stands between us and this machine
-    began, sent = time.monotonic(), 0
-    with httpx.Client(headers=headers, timeout=60, verify=ssl.create_default_context(), trust_env=remote) as client:
+    began, sent, trust = time.monotonic(), 0, ssl.create_default_context()
+    with httpx.Client(headers=headers, timeout=60, verify=trust, trust_env=is_remote(url)) as client:
         for chunk in chunks:
             name = asset or chunk.name.replace("/", "-")[-100:]
             size = max(1, int(min(BATCH_ROWS, BATCH_VALUES / len(chunk.channels), (rate or math.inf) / 5)))

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 
-from offnormal.ingest import channel_key
+from offnormal.ingest import match
 from offnormal.service import bodies
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Batch, Refusal
@@ -82,15 +82,15 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
         """What channels read and should have read. By default, those behind the asset's last event."""
         journal = plant.asset(asset).journal
         names = journal.schema.channels
-        columns = {channel_key(name): column for column, name in enumerate(names)}
-        if any(channel_key(name) not in columns for name in channel):
-            raise Refusal("the model has no such channel", "channel")
         if not channel:
             behind = [
                 item["channel"] for event in plant.events.find(asset, None, None, 1) for item in event["evidence"]
             ]
             channel = [name for name in dict.fromkeys([*behind, *names]) if name in names][:TRENDS]
-        return journal.trend([columns[channel_key(name)] for name in channel], limit)
+        columns = [column for column in match(names, channel) if column is not None]
+        if len(columns) < len(channel):
+            raise Refusal("name each channel once, and only those of the model", "channel")
+        return journal.trend(columns, limit)
 
     @router.post("/v1/assets/{asset}/shelve", response_model=bodies.Status)
     async def shelve(asset: Name, shelf: bodies.Shelf) -> Any:

@@ -1,19 +1,21 @@
 """Samples as they are sent, and their check against a model's channels and clock."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from offnormal.core.run import Array, Clock, Schema
-from offnormal.ingest import ReadSettings, channel_key
+from offnormal.ingest import ReadSettings, is_missing, match, reading
+from offnormal.ingest.names import split_unit, unit_key
 from offnormal.service.times import read_time
 
-_key = lru_cache(maxsize=8192)(channel_key)
+_PLAIN = re.compile(r"\s*-?[0-9]+\.[0-9]+\s*")
+_LITERAL = ReadSettings(sentinels=())
 
 
 class Refusal(Exception):
@@ -53,17 +55,11 @@ class Readings:
 
 
 class Intake:
-    """Reads samples for one model. `tags` gives other names for its channels."""
+    """Reads samples for one model, as a file's names and cells are read. `tags` gives other names for its channels."""
 
-    def __init__(self, schema: Schema, reading: ReadSettings, tags: dict[str, str]) -> None:
-        self._schema, self._reading = schema, reading
-        self._keys = {channel_key(name): column for column, name in enumerate(schema.channels)}
-        self._names = {name: column for column, name in enumerate(schema.channels)}
-        self._names |= {tag: self._keys[channel_key(channel)] for channel, tag in tags.items()}
-        self._words = {
-            self._keys[channel_key(channel)]: {word.casefold(): float(code) for code, word in enumerate(words)}
-            for channel, words in schema.states.items()
-        }
+    def __init__(self, schema: Schema, settings: ReadSettings, tags: dict[str, str]) -> None:
+        self._schema, self._settings = schema, settings
+        self._channel_of = {tag: channel for channel, tag in tags.items()}
 
     def read(self, samples: Sequence[Sample], clock: Clock, lenient: bool) -> Readings:
         """With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data."""
@@ -78,38 +74,47 @@ class Intake:
             row = merged[time][1]
             columns = np.fromiter(row, int, len(row))
             values[at, columns], sent[at, columns] = list(row.values()), True
-        places = np.array([merged[time][0] for time in times])
-        return Readings(np.array(times), values, sent, places)
+        return Readings(np.array(times), values, sent, np.array([merged[time][0] for time in times]))
 
     def _row(self, values: dict[str, Any], place: int, lenient: bool) -> dict[int, float]:
+        channels, names = self._schema.channels, list(values)
+        spelled = [self._channel_of.get(name, name) for name in names]
+        if len(set(spelled)) < len(spelled):
+            raise Refusal("a channel is given both by its name and by its tag", "samples", place, "values")
         row: dict[int, float] = {}
-        for name, value in values.items():
-            column = self._names.get(name)
-            if column is None and (column := self._keys.get(_key(name[:500]))) is None:
+        for column, at in enumerate(match(spelled, channels)):
+            if at is None:
                 continue
-            if column in row:
-                raise Refusal("this channel is given twice", "samples", place, "values", name)
-            number = value if type(value) is float and math.isfinite(value) else self._number(value, column)
+            name, channel = names[at], channels[column]
+            unit = self._schema.units.get(channel, "")
+            if spelled[at] != channel and units_differ(spelled[at], unit):
+                raise Refusal(f"the model learned {channel!r} in {unit}: convert it", "samples", place, "values", name)
+            number = self._number(values[name], self._schema.states.get(channel, ()), unit)
             if number is None and not lenient:
                 raise Refusal("send a finite number, or null for missing data", "samples", place, "values", name)
             row[column] = math.nan if number is None else number
         if not row:
-            some = ", ".join(self._schema.channels[:5])
+            some = ", ".join(channels[:5])
             raise Refusal(f"names none of the model's channels, such as {some}", "samples", place, "values")
         return row
 
-    def _number(self, value: Any, column: int) -> float | None:
-        number, words = _float(value), self._words.get(column)
-        if value is None or (words and number is None):
-            return (words or {}).get(str(value).strip().casefold(), math.nan)
-        return None if number is None or math.isinf(number) else number
+    def _number(self, value: Any, words: Sequence[str], unit: str) -> float | None:
+        """A reading, NaN for missing data, or None for what is neither."""
+        if isinstance(value, list | dict):
+            return None
+        if isinstance(value, str) and not words and _PLAIN.fullmatch(value):
+            value = float(value)  # programs write a decimal point, whatever mark the model's files had
+        number = reading(value, self._settings, words, unit)
+        if math.isnan(number) and not words and value is not None and value == value:
+            sentinel = not math.isnan(reading(value, _LITERAL, (), unit))
+            return number if sentinel or (isinstance(value, str) and is_missing(value)) else None
+        return number
 
 
-def _float(value: Any) -> float | None:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
+def units_differ(name: str, unit: str) -> bool:
+    """Whether a name ends in another unit than this one."""
+    own = split_unit(name)[1]
+    return bool(own and unit) and unit_key(own) != unit_key(unit)
 
 
 def _time(time: Any, clock: Clock, place: int) -> float:

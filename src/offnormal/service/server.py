@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import json
 import logging
 import socket
@@ -82,6 +83,7 @@ def serve(
             config.load()
         except ssl.SSLError as error:
             raise InputError(f"A certificate or key of the settings cannot be used: {error}. Give PEM files.") from None
+        gc.freeze()  # or every full collection walks the libraries' objects, while samples wait
         with contextlib.suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 

@@ -33,6 +33,11 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def is_remote(url: str) -> bool:
+    """Whether the environment's proxy applies: none stands between us and this machine."""
+    return not is_loopback(urlsplit(url).hostname or "")
+
+
 def asset_name(name: str) -> str:
     """A name that is one segment of a URL's path, and one line of a log."""
     if not (0 < len(name) <= 100 and name.isprintable() and "/" not in name and name.strip(". ")):
@@ -137,6 +142,7 @@ class AssetSettings(_Table):
     model: File | None = None
     period_s: Seconds | None = None
     silence_s: Seconds | None = None
+    hold_s: Seconds | None = None
     tags: dict[str, str] = {}  # channel -> its name in samples
 
 
