@@ -28,24 +28,26 @@ def longer_file(model: Path, healthy: Run, rows: int, folder: Path) -> dict[str,
     """The whole command, from its start to its three files, on `healthy` repeated."""
     with TemporaryDirectory(dir=folder) as scratch:
         data, costs = Path(scratch, "long.csv"), []
-        for length in (len(healthy), rows, 10 * rows):  # the first fills the compiler's cache
+        for length in (len(healthy), rows, 10 * rows):  # the first also warms the caches
             _write_repeated(healthy, length, data)
             costs.append(_cost("diagnose", model, data, "-o", Path(scratch, "results")))
-    (short_time, short_peak), (long_time, long_peak) = costs[1:]
+    (least, _), (short_time, short_peak), (long_time, long_peak) = costs
     return {
         "rows": 10 * rows,
         "times the seconds of a tenth": long_time / short_time,
         "times the peak memory of a tenth": long_peak / short_peak,
-        "seconds": long_time,
+        "rows a second": 10 * rows / long_time,
+        f"seconds for {len(healthy)} rows": least,
         "peak MB": long_peak / 1e6,
     }
 
 
 def _write_repeated(run: Run, rows: int, path: Path) -> None:
+    text = pl.DataFrame(run.values, list(run.channels), orient="row").cast(pl.String)
     with path.open("wb") as file:
         for start in range(0, rows, 100_000):
             index = np.arange(start, min(start + 100_000, rows))
-            table = pl.DataFrame(run.values[index % len(run)], list(run.channels), orient="row")
+            table = text[index % len(run)]
             table.insert_column(0, format_time(run.time[0] + index * run.period, run.clock).alias("time"))
             table.write_csv(file, include_header=start == 0)
 

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from offnormal.benchmarks.process import scored
 from offnormal.core.errors import InputError
-from offnormal.core.run import LEFT_OUT, Array
+from offnormal.core.run import HEALTHY, LEFT_OUT, Array
 from offnormal.datasets.recording import labels_of
 
 WINDOW = 32
@@ -37,6 +37,7 @@ class Peer:
     intercepts: Array
     labels: Array
     macro_recall: float = 0.0
+    false_alarms: float = 0.0
 
     def predict(self, values: Array) -> Array:
         """The label of each window."""
@@ -48,7 +49,7 @@ class Peer:
 def fit_peer(source: Path, faults: Sequence[int]) -> Peer:
     """Fitted and scored by the te-braatz protocol."""
     if find_spec("aeon") is None:
-        raise InputError("This cell times aeon's MiniRocket. Run: pip install --no-deps aeon==1.6.0 deprecated wrapt")
+        raise InputError("This cell times aeon's MiniRocket. See docs/speed.md for how to install it.")
     from aeon.transformations.collection.convolution_based import MiniRocket
 
     runs = scored("te-braatz", source, faults)
@@ -64,4 +65,5 @@ def fit_peer(source: Path, faults: Sequence[int]) -> Peer:
 
     truth = np.concatenate([labels_of(run)[WINDOW - 1 :] for run in runs.test]).astype(str)
     said = np.concatenate([peer.predict(run.values) for run in runs.test])
-    return replace(peer, macro_recall=balanced_accuracy_score(truth[truth != LEFT_OUT], said[truth != LEFT_OUT]))
+    recall = balanced_accuracy_score(truth[truth != LEFT_OUT], said[truth != LEFT_OUT])
+    return replace(peer, macro_recall=recall, false_alarms=float(np.mean(said[truth == HEALTHY] != HEALTHY)))

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -16,10 +15,10 @@ from threadpoolctl import threadpool_limits
 import offnormal
 from offnormal import nets
 from offnormal.benchmarks import growth, speed_fleet
-from offnormal.benchmarks.cells import Cell, Options, folder_of
+from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.minirocket import WINDOW, fit_peer, windows
 from offnormal.benchmarks.process import QUICK_FAULTS, scored
-from offnormal.benchmarks.trial import fit_options, fitted, judged
+from offnormal.benchmarks.trial import fit_options, judged, percent, shared_model
 from offnormal.datasets import catalog
 from offnormal.datasets.tennessee import FAULTS_17
 from offnormal.evaluate import evaluate_rows
@@ -30,22 +29,22 @@ from offnormal.train.export import export
 
 def cells(options: Options) -> list[Cell]:
     source, quick = catalog.locate("te-braatz", options.source), options.quick
-    data = {"source": source, "faults": QUICK_FAULTS if quick else FAULTS_17, "fit": fit_options(options, 0)}
-    data["models"] = folder_of(Cell("models", cells, data))  # fitted once, for all the cells that need them
-    timed = data | {"rounds": 1 if quick else 3}
-    sizes = {"source": source, "fit": data["fit"]}
+    sizes = {"source": source, "fit": fit_options(options, 0)}
+    data = sizes | {"faults": QUICK_FAULTS if quick else FAULTS_17}
+    timed, times = data | {"rounds": 1 if quick else 3}, 2 if quick else 10
+    cell = partial(Cell, code=(".",))  # any part of the product may change a time
     return [
-        Cell("rows-process", rows_a_second, timed | {"watch": "process"}, 120),
-        Cell("rows-default", rows_a_second, timed | {"watch": "both"}, 120),
-        Cell("one-row", one_row, timed, 5),
-        Cell("dmca-bigrun", one_window, {"source": source, "name": "dmca-bigrun", "calls": 5 if quick else 300}, 5),
-        Cell("mam-net", one_window, {"source": source, "name": "mam-net", "calls": 2 if quick else 30}, 15),
-        Cell("sensor-model", sensor_model, timed, 15),
-        Cell("long-file", long_file, data | {"rows": 5000 if quick else 500_000}, 200),
-        Cell("fit-rows", growth.more_rows, sizes | {"times": 2 if quick else 10}, 100),
-        Cell("fit-channels", growth.more_channels, sizes | {"times": 2 if quick else 10}, 200),
-        Cell("help", growth.help_page, seconds=1),
-        Cell("fleet", speed_fleet.fleet, {"assets": 4 if quick else 20, "fit": data["fit"]}, 120),
+        cell("rows-process", rows_a_second, timed | {"watch": "process"}, 90),
+        cell("rows-default", rows_a_second, timed | {"watch": "both"}, 40),
+        cell("one-row", one_row, timed, 5),
+        cell("dmca-bigrun", one_window, {"source": source, "name": "dmca-bigrun", "calls": 5 if quick else 300}, 5),
+        cell("mam-net", one_window, {"source": source, "name": "mam-net", "calls": 2 if quick else 10}, 15),
+        cell("sensor-model", sensor_model, timed, 15),
+        cell("long-file", long_file, data | {"rows": 5000 if quick else 500_000}, 200),
+        cell("fit-rows", growth.more_rows, sizes | {"times": times}, 40),
+        cell("fit-channels", growth.more_channels, sizes | {"times": times}, 60),
+        cell("help", growth.help_page, {}, 1),
+        cell("fleet", speed_fleet.fleet, {"assets": 4 if quick else 20}, 120),
     ]
 
 
@@ -76,29 +75,27 @@ def _repeated(call: Callable[[], object], times: int) -> Callable[[], object]:
     return lambda: [call() for _ in range(times)]
 
 
-def _model(folder: Path, watch: str, source: Path, faults: Sequence[int], fit: dict[str, Any], models: str) -> Path:
-    path = folder.parents[1] / models / f"{watch}.offnormal"
-    if not path.exists():
-        fitted(path, scored("te-braatz", source, faults).train, watch=watch, **fit)
-    return path
+def _model(folder: Path, watch: str, source: Path, faults: Sequence[int], fit: dict[str, Any]) -> Path:
+    return shared_model(folder, scored("te-braatz", source, faults).train, watch=watch, **fit)[0]
 
 
 def rows_a_second(folder: Path, watch: str, rounds: int, **data: Any) -> dict[str, Any]:
     """Arrays in memory to a verdict for each row."""
     peer = fit_peer(data["source"], data["faults"])
-    model, test = (
-        Diagnoser.load(_model(folder, watch, **data)),
-        scored("te-braatz", data["source"], data["faults"]).test,
-    )
+    model = Diagnoser.load(_model(folder, watch, **data))
+    test = scored("te-braatz", data["source"], data["faults"]).test
     sample = test[::3]  # the peer needs seconds for each round
     ours, theirs = in_turn(rounds, partial(judged, model, sample), lambda: [peer.predict(r.values) for r in sample])
     rate, peer_rate = sum(map(len, sample)) / ours, sum(len(run) - WINDOW + 1 for run in sample) / theirs
+    evaluation = evaluate_rows(judged(model, test), model.classes)
     return {
         "times MiniRocket": rate / peer_rate,
         "rows a second": rate,
         "MiniRocket rows a second": peer_rate,
-        "macro recall %": 100 * evaluate_rows(judged(model, test), model.classes).macro_recall,
+        "macro recall %": 100 * evaluation.macro_recall,
         "MiniRocket macro recall %": 100 * peer.macro_recall,
+        "false alarms %": percent(evaluation.false_alarms),
+        "MiniRocket false alarms %": 100 * peer.false_alarms,
     }
 
 
@@ -120,10 +117,10 @@ def one_row(folder: Path, rounds: int, **data: Any) -> dict[str, Any]:
 
 
 def _network(source: Path, name: str) -> tuple[torch.nn.Module, Graph, Any]:
-    """A network, its graph and 32 scaled windows. Training would change the weights, but not the work."""
+    """A network, its graph and 12 scaled windows. Training would change the weights, but not the work."""
     healthy = catalog.load("te-braatz", source).train[0].values
     entry = nets.entry(name)
-    examples = windows((healthy - healthy.mean(axis=0)) / healthy.std(axis=0), entry.window)[:32]
+    examples = windows((healthy - healthy.mean(axis=0)) / healthy.std(axis=0), entry.window)[:12]
     classes = 1 + len(FAULTS_17) if entry.task == "process" else 6
     net = nets.create(name, channels=healthy.shape[1], length=entry.window, classes=classes).eval()
     return net, export(net, examples[:3]), examples
@@ -140,32 +137,32 @@ def one_window(folder: Path, source: Path, name: str, calls: int) -> dict[str, A
 
 
 def sensor_model(folder: Path, rounds: int, **data: Any) -> dict[str, Any]:
-    """Every new row ends a window. Both are timed in bulk, and one at a time, on the same 52 channels."""
+    """The healthy test run, fed to the whole sensor model a window at a time, and a row at a time."""
     sensors = Diagnoser.load(_model(folder, "both", **data)).sensors
-    assert sensors is not None
-    _, graph, examples = _network(data["source"], "mam-net")
-    values = catalog.load("te-braatz", data["source"]).test[0].values
+    assert sensors is not None and sensors.network is not None
+    _, mam_net, examples = _network(data["source"], "mam-net")
+    ours, length = sensors.network.graph, examples.shape[2]
+    values = catalog.load("te-braatz", data["source"]).test[0].values[: len(examples) * length]
     fresh = np.arange(len(values)) == 0
 
-    def singly() -> None:
+    def feed(rows: int) -> None:
         state = sensors.start()
-        for row in range(len(values)):
-            sensors.advance(state, values[row : row + 1], fresh[row : row + 1])
+        for at in range(0, len(values), rows):
+            sensors.advance(state, values[at : at + rows], fresh[at : at + rows])
 
-    window = cycle(examples[:, None])
-    bulk, single, batch, alone = in_turn(
+    whole, singly, network, theirs = in_turn(
         rounds,
-        lambda: sensors.advance(sensors.start(), values, fresh),
-        singly,
-        partial(graph, examples),
-        _repeated(lambda: graph(next(window)), len(examples)),
+        partial(feed, length),
+        partial(feed, 1),
+        lambda: [ours(window[:, None]) for window in examples],
+        lambda: [mam_net(window[None]) for window in examples],
     )
-    bulk, single, batch, alone = bulk / len(values), single / len(values), batch / len(examples), alone / len(examples)
     return {
-        "times faster than MAM-Net, in bulk": batch / bulk,
-        "times faster than MAM-Net, one at a time": alone / single,
-        "ms a window, in bulk": 1e3 * bulk,
-        "MAM-Net ms a window, in bulk": 1e3 * batch,
+        "times faster than MAM-Net, a window of new rows": theirs / whole,
+        "times faster than MAM-Net, one new row": theirs / (singly / length),
+        "times faster than MAM-Net, its network on every channel": theirs / network,
+        "ms a window": 1e3 * whole / len(examples),
+        "MAM-Net ms a window": 1e3 * theirs / len(examples),
     }
 
 
