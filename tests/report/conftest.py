@@ -63,6 +63,13 @@ class Plant:
         return report
 
 
+@pytest.fixture(scope="session")
+def demo(offnormal, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    offnormal("demo", "-o", folder)
+    return folder
+
+
 @pytest.fixture
 def plant():
     return Plant
@@ -73,7 +80,7 @@ def text():
     """What a page says, on one line."""
 
     def read(html):
-        body = re.sub(r"<script.*?</script>|</?b>", "", html[html.index("<body") :], flags=re.S)
+        body = re.sub(r"<script.*?</script>|</?b\b.*?>", "", html[html.index("<body") :], flags=re.S)
         return " ".join(unescape(re.sub(r"<[^>]*>", " ", body)).split())
 
     return read

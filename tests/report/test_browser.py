@@ -5,6 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from offnormal.core.summary import Period
+from offnormal.evaluate import evaluate_rows
+from offnormal.report import evaluation_page, model_page, plot, plot_evaluation
+
 MARKUP = "<img src=x onerror=alert(1)>"
 HOSTILE = f"{MARKUP}</script><!--<a href='https://example.invalid'>\"%{{x}}"
 
@@ -22,6 +26,14 @@ def hostile(plant):
     return unit.report([(replace(run, notes=(HOSTILE,)), verdicts)], title=HOSTILE)
 
 
+@pytest.fixture
+def evaluation(plant):
+    unit = plant()
+    [(run, verdicts)] = unit.chunks(100, [unit.event(50)])
+    labels = np.array(["normal"] * 50 + [HOSTILE] * 50, object)
+    return evaluate_rows([(replace(run, labels=labels), verdicts)], ())
+
+
 def test_names_stay_text_on_the_page_on_axes_and_in_tooltips(hostile, show):
     page = show(hostile.html())
     page.click("#event-1 summary")
@@ -33,7 +45,34 @@ def test_names_stay_text_on_the_page_on_axes_and_in_tooltips(hostile, show):
     assert page.locator("#event-1 .caption").all_text_contents() == [f"{HOSTILE} ({HOSTILE})", MARKUP]
     assert HOSTILE in page.locator("#event-1 .ytick").all_text_contents()
     assert page.locator(".lane-name").first.get_attribute("title") == HOSTILE
+    assert page.locator("figcaption").first.text_content() == f"{HOSTILE} vs expected"
     assert page.locator("img, svg a, a[href^=http]").count() == 0
+
+
+def test_names_stay_text_on_the_pages_of_a_model_and_its_evaluation(hostile, evaluation, show):
+    model = hostile.diagnoser
+    model.classes = (HOSTILE,)
+    model.summary = replace(
+        model.summary,
+        runs=(HOSTILE,),
+        rows={HOSTILE: 5},
+        confusion={HOSTILE: {MARKUP: 5}},
+        confusable=((HOSTILE, MARKUP),),
+        distrusted=(Period(HOSTILE, HOSTILE, HOSTILE),),
+        curves={HOSTILE: [{"loss": 1.0, "validation_loss": np.nan}]},
+    )
+    for html in (model_page(model, HOSTILE), evaluation_page(evaluation, model, HOSTILE)):
+        page = show(html)
+        assert HOSTILE in page.locator(".matrix tbody th").all_text_contents()
+        assert page.locator("img, svg a, a[href^=http]").count() == 0
+
+
+def test_names_stay_text_in_a_notebook(hostile, evaluation, show):
+    figures = [plot(hostile), plot(hostile, event=0), plot_evaluation(evaluation)]
+    page = show("".join(one.to_html(full_html=False, include_plotlyjs=not i) for i, one in enumerate(figures)))
+    for figure in page.locator(".plotly-graph-div").all():
+        assert MARKUP in " ".join(figure.locator("svg text").all_text_contents())
+    assert page.locator("img, svg a").count() == 0
 
 
 def test_long_names_do_not_make_a_phone_scroll_sideways(hostile, show, page):
@@ -46,10 +85,10 @@ def test_long_names_do_not_make_a_phone_scroll_sideways(hostile, show, page):
 
 def test_printing_draws_the_trends_that_were_never_opened(hostile, show):
     page = show(hostile.html())
-    assert page.locator("#events .js-plotly-plot").count() == 0
+    assert page.locator("#event-1 .js-plotly-plot").count() == 0
     page.pdf()
     assert page.locator("#events .js-plotly-plot").count() == 3
-    assert page.locator("#events details[open]").count() == 0
+    assert page.locator("#event-1[open]").count() == 0
 
 
 def test_a_failed_sensor_shows_its_repair_and_odd_values_draw(plant, show):

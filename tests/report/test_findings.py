@@ -1,5 +1,6 @@
 """What the top of a report says."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +12,10 @@ from offnormal.core.verdict import Evidence, State
 def test_a_finding_says_what_since_when_how_sure_and_where_to_look(plant, text):
     unit = plant(units={"flow": "kg/h"})
     said = text(unit.report(unit.chunks(600, [unit.event(400, runner_up="fouling")])).html())
-    top = said[: said.index("Score") if "Score" in said else said.index("Events Open")]
+    top = said[: said.index("See the evidence")]
     assert "1 fault event, still present at the end of the data" in top
-    assert "Process fault leak Confidence 93% Runner-up: fouling" in top
-    assert "Since 2024-01-01 06:40" in top
-    assert "3 h 20 min" in top
+    assert "Process fault leak Since 2024-01-01 06:40." in top
+    assert "Still present after 3 h 20 min. Confidence 93%. Runner-up: fouling." in top
     assert "flow read 60 kg/h, expected 50 kg/h" in top
 
 
@@ -26,6 +26,55 @@ def test_a_fault_that_lasts_comes_before_longer_ones_and_repeats_are_one_finding
     assert "3 fault events, 1 still present" in said
     assert said.index("surge") < said.index("leak")
     assert "1 more event like it" in said
+
+
+def test_a_fault_that_keeps_returning_comes_before_one_longer_event(plant, text):
+    unit = plant()
+    events = [unit.event(100 * i + 10, 100 * i + 70, number=i, fault="surge") for i in range(4)]
+    said = text(unit.report(unit.chunks(1000, [*events, unit.event(600, 700, number=4)])).html())
+    assert said.index("surge") < said.index("leak")
+
+
+def test_an_onset_in_the_warm_up_may_have_been_earlier(plant, text):
+    unit = plant()
+    [(run, verdicts)] = unit.chunks(300, [unit.event(5)])
+    assert "or earlier" not in text(unit.report([(run, verdicts)]).html())
+    verdicts.state[:10] = State.WARMING_UP
+    assert "Since 2024-01-01 00:05 or earlier" in text(unit.report([(run, verdicts)]).html())
+
+
+def test_a_verdict_that_wavers_is_owned_up_to(plant, text):
+    unit = plant()
+    [(run, verdicts)] = unit.chunks(300, [unit.event(95)])
+    assert "wavers" not in text(unit.report([(run, verdicts)]).html())
+    verdicts.state[220:] = State.UNKNOWN_FAULT
+    assert "for 40% of the alarm it is “unknown fault”" in text(unit.report([(run, verdicts)]).html())
+
+
+def test_the_thumbnail_leaves_its_band_at_the_onset_and_breaks_at_missing_readings(plant):
+    unit = plant()
+    [(run, verdicts)] = unit.chunks(101, [unit.event(40)])
+    run.values[70:80, 0] = np.nan
+    band, onset, measured = re.findall(r'<path d="([^"]*)" [fs]', unit.report([(run, verdicts)]).html())[:3]
+    line, edges = (np.array(re.findall(r"([\d.]+),([\d.]+)", path), float) for path in (measured, band))
+    assert onset == "M40.0,0V100"
+    assert set(line[line[:, 1] < edges[:, 1].min(), 0]) == {*range(40, 70), *range(80, 101)}
+    assert measured.count("M") == 2
+
+
+def test_no_fault_found_says_what_the_model_cannot_see(plant, text):
+    unit = plant()
+    unit.model.watch = "process"
+    unit.model.summary = replace(unit.model.summary, confusable=(("normal", "fouling"), ("leak", "surge")))
+    said = text(unit.report(unit.chunks(100)).html())
+    assert "This model does not look for failed sensors. The model often takes fouling for normal." in said
+
+
+def test_sensors_share_a_lane_until_one_is_in_trouble(plant, drawn):
+    unit = plant()
+    for events, names in (([], ["All 3 sensors"]), ([unit.event(50, state="sensor_fault")], ["flow", "level", "heat"])):
+        _, sensors = drawn(unit.report(unit.chunks(100, events)).html(), "timeline")
+        assert [lane["name"] for lane in sensors["lanes"]] == names
 
 
 def test_a_healthy_file_says_so(plant, text):

@@ -74,7 +74,7 @@ def test_a_million_rows_with_200_events_are_a_small_page_that_draws_only_what_is
     page = show(html)
     page.click("#event-200 summary")
     page.locator("#event-200 .scatterlayer .trace").first.wait_for(state="attached")
-    assert page.locator(".js-plotly-plot").count() <= 5
+    assert page.locator(".js-plotly-plot").count() <= 9  # two open events and the score
 
 
 def test_of_thousands_of_events_the_weightiest_are_shown_and_the_rest_are_counted(plant, text):

@@ -29,7 +29,8 @@ def axis(clock: Clock, time: float) -> Chart:
 
 def timeline(log: RunLog) -> Chart:
     events = sorted(log.events.values(), key=log.weight, reverse=True)
-    return {**_whole(log), "lanes": log.lanes[:1], "note": diagnoses(events, 3)}
+    note = {"text": diagnoses(events, 3), "time": events[0].raised} if events else None
+    return {**_whole(log), "lanes": log.lanes[:1], "note": note}
 
 
 def sensor_map(log: RunLog) -> Chart:

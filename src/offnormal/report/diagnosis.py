@@ -10,6 +10,7 @@ from offnormal.report.findings import Banner, Case
 from offnormal.report.health import CONDITIONS, Health
 from offnormal.report.log import POINTS, RunLog, Shortlist, leads
 from offnormal.report.page import render
+from offnormal.report.sketch import sketch
 
 if TYPE_CHECKING:
     from offnormal.runtime.diagnoser import Diagnoser
@@ -82,11 +83,12 @@ class Report:
             findings=findings.findings(cases),
             cases=cases,
             trends=trends,
+            sketch=lambda case: sketch(case.event, details[case], case.log.period),
             logs=logs,
             scores={log: charts.score(log, SCORE_POINTS // len(drawn)) for log in drawn},
             maps=[log for log, mapped in drawn.items() if mapped and model.watch != "process"],
             rows={state: sum(int(log.states[code]) for log in logs) for code, state in enumerate(STATES)},
-            sensors=self._health.table(model.summary, model.watch != "process"),
+            sensors=self._health.table(model.watch != "process"),
             conditions=CONDITIONS,
             notes=list(self._notes.items())[:NOTES],
             more_notes=max(len(self._notes) - NOTES, 0),

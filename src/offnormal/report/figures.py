@@ -80,7 +80,7 @@ def _event(report: Report, place: int) -> go.Figure:
     if detail is None or not detail.channels:
         raise InputError(f"Event {place} has no trends: {DETAILED} events keep theirs. Diagnose a shorter stretch.")
     trends = charts.trends(log, event, detail, report.diagnoser.schema, 2 * POINTS)
-    names = [_plain(f"{trend['name']} ({trend['unit']})" if trend["unit"] else trend["name"]) for trend in trends]
+    names = [_plain(words.with_unit(trend["name"], trend["unit"])) for trend in trends]
     figure = make_subplots(rows=len(trends), shared_xaxes=True, subplot_titles=names)
     for row, trend in enumerate(trends, 1):
         x, (lower, upper) = _times(trend, trend["time"]), np.array([trend["lower"], trend["upper"]], float)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from offnormal.core.run import Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, State
 from offnormal.report.log import RunLog
-from offnormal.report.words import count, listing, number, percent
+from offnormal.report.words import count, listing, number, percent, spoken
 
 COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
+WAVERING = 0.2  # the share of an event's alarm that another state must take to be worth a word
 UNJUDGED = {
     State.NO_DATA: "there were no readings",
     State.OFF: "the unit was off",
@@ -39,7 +40,7 @@ class Banner:
 
 
 def findings(cases: Sequence[Case]) -> list[list[Case]]:
-    """Events with the same diagnosis are one finding. The weightiest comes first, in each and among them."""
+    """Events with the same diagnosis are one finding. Those still present come first, then the longest in all."""
     groups: defaultdict[tuple[object, ...], list[Case]] = defaultdict(list)
     for case in sorted(cases, key=lambda case: case.weight, reverse=True):
         event = case.event
@@ -47,7 +48,7 @@ def findings(cases: Sequence[Case]) -> list[list[Case]]:
             groups[event.state, *(evidence.channel for evidence in event.evidence[:1])].append(case)
         else:
             groups[event.state, event.sensors if event.state == "sensor_fault" else event.fault].append(case)
-    return list(groups.values())
+    return sorted(groups.values(), key=_weight, reverse=True)
 
 
 def reading(value: float, evidence: Evidence, schema: Schema) -> str:
@@ -73,6 +74,21 @@ def clue(evidence: Evidence, schema: Schema) -> str:
     return f"read {measured}, expected {expected}"
 
 
+def wavering(case: Case) -> str:
+    """A sentence, where much of an event's timeline shows another fault state than the event's own."""
+    event, lengths = case.event, dict.fromkeys(FAULT_STATES, 0.0)
+    until = event.onset + case.log.length(event)
+    if until - event.raised < (case.log.last - case.log.first) / 30:  # a thinned timeline is too coarse to tell
+        return ""
+    for start, end, state in case.log.lanes[0]["spans"]:
+        if state in lengths:
+            lengths[state] += max(min(end, until) - max(start, event.raised), 0)
+    other = max((state for state in lengths if state != event.state), key=lengths.__getitem__)
+    if not lengths[event.state] or (share := lengths[other] / sum(lengths.values())) < WAVERING:
+        return ""
+    return f"The verdict wavers: for {percent(share)} of the alarm it is “{spoken(other).lower()}”."
+
+
 def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str]) -> Banner:
     """The answer in one line. `silent` names the sensors that mostly gave no reading."""
     rows = {state: sum(int(log.states[state]) for log in logs) for state in State}
@@ -88,13 +104,17 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
         if len(cases) > 1:
             status = f"{f'{lasting:,}' if 0 < lasting < len(cases) else 'all'} {status}"
         sentences.append(f"{percent(faulty / max(judged, 1))} of them show a fault.")
-        tone = max(cases, key=lambda case: case.weight).event.state
+        tone = findings(cases)[0][0].event.state
         return Banner(tone, f"{count(len(cases), 'fault event')}{where}, {status}", sentences + doubts)
     if not judged:
         return Banner("caution", "Nothing could be judged", doubts or ["There were no rows."])
     if doubts:
         return Banner("caution", "No fault found, but much could not be judged", sentences + doubts)
     return Banner("normal", "No fault found", [*sentences, "None raised an alarm."])
+
+
+def _weight(group: Sequence[Case]) -> tuple[bool, float]:
+    return group[0].weight[0], sum(case.weight[1] for case in group)
 
 
 def _doubts(logs: Sequence[RunLog], rows: dict[State, int], judged: int, silent: Sequence[str]) -> list[str]:

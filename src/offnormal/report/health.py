@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from offnormal.core.run import Array, Schema
-from offnormal.core.summary import Summary
 from offnormal.core.verdict import State, Verdicts
 
 AGED = 1.0  # healthy standard deviations
@@ -28,7 +27,6 @@ class Sensor:
     failed: float  # share of rows
     missing: float  # share of rows
     ageing: float
-    check: str  # what it is judged by
 
 
 class Health:
@@ -65,7 +63,7 @@ class Health:
         mostly = self._missing - empty > (self._rows - empty) / 2
         return [self._schema.channels[i] for i in np.flatnonzero(mostly)]
 
-    def table(self, summary: Summary, watched: bool) -> list[Sensor]:
+    def table(self, watched: bool) -> list[Sensor]:
         rows, sensors = max(self._rows, 1), []
         for name, lasting, failed, missing, ageing in zip(
             self._schema.channels, self._lasting, self._failed, self._missing, self._ageing, strict=True
@@ -73,14 +71,6 @@ class Health:
             judged = watched and self._judged > 0 and name not in self._schema.inputs
             holds = (lasting, failed > 0, missing > rows / 2, judged and ageing >= AGED, judged, True)
             condition = next(condition for condition, true in zip(CONDITIONS, holds, strict=True) if true)
-            check = checked_by(name, self._schema, summary)
-            sensors.append(Sensor(name, condition, failed / rows, missing / rows, ageing if judged else np.nan, check))
+            known = judged and missing <= rows / 2
+            sensors.append(Sensor(name, condition, failed / rows, missing / rows, ageing if known else np.nan))
         return sorted(sensors, key=lambda sensor: (list(CONDITIONS).index(sensor.condition), -sensor.failed))
-
-
-def checked_by(channel: str, schema: Schema, summary: Summary) -> str:
-    if channel in schema.inputs:
-        return "nothing: it is an input"
-    if channel in summary.backed:
-        return "the other channels"
-    return "its own shape only" if channel in summary.shape_only else "nothing"

@@ -33,15 +33,14 @@ def state_lane(name: str, intervals: Intervals, period: float) -> Lane:
 
 
 def sensor_lanes(schema: Schema, intervals: Intervals, period: float) -> list[Lane]:
-    """A lane for each sensor, or, where they are many, for the troubled ones and one for the rest."""
+    """A lane for each sensor. Where they are many or all is well, the untroubled ones share a lane."""
     usual = intervals.states.argmax(axis=1)
     usual[np.isin(usual, FAULTS)] = State.NORMAL
     missing = intervals.missing > intervals.states.sum(axis=1, keepdims=True) / 2
     state = np.where(intervals.failed, State.SENSOR_FAULT, np.where(missing, State.NO_DATA, usual[:, None]))
     sensors = [i for i, name in enumerate(schema.channels) if name not in schema.inputs]
-    shown = sensors
-    if len(sensors) > LANES:
-        failed, unusual = intervals.failed.sum(axis=0), (state != usual[:, None]).sum(axis=0)
+    shown, failed, unusual = sensors, intervals.failed.sum(axis=0), (state != usual[:, None]).sum(axis=0)
+    if len(sensors) > LANES or (len(sensors) > 1 and not unusual[sensors].any()):
         shown = sorted((i for i in sensors if unusual[i]), key=lambda i: (-failed[i], -unusual[i]))[: LANES - 1]
     lanes = [_lane(schema.channels[i], state[:, i], intervals, period) for i in shown]
     if rest := sorted(set(sensors) - set(shown)):

@@ -58,6 +58,7 @@ class RunLog:
     def __init__(self, run: Run, schema: Schema, shortlist: Shortlist) -> None:
         self.name, self.clock, self.period = run.name, run.clock, run.period
         self.first = self.last = float(run.time[0])
+        self.judged_from = np.inf  # the time of the first row after the warm-up
         self.events: dict[int, Event] = {}
         self.states = np.zeros(len(State), int)  # rows in each
         self.gaps, self.gap_time = 0, 0.0
@@ -70,6 +71,7 @@ class RunLog:
     def add(self, values: Array, verdicts: Verdicts) -> None:
         self._count_gaps(verdicts.time)
         self.states += np.bincount(verdicts.state, minlength=len(State))
+        self.judged_from = verdicts.time[verdicts.state < State.WARMING_UP].min(initial=self.judged_from)
         self.events.update((event.number, event) for event in verdicts.events)
         self._pending.update(event.number for event in verdicts.events)
         for row in range(0, len(values), STEP):
@@ -84,7 +86,7 @@ class RunLog:
         for number in sorted(self._pending):
             self._keep(self.events[number])
         whole = thin(self._history.between(), POINTS, self.period)
-        self.overview = whole.channels([])
+        self.overview = whole.channels([])._replace(states=whole.states[:, []])  # the score alone: runs may be many
         self.lanes = [state_lane(self.name, whole, self.period), *sensor_lanes(self._schema, whole, self.period)]
         del self._history
 

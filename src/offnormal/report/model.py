@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from offnormal.core.verdict import FAULT_STATES
 from offnormal.evaluate.evaluation import Evaluation
 from offnormal.report.charts import Chart
-from offnormal.report.health import checked_by
 from offnormal.report.page import render
 
 if TYPE_CHECKING:
@@ -15,18 +14,8 @@ if TYPE_CHECKING:
 
 def model_page(diagnoser: "Diagnoser", title: str = "Model") -> str:
     """What a model learned from, what it chose, and how it did on held-out rows."""
-    schema, summary = diagnoser.schema, diagnoser.summary
-    curves = [chart for network, epochs in summary.curves.items() for chart in _curves(network, epochs)]
-    return render(
-        "model.html",
-        title=title,
-        kind="Model",
-        plots=bool(curves),
-        model=diagnoser,
-        summary=summary,
-        curves=curves,
-        checks={channel: checked_by(channel, schema, summary) for channel in schema.channels},
-    )
+    curves = [chart for network, epochs in diagnoser.summary.curves.items() for chart in _curves(network, epochs)]
+    return render("model.html", title=title, kind="Model", plots=bool(curves), model=diagnoser, curves=curves)
 
 
 def evaluation_page(evaluation: Evaluation, diagnoser: "Diagnoser", title: str = "Evaluation") -> str:

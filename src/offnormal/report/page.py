@@ -30,6 +30,7 @@ _templates.filters.update(
     percent=words.percent,
     counted=words.count,
     listing=words.listing,
+    with_unit=words.with_unit,
     moment=words.moment,
     duration=words.duration,
     diagnosis=words.diagnosis,

@@ -50,6 +50,11 @@ def diagnoses(events: Iterable[Event], most: int) -> str:
     return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def with_unit(channel: str, unit: str | None) -> str:
+    """A channel's name may hold its unit already."""
+    return f"{channel} ({unit})" if unit and not channel.endswith((f"[{unit}]", f"({unit})")) else channel
+
+
 def local(time: float, clock: Clock) -> datetime:
     """A dated time in the clock's zone."""
     zone: tzinfo | None = UTC

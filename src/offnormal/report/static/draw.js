@@ -6,7 +6,7 @@
 //   a series  as long as `time`; null breaks the line
 //   marks     [{time, label}]: vertical lines
 //
-//   timeline(element, {clock, range: [start, end], lanes: [{name, spans: [[start, end, state]]}], note?})
+//   timeline(element, {clock, range: [start, end], lanes: [{name, spans: [[start, end, state]]}], note?: {text, time}})
 //   score(element, {clock, time, score, peak?, range?, marks?})
 //   trend(element, {clock, name, unit?, words?, time, measured, peak?, lower, upper, failed?, range?, marks?})
 //   curves(element, {name, x, axis, series: {name: values}})
@@ -42,7 +42,7 @@ window.offnormal = (() => {
     return element;
   }
 
-  function timeline(element, { clock, range: [first, last], lanes, note = "" }) {
+  function timeline(element, { clock, range: [first, last], lanes, note }) {
     const share = (length) => `${(100 * length) / (last - first || 1)}%`;
     const rows = lanes.map(({ name, spans }) => {
       const strip = make("div", "strip");
@@ -61,7 +61,8 @@ window.offnormal = (() => {
       return row;
     });
     const ends = make("div", "lane-ends");
-    ends.append(make("span", "", moment(clock, first)), make("b", "", note), make("span", "", moment(clock, last)));
+    ends.append(make("span", "", moment(clock, first)), make("b", "", note?.text), make("span", "", moment(clock, last)));
+    if (note) ends.firstChild.style.flexBasis = share(note.time - first); // the note starts under its time, room allowing
     element.replaceChildren(...rows, ends);
   }
 
@@ -127,7 +128,7 @@ window.offnormal = (() => {
     if (!element.querySelector(".canvas")) element.replaceChildren(make("div", "caption"), make("div", "canvas"));
     const [caption, canvas] = element.children;
     caption.textContent = name;
-    const axis = { gridcolor: GRID, zeroline: false, automargin: true };
+    const axis = { gridcolor: GRID, zeroline: false, automargin: true, ticklabelstandoff: 3 };
     Plotly.react(canvas, traces, {
       height, width: element.clientWidth, uirevision: "kept", hovermode: "x unified", showlegend: false,
       dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must still scroll the page
@@ -164,7 +165,8 @@ window.offnormal = (() => {
     const line = { type: "scatter", mode: "lines", x, hovertemplate };
     const layout = timeLayout(data);
     if (data.words) layout.yaxis = { tickvals: data.words.map((_, i) => i), ticktext: data.words.map(plain) };
-    return plot(element, data.unit ? `${data.name} (${data.unit})` : data.name, [
+    const named = !data.unit || [`[${data.unit}]`, `(${data.unit})`].some((unit) => data.name.endsWith(unit));
+    return plot(element, named ? data.name : `${data.name} (${data.unit})`, [
       band(x, data.lower, data.upper),
       { ...line, name: "expected", y: middle(false), line: { color: BLUE, width: 1, dash: "dot" } },
       { ...line, name: "repaired", y: middle(true), line: { color: GREEN, width: 2, dash: "6px,2px" } },

@@ -60,12 +60,12 @@
   addEventListener("beforeprint", () => {
     unfolded = all("details[data-print]:not([open])");
     unfolded.forEach((part) => (part.open = true));
-    document.body.classList.add("paper");
+    document.documentElement.classList.add("paper");
     sources.forEach((_, chart) => draw(chart));
   });
   addEventListener("afterprint", () => {
     unfolded.forEach((part) => (part.open = false));
-    document.body.classList.remove("paper");
+    document.documentElement.classList.remove("paper");
     near.forEach(draw);
   });
 })();

@@ -1,0 +1,46 @@
+"""A finding's thumbnail trend, as SVG paths: it shows at once, and where scripts do not run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import Array, spans
+from offnormal.core.verdict import Event
+from offnormal.report.history import join, thin
+from offnormal.report.lanes import gaps
+from offnormal.report.log import Detail
+
+POINTS = 150
+
+
+class Sketch(NamedTuple):
+    """In a box of 100 by 100."""
+
+    measured: str
+    band: str
+    onset: float
+
+
+def sketch(event: Event, detail: Detail | None, period: float) -> Sketch | None:
+    """The event's first channel against its expected band, if there is anything to draw."""
+    if detail is None or not detail.channels:
+        return None
+    course = thin(join([detail.before, detail.onset, detail.course]).channels([0]), POINTS, period)
+    values = np.hstack([course.low, course.high, course.lower, course.upper]).astype(float).clip(-1e38, 1e38).T
+    if len(course.start) < 2 or np.isnan(values).all():
+        return None
+    middle, (least, most) = (course.start + course.end) / 2, (np.nanmin(values), np.nanmax(values))
+    y = 96 - 92 * (values - least) / (most - least or 1)
+    x = np.interp([*middle, event.onset], middle[[0, -1]], [0, 100])
+    holes = gaps(course, period)
+    x, onset, y = np.insert(x[:-1], holes, np.nan), float(x[-1]), np.insert(y, holes, np.nan, axis=1)
+    return Sketch(_outline(x, *y[:2]), _outline(x, *y[2:]), round(onset, 1))
+
+
+def _outline(x: Array, low: Array, high: Array) -> str:
+    """Along the highs and back along the lows of each unbroken stretch."""
+    shapes = []
+    for start, stop in spans(~np.isnan(low + high)):
+        points = [(x[i], high[i]) for i in range(start, stop)] + [(x[i], low[i]) for i in reversed(range(start, stop))]
+        shapes.append(f"M{' '.join(f'{across:.1f},{down:.1f}' for across, down in points)}Z")
+    return "".join(shapes)

@@ -1,0 +1,79 @@
+"""The pages and figures of the demo, as the commands and the API make them."""
+
+import json
+
+import polars as pl
+import pytest
+
+from offnormal import InputError, load
+from offnormal.report import plot_evaluation
+
+SPANS = "plots => plots.map(({_fullLayout: {xaxis}}) => (xaxis.r2l(xaxis.range[1]) - xaxis.r2l(xaxis.range[0])) / 6e4)"
+
+
+@pytest.fixture(scope="module")
+def model(demo):
+    return load(demo / "plant.offnormal")
+
+
+def test_a_reader_goes_from_a_finding_to_its_evidence_and_zooms(demo, show):
+    page = show((demo / "results/report.html").read_text(encoding="utf-8"))
+    events = pl.read_csv(demo / "results/events.csv").with_row_index("place", 1)
+    known = events.row(by_predicate=pl.col("state") == "process_fault", named=True)
+    last = page.locator(".finding").last.bounding_box()
+    assert last["y"] + last["height"] < page.viewport_size["height"]
+    finding = page.locator(".finding", has=page.locator("h3", has_text=known["fault"]))
+    assert known["onset"][:16].replace("T", " ") in finding.inner_text()
+
+    finding.get_by_text("See the evidence").click()
+    event = page.locator(f"#event-{known['place']}")
+    plots = event.locator(".js-plotly-plot")
+    plots.first.scroll_into_view_if_needed()
+    assert known["evidence"].startswith(f"{event.locator('.caption').first.inner_text()}:")
+    minutes = plots.evaluate_all(SPANS)[0]
+
+    box = plots.first.locator(".nsewdrag").bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 4, box["y"] + box["height"] / 2)
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
+    page.mouse.up()
+
+    def all_span(length):
+        spans = f"({SPANS})([...document.querySelectorAll('#event-{known['place']} .js-plotly-plot')])"
+        page.wait_for_function(f"{spans}.every(span => Math.abs(span / {length} - 1) < 0.1)")
+
+    all_span(minutes / 4)
+    assert plots.count() > 1
+    event.get_by_text("Whole event").click()
+    all_span(minutes)
+
+
+def test_the_model_page_shows_what_was_learned(demo, model, offnormal, show, tmp_path):
+    offnormal("inspect", demo / "plant.offnormal", "-o", tmp_path / "model.html")
+    page = show((tmp_path / "model.html").read_text(encoding="utf-8"))
+    assert page.locator(".matrix tbody th").all_inner_texts() == ["normal", *model.classes]
+    assert all(channel in page.inner_text("#channels + dl") for channel in model.channels)
+    page.click("nav >> text=Learning curves")
+    page.locator(".legendtext", has_text="validation").first.wait_for()
+
+
+def test_the_evaluation_page_has_the_figures_of_the_json(demo, offnormal, text, tmp_path):
+    done = offnormal("evaluate", demo / "plant.offnormal", demo / "new", "--json", "-o", tmp_path / "page.html")
+    figures, said = json.loads(done.stdout), text((tmp_path / "page.html").read_text(encoding="utf-8"))
+    assert f"{figures['detection']:.1%} of faulty rows raised an alarm" in said
+    assert f"{figures['false_events']} false event" in said
+    known = next(score for score in figures["classes"] if score["answer"] == "process_fault")
+    assert f"{known['label']} {known['rows']} {known['recall']:.1%}" in said
+    assert f"1 of 1 {known['delay'] / 60:.0f} min" in said
+
+
+def test_a_notebook_plots_a_run_an_event_and_an_evaluation(demo, model):
+    result = model.diagnose(demo / "new")
+    score = result.plot(run="known-fault").data[-1]
+    assert max(score.y) == pytest.approx(result.rows.filter(run="known-fault")["score"].max(), abs=0.01)
+    failed = result.events["state"].to_list().index("sensor_fault")
+    assert {"measured", "expected band", "repaired"} == {line.name for line in result.plot(event=failed).data}
+    assert plot_evaluation(model.evaluate(demo / "new")).data[0].z.sum(axis=1) == pytest.approx(100)
+    for wrong in ({"run": "absent"}, {"event": len(result.events)}, {"run": "known-fault", "event": 0}):
+        with pytest.raises(InputError):
+            result.plot(**wrong)
