@@ -122,6 +122,13 @@ def test_an_injected_fault_needs_its_own_sensor_named():
     assert (score.answer, score.recall, score.detected, score.right_kind) == ("sensor_fault", 0.4, 0.8, 0.5)
 
 
+@pytest.mark.parametrize("channel", ["X", "x [K]"])
+def test_an_injected_faults_channel_is_matched_as_a_column_is(channel):
+    [(run, verdicts)] = chunks("xx", "xy")
+    [score] = evaluate_rows([(replace(run, channels=(channel, "y")), verdicts)], ()).classes
+    assert (score.answer, score.recall) == ("sensor_fault", 0.5)
+
+
 def test_nothing_to_score_is_explained():
     with pytest.raises(InputError, match="empty label"):
         evaluate_rows(chunks("  .", "..o"), ())

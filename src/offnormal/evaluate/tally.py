@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from statistics import fmean
 
@@ -14,6 +15,7 @@ from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Clock, Run
 from offnormal.core.verdict import FAULT_STATES, STATES, State, Verdicts
 from offnormal.datasets.recording import labels_of
 from offnormal.evaluate.evaluation import ClassScore, Evaluation
+from offnormal.ingest import match
 
 ANY_FAULT = "any_fault"
 
@@ -32,12 +34,12 @@ def evaluate_rows(pairs: Iterable[tuple[Run, Verdicts]], classes: Collection[str
     return tally.evaluation()
 
 
+@lru_cache(maxsize=1024)
 def failed_sensors(label: str, channels: tuple[str, ...]) -> dict[int, str]:
     """The kind for each channel that a label such as `s03: dead|s07: drift` names; empty for any other label."""
     named = [part.rpartition(": ") for part in label.split("|")]
-    if not all(channel in channels for channel, _, _ in named):
-        return {}
-    return {channels.index(channel): kind for channel, _, kind in named}
+    kinds = {place: kind for name, _, kind in named for place in match(channels, [name]) if place is not None}
+    return kinds if len(kinds) == len(named) else {}
 
 
 @dataclass
