@@ -5,7 +5,7 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
 from offnormal.runtime.sensors import records as r
-from offnormal.runtime.sensors.agreement import on_rail
+from offnormal.runtime.sensors.agreement import ABSURD, BACKED, on_rail
 from offnormal.runtime.sensors.signal import overflows, smoothing
 
 
@@ -39,17 +39,14 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
         resting = track.flat >= 1 or relapsed
         held = track.apart > 0.7 or (track.displaced > 1 and not _is_flat(track.kind))  # a rest may end at any level
         over = overflow or resting or strongest >= 1 or (track.kind > 0 and held)
-        if steady and (over or track.kind) and not (overflow or resting or _stands_alone(track, pace)):
-            shared = upset - _speaks_for_process(track, pace) >= 2 + len(tracks) // 50
-            for j in range(related.shape[1]):
-                shared |= related[c, j] >= 0 and _speaks_for_process(tracks[related[c, j]], pace)
-            if shared:
-                track.kind = track.abrupt = 0
-                over = False
+        track.abrupt = track.since > 0 and (track.abrupt > 0 or (not track.kind and _is_abrupt(track, pace)))
+        doubtful = steady and (over or track.kind > 0) and not (overflow or resting or _stands_alone(track, pace))
+        if doubtful and _may_be_the_process(tracks, c, related[c], upset, pace):
+            track.kind, over = 0, False
         if not over:
             track.quiet += 1
             if track.quiet > track.patience:
-                track.kind = track.abrupt = 0
+                track.kind = 0
             elif track.kind == r.OFFSET and track.spiked and track.jumped:
                 track.kind = r.SPIKES
             track.woke = True
@@ -61,10 +58,8 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
         track.quiet = 0
         if not track.kind:
             began = True
-            sudden = track.apart >= 1 and track.since <= 3 * smoothing(pace)[0]
-            track.abrupt = track.jolt >= 1 or track.pending > 0 or sudden
             track.since = max(track.since, track.repeats + 1 if resting else 1)
-            track.moved = track.called = track.both = 0.0
+            track.moved = track.called = track.both = track.creep = track.counted = 0.0
             track.rested = track.rested if relapse else np.nan
         track.kind = r.OVERFLOW if overflow else _name(habit, track, resting)
     if began:  # what the others seemed to call for may have come from the failed one
@@ -77,6 +72,26 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
 @kernel
 def _is_flat(kind: float) -> bool:
     return kind == r.DEAD or kind == r.STUCK or kind == r.SATURATION or kind == r.DROPOUTS or kind == r.OVERFLOW
+
+
+@kernel
+def _is_abrupt(track: Array, pace: float) -> bool:
+    """Whether it jumped, or its level parted from the estimate as quickly as the running mean can."""
+    parted = track.apart >= 1 or (track.doubt > BACKED and abs(track.fast - track.slow) > 1.5)
+    return track.jolt >= 1 or track.pending > 0 or (parted and track.since <= 3 * smoothing(pace)[0])
+
+
+@kernel
+def _may_be_the_process(tracks: Array, c: int, related: Array, upset: int, pace: float) -> bool:
+    """Whether other channels share the change, or it is gradual and no channel can contradict it."""
+    track = tracks[c]
+    shared = upset - _speaks_for_process(track, pace) >= 2 + len(tracks) // 50
+    clean = (track.jolt >= 1 or track.kind == r.OFFSET) and track.rough < 0.9 and not track.spiked
+    for j in related:
+        moved = tracks[j].upset if clean else tracks[j].stirred  # a clean step is a sensor's way to fail
+        shared |= j >= 0 and moved > 0 and not _stands_alone(tracks[j], pace)
+    plausible = not track.kind and max(track.rough, track.mute) < 1 and not track.abrupt
+    return shared or (plausible and track.doubt > BACKED and abs(track.fast) < ABSURD)
 
 
 @kernel
@@ -99,7 +114,7 @@ def _name(habit: Array, track: Array, resting: bool) -> float:
         )
         track.rested, track.woke = track.last, False
         if again:
-            return r.DROPOUTS if track.abrupt else r.SATURATION
+            return r.DROPOUTS if track.arrival > habit.jump else r.SATURATION
         if track.last == 0:
             return r.DEAD
         return r.STUCK if track.abrupt or habit.lowest < track.last < habit.highest else r.SATURATION
@@ -112,6 +127,9 @@ def _name(habit: Array, track: Array, resting: bool) -> float:
         return r.SPIKES
     if abs(track.last) < 0.15 * habit.lowest and (track.abrupt or track.mute >= 1):
         return r.DEAD
+    miss = track.moved - 2 * track.both + track.called
+    if track.counted > 0.5 and track.creep**2 > 0.6 * track.counted * miss and not track.abrupt and track.mute < 1:
+        return r.DRIFT
     if track.called > 1:  # enough movement to tell how it follows the others
         slope = track.both / track.called
         if track.moved < 0.2 * track.called:

@@ -28,44 +28,43 @@ def consult(panels: tuple[Array, Array, Array], view: Array, sound: Array, opini
     size = members.shape[1]
     joint, values = np.empty((size + 1, size + 1)), np.empty(size)
     for c in range(len(members)):
-        if members[c, 0] < 0:
-            for j in range(size + 1):
-                opinions[c, 0, j], opinions[c, 2, j] = 0.0, 0.0
-                opinions[c, 1, j] = 1 / precision[c, size, size]
-            continue
-        for a in range(size + 1):
-            for b in range(size + 1):
+        seats = 0
+        while seats < size and members[c, seats] >= 0:
+            seats += 1
+        for a in range(seats):  # the seats that are taken, and then the channel itself
+            for b in range(seats):
                 joint[a, b] = precision[c, a, b]
-        extra = excess[c, size]
-        for j in range(size):
-            member = members[c, j]
-            values[j] = view[member] if member >= 0 and sound[member] else 0.0
-            if member >= 0 and not sound[member]:
-                _unseat(joint, j)
+            joint[a, seats] = joint[seats, a] = precision[c, size, a]
+        joint[seats, seats], extra = precision[c, size, size], excess[c, size]
+        for j in range(seats):
+            values[j] = view[members[c, j]] if sound[members[c, j]] else 0.0
+            if not sound[members[c, j]]:
+                _unseat(joint, seats + 1, j)
                 extra = max(extra, excess[c, j])
-        own, pull = joint[size, size], 0.0
-        for j in range(size):
-            pull += joint[size, j] * values[j]
-            opinions[c, 2, j] = -joint[size, j] / own
-        opinions[c, 0, size], opinions[c, 1, size] = -pull / own, 1 / own + extra
-        for j in range(size):
-            share, theirs = joint[size, j] / joint[j, j], 0.0
-            for b in range(size):
+        own, estimate = joint[seats, seats], 0.0
+        for j in range(seats):
+            opinions[c, 2, j] = -joint[seats, j] / own
+            estimate += opinions[c, 2, j] * values[j]
+        for j in range(seats, size + 1):
+            opinions[c, 0, j], opinions[c, 1, j], opinions[c, 2, j] = estimate, 1 / own + extra, 0.0
+        for j in range(seats):
+            share, theirs = joint[seats, j] / joint[j, j], 0.0
+            for b in range(seats):
                 theirs += joint[j, b] * values[b]
-            variance = 1 / (own - share * joint[size, j])
-            opinions[c, 0, j] = (share * theirs - pull) * variance
+            variance = 1 / (own - share * joint[seats, j])
+            opinions[c, 0, j] = (share * theirs + estimate * own) * variance
             opinions[c, 1, j] = variance + max(extra, excess[c, j])
 
 
 @kernel
-def _unseat(joint: Array, j: int) -> None:
+def _unseat(joint: Array, size: int, j: int) -> None:
     """The precision of the rest, once member j is unknown."""
-    for a in range(len(joint)):
+    for a in range(size):
         if a != j:
             share = joint[a, j] / joint[j, j]
-            for b in range(len(joint)):
+            for b in range(size):
                 if b != j:
                     joint[a, b] -= share * joint[j, b]
-    for a in range(len(joint)):
+    for a in range(size):
         if a != j:
             joint[a, j] = joint[j, a] = 0.0

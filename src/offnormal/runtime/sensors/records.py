@@ -24,6 +24,7 @@ HABITS = _record(
     "scale",
     "lowest",
     "highest",
+    "peaky",  # 1 where it mostly lies low and now and then runs high, as a concentration does
     "rest",  # the limit on repeats of one value
     "rail_rest",  # the same at either end of its range, where a valve or a hygrometer may sit
     "jump",  # the limit on one step
@@ -33,6 +34,7 @@ HABITS = _record(
     "due",  # the share of its usual squared movement that it owes when no other channel can call for any
     "reach",  # the limit on the smoothed level, beyond which the process is upset
     "slack",  # the limit on reading less estimate, in standard deviations of the estimate
+    "wandering",  # a factor on that limit, where the history is too short to show how far the level goes
     "apart",  # the limit on each of the three kinds of disagreement
     "discord",
     "mute",
@@ -49,18 +51,23 @@ TRACK = _record(
     "bend",  # the second difference
     "fast",  # two running means, whose difference is the movement
     "slow",
+    "moving",  # that movement, as it was before a jump
+    "expected",  # the latest estimate of the fast mean
+    "doubt",  # its variance
     "repeats",  # of the latest reading
     "arrival",  # the size of the step that brought it there
     "rested",  # the value of the last rest that was too long, in the channel's units
     "origin",  # where it stood before a jump
     "pending",  # rows until that jump is known to have lasted
     "jumped",  # rows for which it is still remembered
+    "shift",  # the sum of an episode's lasting jumps, slowly corrected by the level
     "spiked",  # whether it came straight back
     "rough",
     "lately",  # a very slow running mean, which stops while it is blamed
     "aged",  # the running mean of reading less estimate, from 0
     "settled",  # the weight that this mean has gathered, 0 to 1
     "upset",  # rows for which it still counts as outside its healthy behaviour
+    "stirred",  # the same by a narrower limit, which is enough to bear out a related channel
     # Evidence: 1 is the limit.
     "flat",
     "jolt",
@@ -79,4 +86,6 @@ TRACK = _record(
     "moved",  # running sums of squares and products of the movement, and of that called for
     "called",
     "both",
+    "creep",  # of their difference
+    "counted",  # and of the paces in these sums
 )

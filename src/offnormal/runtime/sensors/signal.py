@@ -7,7 +7,7 @@ from offnormal.runtime.kernel import kernel
 
 FARTHEST = 1e3  # standard deviations; an absurd reading must not linger in the running means
 ROUGH_ROWS = 16.0
-LASTING = 3.0  # rows after which a jump is no spike
+LASTING = 3  # rows after which a jump is no spike
 
 
 @kernel
@@ -35,6 +35,8 @@ def follow(habits: Array, tracks: Array, readings: Array, fresh: bool, pace: flo
             continue
         value = min(max((reading - habit.mean) / habit.scale, -FARTHEST), FARTHEST)
         track.repeats = track.repeats + 1 if reading == track.last else 0
+        if not track.pending:
+            track.moving = track.fast - track.slow
         if track.seen == 0 or track.absent > fast:
             track.seen = track.step = track.bend = track.pending = 0
             track.fast = track.slow = value
@@ -76,6 +78,9 @@ def judge_shape(habits: Array, tracks: Array, members: Array, opinions: Array, p
         if 2 * jumping <= judged:  # twins that fail together cannot excuse each other without end
             step = max(step, abs(track.step) / 4)
         bend = min(abs(track.bend), abs(track.bend - called_bend))
+        if habit.peaky:  # its noise grows with its level
+            growth = max((habit.mean + habit.scale * track.slow) / habit.highest, 1.0)
+            step, bend = step / growth, bend / growth
         track.rough += (min(bend / habit.rough, 3.0) - track.rough) / ROUGH_ROWS
 
         # One modest spike is let pass. A second, a huge one, or a jump that lasts is not.
@@ -84,12 +89,13 @@ def judge_shape(habits: Array, tracks: Array, members: Array, opinions: Array, p
             track.pending -= 1
             if not track.pending:
                 track.jolt = abs(track.value - track.origin) / habit.jump
-                track.spiked = track.jolt < 1
+                track.spiked, track.shift = track.jolt < 1, track.shift + track.value - track.origin
+                track.fast, track.slow = track.value, track.value - track.moving  # a jump is no movement
         elif step > habit.jump:
             track.jolt = step / habit.jump / (1 if track.jumped else 3)
             track.origin, track.pending, track.jumped = track.value - track.step, LASTING, 4 * pace
         track.jumped = max(track.jumped - 1, 0)
-        if abs(track.fast) > habit.reach or abs(track.step) > habit.jump or track.rough > 1:
-            track.upset = pace / 2
-        else:
-            track.upset = max(track.upset - 1, 0)
+        upset = abs(track.fast) > habit.reach or abs(track.step) > habit.jump or track.rough > 1
+        stirred = upset or abs(track.fast) > 0.8 * habit.reach or track.rough > 0.55
+        track.upset = pace / 2 if upset else max(track.upset - 1, 0)
+        track.stirred = pace / 2 if stirred else max(track.stirred - 1, 0)

@@ -6,13 +6,12 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
-from offnormal.runtime.sensors.agreement import judge_level, judge_movement
+from offnormal.runtime.sensors.agreement import BACKED, judge_level, judge_movement
 from offnormal.runtime.sensors.episodes import blame, evidence, is_broken
 from offnormal.runtime.sensors.panel import consult
 from offnormal.runtime.sensors.records import OVERFLOW
 from offnormal.runtime.sensors.signal import follow, judge_shape
 
-BACKED = 0.5  # an estimate must leave less than this share of the variance unexplained
 Three: TypeAlias = tuple[Array, Array, Array]
 
 
@@ -42,11 +41,11 @@ def watch(
             sound[c] = tracks[c].in_step > 0 and _is_sound(tracks[c])
         consult(movements, view, sound, opinions)
         judge_shape(habits, tracks, movements[0], opinions, pace)
-        judge_movement(habits, tracks, opinions, pace)
+        judge_movement(habits, tracks, opinions, pace, steady)
         for c in range(channels):
             view[c], sound[c] = tracks[c].fast, _is_sound(tracks[c])
         consult(levels, view, sound, opinions)
-        judge_level(habits, tracks, opinions, pace, steady)
+        judge_level(habits, tracks, related, opinions, pace, steady)
         if blame(habits, tracks, related, values[row], pace, steady):
             for c in range(channels):
                 sound[c] &= _is_sound(tracks[c])

@@ -8,8 +8,8 @@ import numpy as np
 
 from offnormal.core.run import Array, Schema
 from offnormal.runtime.sensors import SensorModel
+from offnormal.runtime.sensors.agreement import BACKED
 from offnormal.runtime.sensors.signal import smoothing
-from offnormal.runtime.sensors.watch import BACKED
 from offnormal.train.options import Training
 from offnormal.train.sensors.habits import drop_glitches, learn_habits, learn_pace, peak_of, running_mean, usual_peak
 from offnormal.train.sensors.panels import learn_panels, relatives
@@ -52,10 +52,11 @@ def fit_evidence(values: Array, fresh: Array, schema: Schema, steady: bool) -> t
 
     # A level that differs from one part of the history to the next has not yet shown how far it goes.
     between = np.mean([_mean(level[fold]) ** 2 for fold in folds], axis=0)
-    wandering = np.interp(between / (_mean_square(level) + 1e-9), [0.3, 0.7], [1, 5])
-    habits["slack"] = (5 * (1 + np.sqrt(4 * pace / len(values))) if steady else 8) * wandering  # few rows: less sure
-    habits["reach"] = [max(1.5 * peak_of(np.nan_to_num(np.abs(one))), 1) for one in level.T] * wandering
-    model = SensorModel(_table(habits), levels, movements, relatives(level), pace, steady)
+    habits["wandering"] = np.interp(between / (_mean_square(level) + 1e-9), [0.3, 0.7], [1 if steady else 1.4, 5])
+    habits["slack"] = 5 * (1 + np.sqrt(4 * pace / len(values))) if steady else 6  # few rows: less sure
+    habits["reach"] = [max(1.5 * peak_of(np.nan_to_num(np.abs(one))), 1) for one in level.T] * habits["wandering"]
+    related = relatives(level, np.where(fresh[1:, None], np.nan, np.diff(scaled, axis=0)))
+    model = SensorModel(_table(habits), levels, movements, related, pace, steady)
     held_out = [replace(model, levels=a, movements=b) for a, b in zip(fold_levels, fold_movements, strict=True)]
 
     limits = ("apart", "discord", "mute")

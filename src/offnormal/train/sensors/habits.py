@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 
 from offnormal.core.run import Array, Schema
 from offnormal.runtime.sensors.records import HABITS
-from offnormal.runtime.sensors.signal import ROUGH_ROWS
+from offnormal.runtime.sensors.signal import LASTING, ROUGH_ROWS
 
 BLOCKS = 16
 LEAST_PACE = 24.0  # rows; fewer would leave the running means too noisy
@@ -44,20 +44,24 @@ def learn_habits(values: Array, fresh: Array, schema: Schema, steady: bool) -> A
         habit["judged"] = habit["blamable"] and varies and name not in schema.states
         habit["mean"], habit["scale"] = readings.mean(), readings.std() if len(distinct) > 1 else 1.0
         habit["lowest"], habit["highest"] = distinct[[0, -1]]
+        habit["peaky"] = habit["lowest"] >= 0 and habit["highest"] > 2 * habit["mean"] > 0
         if not habit["judged"]:
             continue
         starts = np.flatnonzero(np.diff(readings, prepend=np.nan) != 0)
         rests, railed = np.diff(starts, append=len(readings)), np.isin(readings[starts], distinct[[0, -1]])
-        habit["rest"] = 3 * peak_of(rests[~railed]) + 3
+        habit["rest"] = max(3 * peak_of(rests[~railed]), 1.5 * rests[~railed].max()) + 3
         habit["rail_rest"] = max(habit["rest"], 3 * rests[railed].max())
         steps = np.diff(readings) / np.diff(rows) / habit["scale"]
         steps[np.diff(stretch[rows]) > 0] = np.nan
+        lasting = np.minimum(
+            np.abs(steps[:-LASTING]), np.abs(readings[LASTING + 1 :] - readings[: -LASTING - 1]) / habit["scale"]
+        )
         bends = np.diff(steps)
         steps, bends = np.abs(steps[~np.isnan(steps)]), np.abs(bends[~np.isnan(bends)])
         if len(bends) < 10:  # rows too scattered to show a shape
             habit["jump"] = habit["rough"] = 1e6
             continue
-        habit["jump"] = max(2.5 * peak_of(steps), 0.5)
+        habit["jump"] = max(2.5 * peak_of(steps), 1.2 * np.nanmax(lasting, initial=0), 0.5)
         habit["rough"] = max((2 if steady else 3) * peak_of(running_mean(bends, ROUGH_ROWS, bends.mean())), 0.05)
     return habits
 

@@ -43,11 +43,12 @@ def learn_panels(view: Array, folds: list[slice], judged: Array, most: float) ->
     return first, others
 
 
-def relatives(view: Array) -> Array:
-    """(channels, some) the channels most correlated with each; -1 is none."""
-    joint = covariance(*moments(view))
-    spread = np.sqrt(np.diag(joint)) + 1e-9
-    correlation = np.abs(joint / spread / spread[:, None]) * (1 - np.eye(len(joint)))
+def relatives(*views: Array) -> Array:
+    """(channels, some) the channels most correlated with each, in any of the views; -1 is none."""
+    joints = np.array([covariance(*moments(view)) for view in views])
+    spreads = np.sqrt(np.einsum("vcc->vc", joints)) + 1e-9
+    correlation = np.abs(joints / spreads[:, None] / spreads[:, :, None]).max(axis=0)
+    np.fill_diagonal(correlation, 0)
     order = np.argsort(-correlation, axis=1, kind="stable")[:, : 2 * SEATS]
     return np.where(np.take_along_axis(correlation, order, axis=1) > RELATED, order, -1)
 
