@@ -34,7 +34,8 @@ def plot(report: Report, *, run: str | None = None, event: int | None = None) ->
 def plot_evaluation(evaluation: Evaluation) -> go.Figure:
     """The confusion matrix, in percent of each true label's rows."""
     lines = evaluation.confusion
-    told = list(dict.fromkeys([*lines, *(verdict for line in lines.values() for verdict in line)]))
+    named = [score.label for score in evaluation.classes if score.answer in ("normal", "process_fault")]
+    told = list(dict.fromkeys([*named, *(verdict for line in lines.values() for verdict in line)]))
     rows = np.array([[line.get(verdict, 0) for verdict in told] for line in lines.values()])
     shares = 100 * rows / rows.sum(axis=1, keepdims=True)
     x, y = [_plain(verdict) for verdict in told], [_plain(label) for label in lines]
@@ -62,8 +63,15 @@ def _run(report: Report, name: str | None) -> go.Figure:
         label = words.spoken(state)
         figure.add_scatter(x=_times(chart, ends), y=[label] * len(ends), mode="lines", line=line, name=label)
     figure.add_scatter(**_line(chart, "score"), name="score", row=2, col=1)
-    figure.add_hline(1, line={"dash": "dash", "color": "#b84a00"}, annotation_text="alarm limit", row=2, col=1)
-    figure.update_yaxes(title="score", type="log" if np.any(log.overview.score_high > 10) else "linear", row=2)
+    figure.add_hline(
+        1,
+        line={"dash": "dash", "color": "#b84a00"},
+        label={"text": "alarm limit", "textposition": "start"},
+        row=2,
+        col=1,
+    )
+    scale = {"type": "log", "dtick": 1} if np.any(log.overview.score_high > 10) else {"rangemode": "tozero"}
+    figure.update_yaxes(title="score", **scale, row=2)
     figure.update_xaxes(title=chart["clock"].get("label"), row=2)
     others = f" (one of {len(logs)} runs: choose with run=)" if len(logs) > 1 else ""
     return figure.update_layout(title=_plain(log.name) + others, showlegend=False)

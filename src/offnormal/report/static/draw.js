@@ -66,29 +66,21 @@ window.offnormal = (() => {
     element.replaceChildren(...rows, ends);
   }
 
-  // A line through both extremes of each interval, the nearer one first, so that a ramp is not drawn as a saw.
-  function zigzag(x, low, high) {
-    const line = { x: [], y: [], type: "scatter", mode: x.length < 3 ? "lines+markers" : "lines" };
-    low.forEach((value, i) => {
-      const other = high ? high[i] : value, before = line.y.at(-1) ?? value;
-      const both = Math.abs(before - value) <= Math.abs(before - other) ? [value, other] : [other, value];
-      for (const y of other === value ? [value] : both) {
-        line.x.push(x[i]);
-        line.y.push(y);
-      }
-    });
-    return line;
+  // A point with no neighbour has no line: without a marker a lone spike would vanish.
+  function inkLine(name, x, y, hovertemplate) {
+    const lone = y.map((value, i) => value !== null && (y[i - 1] ?? null) === null && (y[i + 1] ?? null) === null);
+    const line = { type: "scatter", mode: "lines", name, x, y, hovertemplate, line: { color: INK, width: 1.2 } };
+    if (!lone.includes(true)) return line;
+    return { ...line, mode: "lines+markers", marker: { color: INK, size: lone.map((is) => (is ? 4 : 0)), line: { width: 0 } } };
   }
 
-  // A point with no neighbour has no line: without a marker a lone spike would vanish.
-  function withLonePoints(line, color) {
-    const lone = line.y.map((y, i) => y !== null && (line.y[i - 1] ?? null) === null && (line.y[i + 1] ?? null) === null);
-    if (!lone.includes(true)) return line;
-    return { ...line, mode: "lines+markers", marker: { color, size: lone.map((is) => (is ? 4 : 0)), line: { width: 0 } } };
-  }
+  // Thinned data is filled between its extremes: one line through both would pass for an oscillation.
+  const signal = (name, x, low, high, hover) => high
+    ? [band(x, low, high, `${INK}99`), inkLine(`${name}, lowest`, x, low, hover), inkLine(`${name}, highest`, x, high, hover)]
+    : [inkLine(name, x, low, hover)];
 
   // One closed outline for each unbroken stretch: a fill between two lines would bridge the gaps.
-  function band(x, lower, upper) {
+  function band(x, lower, upper, fillcolor) {
     const outline = { x: [], y: [] };
     let rows = [];
     for (let i = 0; i <= x.length; i++) {
@@ -101,7 +93,7 @@ window.offnormal = (() => {
         rows = [];
       }
     }
-    return { ...outline, type: "scatter", mode: "none", fill: "toself", fillcolor: "#0072b22e", hoverinfo: "skip" };
+    return { ...outline, type: "scatter", mode: "none", fill: "toself", fillcolor, hoverinfo: "skip" };
   }
 
   function timeLayout({ clock, range, marks = [] }) {
@@ -140,10 +132,10 @@ window.offnormal = (() => {
   }
 
   function score(element, data) {
-    const line = zigzag(data.time.map((time) => onAxis(data.clock, time)), data.score, data.peak);
-    const layout = timeLayout(data), top = line.y.reduce((most, y) => Math.max(most, y ?? 0), 1);
+    const x = data.time.map((time) => onAxis(data.clock, time));
+    const layout = timeLayout(data), top = (data.peak ?? data.score).reduce((most, y) => Math.max(most, y ?? 0), 1);
     // A large fault would press the limit against the floor of a linear axis.
-    const log = top > 10, floor = line.y.reduce((least, y) => (y > 0 ? Math.min(least, y) : least), 0.5);
+    const log = top > 10, floor = data.score.reduce((least, y) => (y > 0 ? Math.min(least, y) : least), 0.5);
     layout.yaxis = log
       ? { type: "log", dtick: top > 1e5 ? undefined : 1, range: [Math.log10(Math.max(floor, 0.03)) - 0.1, Math.log10(top) + 0.15] }
       : { range: [0, top * 1.2] };
@@ -154,8 +146,7 @@ window.offnormal = (() => {
     });
     const gutter = parseFloat(getComputedStyle(element).getPropertyValue("--gutter")); // in line with a timeline's strips
     layout.margin = { l: Math.max(gutter, 36), r: 0, t: 22, b: 40 };
-    const trace = { ...withLonePoints(line, INK), name: "score", line: { color: INK, width: 1.2 }, hovertemplate: "%{y:.3~r}" };
-    return plot(element, "Score: distance from normal", [trace], layout, 190);
+    return plot(element, "Score: distance from normal", signal("score", x, data.score, data.peak, "%{y:.3~r}"), layout, 190);
   }
 
   function trend(element, data) {
@@ -167,10 +158,10 @@ window.offnormal = (() => {
     if (data.words) layout.yaxis = { tickvals: data.words.map((_, i) => i), ticktext: data.words.map(plain) };
     const named = !data.unit || [`[${data.unit}]`, `(${data.unit})`].some((unit) => data.name.endsWith(unit));
     return plot(element, named ? data.name : `${data.name} (${data.unit})`, [
-      band(x, data.lower, data.upper),
+      band(x, data.lower, data.upper, `${BLUE}2e`),
       { ...line, name: "expected", y: middle(false), line: { color: BLUE, width: 1, dash: "dot" } },
       { ...line, name: "repaired", y: middle(true), line: { color: GREEN, width: 2, dash: "6px,2px" } },
-      { ...withLonePoints(zigzag(x, data.measured, data.peak), INK), name: "measured", hovertemplate, line: { color: INK, width: 1.3 } },
+      ...signal("measured", x, data.measured, data.peak, hovertemplate),
     ], layout, 215);
   }
 
