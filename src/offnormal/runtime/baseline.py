@@ -38,7 +38,7 @@ class Baseline:
     leak: Array  # (modes, channels, channels): the jitter that not knowing a channel's past adds to each other's
     level_limits: Array  # (modes, channels); infinite for inputs
     jitter_limits: Array
-    input_range: Array  # (2, channels): the lowest and highest scaled value seen of each input; infinite for others
+    reach: Array  # (2, channels): the lowest and highest scaled value seen
     calm: float = 0.5  # most healthy rows score less: an onset is sought where the score left it
 
     def scaled(self, values: Array) -> Array:
@@ -58,12 +58,16 @@ class Baseline:
 
     def score(self, state: dict[str, Array], residuals: Residuals, fresh: Array) -> Array:
         """The distance from normal of the worst channel; 1 is the limit."""
-        return _score(self.level_limits, self.jitter_limits, self.input_range, state["memory"], *residuals, fresh)
+        return _score(self.level_limits, self.jitter_limits, self.reach, state["memory"], *residuals, fresh)
 
     def expected(self, residuals: Residuals) -> tuple[Array, Array]:
         """What each channel should read and the standard deviation of that, in its own units."""
         spread = 1 / self.level_weights.diagonal(axis1=1, axis2=2)[residuals.mode]
         return (residuals.filled - residuals.level * spread) * self.scale + self.mean, spread * self.scale
+
+    def usual(self) -> Array:
+        """The lowest and highest healthy reading of each channel: (2, channels)."""
+        return self.reach * self.scale + self.mean
 
 
 @kernel
@@ -128,7 +132,7 @@ def _residuals(
 def _score(
     level_limits: Array,
     jitter_limits: Array,
-    input_range: Array,
+    reach: Array,
     memory: Array,
     filled: Array,
     level: Array,
@@ -140,7 +144,8 @@ def _score(
     for t in range(len(level)):
         beyond = 1.0  # relations are less sure where the inputs are outside all that was seen
         for j in range(level.shape[1]):
-            beyond += max(0.0, input_range[0, j] - filled[t, j], filled[t, j] - input_range[1, j])
+            if level_limits[0, j] == np.inf:
+                beyond += max(0.0, reach[0, j] - filled[t, j], filled[t, j] - reach[1, j])
         capped = whole = 0.0
         for j in range(level.shape[1]):
             for s in range(2):

@@ -16,14 +16,15 @@ from offnormal.runtime.linear import BLOCKS, fill_gaps, gap_covariances, list_ga
 FREEDOM = 8.0  # of Student's t: an outlier costs a class much, but not everything
 FAILED = -4.0  # log density of a failed sensor's reading: spread over tens of healthy standard deviations
 FAR = 4.0  # standard deviations that one residual adds to a misfit, at most
-LEAD_SPAN, MISFIT_SPAN = 6.0, 24.0  # rows of memory
+LEAD_SPAN = 6.0  # rows of memory in which class leads
+GRACE, EPISODE = 10.0, 200.0  # means over an episode start with this many good rows, and remember at most this many
 
 
 class Fits(NamedTuple):
     """Consecutive rows against each class. Class 0 is healthy."""
 
     likelihood: Array  # (rows, classes) logarithms
-    misfit: Array  # (rows, classes) how far recent residuals are from the class's own, in mean and size
+    misfit: Array  # (rows, classes) how far the episode's residuals are from the class's own, in the worst channel
     excused: Array  # (rows, channels) suspects that the leading class accounts for
 
 
@@ -34,8 +35,8 @@ class Likelihoods:
     weights: Array  # (classes, channels, BLOCKS * channels)
     offsets: Array  # (classes, channels)
     sizes: Array  # (classes, channels) the mean absolute residual
+    heights: Array  # (classes,) the log likelihood of a row without residuals
     news: Array  # (channels,) the share of rows with a new value: a held value is not evidence twice
-    prior: Array  # (classes,) added to each row's log likelihood
     shows: Array  # (classes, channels) bool: the class makes this sensor look failed
 
     def start(self) -> dict[str, Array]:
@@ -45,12 +46,14 @@ class Likelihoods:
             "views": np.zeros((classes, BLOCKS * count), np.float32),
             "moments": np.zeros((classes, 3, count), np.float32),
             "lead": np.zeros(classes),
+            "age": np.zeros(1),
         }
 
     def advance(self, state: dict[str, Array], scaled: Array, suspect: Array, fresh: Array) -> Fits:
         """Weigh rows. NaN is missing."""
-        model = (self.weights, self.offsets, self.sizes, self.news, self.prior, self.shows)
-        return Fits(*_advance(*model, state["views"], state["moments"], state["lead"], scaled, suspect, fresh))
+        model = (self.weights, self.offsets, self.sizes, self.heights, self.news, self.shows)
+        memory = (state["views"], state["moments"], state["lead"], state["age"])
+        return Fits(*_advance(*model, *memory, scaled, suspect, fresh))
 
 
 @kernel
@@ -58,12 +61,13 @@ def _advance(
     weights: Array,
     offsets: Array,
     sizes: Array,
+    heights: Array,
     news: Array,
-    prior: Array,
     shows: Array,
     views: Array,
     moments: Array,
     lead: Array,
+    age: Array,
     scaled: Array,
     suspect: Array,
     fresh: Array,
@@ -74,28 +78,24 @@ def _advance(
     excused, hidden = np.zeros((rows, count), np.bool_), np.empty(count, np.bool_)
     residuals, gaps, size = np.empty(count, np.float32), np.empty(count, np.int64), 0
     covariances = np.empty((classes, 0, 0))
-    height, all_news = np.zeros(classes), 0.0
-    for j in range(count):
-        all_news += news[j]
-        for k in range(classes):
-            height[k] += news[j] * np.log(weights[k, j, now + j])
     for t in range(rows):
         for j in range(count):
             hidden[j] = suspect[t, j] or np.isnan(scaled[t, j])
         size, changed = list_gaps(hidden, gaps, size)
         if changed:
             covariances = gap_covariances(weights, gaps[:size])
-        best, healthy = 0, fresh[t] or lead.argmax() == 0
+        age[0] = 0 if fresh[t] or lead.argmax() == 0 else age[0] + 1  # healthy rows say nothing against a class
+        best, rate = 0, 1 / min(age[0] + GRACE, EPISODE)
         for k in range(classes):
             view, mean, extent, kept = views[k], moments[k, 0], moments[k, 1], moments[k, 2]
             for j in range(count):
                 if fresh[t]:
                     restart(view, j, 0.0 if hidden[j] else scaled[t, j])
-                    mean[j] = extent[j] = kept[j] = lead[k] = 0.0
+                    kept[j] = lead[k] = 0.0
                 if not hidden[j]:
                     view[now + j], kept[j] = scaled[t, j], 1.0
             relate(weights[k], offsets[k], view, residuals)
-            total = height[k] + prior[k]
+            total = heights[k]
             if size:
                 fill_gaps(weights[k], gaps[:size], covariances[k], view, residuals)
             for a in range(size):
@@ -110,15 +110,11 @@ def _advance(
                         view[now + j] = scaled[t, j]
                 total += cost
             remember(view)
-            apart = 0.0
-            for j in range(count):
-                total -= news[j] * (FREEDOM + 1) / 2 * np.log1p(residuals[j] ** 2 / FREEDOM)
-                seen = min(max(residuals[j], -FAR), FAR)
-                counts = not (hidden[j] or healthy)  # the rows before a fault say nothing against its class
-                mean[j] += (counts * seen - mean[j]) / MISFIT_SPAN
-                extent[j] += (counts * ((abs(seen) + 0.1) / (sizes[k, j] + 0.1) - 1) - extent[j]) / MISFIT_SPAN
-                apart += news[j] * (mean[j] ** 2 + 2 * extent[j] ** 2 / (1.05 + extent[j]))
-            likelihood[t, k], misfit[t, k] = total, apart / all_news
+            likelihood[t, k], misfit[t, k] = total - _surprise(residuals, news), 0.0
+            if age[0]:
+                misfit[t, k] = _misfit(mean, extent, residuals, sizes[k], news, hidden, np.float32(rate))
+            else:
+                mean[:] = extent[:] = 0.0
         top = likelihood[t].max()
         for k in range(classes):
             lead[k] += (max(likelihood[t, k] - top, -20.0) - lead[k]) / LEAD_SPAN
@@ -127,3 +123,30 @@ def _advance(
         for j in range(count):
             excused[t, j] = suspect[t, j] and shows[best, j] and moments[best, 2, j] > 0.5
     return likelihood, misfit, excused
+
+
+@kernel
+def _surprise(residuals: Array, news: Array) -> float:
+    """Less the log density of Student's t. Logarithms are dear, so those of full weight are taken of a product."""
+    total, product = 0.0, 1.0
+    for j in range(len(residuals)):
+        factor = 1 + residuals[j] ** 2 / FREEDOM
+        if news[j] < 1 or product > 1e200:
+            total += news[j] * np.log(np.float32(factor))
+        else:
+            product *= factor
+    return (FREEDOM + 1) / 2 * (total + np.log(product))
+
+
+@kernel
+def _misfit(
+    mean: Array, extent: Array, residuals: Array, sizes: Array, news: Array, hidden: Array, rate: float
+) -> float:
+    """Follow each residual's mean and its size beside the usual one. Returns the worst channel's distance."""
+    worst = 0.0
+    for j in range(len(residuals)):
+        seen = 0.0 if hidden[j] else min(max(residuals[j], -FAR), FAR)
+        mean[j] += rate * (seen - mean[j])
+        extent[j] += rate * ((0.0 if hidden[j] else (abs(seen) + 0.1) / (sizes[j] + 0.1) - 1) - extent[j])
+        worst = max(worst, news[j] * (mean[j] ** 2 + 2 * extent[j] ** 2 / (1.05 + extent[j])))
+    return worst

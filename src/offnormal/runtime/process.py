@@ -1,4 +1,7 @@
-"""Which known fault: votes and likelihoods through a causal Markov filter, and how far to trust the answer."""
+"""Which known fault: votes and likelihoods through a causal Markov filter, and how far to trust the answer.
+
+An *episode* lasts while some fault is the best class. It has one cause, so its evidence adds up from its first row.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,20 +10,22 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
-from offnormal.runtime.likelihoods import Fits, Likelihoods
+from offnormal.runtime.likelihoods import EPISODE, GRACE, Fits, Likelihoods
 from offnormal.runtime.voters import Forest, Network
 
-SWITCH = 1e-3  # the chance, each row, that the class changes
+SWITCH = 1e-3  # the chance, each row, that a fault begins or ends
+SUCCESSION = 1e-30  # and that one fault turns into another: some ten rows of clear evidence overturn it
 DOUBT = 0.01  # added to every vote: no class is ever ruled out by the voter alone
-SUPPORT_SPAN = 24.0  # rows of memory
+UNLIKELIEST = -10.0  # nor by one row's log likelihood
 
 
 class Opinions(NamedTuple):
     """For each row. Class 0 is healthy."""
 
     best: Array
-    second: Array  # the fault with the most support after the best
-    clues: Array  # (rows, 2) of the best: its recent share of the votes, and the logarithm of its misfit over the usual
+    second: Array  # the fault with the most votes in the episode, after the best
+    age: Array  # rows of the episode
+    clues: Array  # (rows, 4) against the best: the shares of other votes and of likelier rows, its misfit, youth
 
 
 @dataclass(frozen=True)
@@ -32,48 +37,65 @@ class ProcessModel:
     voter: Forest | Network
     shown: Array  # (channels,) see `voters.signals`
     weight: float  # of the likelihoods, beside the votes
-    usual_misfit: Array  # (classes + 1,) on held-out rows
     gates: Array  # (classes + 1,) the score at which a class raises the alarm: under 1 for faults that stay small
-    known: Array  # (3,) logistic weights of 1 and the clues: the chance that the best class is the right one
+    patience: Array  # (classes + 1,) rows that an episode must have lasted for its gate to count
+    known: Array  # (5,) logistic weights of 1 and the clues: the chance that the best class is the right one
 
     def start(self) -> dict[str, Array]:
         """An asset's state before its first row."""
-        return self.likelihoods.start() | self.voter.start(len(self.shown)) | {"belief": np.zeros((2, len(self.gates)))}
+        return self.likelihoods.start() | self.voter.start(len(self.shown)) | {"belief": np.zeros((4, len(self.gates)))}
 
     def decide(self, state: dict[str, Array], votes: Array, fits: Fits, fresh: Array) -> Opinions:
         """Follow the class from row to row."""
-        evidence = np.log(votes + DOUBT) + self.weight * fits.likelihood
-        return Opinions(*_filter(state["belief"], evidence, votes, fits.misfit, self.usual_misfit, fresh))
+        return Opinions(*_filter(state["belief"], votes, fits.likelihood, fits.misfit, self.weight, fresh))
 
-    def trust(self, opinions: Opinions) -> Array:
-        """The chance that each row's best class is right, rather than another or a fault never seen."""
-        logit = self.known[0] + self.known[1] * opinions.clues[:, 0] + self.known[2] * opinions.clues[:, 1]
-        return 1 / (1 + np.exp(-logit))
+    def weigh(self, opinions: Opinions) -> tuple[Array, Array]:
+        """The chance that each row's best class is right, rather than another or a fault never seen; and its gate."""
+        return _weigh(self.known, self.gates, self.patience, opinions.best, opinions.age, opinions.clues)
 
 
 @kernel
 def _filter(
-    state: Array, evidence: Array, votes: Array, misfit: Array, usual: Array, fresh: Array
-) -> tuple[Array, Array, Array]:
+    state: Array, votes: Array, likelihood: Array, misfit: Array, weight: float, fresh: Array
+) -> tuple[Array, Array, Array, Array]:
     rows, classes = votes.shape
-    belief, support = state[0], state[1]
-    bests, seconds, clues = np.zeros(rows, np.int64), np.zeros(rows, np.int64), np.zeros((rows, 2))
+    belief, dissent, beaten, age = state[0], state[1], state[2], state[3]
+    bests, seconds, ages, clues = (
+        np.zeros(rows, np.int64),
+        np.zeros(rows, np.int64),
+        np.zeros(rows),
+        np.zeros((rows, 4)),
+    )
     for t in range(rows):
-        top, total, best, second, faulty = evidence[t].max(), 0.0, 0, 0, 1e-9
+        if fresh[t]:
+            belief[0], belief[1:], age[0] = 1.0, 0.0, 0.0
+        top, best, second = likelihood[t].max(), 0, 0
         for k in range(classes):
-            if fresh[t]:
-                belief[k], support[k] = k == 0, 0.0
-            belief[k] = (belief[k] * (1 - SWITCH) + SWITCH / classes) * np.exp(evidence[t, k] - top)
-            support[k] += (votes[t, k] - support[k]) / SUPPORT_SPAN
-            total += belief[k]
+            entry = SUCCESSION if k and age[0] else SWITCH / classes
+            fit = np.exp(weight * max(likelihood[t, k] - top, UNLIKELIEST))
+            belief[k] = (belief[k] + entry) * (votes[t, k] + DOUBT) * fit
             if belief[k] > belief[best]:
                 best = k
-        for k in range(classes):
-            belief[k] /= total
-            faulty += support[k] if k else 0.0
-            if k != best and (second == 0 or support[k] > support[second]):
+        belief /= belief.sum()
+        age[0] = age[0] + 1 if best else 0.0
+        rate, faulty = 1 / min(age[0] + GRACE, EPISODE), 1 - votes[t, 0] + DOUBT
+        for k in range(1, classes):
+            dissent[k] = dissent[k] + rate * (1 - votes[t, k] / faulty - dissent[k]) if best else 0.0
+            beaten[k] = beaten[k] + rate * ((likelihood[t, k] < top) - beaten[k]) if best else 0.0
+            if best and k != best and (second == 0 or dissent[k] < dissent[second]):
                 second = k
-        bests[t], seconds[t] = best, second
-        clues[t, 0] = support[best] / faulty if best else 0.0
-        clues[t, 1] = np.log(max(misfit[t, best] / usual[best], 0.5))
-    return bests, seconds, clues
+        bests[t], seconds[t], ages[t] = best, second, age[0]
+        clues[t, 0], clues[t, 1] = dissent[best], beaten[best]
+        clues[t, 2], clues[t, 3] = np.log(misfit[t, best] + 0.1), 20 / (20 + age[0])
+    return bests, seconds, ages, clues
+
+
+@kernel
+def _weigh(known: Array, gates: Array, patience: Array, best: Array, age: Array, clues: Array) -> tuple[Array, Array]:
+    trust, gate = np.empty(len(best)), np.empty(len(best))
+    for t in range(len(best)):
+        logit = known[0]
+        for i in range(clues.shape[1]):
+            logit += known[i + 1] * clues[t, i]
+        trust[t], gate[t] = 1 / (1 + np.exp(-logit)), gates[best[t]] if age[t] > patience[best[t]] else 1.0
+    return trust, gate

@@ -6,7 +6,7 @@ import numpy as np
 
 from offnormal.core.run import HEALTHY, Array, overflowed
 from offnormal.core.verdict import State, Verdicts
-from offnormal.runtime.alarm import Signs
+from offnormal.runtime.alarm import PROCESS, UNKNOWN, Signs
 from offnormal.runtime.events import Details
 from offnormal.runtime.findings import Findings
 from offnormal.runtime.voters import signals
@@ -47,12 +47,7 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
         if process:
             votes, attention = process.voter.vote(states["process"], signals(residuals, process.shown), fresh)
             opinions = process.decide(states["process"], votes, fits, fresh)
-            best, second, trust, gate = (
-                opinions.best,
-                opinions.second,
-                process.trust(opinions),
-                process.gates[opinions.best],
-            )
+            best, second, (trust, gate) = opinions.best, opinions.second, process.weigh(opinions)
 
     signs = Signs(time, fresh, score, best, trust, gate, blamed, findings.broken, hidden)
     state, fault, trust, failed, onset = model.alarm.advance(states["alarm"], signs, baseline.calm if baseline else 0.0)
@@ -61,6 +56,8 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
     confidence = np.choose(state, [1 - abnormal, trust, np.maximum(abnormal, 0.5) * (1 - trust), 0.0, 0.0])
     runner_up = names[np.where(fault > 0, second, np.where(best > 0, best, second))]
     fault, unsure = names[fault], np.zeros(rows, bool)
+    if baseline and (upset := (state == PROCESS) | (state == UNKNOWN)).any():
+        expected[upset] = expected[upset].clip(*baseline.usual())  # an upset channel misleads the others' estimates
     if baseline is None:
         score = findings.score
         confidence[state == State.NORMAL] = 1 / (1 + score[state == State.NORMAL] ** 4)

@@ -12,7 +12,7 @@ from offnormal.runtime.linear import smooth
 
 SPANS = (3.0, 12.0)  # rows of memory in the trees' features
 SIGNALS = 4  # a channel
-BATCH = 256  # windows at a time
+BATCH = 256  # rows at a time
 
 
 def signals(residuals: Residuals, shown: Array) -> Array:
@@ -30,13 +30,12 @@ def features(rows: Array, fresh: Array, memory: Array) -> Array:
 
 @dataclass(frozen=True)
 class Forest:
-    """Decision trees in flat arrays. A split's children stand at `left` and `right`; a leaf has `feature` -1."""
+    """Decision trees in flat arrays. A split's children stand next to it and at `right`; a leaf has `feature` -1."""
 
     roots: Array
     feature: Array
     threshold: Array
-    left: Array  # for a leaf, its class
-    right: Array
+    right: Array  # for a leaf, its class
     classes: int
 
     def start(self, count: int) -> dict[str, Array]:
@@ -49,7 +48,7 @@ class Forest:
 
     def tally(self, seen: Array) -> Array:
         """The share of trees for each class."""
-        return _tally(self.roots, self.feature, self.threshold, self.left, self.right, self.classes, seen)
+        return _tally(self.roots, self.feature, self.threshold, self.right, self.classes, seen)
 
 
 @dataclass(frozen=True)
@@ -89,22 +88,22 @@ def _signals(filled: Array, level: Array, jitter: Array, shown: Array) -> Array:
     out = np.empty((len(filled), SIGNALS * count), np.float32)
     for t in range(len(filled)):
         for j in range(count):
-            size = np.log1p(abs(level[t, j]) / 2)
-            out[t, j] = shown[j] * np.copysign(np.log1p(abs(filled[t, j]) / 2), filled[t, j])
+            size = np.log(np.float32(1 + abs(level[t, j]) / 2))
+            out[t, j] = shown[j] * np.copysign(np.log(np.float32(1 + abs(filled[t, j]) / 2)), filled[t, j])
             out[t, count + j] = np.copysign(size, level[t, j])
             out[t, 2 * count + j] = size - 0.3 if level[t, j] else 0.0  # 0.3 is the mean size of normal noise
-            out[t, 3 * count + j] = np.log1p(jitter[t, j] / 3)
+            out[t, 3 * count + j] = np.log(np.float32(1 + jitter[t, j] / 3))
     return out
 
 
 @kernel
-def _tally(
-    roots: Array, feature: Array, threshold: Array, left: Array, right: Array, classes: int, seen: Array
-) -> Array:
+def _tally(roots: Array, feature: Array, threshold: Array, right: Array, classes: int, seen: Array) -> Array:
     votes = np.zeros((len(seen), classes))
-    for t in range(len(seen)):
-        for node in roots:
-            while feature[node] >= 0:
-                node = left[node] if seen[t, feature[node]] <= threshold[node] else right[node]
-            votes[t, left[node]] += 1 / len(roots)
-    return votes
+    for start in range(0, len(seen), BATCH):  # one tree for many rows: it stays in the cache, and they take like paths
+        for root in roots:
+            for t in range(start, min(start + BATCH, len(seen))):
+                node = root
+                while feature[node] >= 0:
+                    node = node + 1 if seen[t, feature[node]] <= threshold[node] else right[node]
+                votes[t, right[node]] += 1
+    return votes / len(roots)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import binary_dilation, binary_propagation
 
 from offnormal.core.run import Array
-from offnormal.runtime.baseline import Baseline, Residuals
+from offnormal.runtime.baseline import FARTHEST, Baseline, Residuals
 from offnormal.runtime.linear import BLOCKS, views
 from offnormal.train.limits import WANDERS, drift, limits, strange
 from offnormal.train.modes import find_modes
@@ -37,6 +38,8 @@ def fit_baseline(values: Array, fresh: Array, inputs: Array, rate: float) -> Fit
         rows = scaled[mode == m]
         held_out = fit_relation(rows, in_folds(len(rows)), given_the_rest(len(inputs)), TOLERANCE).held_out
         trusted[mode == m] = ~strange(held_out, judged) if judged.any() else True
+    changes = binary_dilation((np.diff(mode, prepend=mode[0]) != 0) & ~fresh)
+    trusted |= binary_propagation(changes & ~trusted, mask=~trusted)  # the way between two modes is no bad stretch
 
     fresh = (fresh | np.diff(trusted, prepend=False))[trusted]
     values, seen, mode = values[trusted], seen[trusted], mode[trusted]
@@ -55,7 +58,7 @@ def fit_baseline(values: Array, fresh: Array, inputs: Array, rate: float) -> Fit
     def limited(kept: Array) -> Baseline:
         by_mode = [limits(level[kept & (mode == m)], jitter[kept & (mode == m)], rate) for m in range(len(parts))]
         level_limits, jitter_limits = (np.where(judged, one, np.inf) for one in zip(*by_mode, strict=True))
-        reach = np.where(inputs, [scaled.min(axis=0), scaled.max(axis=0)], [[-np.inf], [np.inf]])
+        reach = np.where(judged | inputs, [scaled.min(axis=0), scaled.max(axis=0)], [[-FARTHEST], [FARTHEST]])
         relations = (np.array(one, np.float32) for one in zip(*parts, strict=True))
         return Baseline(mean, scale, *relations, level_limits, jitter_limits, reach)  # type: ignore[call-arg]
 

@@ -32,7 +32,9 @@ def fit_likelihoods(past: Array, label: Array, fold: Array, shows: Array) -> lis
         least = least if k else spread  # no fault is calmer than health: a frozen stretch must not own a class
         sizes[k] = np.abs(relation.held_out / spread).clip(max=FAR).mean(axis=0)
         weights[:, k][..., used], offsets[:, k] = relation.weights / spread[:, None], relation.offsets / spread
-    return [Likelihoods(*one, sizes, share, np.zeros(len(shows)), shows) for one in zip(weights, offsets, strict=True)]
+    share = np.where(share > HELD, 1.0, share)
+    heights = np.log(weights[-1, :, :, -count:].diagonal(axis1=1, axis2=2)) @ share
+    return [Likelihoods(*one, sizes, heights, share, shows) for one in zip(weights, offsets, strict=True)]
 
 
 def _in_turn(channels: int, healthy: Array, leans: tuple[float, ...]) -> Candidates:

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.ndimage import binary_dilation, binary_propagation
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from offnormal.core.run import Array
 from offnormal.runtime.baseline import JITTER_SPAN, LEVEL_SPAN
@@ -14,6 +14,7 @@ WANDER = 7.0  # a level that drifted within the history will drift farther after
 WANDERS = 0.25  # share of a residual's variance that lies between quarters of the history
 STRANGE = 4.0  # times the worst that most stretches of the history show
 MOST_DISTRUSTED = 0.2
+FEWEST_SAMPLES = 12
 
 
 def limits(level: Array, jitter: Array, rate: float) -> tuple[Array, Array]:
@@ -24,7 +25,8 @@ def limits(level: Array, jitter: Array, rate: float) -> tuple[Array, Array]:
     each = rate / (2 * level.shape[1])
     quantile = -ndtri(each / 2)
     means, sizes = _smoothed(level, LEVEL_SPAN), _smoothed(jitter, JITTER_SPAN)
-    by_level = quantile * np.maximum(np.sqrt(np.mean(means**2, axis=0)) + WANDER * drift(level), LEAST_LEVEL)
+    spread = -stdtrit(_freedom(means), each / 2) * np.sqrt(np.mean(means**2, axis=0))
+    by_level = np.maximum(spread + quantile * WANDER * drift(level), quantile * LEAST_LEVEL)
     skewed = (1 + quantile * sizes.std(axis=0) / 3) ** 3 - 1  # Wilson and Hilferty's quantile of a gamma
     by_jitter = np.maximum(skewed + quantile * WANDER * drift(jitter), quantile * LEAST_JITTER)
     return (
@@ -46,6 +48,13 @@ def strange(residuals: Array, judged: Array) -> Array:
     ratio = (sizes / np.maximum(usual, 0.02 * np.abs(centred[:, judged]).max(axis=0) + 1e-9)).max(axis=1)
     rows = binary_dilation(binary_propagation(ratio > STRANGE, mask=ratio > STRANGE / 2.5), iterations=3)
     return rows if rows.mean() <= MOST_DISTRUSTED else np.zeros(len(rows), bool)
+
+
+def _freedom(means: Array) -> Array:
+    """How many independent samples each channel's spread rests on: a short history of a slow channel has few."""
+    lag = int(LEVEL_SPAN)
+    alike = ((means[lag:] * means[:-lag]).sum(axis=0) / ((means**2).sum(axis=0) + 1e-12)) ** 2
+    return np.maximum(len(means) / lag * (1 - alike) / (1 + alike), FEWEST_SAMPLES)
 
 
 def _smoothed(residuals: Array, span: float) -> Array:

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from offnormal.core.run import Array
+from offnormal.core.run import Array, spans
 from offnormal.runtime.baseline import Residuals
-from offnormal.runtime.likelihoods import Fits, Likelihoods
+from offnormal.runtime.likelihoods import EPISODE, Fits, Likelihoods
 from offnormal.runtime.linear import views
 from offnormal.runtime.process import Opinions, ProcessModel
 from offnormal.runtime.voters import Forest, Network, signals
@@ -19,7 +19,9 @@ from offnormal.train.voters import fit_forest, fit_network
 
 WEIGHT = 0.3  # of the likelihoods beside the trees: rows are not as independent as they assume
 SHOWS = 0.1  # share of a class's rows in which a sensor must look failed, for the class to account for that
-KNOWN = np.array([0.0, 6.0, -2.0])
+GATE = 0.5  # of the score that 95% of a class's rows pass
+PATIENCE = 1.0  # times the longest healthy stretch that was taken for the class
+KNOWN = np.array([5.1, -4.1, -5.4, -1.1, -2.2])  # fitted once on simulated plants, with one new fault to eight known
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     scaled = baseline.scaled(history.values)
     residuals = baseline.residuals(baseline.start(), scaled, np.isnan(scaled), fresh)
     trusted = np.flatnonzero(label == 0)[healthy.trusted]
+    again = Residuals(*(one[trusted] for one in residuals))
     for whole, held_out in zip(residuals[1:3], healthy.held_out[1:3], strict=True):
         whole[trusted] = held_out  # new healthy rows will fit less well than those that the baseline saw
     scores = baseline.score(baseline.start(), Residuals(*residuals), fresh)
@@ -53,33 +56,31 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     shows = np.array([suspect[learned & (label == k)].mean(axis=0) > (SHOWS if k else 1) for k in classes])
     likelihoods = fit_likelihoods(views(residuals.filled, fresh)[learned], label[learned], fold[learned], shows)
     shown = (np.isfinite(baseline.level_limits[0]) & ~healthy.wandering).astype(np.float32)
+    # Healthy rows are shown twice, since new ones fit the baseline anywhere between held-out rows and its own.
+    seen = np.concatenate([signals(residuals, shown), signals(again, shown)])
+    twice = np.concatenate([np.arange(len(label)), trusted])
+    breaks = np.concatenate([fresh, fresh[trusted] | (np.diff(trusted, prepend=-2) > 1)])
     voter: Forest | Network
     if settings.process_model == "default":
-        (voter, votes), curve = fit_forest(signals(residuals, shown), fresh, label, fold, settings.seed), []
+        (voter, votes), curve = fit_forest(seen, breaks, label[twice], fold[twice], settings.seed), []
     else:
         name, training = settings.process_model, settings.training
-        voter, votes, curve = fit_network(name, signals(residuals, shown), fresh, label, fold, training)
+        voter, votes, curve = fit_network(name, seen, breaks, label[twice], fold[twice], training)
 
     fits = _held_out(likelihoods, scaled, suspect, fresh, fold.clip(0))
-    prior = _handicaps(fits.likelihood[trusted])
-    usual = np.array([np.quantile(fits.misfit[learned & (label == k), k], 0.75) for k in classes]).clip(0.02)
+    handicaps = _handicaps(fits.likelihood[trusted])
+    final = replace(likelihoods[-1], heights=likelihoods[-1].heights + handicaps)
     weight = WEIGHT if isinstance(voter, Forest) else 0.0  # a network that was asked for names the class alone
-    model = ProcessModel(
-        history.labels[1:],
-        replace(likelihoods[-1], prior=prior),
-        voter,
-        shown,
-        weight,
-        usual,
-        np.ones(len(usual)),
-        KNOWN,
-    )
-    rows = np.flatnonzero(~np.isnan(votes[:, 0]) & (learned | (label > 0)))
+    gates = [min(1.0, GATE * np.quantile(scores[learned & (label == k)], 0.05)) if k else 1.0 for k in classes]
+    model = ProcessModel(history.labels[1:], final, voter, shown, weight, np.array(gates), np.zeros(len(gates)), KNOWN)
+
+    rows = np.flatnonzero(~np.isnan(votes[: len(label), 0]) & (learned | (label > 0)))
     starts = np.diff(np.cumsum(fresh)[rows], prepend=0) > 0
-    fits = Fits(fits.likelihood[rows] + prior, fits.misfit[rows], fits.excused[rows])
+    fits = Fits(fits.likelihood[rows] + handicaps, fits.misfit[rows], fits.excused[rows])
     opinions = model.decide(model.start(), votes[rows], fits, starts)
-    gates = [_gate(k, scores[rows], label[rows], learned[rows], opinions.best) for k in classes]
-    return FittedProcess(replace(model, gates=np.array(gates)), rows, starts, scores[rows], opinions, curve)
+    mistaken = [max((b - a for a, b in spans((label[rows] == 0) & (opinions.best == k))), default=0) for k in classes]
+    patience = np.minimum(PATIENCE * np.array(mistaken), EPISODE)
+    return FittedProcess(replace(model, patience=patience), rows, starts, scores[rows], opinions, curve)
 
 
 def _showing(history: History, scores: Array, calm: float) -> Array:
@@ -106,11 +107,3 @@ def _handicaps(likelihood: Array) -> Array:
     """What to add to each class so that health wins on healthy rows: a class that leans on it has seen more data."""
     gain = likelihood - likelihood[:, :1]
     return np.minimum(0.0, -np.median(gain, axis=0) - 0.5 * gain.clip(-10).std(axis=0))
-
-
-def _gate(k: int, scores: Array, label: Array, learned: Array, best: Array) -> float:
-    """Under most of the class's own scores, but over those of any healthy row that was taken for it."""
-    own = scores[learned & (label == k)]
-    if k == 0 or not len(own):
-        return 1.0
-    return float(min(1.0, max(0.8 * np.quantile(own, 0.05), 1.2 * scores[(label == 0) & (best == k)].max(initial=0))))

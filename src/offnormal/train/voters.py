@@ -57,18 +57,18 @@ def _thinned(label: Array, chosen: Array) -> Array:
 def _grown(seen: Array, label: Array, classes: int, count: int, seed: int) -> Forest:
     model = ExtraTreesClassifier(count, min_samples_leaf=3, class_weight="balanced", random_state=seed, n_jobs=-1)
     trees = [one.tree_ for one in model.fit(seen, label).estimators_]
+    # Trees grow depth first, so a left child is the next node.
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     nodes = [
         (
             tree.feature.clip(-1),
             tree.threshold,
-            np.where(tree.feature < 0, model.classes_[tree.value[:, 0].argmax(axis=1)], tree.children_left + root),
-            tree.children_right + root,
+            np.where(tree.feature < 0, model.classes_[tree.value[:, 0].argmax(axis=1)], tree.children_right + root),
         )
         for tree, root in zip(trees, roots, strict=True)
     ]
-    kinds = (np.int32, np.float32, np.int32, np.int32)
-    feature, threshold, left, right = (
+    kinds = (np.int32, np.float32, np.int32)
+    feature, threshold, right = (
         np.concatenate(one).astype(kind) for one, kind in zip(zip(*nodes, strict=True), kinds, strict=True)
     )
-    return Forest(roots, feature, threshold, left, right, classes)
+    return Forest(roots, feature, threshold, right, classes)
