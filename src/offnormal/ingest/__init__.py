@@ -3,7 +3,8 @@
 from offnormal.ingest.align import SAME
 from offnormal.ingest.cells import drop_sentinels, is_missing, reading
 from offnormal.ingest.names import channel_key, match, split_unit, unit_key
-from offnormal.ingest.pipeline import describe, read, stream
+from offnormal.ingest.notes import describe
+from offnormal.ingest.pipeline import read, stream
 from offnormal.ingest.settings import ReadSettings
 from offnormal.ingest.sources import files
 from offnormal.ingest.writing import format_time, write_csv

@@ -43,7 +43,7 @@ def patience(time: Array) -> float:
     return float(max(1.5 * long, GAP * (long - short)))
 
 
-def is_slow(time: Array, period: float) -> bool:
+def _is_slow(time: Array, period: float) -> bool:
     """Whether a column that is filled at these times skips rows by habit, as an analyser does."""
     return len(time) > 2 and usual_step(time[:HABIT]) > 1.5 * period
 
@@ -65,6 +65,14 @@ def held(track: Track, time: Array, hold: float, slack: float) -> tuple[Array, A
     return np.where(fresh, track.values[0][latest], np.nan), np.where(fresh, track.codes[0][latest], EMPTY)
 
 
+def slow_columns(chunks: Iterator[Track], holed: list[int], period: float) -> dict[int, float]:
+    """Those of a wide track's columns whose empty cells mean `as before`, each with the time for which that holds."""
+    seen = {j: np.empty(0) for j in holed}
+    while any(len(time) < HABIT for time in seen.values()) and (chunk := next(chunks, None)):
+        seen = {j: np.r_[time, chunk.time[chunk.codes[j] != EMPTY]][:HABIT] for j, time in seen.items()}
+    return {j: patience(time) for j, time in seen.items() if _is_slow(time, period)}
+
+
 def fill_slow(chunks: Iterable[Track], holds: dict[int, float]) -> Iterator[Track]:
     """A wide track in which the columns of `holds` keep their last reading over empty cells."""
     before: dict[int, Track] = {}
@@ -73,11 +81,8 @@ def fill_slow(chunks: Iterable[Track], holds: dict[int, float]) -> Iterator[Trac
         for j, hold in holds.items():
             own = chunk.only(j)[chunk.codes[j] != EMPTY]
             if last := before.get(j):
-                parts = (
-                    np.concatenate([getattr(one, part) for one in (last, own)], -1)
-                    for part in ("time", "values", "codes")
-                )
-                own = Track(own.run, own.columns, *parts)
+                values, codes = np.c_[last.values, own.values], np.c_[last.codes, own.codes]
+                own = replace(own, time=np.r_[last.time, own.time], values=values, codes=codes)
             chunk.values[j], chunk.codes[j] = held(own, chunk.time, hold, 0)
             before[j] = own[-1:]
         yield chunk
@@ -92,19 +97,14 @@ class Tags:
         self.time = np.unique(np.concatenate([track.time for track in sensors]))
         self.shared = len(self.time) <= 1.02 * max(map(len, sensors))
         steps = np.diff(self.time) if self.shared else np.concatenate([np.diff(track.time) for track in sensors])
-        self.period = self._finest = _usual(steps)
+        self.period = self.finest = _usual(steps)
         if not self.shared and len(steps):
             sizes, counts = np.unique(steps.round(6), return_counts=True)
             exact = counts.max() >= len(steps) / 4 and sizes[counts.argmax()]
             self.period = float(exact or f"{self.period:.2g}")
-            self._finest = float(np.quantile(steps, 0.1))
+            self.finest = float(np.quantile(steps, 0.1))
 
-    def pace(self, target: float) -> float:
-        """The period of its rows, if those of `target` are wanted."""
-        return self.period if self.shared or self._finest > SAME * target else target
-
-    def rows(self, target: float, columns: Sequence[Column], hold: float | None) -> Iterator[Track]:
-        period = self.pace(target)
+    def rows(self, period: float, columns: Sequence[Column], hold: float | None) -> Iterator[Track]:
         time = self.time if self.shared else self._grid(period, len(columns))
         self._check(len(time), len(columns))
         tracks = {track.columns[0]: (track, hold_for(track, hold)) for track in self.tracks}
@@ -122,19 +122,15 @@ class Tags:
 
     def _grid(self, period: float, width: int) -> Array:
         """A row each period from each sample until the next is overdue, so that a gap costs nothing."""
-        phases, counts = np.unique((self.time[: 5 * HABIT] % period / period).round(4) % 1, return_counts=True)
-        common = counts.max() >= 0.8 * counts.sum()
-        origin = self.time[0] // period * period
-        if common:
-            origin = self.time[
-                np.argmax((self.time[: 5 * HABIT] % period / period).round(4) % 1 == phases[counts.argmax()])
-            ]
+        phases = (self.time[: 5 * HABIT] % period / period).round(4) % 1
+        _, firsts, counts = np.unique(phases, return_index=True, return_counts=True)
+        common = counts.max() >= 0.8 * len(phases)  # the grid keeps a phase that most samples share
+        origin = self.time[firsts[counts.argmax()]] if common else self.time[0] // period * period
         slots = (self.time - origin) / period
         first = np.ceil(slots - 1e-4)
         last = np.maximum(first, np.floor(slots + min(patience(self.time) / period, 1e12)))
-        sizes = np.maximum(
-            np.minimum(last + 1, np.r_[first[1:], max(np.floor(slots[-1] + 1e-4), first[0]) + 1]) - first, 0
-        )
+        following = np.r_[first[1:], max(np.floor(slots[-1] + 1e-4), first[0]) + 1]
+        sizes = np.maximum(np.minimum(last + 1, following) - first, 0)
         self._check(sizes.sum(), width)
         sizes = sizes.astype(int)
         grid = origin + period * (np.repeat(first - sizes.cumsum() + sizes, sizes) + np.arange(sizes.sum()))
@@ -152,7 +148,7 @@ def _without_filler(track: Track) -> Track:
     """A slow tag that was exported with an empty cell at every other time."""
     filled = track.codes[0] != EMPTY
     slow = (
-        not filled.all() and track.columns[0].role == "reading" and is_slow(track.time[filled], usual_step(track.time))
+        not filled.all() and track.columns[0].role == "reading" and _is_slow(track.time[filled], usual_step(track.time))
     )
     return track[filled] if slow else track
 

@@ -13,10 +13,9 @@ from offnormal.core.run import Array
 from offnormal.ingest.names import PREFIXES, UNIT, clean
 from offnormal.ingest.settings import ReadSettings
 
-SENTINELS = (-200.0, -999.0, -999.25, -999.9, -999.99, -6999.0, -7999.0, -9999.0, -9999.9, -9999.99, -32768.0)
-SENTINELS += (-99999.0, -999999.0)
-SWITCHES = (("off", "on"), ("false", "true"), ("no", "yes"), ("closed", "open"), ("stopped", "running"))
-SWITCHES += (("stop", "run"), ("inactive", "active"), ("disabled", "enabled"))
+SENTINELS = (-200, -999, -999.25, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -9999.99, -32768, -99999, -999999)
+_PAIRS = "off/on false/true no/yes closed/open stopped/running stop/run inactive/active disabled/enabled"
+SWITCHES = tuple(tuple(pair.split("/")) for pair in _PAIRS.split())
 BLANKS = frozenset(
     {"", "nan", "-nan", "null", "na", "n/a", "<na>", "nat", "-", "--", "---", "\u2013", "\u2014", "?", "."}
 )
@@ -33,7 +32,11 @@ _NUMBER = re.compile(
 )
 _WHOLE = re.compile(r"[0-9]*|[1-9][0-9]{0,2}(?:\D[0-9]{2,3})*\D[0-9]{3}")
 _EITHER = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or thousands
-_PROOF = r"(?m)^ ?[-+\u2212]?(?:(?:0|\d{{4,}}|\d+[{1}' ][\d{1}' ]*){0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))(?:[eE][-+]?\d+| ?[%°]\w?)? ?$"
+_PROOF = (  # of the mark {0} against the other mark {1}
+    r"(?m)^ ?[-+\u2212]?(?:(?:0|\d{{4,}}|\d+[{1}' ][\d{1}' ]*){0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))"
+    r"(?:[eE][-+]?\d+| ?[%°]\w?)? ?$"
+)
+_NARROW = {0xFF00 + code: 0x20 + code for code in range(1, 95)}  # full-width digits and signs
 
 
 def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | None:
@@ -47,7 +50,9 @@ def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | No
 
 def number(text: str, decimal: str | None = "") -> tuple[float, str] | None:
     """The number in a clean cell, and the unit after it. With no `decimal`, `1,234` is refused."""
-    found = _NUMBER.fullmatch(text) if len(text) < 80 else None
+    text = text.translate(_NARROW)
+    signed = f"-{text[:-1]}" if text.endswith("-") else text
+    found = _NUMBER.fullmatch(signed) if len(text) < 80 else None
     if not found or (found[5] and not UNIT.fullmatch(found[5])):
         return None
     bracket, sign, digits, exponent, unit = found.groups()

@@ -72,9 +72,11 @@ class Column:
         """Add a block to what is known of the whole column."""
         self.counts += np.bincount(codes, minlength=256)
         low = values[values <= 0.8 * max(SENTINELS)] if sentinels is None else values
-        for mark in (SENTINELS if sentinels is None else sentinels) if len(low) else ():
-            self.hits[mark] += (hits := int(among(low, [mark]).sum()))
-            self.near[mark] += int((np.abs(low - mark) < -0.2 * mark).sum()) - hits if sentinels is None else 0
+        marks = () if not len(low) else SENTINELS if sentinels is None else sentinels
+        others = low[~among(low, marks)] if marks and sentinels is None else low[:0]
+        for mark in marks:
+            self.hits[mark] += int(among(low, [mark]).sum())
+            self.near[mark] += int((np.abs(others - mark) < -0.2 * mark).sum())
 
     @property
     def sentinels(self) -> dict[float, int]:
@@ -86,13 +88,17 @@ class Column:
         """How often each word occurs."""
         return {word: int(self.counts[code]) for word, code in self.words.items() if code >= BAD and self.counts[code]}
 
+    def holds_numbers(self) -> bool:
+        """Whether it has more than a few numbers among names or remarks."""
+        return self.counts[NUMBER] > sum(count for word, count in self.text.items() if not is_missing(word)) / 100
+
     def states(self, expected: bool) -> tuple[str, ...]:
         """The words of a column of states, in the order of their numbers. Remarks and names are no states."""
         found: Counter[str] = Counter()
         for word, count in self.text.items():
             found[word.casefold()] += 0 if is_missing(word) else count
         words, cells = sorted(+found), found.total()
-        if not words or self.counts[NUMBER] > cells / 20 or self.counts[OTHER]:
+        if not words or self.holds_numbers() or self.counts[OTHER]:
             return ()
         if switch := next((pair for pair in SWITCHES if set(words) <= set(pair)), None):
             return switch

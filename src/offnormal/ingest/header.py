@@ -14,7 +14,7 @@ from offnormal.ingest.stamps import is_date, is_elapsed
 TOP = 300  # rows that are looked at
 TIME_NAME = re.compile(
     r"((date|event|sample|local|utc|gmt|unix|epoch|elapsed|rel|relative|test|log) ?)?"
-    r"(time ?stamp|time|date|zeit|zeitstempel|datum|uhrzeit|fecha|hora|heure|temps|tiempo|tempo|epoch|elapsed|ts|时间|日時)"
+    r"(time ?stamp|time|date|epoch|elapsed|ts|zeit|zeitstempel|datum|uhrzeit|fecha|hora|tiempo|heure|temps)"
     r"( ?(utc|gmt|local|iso|ms|us|s|secs?|seconds|min|minutes|h|hrs?|hours|days))?|seconds|secs|millis|minutes"
 )
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")

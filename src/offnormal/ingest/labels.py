@@ -1,6 +1,7 @@
 """Label columns to labels, and the channels that give them away."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 
@@ -21,7 +22,8 @@ def bare_label(text: str) -> str:
 
 
 def label_key(text: str) -> str:
-    return bare_label(text).casefold()
+    """The form in which labels are compared."""
+    return bare_label(unicodedata.normalize("NFKC", text)).casefold().removesuffix(".")
 
 
 class Labeller:

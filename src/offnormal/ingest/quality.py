@@ -1,18 +1,39 @@
-"""Which cells of a quality column say that their reading is bad."""
+"""Quality columns, and which of their cells say that a reading is bad."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.ingest.cells import is_missing
+from offnormal.ingest.glance import Glance
 from offnormal.ingest.labels import label_key
-from offnormal.ingest.names import listed
+from offnormal.ingest.names import channel_key, listed
 from offnormal.ingest.table import Table, texts
 
+QUALITY = re.compile(r"(?i)(.*?)[ ._:/-]{0,3}(quality|validity|status|(?<![a-z])(?:q|qc|flag|is ?good))(?: ?code)?")
 _GOOD = re.compile(r"good.*|ok|valid|normal|")
 _BAD = re.compile(r"(bad|uncertain|questionable|suspect|stale|doubtful|fail|not).*")
+
+
+def take_qualities(glance: Glance) -> dict[int, int]:
+    """The quality column of each reading that has one. `Pump Status` in 0 and 1, or a product's `Quality`, is none."""
+    names, given = glance.table.names, bool(glance.settings.good_quality)
+    owners = {channel_key(re.sub(r"(?i)[ ._]value$", "", names[j])): j for j in glance.free if names[j]}
+    counts, found = Counter(names), {}
+    for j in glance.free:
+        if j not in glance.kept and (named := QUALITY.fullmatch(names[j][:300])):
+            owner = owners.get(channel_key(named[1]))
+            worded = any(re.match("(?i)good|bad|uncertain", cell) for cell in glance.samples[j])
+            coded = named[2].lower() in ("quality", "validity") and (given or owner is not None or counts[names[j]] > 1)
+            if worded or coded or (given and not named[1]):
+                found[j] = (
+                    [owner] if owner is not None else [j - 1] if named[1] or counts[names[j]] > 1 else glance.free
+                )
+    glance.take(list(found))
+    return {owner: j for j, owned in found.items() for owner in owned}
 
 
 class Quality:

@@ -1,22 +1,19 @@
 """One table, read through once to learn what it holds, and then given out in chunks."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, after_gap
-from offnormal.ingest import align, limits
+from offnormal.core.run import GAP, HEALTHY, LEFT_OUT, Array, Run
+from offnormal.ingest import align
 from offnormal.ingest.align import Tags
-from offnormal.ingest.cells import CUT_SHORT
-from offnormal.ingest.columns import EMPTY, NUMBER, Column
+from offnormal.ingest.census import Census, choose_channels
+from offnormal.ingest.columns import EMPTY
 from offnormal.ingest.labels import Labeller
-from offnormal.ingest.names import listed, match
-from offnormal.ingest.ordering import Key, arrange
+from offnormal.ingest.ordering import arrange
 from offnormal.ingest.settings import ReadSettings
-from offnormal.ingest.table import NotData, Table
+from offnormal.ingest.table import Table
 from offnormal.ingest.tracks import Splitter, Track
 
 
@@ -27,174 +24,96 @@ class Recording:
     """
 
     def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], date_order: str | None) -> None:
-        self.table, self.settings, self.place = table, settings, table.place
-        self._splitter = Splitter(table, settings, wanted, date_order)
-        self._sizes: Counter[Key] = Counter()
+        self._table, self._hold, self.place = table, settings.hold, table.place
+        self._splitter = splitter = Splitter(table, settings, wanted, date_order)
+        self._census = census = Census(splitter)
+        self._columns = list(filter(None, splitter.columns.values()))
+        self._channels = choose_channels(self._columns, table, wanted)
         self._runs: dict[str, Track | Tags] | None = None
-        period, kept = self._survey()
-        self._columns = list(filter(None, self._splitter.columns.values()))
-        self.names = [*table.names, *(name for name in self._splitter.columns if isinstance(name, str))]
+        self._retained, self._paces, clock = True, list[float](), splitter.clock
+        if census.streams:
+            self._keys, self.rows, self.span = [next(iter(census.sizes))[0]], census.sizes.total(), census.span
+            period, widest = align.commonest(census.periods), census.widest
+        else:
+            runs, zone = self._arrange()
+            times, clock = [run.time for run in runs.values()], replace(clock, zone=zone or clock.zone)
+            self._keys, self._runs, self.rows = list(runs), runs, sum(map(len, times))
+            self.span = min(time[0] for time in times), max(time[-1] for time in times)
+            period = align.commonest((_period(run), len(run.time)) for run in runs.values())
+            widest = max(np.diff(time).max(initial=0) for time in times)
+            self._paces = [run.finest for run in runs.values() if isinstance(run, Tags) and not run.shared]
+        if self._paces:
+            table.note("The tags do not share their times. Each row has their latest values (settings: period, hold).")
+        elif widest > GAP * period:
+            table.note("Gaps in time end every window: the rows after one start afresh.")
+        names = tuple(column.name for column in self._channels)
+        units = {column.name: column.unit for column in self._channels if column.unit}
+        states = {column.name: words for column, words in self._channels.items() if words}
+        self.outline = Run("", names, np.empty(0), np.empty((0, len(names))), clock, period, None, units, states)
+        self.cells, self.notes = census.cells, list(table.notes)
+        self.names = [*table.names, *(name for name in splitter.columns if isinstance(name, str))]
+        self.names += [column.name for column in self._columns]
         self.labelled = any(column.role == "label" for column in self._columns)
         self.suspects = [column.name for column in self._columns if column.role == "suspect"]
-        self._states = self._choose_channels(wanted)
-        self._zone, self.runs = None, [run for run, _ in self._sizes][:1]
-        if not self._streamed:
-            runs = self._arranged(kept)
-            self.runs = list(runs)
-            self.span = min(run.time[0] for run in runs.values()), max(run.time[-1] for run in runs.values())
-            period = align.commonest((_period(run), len(run.time)) for run in runs.values())
-            self._note_gaps((run.time for run in runs.values() if isinstance(run, Track)), period)
-        self.rows = self._sizes.total() if self._streamed else sum(len(run.time) for run in runs.values())
-        units = {column.name: column.unit for column in self._states if column.unit}
-        states = {column.name: words for column, words in self._states.items() if words}
-        names = tuple(column.name for column in self._states)
-        clock = replace(self._splitter.clock, zone=self._zone or self._splitter.clock.zone)
-        self.outline = Run("", names, np.empty(0), np.empty((0, len(names))), clock, period, None, units, states)
-        self._unshared = [run for run in (self._runs or {}).values() if isinstance(run, Tags) and not run.shared][:1]
-        if self._unshared:
-            table.note("The tags do not share their times. Each row has their latest values (settings: period, hold).")
 
     def pace(self, target: float) -> float:
         """The period of the rows that `chunks` gives when those of `target` are wanted."""
-        own = self._unshared[0].pace(target) if self._unshared else self.outline.period
-        return own if own > 0 else target
+        gridded = self._paces and min(self._paces) <= align.SAME * target
+        return self.outline.period if self.outline.period > 0 and not gridded else target
 
     def run_names(self, name: str) -> list[str]:
         """The names of its runs, if the table's is `name`."""
-        return [f"{name}/{key}" for key in self.runs] if len(self.runs) > 1 else [name]
+        return [f"{name}/{key}" for key in self._keys] if len(self._keys) > 1 else [name]
 
-    def forget(self) -> None:
-        """Free its memory. It is read again when it is needed."""
-        self._runs = None
-        self.table.forget()
+    def retain(self, rows: bool) -> None:
+        """Keep its rows in memory, or read them again whenever they are needed."""
+        self._retained, self._runs = rows, self._runs if rows else None
+        self._table.forget()
 
     def chunks(self, name: str, target: float, labeller: Labeller, wary: bool) -> Iterator[Run]:
         """Its runs in time order. If `wary`, rows that an unnamed label column marks are left out."""
-        for key, run in zip(self.runs, self.run_names(name), strict=True):
-            named = replace(self.outline, name=run, period=self.pace(target))
-            for track in self._rows(key, named.period):
-                values = np.empty((len(track), len(self._states)))
-                place = {column: j for j, column in enumerate(track.columns)}
-                for at, (column, words) in enumerate(self._states.items()):
-                    values[:, at] = column.readings(track.values[place[column]], track.codes[place[column]], words)
-                yield replace(
-                    named, time=np.array(track.time), values=values, labels=self._labels(track, labeller, wary)
-                )
+        runs = {} if self._census.streams else self._runs or self._arrange()[0]
+        for key, run in zip(self._keys, self.run_names(name), strict=True):
+            outline = replace(self.outline, name=run, period=self.pace(target))
+            for rows in self._rows(runs.get(key), outline.period):
+                values = np.empty((len(rows), len(self._channels)))
+                places = {column: j for j, column in enumerate(rows.columns)}
+                for at, (column, words) in enumerate(self._channels.items()):
+                    values[:, at] = column.readings(rows.values[places[column]], rows.codes[places[column]], words)
+                yield replace(outline, time=np.array(rows.time), values=values, labels=_labels(rows, labeller, wary))
+        self.retain(self._retained)
 
-    def _survey(self) -> tuple[float, list[Track] | None]:
-        """Count what each column holds. Gives the period, and the pieces if they are few enough to keep."""
-        wide, kept, steps = self._splitter.layout.kind == "wide", [], []
-        self.cells, self._busy, last, ordered, gaps = 0, 0, -np.inf, wide, []
-        for piece in self._splitter.pieces():
-            self._sizes[piece.run, piece.columns] += len(piece)
-            self.cells += piece.values.size
-            for column, values, codes in zip(piece.columns, piece.values, piece.codes, strict=True):
-                column.count(values, codes, self.settings.sentinels)
-            if wide:
-                sensors = [column.role == "reading" for column in piece.columns]
-                self._busy += int((piece.codes[sensors] != EMPTY).any(axis=0).sum())
-                ordered, last = ordered and bool((np.diff(piece.time, prepend=last) > 0).all()), piece.time[-1]
-                steps.append((align.usual_step(piece.time), len(piece)))
-                widest = np.diff(piece.time, prepend=piece.time[0]).argmax()
-                gaps.append(piece.time[max(widest - 1, 0) : widest + 1].copy())
-            elif self.cells > limits.SAMPLES:
-                raise InputError(
-                    f"{self.place} has over {limits.SAMPLES:,} samples. Split it, or export a column per tag."
-                )
-            if not wide or self.cells <= limits.KEPT:
-                kept.append(piece)
-        if not self._sizes:
-            raise NotData(
-                f"{self.place} has no column of readings, or no rows with a time. Check that it is the right file."
-            )
-        clock, large = self._splitter.clock, wide and self.cells > limits.KEPT
-        local = clock.kind == "dated" and not clock.zone and self.settings.timezone
-        fullest = max(
-            (one.counts.sum() - one.counts[EMPTY] for one in piece.columns if one.role == "reading"), default=0
-        )
-        self._sparse = wide and clock.kind != "rows" and fullest < 0.6 * self._busy
-        self._streamed = large and ordered and len(self._sizes) == 1 and not local and not self._sparse
-        if self._streamed:
-            self.span = kept[0].time[0] if kept else gaps[0][0], last
-            self._note_gaps(gaps, align.commonest(steps))
-        return align.commonest(steps), None if large else kept
+    def _arrange(self) -> tuple[dict[str, Track | Tags], str | None]:
+        census, runs = self._census, dict[str, Track | Tags]()
+        arranged, zone = arrange(census.take_pieces() or self._splitter.pieces(), census.sizes, self._splitter)
+        for key, tracks in arranged.items():
+            if census.sparse:
+                tracks = [tracks[0].only(j)[codes != EMPTY] for j, codes in enumerate(tracks[0].codes)]
+            runs[key] = tracks[0] if census.wide and not census.sparse else Tags(tracks, self.place)
+        return runs, zone
 
-    def _choose_channels(self, wanted: Sequence[str]) -> dict[Column, tuple[str, ...]]:
-        """The columns that hold numbers or states, with their states, and a note of all that is missing data."""
-        columns = [column for column in self._columns if column.role == "reading"]
-        expected = set(match([column.name for column in columns], list(dict.fromkeys(wanted))))
-        chosen, reasons, affected = {}, Counter[str](), []
-        for j, column in enumerate(columns):
-            words = column.states(j in expected)
-            if (
-                words
-                or column.counts[NUMBER] > max(column.counts[NUMBER + 3 :].sum() / 1000, 0)
-                or not any(self.table.names)
-            ):
-                chosen[column] = words
-                lost = {word: count for word, count in column.text.items() if word.casefold() not in words}
-                lost |= {f"{mark:g}": count for mark, count in column.sentinels.items()}
-                reasons.update(lost)
-                affected += [column.name] * bool(lost)
-        if not any(words or column.counts[NUMBER] for column, words in chosen.items()):
-            raise NotData(
-                f"{self.place} has no column of readings. Check that it is the right file, and its separator."
-            )
-        if idle := [one.name for one in columns if one not in chosen and (one.text or one.name in self.table.names)]:
-            self.table.note(f"Left out, as they hold no readings: {listed(idle)}.")
-        if reasons:
-            causes = ", ".join(f"{word[:40]!r} ({count:,})" for word, count in reasons.most_common(6))
-            setting = " (setting: sentinels)" * any(column.sentinels for column in chosen)
-            self.table.note(f"Read as missing data: {causes}, in {listed(affected)}{setting}.")
-        if any(word.casefold() == CUT_SHORT for word in reasons):
-            self.table.note("The export is cut short: it says 'Resize to show all values'.")
-        return chosen
-
-    def _note_gaps(self, times: Iterable[Array], period: float) -> None:
-        if any(after_gap(time, period)[1:].any() for time in times):
-            self.table.note("Gaps in time end every window: the rows after one start afresh.")
-
-    def _arranged(self, kept: list[Track] | None = None) -> dict[str, Track | Tags]:
-        if self._runs is None:
-            runs, self._zone = arrange(kept or self._splitter.pieces(), self._sizes, self._splitter)
-            self._runs = {}
-            for key, tracks in runs.items():
-                if self._sparse:  # each tag has rows of its own
-                    tracks = [tracks[0].only(j)[codes != EMPTY] for j, codes in enumerate(tracks[0].codes)]
-                wide = self._splitter.layout.kind == "wide" and not self._sparse
-                self._runs[key] = tracks[0] if wide else Tags(tracks, self.place)
-        return self._runs
-
-    def _rows(self, key: str, period: float) -> Iterator[Track]:
-        run = None if self._streamed else self._arranged()[key]
+    def _rows(self, run: Track | Tags | None, period: float) -> Iterator[Track]:
         if isinstance(run, Tags):
-            return run.rows(period, self._columns, self.settings.hold)
+            return run.rows(period, self._columns, self._hold)
 
         def slices() -> Iterator[Track]:
             for whole in self._splitter.pieces() if run is None else [run]:
                 step = align.chunk_rows(len(whole.columns))
                 yield from (whole[at : at + step] for at in range(0, len(whole), step))
 
-        return align.fill_slow(slices(), self._slow_columns(slices(), period))
-
-    def _slow_columns(self, chunks: Iterator[Track], period: float) -> dict[int, float]:
-        """The columns whose empty cells mean `as before`, each with the time for which that holds."""
-        holed = [j for j, column in enumerate(self._columns) if column in self._states and column.counts[EMPTY]]
-        if self.settings.hold is not None:
-            return dict.fromkeys(holed, self.settings.hold)
-        seen = {j: np.empty(0) for j in holed}
-        while any(len(time) < align.HABIT for time in seen.values()) and (chunk := next(chunks, None)):
-            seen = {j: np.r_[time, chunk.time[chunk.codes[j] != EMPTY]][: align.HABIT] for j, time in seen.items()}
-        return {j: align.patience(time) for j, time in seen.items() if align.is_slow(time, period)}
-
-    def _labels(self, track: Track, labeller: Labeller, wary: bool) -> Array | None:
-        columns = list(zip(track.columns, track.codes, strict=True))
-        for column, codes in columns:
-            if column.role == "label":
-                return labeller.of_column(column, codes)
-        marks = [labeller.marks(column, codes) for column, codes in columns if column.role == "suspect" and wary]
-        return np.array([HEALTHY, LEFT_OUT], object)[np.any(marks, axis=0).astype(int)] if marks else None
+        holed = [j for j, column in enumerate(self._columns) if column in self._channels and column.counts[EMPTY]]
+        holds = align.slow_columns(slices(), holed, period) if self._hold is None else dict.fromkeys(holed, self._hold)
+        return align.fill_slow(slices(), holds)
 
 
 def _period(run: Track | Tags) -> float:
     return run.period if isinstance(run, Tags) else align.usual_step(run.time)
+
+
+def _labels(rows: Track, labeller: Labeller, wary: bool) -> Array | None:
+    columns = list(zip(rows.columns, rows.codes, strict=True))
+    for column, codes in columns:
+        if column.role == "label":
+            return labeller.of_column(column, codes)
+    marks = [labeller.marks(column, codes) for column, codes in columns if column.role == "suspect" and wary]
+    return np.array([HEALTHY, LEFT_OUT], object)[np.any(marks, axis=0).astype(int)] if marks else None

@@ -21,7 +21,6 @@ from offnormal.ingest.names import clean
 from offnormal.ingest.settings import ReadSettings
 from offnormal.ingest.table import LINE, Table, check_width
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # a few names are too little to tell other code pages by
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 # Between spaces, a date keeps its time, and a name its unit.
 _SPACED = r'"[^"]*"|[0-9]+[-/.]\w+[-/.][0-9]+ +[0-9]+:\S+(?: [AP]M)?|\S+(?: [\[(][^\])]{0,20}[\])])?'
@@ -29,7 +28,7 @@ _SPACE = re.compile(_SPACED)
 
 
 def open_text(path: Path, settings: ReadSettings) -> Table:
-    encoding = settings.encoding or _encoding(path)
+    encoding = _unicode(path) or settings.encoding or "cp1252"
     top = _top(path, encoding)
     separator = settings.separator or _separator(top.split("\n", TOP)[:TOP])
     rows = [_split(line, separator) for line in _joined(top, separator).split("\n", TOP)[:TOP]]
@@ -64,22 +63,21 @@ def open_text(path: Path, settings: ReadSettings) -> Table:
 
 @contextmanager
 def _opened(path: Path, mode: str, **options: Any) -> Iterator[IO[Any]]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, mode, **options) as file:  # type: ignore[operator]
+        with opener(path, mode, **options) as file:
             yield file
     except (OSError, EOFError, UnicodeError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path}: {cause}. Check that it is whole, and not open elsewhere.") from None
 
 
-def _encoding(path: Path) -> str:
+def _unicode(path: Path) -> str | None:
+    """Code pages are not guessed: the few names in a table of numbers are too little to tell them apart."""
     with _opened(path, "rb") as file:
         start = file.read(2**16)
     whole = start if len(start) < 2**16 or b"\0" in start else start.rpartition(b"\n")[0]
-    fitting = {
-        name for one in from_bytes(whole, cp_isolation=_ENCODINGS, threshold=9) for name in one.could_be_from_charset
-    }
-    return min(fitting & {*_ENCODINGS}, key=_ENCODINGS.index, default="utf_8")
+    return getattr(from_bytes(whole, cp_isolation=["utf_8", "utf_16"], threshold=9).best(), "encoding", None)
 
 
 def _blocks(path: Path, encoding: str, size: int | None = None) -> Iterator[str]:
@@ -87,8 +85,10 @@ def _blocks(path: Path, encoding: str, size: int | None = None) -> Iterator[str]
     with _opened(path, "rt", encoding=encoding, errors="replace") as file:
         while text := file.read(size or limits.BLOCK):
             text += file.readline(limits.LINE + 1)
-            if any(text.find("\n", at, at + limits.LINE) < 0 for at in range(0, len(text) - limits.LINE, 2**16)):
-                raise InputError(f"{path} has a line of over {limits.LINE:,} characters. Check that it is a table.")
+            at = 0
+            while len(text) - at > limits.LINE:
+                if not (at := text.rfind("\n", at, at + limits.LINE + 1) + 1):
+                    raise InputError(f"{path} has a line of over {limits.LINE:,} characters. Check that it is a table.")
             yield text.replace("\0", "").replace("\ufeff", "").replace("\x1a", "").removesuffix("\n") + "\n"
 
 
@@ -142,12 +142,14 @@ def _cells(text: str, separator: str, width: int, named: int, line: int, table: 
     if separator == " ":
         lines = pl.Series(text.split("\n")).str.extract_all(_SPACED).list.join("\t")
         text, separator = lines.str.join("\n").item(), "\t"
-    columns = list(map(str, range(width)))
+    columns, height = list(map(str, range(width))), text.count("\n")
+    if height * width > 30_000_000:  # the cells that short lines lack would take all the memory
+        raise InputError(
+            f"{table.place}: from line {line}, most lines lack most of the {width:,} cells. Check the file."
+        )
     with suppress(pl.exceptions.PolarsError):
         block = pl.read_csv(f"{separator.join(columns)}\n{text}".encode(), separator=separator, infer_schema=False)
-        if len(block) == text.count("\n") and not any(
-            (block[name].str.strip_chars() != "").any() for name in columns[named:]
-        ):
+        if len(block) == height and not any((block[name].str.strip_chars() != "").any() for name in columns[named:]):
             return block.select(columns[:named]).with_columns(
                 pl.int_range(line, line + len(block), eager=True).alias(LINE)
             )

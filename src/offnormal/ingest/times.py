@@ -17,6 +17,7 @@ from offnormal.ingest.table import Table, texts
 
 SECONDS = {"ms|msec|millis|milliseconds": 1e-3, "[uµμ]s|micros": 1e-6, "s|secs?|seconds?": 1.0, "min|minutes?": 60.0}
 SECONDS |= {"h|hrs?|hours?": 3600.0, "d|days?": 86_400.0}
+_MEANINGS = {"number": "plain numbers", "epoch": "a count since 1970 in UTC", "excel": "a spreadsheet's days"}
 _EXCEL_1970 = 25_569
 
 
@@ -65,6 +66,14 @@ class Timer:
                 f"{self.table.place}: dates such as {sample!r} in {self.name!r} can be read day first or month first. "
                 'Set date_order = "dmy" or "mdy" under [read] in a file given with --config.'
             )
+
+    def explain(self) -> None:
+        """Note what was assumed."""
+        if meaning := _MEANINGS.get(self.form):
+            self.table.note(f"The time is {self.name!r}, read as {meaning} (settings: time_column, time_format).")
+        if self.form == "date" and self.order and not self.settings.date_order:
+            first = {"d": "day", "m": "month", "y": "year"}[self.order[0]]
+            self.table.note(f"Dates are read {first} first (setting: date_order).")
 
     def read(self, block: pl.DataFrame) -> tuple[Array, Array]:
         """The time on the file's clock, and how many seconds that clock is ahead of UTC. NaN where it is not known."""

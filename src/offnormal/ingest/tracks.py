@@ -12,9 +12,11 @@ from offnormal.core.run import Array, Clock
 from offnormal.ingest import limits
 from offnormal.ingest.cells import MISSING
 from offnormal.ingest.columns import BAD, Column
-from offnormal.ingest.layout import Finder, role_of
+from offnormal.ingest.glance import Glance
+from offnormal.ingest.layout import find_layout
 from offnormal.ingest.names import clean, split_unit
 from offnormal.ingest.quality import Quality
+from offnormal.ingest.roles import role_of
 from offnormal.ingest.settings import ReadSettings
 from offnormal.ingest.table import LINE, Table, texts
 from offnormal.ingest.times import Timer
@@ -46,13 +48,15 @@ class Splitter:
     """Reads a table block by block, as often as it is asked to."""
 
     def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], date_order: str | None) -> None:
-        self.table, self.settings, self.wanted = table, settings, wanted
-        finder = Finder(table, settings, wanted)
-        self.layout = layout = finder.layout()
+        glance = Glance(table, settings, wanted)
+        self.table, self.settings, self.wanted = table, settings, glance.wanted
+        self.layout = layout = find_layout(glance)
         self.timers = [Timer(table, time, settings) if time else None for time, _ in layout.groups]
         for timer in filter(None, self.timers):
             timer.settle_order(date_order)
             date_order = timer.order or date_order
+        for timer in filter(None, self.timers[:1]):
+            timer.explain()
         self.columns: dict[int | str, Column | None] = {  # by place or by tag
             j: Column(layout.names[j], table, table.units[j], layout.roles.get(j, "reading"))
             for _, places in layout.groups
@@ -60,7 +64,7 @@ class Splitter:
             if j != layout.value
         }
         self._check_count()
-        self._numeric = [str(j) for j, held in enumerate(finder.kinds) if held == "number"]
+        self._numeric = [str(j) for j, held in enumerate(glance.kinds) if held == "number"]
         self._quality = Quality(table, settings.good_quality)
         self._offsets: set[tuple[float, float]] = set()
 
@@ -153,12 +157,14 @@ class Splitter:
         if name not in self.columns:
             role = role_of(name, self.settings, self.wanted) if name else None
             unit = None if self.layout.unit is None else texts(part.to_series(self.layout.unit))[0]
-            self.columns[name] = role and Column(name, self.table, unit or split_unit(name)[1], role)
-            self._check_count()
+            self.columns[name] = Column(name, self.table, unit or split_unit(name)[1], role) if role else None
+            if role:
+                self._check_count()
         return self.columns[name]
 
     def _check_count(self) -> None:
-        if len(self.columns) > limits.CHANNELS and sum(map(bool, self.columns.values())) > limits.CHANNELS:
+        readings = (column.role == "reading" for column in self.columns.values() if column)
+        if len(self.columns) > limits.CHANNELS and sum(readings) > limits.CHANNELS:
             raise InputError(
                 f"{self.table.place} has more than {limits.CHANNELS:,} channels. "
                 "Choose some with channels under [read], or fit a model for each unit of the plant."

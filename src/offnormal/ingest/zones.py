@@ -1,7 +1,7 @@
 """Wall clocks to UTC, and the hour that summer time repeats."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,8 +12,10 @@ from offnormal.core.run import Array
 HOUR = 3600
 # One zone for each rule of summer time, and then for each offset: what a file is taken to be in where it does not say.
 _USUAL = ("Europe/Berlin", "Europe/London", "Europe/Helsinki", "America/New_York", "Australia/Sydney")
-_FURTHER = ("America/Chicago", "America/Denver", "America/Los_Angeles", "America/Halifax", "America/Anchorage")
-_FURTHER += ("Australia/Adelaide", "Pacific/Auckland", "America/Santiago")
+_FURTHER = (
+    *(f"America/{city}" for city in ("Chicago", "Denver", "Los_Angeles", "Halifax", "Anchorage", "Santiago")),
+    *("Australia/Adelaide", "Pacific/Auckland"),
+)
 
 
 def to_utc(wall: Array, zone: str, by_order: bool = True) -> Array:
@@ -51,7 +53,7 @@ def zone_showing(seen: Iterable[tuple[float, float]]) -> str:
     seen = sorted(seen)
     for zone in (*_USUAL, *_FURTHER) if len({offset for _, offset in seen}) > 1 else ():
         local = [datetime.fromtimestamp(max(instant, 0), ZoneInfo(zone)).utcoffset() for instant, _ in seen]
-        if [one and one.total_seconds() or 0 for one in local] == [offset for _, offset in seen]:
+        if local == [timedelta(seconds=offset) for _, offset in seen]:
             return zone
     minutes = round(seen[0][1] / 60)
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
