@@ -1,5 +1,6 @@
 """The DMCA-BiGRUN paper's claims, tables and figures, from whichever cells have finished."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
@@ -41,9 +42,7 @@ def sheet(results: Sequence[Result]) -> Sheet:
     users = [result.settings["model"] for result in results if "digest" in result.settings]
     models = list(dict.fromkeys([MAIN, *ABLATIONS, *COMPARISONS, "dmca-bigrun-row", *users, "default"]))
     tables = [_means(done, data, models) for data in ("te", "cstr")]
-    for data, group, source in (("te", ABLATIONS, 1), ("cstr", ABLATIONS, 6), ("cstr", COMPARISONS, 8)):
-        tables += _per_fault(done, data, (*group, MAIN), f"Table {source}")
-    tables += _per_fault(done, "te", (*COMPARISONS, MAIN), "behind Figure 15")
+    tables += [*_per_fault(done, "te", models, "Table 1"), *_per_fault(done, "cstr", models, "Tables 6 and 8")]
     tables += [_sizes(done, models[:-1]), _noise(done), _windows(done), _grid(done)]
     return Sheet("DMCA-BiGRUN beside its paper", list(_claims(done)), tables, dict(_figures(done, models)))
 
@@ -72,24 +71,23 @@ def _means(done: Done, data: str, models: Sequence[str]) -> Table:
     columns = ["Model", "Precision", "Recall", "F1", "False alarms", *(["Recall from onset"] if data == "cstr" else [])]
     note = (
         "Percent. False alarms are the healthy test run's rows that were given any other answer. "
-        "`default` is what `offnormal fit` makes of the same runs, scored after its alarm logic."
+        "The default is what offnormal fit makes of the same runs, scored after its alarm logic."
     )
     return Table(f"{DATA[data]}: means over the faults", note, columns, rows)
 
 
-def _per_fault(done: Done, data: str, models: Sequence[str], source: str) -> list[Table]:
-    faults = next((cell["faults"] for name, cell in done.items() if name.startswith(f"{data}/")), None)
-    if faults is None:
-        return []
-    rows: dict[str, list[Pair]] = {str(fault): [] for fault in faults[1:]}
-    for name in (f"{data}/{model}" for model in models):
-        for measure in ("precision", "recall", "f1"):
-            ours = getattr(score(done[name]["confusion"]), measure)[1:].tolist() if name in done else None
-            paper = PAPER.get(name, {}).get(measure)
-            for fault, pair in zip(rows, beside(ours, None, len(rows)), strict=True):
-                rows[fault].append(pair._replace(paper=paper and paper[PAPER["faults"][data].index(int(fault))]))
-    columns = ["Fault", *(f"{model} {letter}" for model in models for letter in ("P", "R", "F1"))]
-    return [Table(f"{DATA[data]}: each fault ({source})", "Percent.", columns, rows, detail=True)]
+def _per_fault(done: Done, data: str, models: Sequence[str], source: str) -> Iterator[Table]:
+    """A table for each measure, with a column for each model that has run."""
+    names = {model: f"{data}/{model}" for model in models if f"{data}/{model}" in done}
+    for measure in ("recall", "precision", "F1") if names else ():
+        rows = defaultdict(list)
+        for name in names.values():
+            ours = getattr(score(done[name]["confusion"]), measure.lower())
+            paper = dict(zip(PAPER["faults"][data], PAPER.get(name, {}).get(measure.lower(), ()), strict=False))
+            for fault, value in zip(done[name]["faults"][1:], ours[1:], strict=True):
+                rows[str(fault)].append(Pair(value, paper.get(fault), ".1f"))
+        title = f"{DATA[data]}: {measure} of each fault ({source})"
+        yield Table(title, "Percent.", ["Fault", *names], rows, detail=measure != "recall")
 
 
 def _sizes(done: Done, models: Sequence[str]) -> Table:

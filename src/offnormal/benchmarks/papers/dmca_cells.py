@@ -16,7 +16,7 @@ HIDDEN = (32, 64, 128, 256)
 KERNELS = {"large": (16, 17, 18, 19), "medium": (5, 7, 9), "fine": (3, 4, 5)}
 CHOSEN = {"large": 17, "medium": 9, "fine": 5, "hidden": 64}
 
-_SECONDS = {"cstr": 40, "te": 360}  # of DMCA-BiGRUN; its comparisons take about a third
+_SECONDS = {"cstr": 55, "te": 660}  # of DMCA-BiGRUN; its comparisons take about a third
 _QUICK_SECONDS = 0.5
 
 

@@ -20,7 +20,7 @@ from offnormal.report.page import STATIC
 
 _HERE = Path(__file__).parent
 PRINTED: dict[str, Any] = tomllib.loads((_HERE / "printed.toml").read_text(encoding="utf-8"))
-KEY = "Ours, then the paper's in brackets. A dash is not yet tested."
+KEY = "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply."
 
 
 class Pair(NamedTuple):
@@ -37,7 +37,7 @@ class Pair(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Rows by name. `detail` marks a table that is too wide for the manual."""
+    """Rows by name. `detail` marks a table that the manual leaves out."""
 
     title: str
     note: str
@@ -97,7 +97,7 @@ def conditions(results: Sequence[Result], options: Options) -> list[str]:
 
 
 def markdown(sheet: Sheet, lines: Sequence[str], *, brief: bool = False) -> str:
-    """The claims and tables. `brief` leaves out the wide tables, and only names the rows that have not run."""
+    """The claims and tables. `brief` leaves out the details, and only names the rows that have not run."""
     parts = ["## Claims", grid(("The paper's claim", "Here", "Our figure"), sheet.claims), "## Results", KEY, *lines]
     for table in sheet.tables:
         if brief and table.detail:
