@@ -5,7 +5,7 @@ import json
 import polars as pl
 import pytest
 
-from offnormal import InputError, load
+from offnormal import InputError, fit, load
 from offnormal.report import plot_evaluation
 
 SPANS = "plots => plots.map(({_fullLayout: {xaxis}}) => (xaxis.r2l(xaxis.range[1]) - xaxis.r2l(xaxis.range[0])) / 6e4)"
@@ -46,6 +46,18 @@ def test_a_reader_goes_from_a_finding_to_its_evidence_and_zooms(demo, show):
     assert plots.count() > 1
     event.get_by_text("Whole event").click()
     all_span(minutes)
+
+
+def test_a_column_named_with_markup_is_text_in_the_report(demo, show):
+    name = "<img src=x onerror=alert(1)>"
+    healthy = pl.read_csv(demo / "history/healthy.csv").drop("fault")
+    healthy = healthy.rename({healthy.columns[1]: name})
+    upset = healthy.head(300).with_columns(pl.col(name) + 50 * (pl.int_range(300) > 150))
+    page = show(fit(healthy, watch="process").diagnose(upset).html())
+    page.click("text=See the evidence")
+    assert page.locator("#event-1 .caption").first.inner_text() == name
+    assert name in page.inner_text(".finding h3")
+    assert page.locator("img").count() == 0
 
 
 def test_the_model_page_shows_what_was_learned(demo, model, offnormal, show, tmp_path):

@@ -77,6 +77,11 @@ def test_sensors_share_a_lane_until_one_is_in_trouble(plant, drawn):
         assert [lane["name"] for lane in sensors["lanes"]] == names
 
 
+def test_a_unit_in_a_name_is_not_repeated(plant, text):
+    unit = plant(["flow [kg/h]"], units={"flow [kg/h]": "kg/h"})
+    assert "flow [kg/h] read 60, expected 50 " in text(unit.report(unit.chunks(100, [unit.event(50)])).html())
+
+
 def test_a_healthy_file_says_so(plant, text):
     unit = plant()
     html = unit.report(unit.chunks(500)).html()

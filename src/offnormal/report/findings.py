@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from offnormal.core.run import Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, State
 from offnormal.report.log import RunLog
-from offnormal.report.words import count, listing, number, percent, spoken
+from offnormal.report.words import count, listing, number, percent, spoken, unnamed_unit
 
 COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
 WAVERING = 0.2  # the share of an event's alarm that another state must take to be worth a word
@@ -58,7 +58,7 @@ def reading(value: float, evidence: Evidence, schema: Schema) -> str:
         return words[round(value)]
     apart = abs(evidence.measured - evidence.expected)
     digits = math.ceil(math.log10(abs(value) / apart)) + 1 if 0 < apart < abs(value) < math.inf else 0
-    unit = schema.units.get(evidence.channel, "") if math.isfinite(value) else ""
+    unit = unnamed_unit(evidence.channel, schema.units.get(evidence.channel)) if math.isfinite(value) else ""
     return f"{number(value, min(max(digits, 4), 7))} {unit}".rstrip()
 
 

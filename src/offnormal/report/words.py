@@ -50,9 +50,13 @@ def diagnoses(events: Iterable[Event], most: int) -> str:
     return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def unnamed_unit(channel: str, unit: str | None) -> str:
+    """The unit, unless the channel's name holds it already."""
+    return unit if unit and not channel.endswith((f"[{unit}]", f"({unit})")) else ""
+
+
 def with_unit(channel: str, unit: str | None) -> str:
-    """A channel's name may hold its unit already."""
-    return f"{channel} ({unit})" if unit and not channel.endswith((f"[{unit}]", f"({unit})")) else channel
+    return f"{channel} ({unit})" if unnamed_unit(channel, unit) else channel
 
 
 def local(time: float, clock: Clock) -> datetime:
