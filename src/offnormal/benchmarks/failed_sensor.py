@@ -9,7 +9,7 @@ import numpy as np
 
 from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.process import QUICK_FAULTS, scored
-from offnormal.benchmarks.trial import called, fault_recall, fit_options, fitted, headline, judged, recalls
+from offnormal.benchmarks.trial import called, fault_recall, fit_options, fitted_once, headline, judged, recalls
 from offnormal.core.run import LEFT_OUT, Array, Run
 from offnormal.datasets import catalog
 from offnormal.datasets.tennessee import FAULTS_17
@@ -33,7 +33,7 @@ def failed_sensor(
     folder: Path, source: Path, faults: Sequence[int], sensors: Sequence[int], **settings: Any
 ) -> dict[str, Any]:
     runs = scored("te-braatz", source, faults)
-    model, _ = fitted(folder / "model.offnormal", runs.train, **settings)
+    model, _ = fitted_once(folder, runs.train, **settings)
     healthy, *faulty = runs.test
     spread = runs.train[0].values.std(axis=0)
 
@@ -49,6 +49,8 @@ def failed_sensor(
     others = [np.delete(said.failed[FAILS_AT:], sensors[n // 3], axis=1) for n, (_, said) in enumerate(pairs)]
 
     clean = evaluate_rows(judged(model, runs.test), model.classes)
+    unwatched, _ = fitted_once(folder, runs.train, watch="process", **settings)
+    without = evaluate_rows(judged(unwatched, runs.test), model.classes)
     blinded = [healthy, *(_misread(run, DEAD_SENSOR, DEAD_FROM, 0.0) for run in faulty)]
     both = evaluate_rows(judged(model, blinded), model.classes)
     return {
@@ -57,9 +59,11 @@ def failed_sensor(
         "healthy run: called a known process fault %": called(alone, alone.confusion, model.classes),
         "faulty runs: macro recall %": 100 * both.macro_recall,
         "no failed sensor: macro recall %": 100 * clean.macro_recall,
+        "no failed sensor, no sensor model: macro recall %": 100 * without.macro_recall,
         **{f"no failed sensor: {name}": figure for name, figure in headline(clean).items()},
         "healthy run": alone.confusion,
         "faulty runs": recalls(both),
+        "no failed sensor": recalls(clean),
     }
 
 

@@ -12,7 +12,7 @@ from offnormal.core.files import replacing
 from offnormal.core.run import HEALTHY, Run, overflowed
 from offnormal.datasets.faults import KINDS, fault
 from offnormal.datasets.recording import labels_of
-from offnormal.ingest import channel_key, format_time, write_csv
+from offnormal.ingest import channel_key, format_time, split_unit, write_csv
 
 LABEL_COLUMN = "fault"
 LEAST_ROWS = 10  # of a fault
@@ -82,7 +82,8 @@ def write_injected(run: Run, path: Path) -> None:
     """The run with its units, its words and its labels: Parquet for that suffix, and otherwise CSV."""
     columns = [] if run.clock.kind == "rows" else [format_time(run.time, run.clock)]
     for name, readings in zip(run.channels, run.values.T, strict=True):
-        column = pl.Series(f"{name} [{run.units[name]}]" if run.units.get(name) else name, readings, nan_to_null=True)
+        unit = "" if split_unit(name)[1] else run.units.get(name)
+        column = pl.Series(f"{name} [{unit}]" if unit else name, readings, nan_to_null=True)
         if words := run.states.get(name):
             column = column.replace_strict(dict(enumerate(words)), default=None, return_dtype=pl.String)
         columns.append(column)

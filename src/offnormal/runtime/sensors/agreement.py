@@ -7,6 +7,7 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
+from offnormal.runtime.sensors.signal import LASTING
 
 GAIN_ERROR = 0.5  # a sound sensor moves by the called-for amount, give or take this share of it
 MUTE = 0.3  # a sensor that moves by less than this share has lost its sensitivity
@@ -82,12 +83,12 @@ def _follow_ageing(track: Array, pace: float, steady: bool) -> None:
     residual, spread, rows = track.fast - track.expected, np.sqrt(track.doubt), AGEING * pace
     change = residual - track.aged / track.settled if track.settled > 0.1 else 0.0
     track.displaced = min(abs(residual), abs(change)) / min(max(0.5, 4 * spread), 2.5)
-    most = abs(change) + 1.5 * spread if track.kind or track.jolt >= 1 else 0.0
-    track.shift = min(max(track.shift + (change - track.shift) / rows, -most), most)
-    if track.doubt > TWINNED:  # its own swings would hide the offset
-        track.displaced = max(track.displaced, abs(track.shift) / (2 * spread))
-    if track.flat >= 1 or (track.jolt >= 1 and track.displaced < 1):  # so that a recovery shows soon
+    back = track.lasted > LASTING and track.jolt >= 1 and track.displaced < 1
+    if back or track.flat >= 1:  # so that a recovery shows soon
         track.discord, track.mute = min(track.discord, 1.0), min(track.mute, 1.0)
+    most = abs(change) + 1.5 * spread if track.abrupt and not back else 0.0
+    track.shift = min(max(track.shift + (change - track.shift) / rows, -most), most)
+    track.displaced = max(track.displaced, abs(track.shift) / max(0.5, 2 * spread))  # what jumped must jump back
 
     if track.since < 1 and not track.kind:
         trust = 1.0
@@ -121,7 +122,7 @@ def _allowance(
         return max(least, extrapolation / 2, usual)
     least = AGED + (1 - track.settled) / 2  # it may have aged before the first row
     usual = habit.slack * (1 + (habit.wandering - 1) * min(variance, 1.0)) * spread * strange
-    return max(least, extrapolation, usual * (1.0 if whole else 0.45 if sudden else 0.65))
+    return max(least, extrapolation, usual * (0.45 if sudden and track.settled > 0.3 and not whole else 1.0))
 
 
 @kernel
@@ -144,6 +145,8 @@ def judge_movement(habits: Array, tracks: Array, opinions: Array, pace: float, s
         discord = 0.0 if _may_be_a_peak(habit, track, variance, steady) else 1.0
         strange = 1 + (min(abs(track.slow), abs(track.expected)) / 2) ** 4  # slopes change far from the usual level
         for j in range(whole + 1):
+            if j < whole and opinions[c, 2, j] == 0:  # an empty seat
+                continue
             miss, unknown = (moved - opinions[c, 0, j]) ** 2, opinions[c, 1, j]
             allowed = (GAIN_ERROR * opinions[c, 0, j]) ** 2 * (1 + (opinions[c, 0, j] / 6) ** 2)
             noise = 3 * unknown * strange + 50 * unknown**3  # what no other channel vouches for may be the process

@@ -37,7 +37,7 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
         track.lasted = track.lasted + 1 if track.kind else 0
         relapsed = track.kind > 0 and track.repeats > 0 and track.last == track.rested and not on_rail(habit, track)
         resting = track.flat >= 1 or relapsed
-        held = track.apart > 0.7 or (track.displaced > 1 and not _is_flat(track.kind))  # a rest may end at any level
+        held = track.apart > 0.7 or (track.displaced > 1 and np.isnan(track.rested))  # a rest may end at any level
         over = overflow or resting or strongest >= 1 or (track.kind > 0 and held)
         track.abrupt = track.since > 0 and (track.abrupt > 0 or (not track.kind and _is_abrupt(track, pace)))
         doubtful = steady and (over or track.kind > 0) and not (overflow or resting or _stands_alone(track, pace))

@@ -18,7 +18,7 @@ from offnormal.runtime.sensors.watch import watch
 class SensorModel:
     """Judges each sensor by the shape of its own signal, and by its agreement with the others."""
 
-    habits: Array  # (channels, fields of HABITS)
+    habits: dict[str, Array]  # (channels,) for each field of HABITS
     levels: Panels
     movements: Panels
     related: Array  # (channels, some) int: channels that a change in the process would move too; -1 is none
@@ -35,7 +35,7 @@ class SensorModel:
 
     def start(self) -> dict[str, Array]:
         """The whole state of one asset, before its first row."""
-        tracks = np.zeros(len(self.habits), TRACK)
+        tracks = np.zeros(len(self.related), TRACK)
         tracks["last"] = tracks["rested"] = np.nan
         return {"tracks": tracks.view(float).reshape(len(tracks), -1)} | (self.network.start() if self.network else {})
 
@@ -47,9 +47,9 @@ class SensorModel:
         """`advance`, with each channel's highest apart, discord and mute: the limits are set from these."""
         values, fresh = np.require(values, float, "CW"), np.require(fresh, bool, "CW")  # one type: one compilation
         state["tracks"] = np.require(state["tracks"], float, "CW")
-        peaks = np.zeros((len(self.habits), 3))
+        peaks = np.zeros((len(self.related), 3))
         columns = [np.empty(values.shape, dtype) for dtype in (np.int8, bool, float, np.int32, float, float)]
-        fields = (*columns, np.empty(len(values)), np.full(len(self.habits), np.nan))
+        fields = (*columns, np.empty(len(values)), np.full(len(self.related), np.nan))
         watch(*self._learned, state["tracks"].view(TRACK)[:, 0], values, fresh, fields, peaks)
         findings = Findings(*fields)
         if self.network:
@@ -66,8 +66,7 @@ class SensorModel:
             (np.array(one.members, np.int64, order="C"), np.array(one.precision, order="C"), np.array(one.excess))
             for one in (self.levels, self.movements)
         )
-        habits, related = (
-            np.array(self.habits, order="C").view(HABITS)[:, 0],
-            np.array(self.related, np.int64, order="C"),
-        )
+        habits, related = np.zeros(len(self.related), HABITS), np.array(self.related, np.int64, order="C")
+        for field, values in self.habits.items():
+            habits[field] = values
         return habits, levels, movements, related, float(self.pace), bool(self.steady)

@@ -109,5 +109,5 @@ def _mean_square(view: Array) -> Array:
     return _mean(view**2)
 
 
-def _table(habits: Array) -> Array:
-    return habits.view(float).reshape(len(habits), -1).copy()
+def _table(habits: Array) -> dict[str, Array]:
+    return {field: habits[field].copy() for field in habits.dtype.names or ()}

@@ -9,7 +9,7 @@ from offnormal.core.run import Array
 from offnormal.datasets.faults import PAPER_KINDS, Windows, draw_windows, fault, paper_windows
 from offnormal.runtime.sensors import SensorModel
 from offnormal.runtime.sensors.network import LARGEST, Network, read
-from offnormal.runtime.sensors.records import HABITS, KINDS
+from offnormal.runtime.sensors.records import KINDS
 from offnormal.train.examples import Examples
 from offnormal.train.export import export
 from offnormal.train.loop import train_network
@@ -25,7 +25,7 @@ def fit_network(
     values: Array, fresh: Array, model: SensorModel, name: str, training: Training
 ) -> tuple[Network | None, list[dict[str, float]], dict[str, float]]:
     """The network, its curves and its accuracy on the last fifth of the rows; no network if no channel is judged."""
-    habits, whole_array = model.habits.view(HABITS)[:, 0], name != "default"
+    habits, whole_array = model.habits, name != "default"
     entry = nets.entry(name if whole_array else DEFAULT, "sensor")
     judged, window = habits["judged"] > 0, entry.window
     if not judged.any():
@@ -33,7 +33,7 @@ def fit_network(
     parts = _split(values, fresh, habits["mean"], window)
     recipe = entry.recipe
     if whole_array:  # as in the paper: each sensor over its largest healthy value
-        centre, scale = np.zeros(len(habits)), np.maximum(np.abs(habits["lowest"]), np.abs(habits["highest"]))
+        centre, scale = np.zeros(len(judged)), np.maximum(np.abs(habits["lowest"]), np.abs(habits["highest"]))
         scale[scale == 0] = 1.0
         kinds = tuple(KINDS.index(kind) for kind in PAPER_KINDS)
     else:
@@ -92,19 +92,22 @@ def _held(values: Array, mean: Array) -> Array:
     return np.where(np.isnan(held), mean, held)
 
 
-def _shapes(stretches: list[Array], count: int, window: int, habits: Array, rng: np.random.Generator) -> Windows:
+def _shapes(
+    stretches: list[Array], count: int, window: int, habits: dict[str, Array], rng: np.random.Generator
+) -> Windows:
     """One standardised channel a window, with a fault of any size, onset and duration."""
     channels = rng.choice(np.flatnonzero(habits["judged"]), count)
     values, kinds = np.empty((count, 1, window)), rng.integers(len(SHAPES) + 1, size=count)
     for channel in np.unique(channels):
         chosen = channels == channel
         values[chosen] = draw_windows([one[:, channel, None] for one in stretches], chosen.sum(), window, rng)
-    for signal, kind, habit in zip(values[:, 0], kinds, habits[channels], strict=True):
+    for signal, kind, channel in zip(values[:, 0], kinds, channels, strict=True):
+        mean, scale, rough = (habits[field][channel] for field in ("mean", "scale", "rough"))
         if kind:
             length = int(min(rng.uniform(12, 2 * window), window))
             onset = rng.integers(window - length + 1) if rng.random() < 0.3 else window - length
-            spread = habit["scale"] * 10 ** rng.uniform(-1, 0.5) if habit["rough"] < 0.5 else habit["scale"]
+            spread = scale * 10 ** rng.uniform(-1, 0.5) if rough < 0.5 else scale
             part = signal[onset : onset + length]
-            part[:] = fault(part, SHAPES[kind - 1], habit["mean"], spread, rng.random(), rng)
-        signal[:] = (signal - habit["mean"]) / habit["scale"]
+            part[:] = fault(part, SHAPES[kind - 1], mean, spread, rng.random(), rng)
+        signal[:] = (signal - mean) / scale
     return Windows(values, kinds, np.minimum(kinds, 1))
