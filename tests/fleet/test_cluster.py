@@ -1,6 +1,7 @@
 import os
 from functools import partial
 
+import joblib
 import psutil
 import pytest
 
@@ -19,6 +20,10 @@ def test_the_local_cluster_listens_on_loopback_alone_and_asks_for_its_keys(clien
     hosts = {link.laddr.ip for process in processes for link in process.net_connections() if link.status == "LISTEN"}
     assert hosts == {"127.0.0.1"}
     assert client.scheduler.address.startswith("tls://")
+
+
+def test_a_local_worker_grows_its_trees_on_one_core(client):
+    assert client.submit(joblib.effective_n_jobs, -1).result() == 1
 
 
 def test_a_job_that_fails_or_kills_its_worker_spoils_no_other(client):

@@ -1,5 +1,6 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -8,6 +9,8 @@ from offnormal import api
 from offnormal.api.results import write_results
 from offnormal.benchmarks import speed_fleet
 from offnormal.core.errors import InputError
+from offnormal.datasets import cstr
+from offnormal.datasets.catalog import write_run
 from offnormal.fleet.assets import diagnose_jobs, fit_jobs
 from offnormal.fleet.cluster import connect
 
@@ -38,7 +41,7 @@ def fleet(tmp_path_factory, offnormal):
 
         client.wait_for_workers(2, timeout=120)
         fitting = background.submit(run, "fit", "history", "-o", "models", "--label-column=fault", "--watch=process")
-        assert 0 < speed_fleet.kill_after(doomed, 1, home / "models", fitting) < 3
+        assert 0 < speed_fleet.kill_after(doomed, 1, home / "models", fitting) < 3, fitting.result()
         assert "1 failed" in fitting.result()
         assert "pump-9.csv" in fitting.result()
         assert "3 done, 0 up to date, 1 failed" in run("diagnose", "models", "new", "-o", "results")
@@ -91,6 +94,13 @@ def test_a_rerun_diagnoses_again_only_what_changed(copy, change):
         (copy / "results" / "reactor-01" / "events.csv").unlink()
     jobs = diagnose_jobs(copy / "models", copy / "new", copy / "results", repair=change == "repair")
     assert [jobs[name]()[1] for name in ("reactor-01", "reactor-01", ODD)] == [True, False, change == "repair"]
+
+
+def test_an_asset_stands_as_its_latest_file_leaves_it_whatever_that_is_called(copy):
+    later = cstr.simulate(0, 300, seed=0)  # its own healthy history
+    write_run(replace(later, time=later.time + 7 * 86_400), copy / "new" / ODD / "a-week-on.csv")
+    standing, _ = diagnose_jobs(copy / "models", copy / "new", copy / "results")[ODD]()
+    assert (standing["state"], standing["problem"], standing["latest"]) == ("normal", "CAF step", "2000-01-08 04:59")
 
 
 def test_an_asset_whose_data_has_vanished_is_not_forgotten(copy):

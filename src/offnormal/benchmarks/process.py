@@ -56,7 +56,7 @@ def te_simulated(options: Options) -> list[Cell]:
     data = {"name": "te-simulated", "source": None, "faults": QUICK_FAULTS if options.quick else FAULTS_17}
     network = fit_options(options, 0, process_model="dmca-bigrun")
     return [
-        *(Cell("default", classify, data | fit_options(options, seed), 240) for seed in options.seeds),
+        *(Cell("default", classify, data | fit_options(options, seed), 60) for seed in options.seeds),
         Cell("dmca-bigrun", classify, data | network, 600),
     ]
 
@@ -64,17 +64,17 @@ def te_simulated(options: Options) -> list[Cell]:
 def te_braatz(options: Options) -> list[Cell]:
     """Classification with one short run of each fault."""
     source = catalog.locate("te-braatz", options.source)
-    variants: list[tuple[str, tuple[int, ...], dict[str, str]]] = [
-        ("17-faults", FAULTS_17, {}),
-        ("21-faults", FAULTS_21, {}),
-        ("dmca-bigrun", FAULTS_17, {"process_model": "dmca-bigrun"}),
+    variants: list[tuple[str, tuple[int, ...], dict[str, str], int]] = [
+        ("17-faults", FAULTS_17, {}, 25),
+        ("21-faults", FAULTS_21, {}, 30),
+        ("dmca-bigrun", FAULTS_17, {"process_model": "dmca-bigrun"}, 180),
     ]
     cells = []
-    for name, faults, settings in variants:
+    for name, faults, settings, cost in variants:
         data = {"name": "te-braatz", "source": source, "faults": QUICK_FAULTS if options.quick else faults}
-        cells += [Cell(name, classify, data | fit_options(options, seed, **settings), 180) for seed in options.seeds]
+        cells += [Cell(name, classify, data | fit_options(options, seed, **settings), cost) for seed in options.seeds]
     timed = {"source": source, "faults": QUICK_FAULTS if options.quick else FAULTS_17}
-    return [*cells, Cell("first-fit", first_fit, timed, 120, code=(".",))]
+    return [*cells, Cell("first-fit", first_fit, timed, 60, code=(".",))]
 
 
 def first_fit(folder: Path, source: Path, faults: Sequence[int]) -> dict[str, Any]:
@@ -119,7 +119,7 @@ def te_braatz_unknown(options: Options) -> list[Cell]:
     """Each fault in turn is left out of training."""
     faults = QUICK_FAULTS if options.quick else FAULTS_17
     data = {"source": catalog.locate("te-braatz", options.source), "faults": faults} | fit_options(options, 0)
-    return [Cell("left-out", unknown, data | {"left_out": fault}, 180, case=f"fault-{fault:02d}") for fault in faults]
+    return [Cell("left-out", unknown, data | {"left_out": fault}, 20, case=f"fault-{fault:02d}") for fault in faults]
 
 
 def unknown(folder: Path, source: Path, faults: Sequence[int], left_out: int, **settings: Any) -> dict[str, Any]:
@@ -153,7 +153,7 @@ def detect(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
 def reactor(options: Options) -> list[Cell]:
     """The CSTR's six faults."""
     catalog.locate("cstr", options.source)
-    return [Cell("default", classify_reactor, fit_options(options, seed), 60) for seed in options.seeds]
+    return [Cell("default", classify_reactor, fit_options(options, seed), 10) for seed in options.seeds]
 
 
 def classify_reactor(folder: Path, **settings: Any) -> dict[str, Any]:

@@ -40,7 +40,7 @@ def cells(options: Options) -> list[Cell]:
         cell("dmca-bigrun", one_window, {"source": source, "name": "dmca-bigrun", "calls": 5 if quick else 300}, 5),
         cell("mam-net", one_window, {"source": source, "name": "mam-net", "calls": 2 if quick else 10}, 15),
         cell("sensor-model", sensor_model, timed, 15),
-        cell("long-file", long_file, data | {"rows": 5000 if quick else 500_000}, 200),
+        cell("long-file", long_file, data | {"rows": 5000 if quick else 500_000}, 400),
         cell("fit-rows", growth.more_rows, sizes | {"times": times}, 40),
         cell("fit-channels", growth.more_channels, sizes | {"times": times}, 60),
         cell("help", growth.help_page, {}, 1),

@@ -17,10 +17,8 @@ from threadpoolctl import threadpool_limits
 from offnormal.datasets import cstr
 from offnormal.datasets.catalog import LABEL_COLUMN, write_run
 from offnormal.fleet.assets import SUFFIX, diagnose_jobs, fit_jobs, run_jobs
-from offnormal.fleet.cluster import connect
+from offnormal.fleet.cluster import ONE_THREAD, connect
 from offnormal.fleet.stamps import digest
-
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 
 
 def fleet(folder: Path, assets: int) -> dict[str, Any]:
@@ -122,7 +120,7 @@ def worker(address: str) -> Iterator["subprocess.Popen[bytes]"]:
 @contextmanager
 def _dask(*arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
     command, quiet = [sys.executable, "-m", "dask", *arguments], subprocess.DEVNULL
-    with subprocess.Popen(command, env=os.environ | _ONE_THREAD, stdout=quiet, stderr=quiet) as process:
+    with subprocess.Popen(command, env=os.environ | ONE_THREAD, stdout=quiet, stderr=quiet) as process:
         try:
             yield process
         finally:

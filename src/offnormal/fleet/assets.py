@@ -121,8 +121,7 @@ def _diagnose(model: Path, folder: Path, output: Path, repair: bool) -> tuple[di
 
     def diagnose() -> dict[str, Any]:
         report = write_results(offnormal.load(model), folder, output, repair=repair)
-        events = [case.event for case in report.cases()]
-        return asdict(standing_of(folder.name, output / ROWS, events, report.runs()[0].clock))
+        return asdict(standing_of(folder.name, output / ROWS, report))
 
     written = [output / name for name in (ROWS, EVENTS, PAGE, *[REPAIRED] * repair)]
     settings = [repair, [path.relative_to(folder).as_posix() for path in data]]

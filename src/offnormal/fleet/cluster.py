@@ -9,6 +9,10 @@ from typing import Any, TypeVar
 from offnormal.core.errors import InputError
 
 LOCAL = "local"
+# Assets run side by side, so threads within one only compete. The last name holds scikit-learn's trees to one.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
+)
 T = TypeVar("T")
 
 
@@ -25,6 +29,7 @@ def connect(scheduler: str = LOCAL, workers: int | None = None) -> Iterator[Any]
             LocalCluster(
                 n_workers=workers,
                 threads_per_worker=1,
+                env=ONE_THREAD,
                 host="127.0.0.1",
                 security=True,
                 dashboard_address="127.0.0.1:0",

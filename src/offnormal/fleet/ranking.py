@@ -1,16 +1,16 @@
 """Which assets need attention first."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from offnormal.core.files import replacing
-from offnormal.core.run import Clock
-from offnormal.core.verdict import FAULT_STATES, Event
+from offnormal.core.verdict import FAULT_STATES, STATES
 from offnormal.ingest import write_csv
-from offnormal.report import words
+from offnormal.report import Report, words
 from offnormal.report.page import render
 
 PAGE, TABLE = "fleet.html", "fleet.csv"
@@ -23,7 +23,7 @@ class Standing:
 
     asset: str
     state: str  # of that row; `failed` where it could not be diagnosed
-    problem: str = ""  # the open event, or else the latest one; or why it failed
+    problem: str = ""  # the latest event; or why it failed
     since: str = ""  # that event's onset
     latest: str = ""  # that row's time
     events: int = 0
@@ -37,28 +37,24 @@ class Standing:
         return tier, -self.share_in_alarm, self.asset
 
 
-def standing_of(asset: str, rows: Path, events: Sequence[Event], clock: Clock) -> Standing:
-    """Sum up an asset's `rows.csv`. The latest run is the last by its dates, or without dates the last by name."""
-    runs = (
-        pl.scan_csv(rows, infer_schema=False)
-        .group_by("run", maintain_order=True)
-        .agg(pl.col("time", "state").last(), rows=pl.len(), alarms=pl.col("state").is_in(FAULT_STATES).sum())
-        .collect(engine="streaming")
-    )
-    if clock.kind == "dated":
-        runs, events = runs.sort("time"), sorted(events, key=lambda event: event.raised)
-    last, total = runs.row(-1, named=True), int(runs["rows"].sum())
-    lasting = [event for event in events if event.cleared is None and event.state == last["state"]]
-    shown = (lasting or events)[-1:]
+def standing_of(asset: str, rows: Path, report: Report) -> Standing:
+    """Sum up an asset's diagnosis. The latest run is the last by its dates, or without dates the last that was read."""
+    ends = pl.scan_csv(rows, infer_schema=False).group_by("run", maintain_order=True).agg(pl.col("state").last())
+    runs = list(zip(report.runs(), ends.collect(engine="streaming")["state"], strict=True))
+    if all(log.clock.kind == "dated" for log, _ in runs):
+        runs.sort(key=lambda run: run[0].last)
+    latest, state = runs[-1]
+    events = [(event, log.clock) for log, _ in runs for _, event in sorted(log.events.items())]
+    counts = dict(zip(STATES, np.sum([log.states for log, _ in runs], axis=0).tolist(), strict=True))
     return Standing(
         asset=asset,
-        state=last["state"],
-        problem="".join(map(words.diagnosis, shown)),
-        since="".join(words.moment(event.onset, clock) for event in shown),
-        latest=last["time"],
+        state=state,
+        problem="".join(words.diagnosis(event) for event, _ in events[-1:]),
+        since="".join(words.moment(event.onset, clock) for event, clock in events[-1:]),
+        latest=words.moment(latest.last, latest.clock),
         events=len(events),
-        rows=total,
-        share_in_alarm=int(runs["alarms"].sum()) / total,
+        rows=sum(counts.values()),
+        share_in_alarm=sum(counts[state] for state in FAULT_STATES) / sum(counts.values()),
     )
 
 
