@@ -49,7 +49,7 @@ def find_header(raw: list[Row], place: str, names_row: int | None, spaced: bool 
     row = max(above, key=lambda i: rows.merit(i, width), default=None)
     if names_row is not None:
         row = names_row - 1 if 0 < names_row <= start else None
-    elif row is not None and width > 2 and rows.kinds(row).count("word") < 2 and not rows.merit(row, width)[2]:
+    elif row is not None and width > 2 and rows.kinds(row).count("word") < 2 and not rows.names_time(row):
         row = None  # a title over bare numbers
     if row is None and names_row is None and start < len(raw) and _counts_up(rows[start]):
         start += 1  # the 0, 1, 2 that pandas writes for names
@@ -129,14 +129,16 @@ class _Rows:
         known = sum(cell[0] + cell[-1] in ("[]", "()") or bool(UNIT.fullmatch(cell)) for cell in cells)
         return 2 * known >= max(len(cells), 1) or bool(re.fullmatch(r"(eng\w* ?)?units?|uom", gist(self[i][0])))
 
-    def merit(self, i: int, width: int) -> tuple[int, bool, bool, int, int]:
-        """How well a row serves as names: it covers the columns, is not units, names the time, and has no repeats."""
-        row = self[i]
-        covered = sum(bool(cell) for j, cell in enumerate(row[: width or None]) if j not in self.times)
-        timed = any(TIME_NAME.fullmatch(gist(row[j])) for j in self.times or self.data if j < len(row))
-        words = {cell for cell, held in zip(row[: width or None], self.kinds(i), strict=False) if held == "word"}
+    def names_time(self, i: int) -> bool:
+        return any(TIME_NAME.fullmatch(gist(cell)) for j, cell in enumerate(self[i]) if j in (self.times or self.data))
+
+    def merit(self, i: int, width: int) -> tuple[int, bool, int, int]:
+        """How well a row serves as names: it covers the columns and names the time, is not units, and has no repeats."""
+        row, plain = self[i][: width or None], not self.are_units(i)
+        covered = sum(bool(cell) for j, cell in enumerate(row) if j not in self.times)
+        words = {cell for cell, held in zip(row, self.kinds(i), strict=False) if held == "word"}
         gaps = sum(not _reach(above) for above in self.raw[:i])  # the block of rows nearest to the data
-        return covered, not self.are_units(i), timed, len(words), gaps
+        return covered + 2 * (plain and self.names_time(i)), plain, len(words), gaps
 
     def names(self, i: int) -> Row:
         """A row as names. Where they repeat, the row above tells them apart."""

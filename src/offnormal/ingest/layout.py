@@ -108,7 +108,10 @@ def _tag_and_value(glance: Glance, time: list[int]) -> list[int]:
     rest = [j for j in glance.free if j not in (tag, value) and not QUALITY.fullmatch(glance.names[j])]
     words = [tag] if tag is not None else [j for j in rest if glance.kinds[j] == "word"]
     numbers = [value] if value is not None else [j for j in rest if glance.kinds[j] == "number"]
-    if len(words) == len(numbers) == 1 and words != numbers and (forced or glance.tells_apart(words[0], time)):
+    named = (
+        tag is not None and tag not in glance.kept and glance.kinds[tag] == "word" and glance.cells[tag].n_unique() > 1
+    )
+    if len(words) == len(numbers) == 1 and words != numbers and (forced or named or glance.tells_apart(words[0], time)):
         return words + numbers
     if forced:
         raise InputError(f"{glance.table.place}: set tag_column and value_column, from {listed(glance.names, 12)}.")

@@ -30,7 +30,7 @@ _CAUSES = (
     REMARKS,
     "(.* )?code",
 )
-_OWNER = f"{RUN}|file( name)?|unit"
+_OWNER = f"{RUN}|file( name)?"
 _OPEN = ("", "ongoing", "open", "now", "active", "nat", "nan", "null", "none", "n/a", "-", "?")
 
 
@@ -66,6 +66,7 @@ class Logbook:
         """The rows that pass the filter. A row that is empty, or one remark with no digit, is no event."""
         blank = pl.DataFrame(schema=[*map(str, range(len(self._gists))), LINE])
         self._rows = pl.concat(list(self._table.blocks()) or [blank])
+        self._table.check_lines(0)  # no event may be lost
         if len(self._rows):
             cells = pl.DataFrame([texts(column) for column in self._rows.drop(LINE)])
             several = pl.sum_horizontal(pl.all().is_not_null()) > 1

@@ -101,7 +101,8 @@ def _rising(track: Track, splitter: Splitter) -> Track:
     last = np.flatnonzero(np.diff(track.time[order], append=np.inf) > 0)
     if len(last) < len(track):
         if track.columns[0].role == "reading":
-            splitter.table.note("Where a time repeats, the last value counts.")
+            count = f" ({len(track):,} rows made {len(last):,})" * (splitter.layout.kind == "wide")
+            splitter.table.note(f"Where a time repeats, the last value counts{count}.")
         if len(last) < 0.7 * len(track) and splitter.layout.kind == "wide" and splitter.settings.run_column is None:
             _refuse_mixed_runs(track, len(last), splitter.table.place)
     first, merged = np.r_[0, last[:-1] + 1], _blank(track, track.time[order[last]])

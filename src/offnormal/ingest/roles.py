@@ -6,12 +6,12 @@ from functools import lru_cache
 
 from offnormal.ingest.columns import Role
 from offnormal.ingest.glance import Glance
-from offnormal.ingest.labels import HEALTHY_WORDS, label_key
+from offnormal.ingest.labels import label_key
 from offnormal.ingest.names import channel_key, gist, listed, split_unit
 from offnormal.ingest.settings import ReadSettings
 from offnormal.ingest.time_columns import CALENDAR
 
-RUN = r"(run|simulation run|trial|experiment|batch|asset|turbine|machine|engine|device|equipment|unit(?= ))"
+RUN = r"(run|simulation run|trial|experiment|batch|asset|turbine|machine|engine|device|equipment|unit)"
 RUN += r"( (id|no|nr|num|number|name))?"
 REMARKS = r"description|comments?|notes?|message|remarks?"
 REPAIR = ["repaired", "uncertainty"]  # the last columns of our own repaired.csv
@@ -48,12 +48,29 @@ def take_labels(glance: Glance) -> dict[int, Role]:
     roles: dict[int, Role] = {}
     for j, name in enumerate(glance.names):
         role = role_of(name, glance.settings, glance.wanted)
-        if role == "reading" and j not in glance.kept and glance.gists[j] in ("class", "target"):
-            role = "suspect" if {label_key(cell) for cell in glance.samples[j]} & {*HEALTHY_WORDS, "1"} else role
+        if role == "reading" and j not in glance.kept and _looks_like_labels(glance, j):
+            role = "suspect"
         if role in ("label", "suspect"):
             roles[j] = role
     glance.take(list(roles))
     return roles
+
+
+def _looks_like_labels(glance: Glance, j: int) -> bool:
+    """A vague name over cells that say `normal`. In a long table, a status is a quality."""
+    vague = (
+        "class",
+        "target",
+        "state",
+        "condition",
+        "health",
+        "diagnosis",
+        *["status"] * ("value" not in glance.gists),
+    )
+    if glance.gists[j] not in vague:
+        return False
+    words = {label_key(str(cell)) for cell in glance.cells[j].drop_nulls().unique().head(100)}
+    return bool(words & {"normal", "healthy"}) or (glance.gists[j] in vague[:2] and bool(words) and words <= {"0", "1"})
 
 
 def take_run(glance: Glance, time: list[int]) -> int | None:
@@ -71,7 +88,7 @@ def take_run(glance: Glance, time: list[int]) -> int | None:
 def _names_runs(glance: Glance, j: int, time: list[int]) -> bool:
     cells = glance.cells[j].drop_nulls()
     values = cells.unique()
-    if len(values) > max(len(cells) / 3, 1):
+    if len(values) > max(len(cells) / 3, 1) or (glance.gists[j], glance.kinds[j]) == ("unit", "word"):
         return False
     switch = {label_key(str(value)) for value in values} <= {"0", "1", "on", "off", "true", "false"}
     counted = " " in glance.gists[j] and glance.kinds[j] == "number"  # `Run` may be a pump's, but `Run no` is not

@@ -117,6 +117,7 @@ def _upright(table: Table, transposed: bool | None) -> Table:
             or np.median(np.ptp(numbers, axis=1)) >= np.median(np.ptp(numbers, axis=0)) / 4
         ):
             return table
+    table.check_lines(0)
     turned = cells.transpose()
     blank = [""] * turned.width
     table.note("Each line is a channel, and each column a sample (setting: transposed).")

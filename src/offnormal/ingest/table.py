@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 import polars as pl
 
@@ -24,6 +25,7 @@ class Table:
     read: Callable[[], Iterator[pl.DataFrame]]  # blocks of rows, from the top each time: the columns, then LINE
     decimal: str | None = "."  # see cells.decimal_mark
     notes: dict[str, None] = field(default_factory=dict)
+    misfits: dict[int, int] = field(default_factory=dict)  # lines that were left out, and their number of cells
     whole: bool = False  # `read` gives one block
 
     def __post_init__(self) -> None:
@@ -43,6 +45,15 @@ class Table:
     def note(self, text: str) -> None:
         """Record an assumption, once."""
         self.notes[text] = None
+
+    def check_lines(self, allowed: int) -> None:
+        """A few lines whose cells do not fit the names are left out with a note. More are refused."""
+        for line, cells in islice(self.misfits.items(), 1):
+            cause = f"line {line} has {cells} cells under {len(self.names)} names"
+            if len(self.misfits) > allowed:
+                cure = "Put quotes around cells that hold the separator, or set separator under [read]."
+                raise InputError(f"{self.place}: {cause}. {cure}")
+            self.note(f"Lines that do not fit were left out ({len(self.misfits):,}): {cause}.")
 
     def forget(self) -> None:
         """Free the head until it is next needed."""

@@ -25,15 +25,20 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ":
 # Between spaces, a date keeps its time, and a name its unit.
 _SPACED = r'"[^"]*"|[0-9]+[-/.]\w+[-/.][0-9]+ +[0-9]+:\S+(?: [AP]M)?|\S+(?: [\[(][^\])]{0,20}[\])])?'
 _SPACE = re.compile(_SPACED)
+_MOST_CELLS = 30_000_000  # in a block: short lines under a wide header would take all the memory
 
 
 def open_text(path: Path, settings: ReadSettings) -> Table:
     encoding = _unicode(path) or settings.encoding or "cp1252"
     top = _top(path, encoding)
     separator = settings.separator or _separator(top.split("\n", TOP)[:TOP])
-    rows = [_split(line, separator) for line in _joined(top, separator).split("\n", TOP)[:TOP]]
+    lines = _joined(top, separator).split("\n", TOP)[:TOP]
+    rows = [_split(line, separator) for line in lines]
     check_width(max(map(len, rows)), str(path))
     header = find_header(rows, str(path), settings.header_row, spaced=separator == " ")
+    if separator == " " and header.row is None and header.start:  # names with spaces, between wider gaps
+        rows[: header.start] = [re.split("  +", line.strip()) for line in lines[: header.start]]
+        header = find_header(rows, str(path), settings.header_row, spaced=True)
     width = max([len(header.names), *map(len, rows[header.start : header.start + 1])])
 
     def read() -> Iterator[pl.DataFrame]:
@@ -42,9 +47,9 @@ def open_text(path: Path, settings: ReadSettings) -> Table:
             text = _joined(text, separator)
             if line == 1:
                 text, line = "".join(text.split("\n", header.start)[header.start :]), header.start + 1
-            block = _cells(text, separator, width, len(header.names), line, table)
-            line += text.count("\n")
-            yield block
+            height = text.count("\n")
+            yield _cells(text, separator, width, range(line, line + height), table)
+            line += height
 
     decimal = settings.decimal or decimal_mark(chain.from_iterable(rows[header.start :]), separator)
     small = path.suffix.lower() != ".gz" and path.stat().st_size < limits.BLOCK
@@ -89,7 +94,9 @@ def _blocks(path: Path, encoding: str, size: int | None = None) -> Iterator[str]
             while len(text) - at > limits.LINE:
                 if not (at := text.rfind("\n", at, at + limits.LINE + 1) + 1):
                     raise InputError(f"{path} has a line of over {limits.LINE:,} characters. Check that it is a table.")
-            yield text.replace("\0", "").replace("\ufeff", "").replace("\x1a", "").removesuffix("\n") + "\n"
+            for junk in "\0\ufeff\x1a":  # padding, byte order marks, and the end of a DOS file
+                text = text.replace(junk, "") if junk in text else text
+            yield text if text.endswith("\n") else text + "\n"
 
 
 def _top(path: Path, encoding: str) -> str:
@@ -137,28 +144,31 @@ def _separator(lines: list[str]) -> str:
     return best if merits[best][0] else ","
 
 
-def _cells(text: str, separator: str, width: int, named: int, line: int, table: Table) -> pl.DataFrame:
-    """The first `named` cells of each line. Polars splits sound lines, and a block with an odd one is done by hand."""
+def _cells(text: str, separator: str, width: int, lines: range, table: Table) -> pl.DataFrame:
+    """The cells under the names. Polars splits sound lines, and a block with an odd one is split line by line."""
+    if len(lines) * width > _MOST_CELLS:
+        raise InputError(f"{table.place}: from line {lines[0]}, lines lack most of their {width:,} cells. Check them.")
     if separator == " ":
-        lines = pl.Series(text.split("\n")).str.extract_all(_SPACED).list.join("\t")
-        text, separator = lines.str.join("\n").item(), "\t"
-    columns, height = list(map(str, range(width))), text.count("\n")
-    if height * width > 30_000_000:  # the cells that short lines lack would take all the memory
-        raise InputError(
-            f"{table.place}: from line {line}, most lines lack most of the {width:,} cells. Check the file."
-        )
+        text, separator = _tabbed(text, lines, table), "\t"
+    columns, named = list(map(str, range(width))), len(table.names)
     with suppress(pl.exceptions.PolarsError):
         block = pl.read_csv(f"{separator.join(columns)}\n{text}".encode(), separator=separator, infer_schema=False)
-        if len(block) == height and not any((block[name].str.strip_chars() != "").any() for name in columns[named:]):
-            return block.select(columns[:named]).with_columns(
-                pl.int_range(line, line + len(block), eager=True).alias(LINE)
-            )
+        beyond = any((block[name].str.strip_chars() != "").any() for name in columns[named:])
+        if len(block) == len(lines) and not beyond:
+            return block.select(*columns[:named], pl.int_range(lines.start, lines.stop).alias(LINE))
     rows = []
-    for number, row in enumerate((_split(one, separator) for one in text.split("\n")[:-1]), line):
+    for line, row in zip(lines, (_split(one, separator) for one in text.split("\n")), strict=False):
         if not any(map(str.strip, row[named:])):
-            rows.append([*row[:named], *[""] * (named - len(row)), number])
-        elif not any(note.startswith("Lines with too many") for note in table.notes):
-            table.note(
-                f"Lines with too many cells were left out: line {number} has {len(row)} cells under {named} names."
-            )
+            rows.append([*row[:named], *[""] * (named - len(row)), line])
+        else:
+            table.misfits[line] = len(row)
     return pl.DataFrame(rows, dict.fromkeys(columns[:named], pl.String) | {LINE: pl.Int64}, orient="row")
+
+
+def _tabbed(text: str, lines: range, table: Table) -> str:
+    """Between spaces an empty cell does not show, so the cells of a short line have no known place."""
+    cells = pl.Series(text.split("\n")).str.extract_all(_SPACED)
+    counts, joined = cells.list.len(), cells.list.join("\t")
+    short = (counts > 0) & (counts < len(table.names))
+    table.misfits.update({lines[at]: counts[at] for at in short.arg_true()})
+    return str(joined.set(short, "").str.join("\n").item())

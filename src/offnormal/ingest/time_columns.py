@@ -23,13 +23,16 @@ def time_columns(glance: Glance) -> list[int]:
     stamps = sorted((j for j in free if glance.kinds[j] == "time"), key=lambda j: j not in named)
     dates = [j for j in stamps if any(is_date(cell) for cell in glance.samples[j])]
     dates += [j for j in named if "date" in glance.gists[j] and is_date(glance.samples[j][0])]
+    sure = [j for j in named if re.search("time|date", glance.gists[j]) and j not in dates]
+    counted = [j for j in sure if seconds_in(glance.names[j], glance.table.units[j])]
     if dates:
-        clocks = [j for j in stamps if j not in dates] + [j for j in free if glance.gists[j] in ("hour", "hr")]
-        return [j for j in dates if any(map(_has_clock, glance.samples[j]))][:1] or [dates[0], *clocks[:1]]
+        clocks = [j for j in stamps + sure if j not in dates] + [j for j in free if glance.gists[j] in ("hour", "hr")]
+        return (
+            [j for j in dates if any(map(_has_clock, glance.samples[j]))][:1] or counted[:1] or [dates[0], *clocks[:1]]
+        )
     parts = list(takewhile(lambda j: j is not None, (glance.first(word, "number") for word in CALENDAR)))
     if len(parts) >= 3:
         return [j for j in parts if j is not None]
-    sure = [j for j in named if re.search("time|date", glance.gists[j])]
     unsure = [*named, *(j for j in free[:1] if _may_be_time(glance, j))]
     return [*stamps, *sure, *(j for j in unsure if _ticks(glance, j))][:1]
 
@@ -56,11 +59,13 @@ def _has_clock(cell: str) -> bool:
 
 
 def _may_be_time(glance: Glance, j: int) -> bool:
-    """`t`, `t [s]`, or a column without a name that is no row counter."""
+    """`t`, `t [s]`, LabVIEW's `X_Value`, a count since 1970, or a column without a name that is no row counter."""
     name = glance.table.names[j]
+    if name in ("t", "X_Value") or re.match(r"1\d{9}", glance.samples[j][0]):
+        return True
     if not name:
-        return glance.kinds[j] == "number" and (len(glance.samples[j][0]) > 9 or (glance.steps(j) != 1).any().item())
-    return name == "t" or (glance.gists[j].split()[:1] == ["t"] and bool(seconds_in(name, glance.table.units[j])))
+        return bool((glance.steps(j) != 1).any())
+    return glance.gists[j].split()[:1] == ["t"] and bool(seconds_in(name, glance.table.units[j]))
 
 
 def _ticks(glance: Glance, j: int) -> bool:

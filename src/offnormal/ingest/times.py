@@ -38,6 +38,8 @@ class Timer:
         self.table, self.columns, self.settings = table, columns, settings
         self.name = " + ".join(table.names[j] for j in columns)
         self.order: str | None = settings.date_order
+        digits = texts(table.head.to_series(columns[-1])).str.extract(r"^(\d{1,6})$") if len(columns) == 2 else []
+        self._clock_digits = max((len(cell) + len(cell) % 2 for cell in digits if cell), default=0)
         self.form, self.clock = self._form(self.cells(table.head))
 
     def cells(self, block: pl.DataFrame) -> pl.Series:
@@ -45,12 +47,12 @@ class Timer:
         if len(self.columns) == 1:
             cells = block.to_series(self.columns[0])
             return texts(cells) if cells.dtype in (pl.String, pl.Time) else cells
-        parts = [texts(block.to_series(j)).str.replace(r"( 00:00:00\.?0*|\.0)$", "") for j in self.columns]
-        marks = [" "] if len(parts) == 2 else ["-", "-", " ", ":", ":"]
-        joined = parts[0]
-        for mark, part in zip(marks, parts[1:], strict=False):
-            joined = joined + mark + part.str.zfill(2)
-        return joined
+        day, *rest = (texts(block.to_series(j)).str.replace(r"( 00:00:00\.?0*|\.0)$", "") for j in self.columns)
+        if len(rest) == 1:  # a report may give the day only where it changes, and 09:05:00 as 90500
+            return day.forward_fill() + " " + rest[0].str.zfill(self._clock_digits)
+        for mark, part in zip("-- ::", rest, strict=False):
+            day = day + mark + part.str.zfill(2)
+        return day
 
     def settle_order(self, known: str | None, by_sequence: bool = True) -> None:
         """Decide whether day or month comes first: by the dates, the column's name, or the order `known` elsewhere."""

@@ -66,6 +66,7 @@ class Splitter:
         self._check_count()
         self._numeric = [str(j) for j, held in enumerate(glance.kinds) if held == "number"]
         self._quality = Quality(table, settings.good_quality)
+        self._strays, self._first_stray = 0, ""
         self._offsets: set[tuple[float, float]] = set()
 
     @property
@@ -78,49 +79,52 @@ class Splitter:
 
     def pieces(self) -> Iterator[Track]:
         """Each block's part of each track, in the file's order."""
-        layout, numbered, tally = self.layout, Counter[tuple[str, ...]](), Counter[str]()
+        layout, numbered = self.layout, Counter[tuple[str, ...]]()
         keys = [str(j) for j in (layout.run, layout.tag) if j is not None]
-        stray = ""
+        self._strays, self._first_stray = 0, ""
         for block in self.table.blocks():
             block = block.with_columns(texts(block[key]).fill_null("") for key in keys)
             for timer, (_, places) in zip(self.timers, layout.groups, strict=True):
-                rows, first = self._dated(block, timer, tally) if timer else (self._without_text_rows(block), "")
-                stray = stray or first
+                rows = self._dated(block, timer, places) if timer else self._without_text_rows(block)
                 parts = rows.partition_by(keys, as_dict=True) if keys else {(): rows} if len(rows) else {}
                 for key, part in parts.items():
                     time = part[_TIME].to_numpy() if timer else numbered[key] + np.arange(len(part), dtype=float)
                     numbered[key] += len(part)
-                    yield from self._tracks(clean(key[0]) if layout.run is not None else "", key, places, part, time)
-        if tally["stray"] > max(tally["dated"] / 20, 5) or (stray and not tally["dated"]):
-            raise InputError(f"{self.table.place}, {stray}. Set time_format or time_column under [read].")
-        if stray:
-            self.table.note(f"Rows without a time were left out ({tally['stray']:,}), first at {stray}.")
+                    yield from self._tracks(key, places, part, time)
+        self.table.check_lines(numbered.total() // 20 + 1)
+        if self._strays > max(numbered.total() / 20, 5) or (self._strays and not numbered):
+            raise InputError(f"{self.table.place}, {self._first_stray}. Set time_format or time_column under [read].")
+        if self._strays:
+            self.table.note(f"Rows without a time were left out ({self._strays:,}), first at {self._first_stray}.")
 
-    def _dated(self, block: pl.DataFrame, timer: Timer, tally: Counter[str]) -> tuple[pl.DataFrame, str]:
-        """The rows that have a time, and the first that should have had one."""
+    def _dated(self, block: pl.DataFrame, timer: Timer, places: list[int]) -> pl.DataFrame:
+        """The rows that have a time, in UTC if they say their offset."""
         wall, offset = timer.read(block)
-        known, first = ~np.isnan(wall), ""
+        known = ~np.isnan(wall)
         for seconds in np.unique(offset[known & ~np.isnan(offset)]):
             instants = wall[known & (offset == seconds)] - seconds
             self._offsets |= {(instants.min(), seconds), (instants.max(), seconds)}
         if self._offsets:
             wall = wall - np.where(np.isnan(offset), min(self._offsets)[1], offset)
-        rows = block.with_columns(pl.Series(_TIME, wall))
-        tally["dated"] += int(known.sum())
-        if known.all():
-            return rows, first
-        lost = rows.filter(~known)
-        self._refuse_other_names(lost, timer)
-        cells = timer.cells(lost).cast(pl.String)
-        if len(strays := cells.is_not_null().arg_true().to_list()):
-            tally["stray"] += int(cells.str.contains(r"\d").sum())
-            first = f"line {lost[LINE][strays[0]]}: {cells[strays[0]][:60]!r} in {timer.name!r} is not a time"
-        return rows.filter(known), first
+        if not known.all():
+            self._refuse_other_names(lost := block.filter(~known), timer)
+            self._count_strays(lost, timer, places)
+        return block.with_columns(pl.Series(_TIME, wall)).filter(known)
+
+    def _count_strays(self, lost: pl.DataFrame, timer: Timer, places: list[int]) -> None:
+        """Rows without a time that hold a number, unlike empty rows and repeated names."""
+        cells = pl.col(map(str, {*timer.columns, *places})).cast(pl.String)
+        if len(strays := lost.filter(pl.any_horizontal(cells.str.contains(r"^\W*\d")))):
+            cell = timer.cells(strays[:1]).cast(pl.String)[0] or ""
+            self._strays += len(strays)
+            self._first_stray = (
+                self._first_stray or f"line {strays[LINE][0]}: {cell[:60]!r} in {timer.name!r} is not a time"
+            )
 
     def _refuse_other_names(self, lost: pl.DataFrame, timer: Timer) -> None:
         """Exports pasted end to end repeat their names, which must not change."""
         j = timer.columns[0]
-        again = lost.filter(texts(lost.to_series(j)) == self.table.names[j]).drop(_TIME).cast(pl.String)
+        again = lost.filter(texts(lost.to_series(j)) == self.table.names[j]).cast(pl.String)
         for *cells, line in again.head(1000).fill_null("").iter_rows():
             if not all(name.endswith(clean(cell)) for name, cell in zip(self.table.names, cells, strict=True)):
                 raise InputError(f"{self.table.place}, line {line}: a header with other names. Split the file there.")
@@ -137,9 +141,7 @@ class Splitter:
         data = pl.col(numeric).str.contains(rf'(?i)^[\s"]*(?:\W?[.,]?\d|(?:{MISSING}|nan|null|n/?a)[\s"]*$)')
         return block.filter(pl.any_horizontal(data))
 
-    def _tracks(
-        self, run: str, key: tuple[str, ...], places: list[int], part: pl.DataFrame, time: Array
-    ) -> Iterator[Track]:
+    def _tracks(self, key: tuple[str, ...], places: list[int], part: pl.DataFrame, time: Array) -> Iterator[Track]:
         layout = self.layout
         found = {j: self._tag(clean(key[-1]), part) if j == layout.value else self.columns[j] for j in places}
         chosen = {j: column for j, column in found.items() if column}
@@ -149,7 +151,7 @@ class Splitter:
             values[at], codes[at] = column.read(part.to_series(j))
             if j in layout.quality and column.role == "reading":
                 values[at, bad[layout.quality[j]]], codes[at, bad[layout.quality[j]]] = np.nan, BAD
-        track = Track(run, tuple(chosen.values()), time, values, codes)
+        track = Track("" if layout.run is None else clean(key[0]), tuple(chosen.values()), time, values, codes)
         if chosen:
             yield from [track] if layout.kind == "wide" else map(track.only, range(len(chosen)))
 
