@@ -12,7 +12,7 @@ from offnormal.core.files import replacing
 from offnormal.core.run import HEALTHY, Run, overflowed
 from offnormal.datasets.faults import KINDS, fault
 from offnormal.datasets.recording import labels_of
-from offnormal.ingest import channel_key, format_time, split_unit, write_csv
+from offnormal.ingest import format_time, match, split_unit, write_csv
 
 LABEL_COLUMN = "fault"
 LEAST_ROWS = 10  # of a fault
@@ -67,10 +67,9 @@ def inject(
 
 
 def _channel(run: Run, name: str, able: list[int]) -> int:
-    keys = [channel_key(channel) for channel in run.channels]
-    if channel_key(name) not in keys:
+    (channel,) = match(run.channels, [name])
+    if channel is None:
         raise InputError(f"{run.name} has no channel {name!r}. Choose from {', '.join(run.channels)}.")
-    channel = run.channels.index(name) if name in run.channels else keys.index(channel_key(name))
     if channel not in able:
         raise InputError(
             f"{name!r} in {run.name} is a state, or does not vary where the fault would go. Choose another."

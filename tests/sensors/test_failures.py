@@ -1,0 +1,115 @@
+"""Failed sensors are named, sound ones are not, and readings are repaired."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import offnormal
+from offnormal.datasets import cstr
+from offnormal.datasets.faults import KINDS, bursts, lagged, random_walk
+from offnormal.datasets.injection import inject
+
+
+def test_healthy_channels_that_look_odd_are_not_blamed(model, later):
+    assert model.diagnose(later).events.is_empty()
+
+
+def test_fit_says_which_channels_are_backed(model):
+    assert {f"g{n}" for n in range(6)} <= set(model.summary.backed)
+    assert {"lone", "heater", "valve"} <= set(model.summary.shape_only)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_injected_kind_is_found_and_named(model, later, named, kind):
+    (run,) = offnormal.read(later)
+    rows = model.diagnose(inject(run, ["g1"], [kind], onset=0.4)).rows
+    assert named(rows[:1200], "") == 1
+    assert named(rows[2000:], "g1") > 0.9
+    assert rows[2000:]["fault"].mode()[0] == kind
+
+
+UNTIDY = {
+    "open circuit with noise": lambda x, rng: rng.normal(2, 0.5, len(x)),
+    "barely responds": lambda x, rng: 100 + 0.1 * (x - 100),
+    "loose contact": lambda x, rng: np.where(bursts(len(x), 1, 40, rng), rng.normal(0, 1, len(x)), x),
+    "flickers in its last digit": lambda x, rng: 101 + 0.1 * rng.integers(2, size=len(x)),
+    "wanders": lambda x, rng: 95 + random_walk(len(x), 8, rng),
+    "sluggish": lambda x, rng: lagged(x, 400),
+    "wired to something else": lambda x, rng: x[::-1],
+}
+
+
+@pytest.mark.parametrize("shape", UNTIDY)
+def test_an_untidy_failure_is_found_from_the_first_row(model, later, misread, named, shape):
+    failed = misread(later, "g4", 0, lambda x: UNTIDY[shape](x, np.random.default_rng(0)))
+    assert named(model.diagnose(failed).rows[200:], "g4") > 0.95
+
+
+def test_three_sensors_fail_at_once(model, later, misread, named):
+    failed = misread(misread(later, "g0", 500, lambda x: 0), "g5", 500, lambda x: x + 40)
+    failed = misread(failed, "lone", 500, lambda x: x[0])
+    assert named(model.diagnose(failed).rows[520:], "g0|g5|lone") > 0.98
+
+
+@pytest.mark.parametrize("how", [lambda x: 0, lambda x: x[0], lambda x: x + 40, lambda x: 2 * x])
+def test_a_sensor_that_recovers_is_cleared(model, later, misread, named, how):
+    diagnosis = model.diagnose(misread(later, "g2", 500, how, 1500))
+    assert named(diagnosis.rows[520:1500], "g2") == 1
+    assert named(diagnosis.rows[1650:], "") == 1
+    assert len(diagnosis.events) == 1
+
+
+def test_an_offset_in_a_channel_that_nothing_backs_stays_blamed(model, later, misread, named):
+    assert named(model.diagnose(misread(later, "lone", 500, lambda x: x + 6)).rows[510:], "lone") > 0.95
+
+
+def test_one_wild_reading_is_soon_forgotten(model, later, misread, named):
+    assert named(model.diagnose(misread(later, "g2", 500, lambda x: 5000, 501)).rows[550:], "") == 1
+
+
+def test_ageing_is_measured_and_not_raised(model, history, later, misread):
+    aged = misread(later, "g1", 0, lambda x: x + history["g1"].std() * np.linspace(0.8, 2.4, len(x)))
+    ((_, verdicts),) = model.stream(aged, labelled=False)
+    assert not verdicts.failed.any()
+    assert verdicts.ageing[model.channels.index("g1")] == pytest.approx(2.1, abs=0.4)
+
+
+def test_a_mixture_stronger_than_any_before_is_not_a_failure(model, later):
+    more = 60 * np.sin(np.linspace(0, np.pi, len(later))) ** 2
+    gains = {"g0": 1, "g1": 0.9, "g2": 0.8, "g3": 0.2, "g4": 0.1, "coarse": 0.15}
+    stronger = later.with_columns(pl.col(name) + gain * more for name, gain in gains.items())
+    assert model.diagnose(stronger.with_columns(pl.col("coarse").round())).events.is_empty()
+
+
+def test_repair_estimates_what_it_can_and_leaves_the_rest(model, later, misread):
+    failed = misread(misread(later, "g1", 1000, lambda x: 0), "lone", 1000, lambda x: 0)
+    repaired = model.diagnose(failed).repaired
+    assert repaired[:1000].select(model.channels).equals(later[:1000].select(model.channels))
+    assert repaired["g0"].equals(later["g0"])
+
+    rows = repaired[1010:]
+    error = (rows["g1"] - later["g1"][1010:]).abs().to_numpy()
+    uncertainty = rows["uncertainty"].str.split("|").list.first().cast(float).to_numpy()
+    assert set(rows["repaired"]) == {"g1|lone"}
+    assert error.mean() < 0.1 * later["g1"].std()
+    assert (error < 2 * uncertainty).mean() > 0.95
+    assert rows["lone"].null_count() == len(rows)
+
+
+@pytest.fixture(scope="module")
+def reactor():
+    return offnormal.fit(cstr.simulate(0, 600, seed=20), epochs=1)
+
+
+@pytest.mark.parametrize("fault", [1, 2, 3, 5, 6])
+def test_a_change_that_related_channels_share_is_the_process(reactor, named, fault):
+    rows = reactor.diagnose(cstr.simulate(fault, 400, 150, seed=30 + fault)).rows[250:]
+    assert (rows["state"] == "unknown_fault").mean() > 0.8
+    assert named(rows, "") > 0.95
+
+
+@pytest.mark.parametrize("kind", ["dead", "stuck", "offset"])
+def test_a_channel_that_breaks_from_a_steady_plant_is_a_sensor(reactor, named, kind):
+    rows = reactor.diagnose(inject(cstr.simulate(0, 400, seed=40), ["TC"], [kind])).rows[215:]
+    assert set(rows["state"]) == {"sensor_fault"}
+    assert named(rows, "TC") == 1
