@@ -2,6 +2,7 @@
 
 from offnormal.ingest.align import SAME
 from offnormal.ingest.cells import drop_sentinels, is_missing, reading
+from offnormal.ingest.holding import quiet_rows
 from offnormal.ingest.names import channel_key, match, split_unit, unit_key
 from offnormal.ingest.notes import describe
 from offnormal.ingest.pipeline import read, stream
@@ -19,6 +20,7 @@ __all__ = [
     "format_time",
     "is_missing",
     "match",
+    "quiet_rows",
     "read",
     "reading",
     "split_unit",

@@ -133,7 +133,7 @@ class _Rows:
         return any(TIME_NAME.fullmatch(gist(cell)) for j, cell in enumerate(self[i]) if j in (self.times or self.data))
 
     def merit(self, i: int, width: int) -> tuple[int, bool, int, int]:
-        """How well a row serves as names: it covers the columns and names the time, is not units, and has no repeats."""
+        """How well a row serves as names: it covers the columns, names the time, is not units, and has no repeats."""
         row, plain = self[i][: width or None], not self.are_units(i)
         covered = sum(bool(cell) for j, cell in enumerate(row) if j not in self.times)
         words = {cell for cell, held in zip(row, self.kinds(i), strict=False) if held == "word"}

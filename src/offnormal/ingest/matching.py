@@ -7,12 +7,14 @@ from difflib import get_close_matches
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import GAP, Array, Clock, Run, Schema
+from offnormal.core.run import Array, Clock, Run, Schema
 from offnormal.ingest import limits
 from offnormal.ingest.align import SAME, commonest
 from offnormal.ingest.cells import SWITCHES, state_code
 from offnormal.ingest.names import listed, match, unit_key
 from offnormal.ingest.table import NotData
+
+SLOWEST = 3.1  # times the model's period: beyond it, healthy changes between rows raise alarms
 
 
 def shared_schema(outlines: Sequence[tuple[Run, int]], period: float | None) -> Schema:
@@ -63,9 +65,12 @@ class Matcher:
         bare = any(all(name.startswith("column_") for name in one.channels) for one in (outline, schema))
         self._places = self._by_order() if bare and fixed else self._by_name(fixed)
         self._codes: dict[int, Array] = {}
+        self.quiet: dict[str, float] = {}  # the schema's, under the outline's names
         for at, j in enumerate(self._places):
             if j is not None:
                 self._check_unit(outline.channels[j], schema.channels[at])
+                if quiet := getattr(schema, "quiet", {}).get(schema.channels[at]):
+                    self.quiet[outline.channels[j]] = quiet
                 self._match_states(at, outline.states.get(outline.channels[j], ()))
         period = _period_on(outline.clock, schema)
         if period is None and outline.clock.kind != schema.clock.kind:
@@ -132,10 +137,10 @@ class Matcher:
                 self.notes.append(f"Unknown states of {channel!r} are missing data: {listed(unknown)}.")
 
     def _check_period(self) -> None:
-        """Data that is so slow that every step is a gap is refused."""
+        """Slower rows are never filled in, as repeats would look like stuck sensors."""
         unit = " s" if self.clock.kind == "dated" or self.clock.seconds == 1 else ""
         own, wanted = f"{self.pace:g}{unit}", f"{self.period:g}{unit}"
-        if self.pace > GAP * self.period:
+        if self.pace > SLOWEST * self.period:
             raise InputError(
                 f"{self.place} has a sampling period of {own}, but the model's is {wanted}. "
                 f"Export it at {wanted}, or fit with period = {self.pace:g} under [read]."

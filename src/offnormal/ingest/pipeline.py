@@ -15,6 +15,7 @@ from offnormal.core.run import HEALTHY, Run, Schema
 from offnormal.ingest import notes
 from offnormal.ingest.align import thinned
 from offnormal.ingest.events import Events
+from offnormal.ingest.holding import Holds
 from offnormal.ingest.labels import Labeller, giveaways
 from offnormal.ingest.logbook import Logbook
 from offnormal.ingest.matching import Matcher, shared_schema, without
@@ -108,7 +109,8 @@ class _Reading:
     def chunks(self, one: _Input) -> Iterator[Run]:
         clock, (start, until) = one.matcher.clock, self.period
         within = [bound(start, "--from", clock, -np.inf), bound(until, "--until", clock, np.inf)]
-        own = one.content.chunks(one.name, one.matcher.period, self.labeller, wary=not self.fixed)
+        holds = Holds(self.settings.hold, one.matcher.quiet, one.matcher.period)
+        own = one.content.chunks(one.name, holds, self.labeller, wary=not self.fixed)
         chosen = (chunk[slice(*np.searchsorted(chunk.time, within))] for chunk in own)
         for chunk in filter(len, thinned(chosen, one.matcher.period)):
             if self.labelled and chunk.labels is None:

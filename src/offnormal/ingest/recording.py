@@ -7,13 +7,14 @@ import numpy as np
 
 from offnormal.core.run import GAP, HEALTHY, LEFT_OUT, Array, Run
 from offnormal.ingest import align
-from offnormal.ingest.align import Tags
 from offnormal.ingest.census import Census, choose_channels
 from offnormal.ingest.columns import EMPTY
+from offnormal.ingest.holding import Holds, fill
 from offnormal.ingest.labels import Labeller
 from offnormal.ingest.ordering import arrange
 from offnormal.ingest.settings import ReadSettings
 from offnormal.ingest.table import Table
+from offnormal.ingest.tags import Tags
 from offnormal.ingest.tracks import Splitter, Track
 
 
@@ -24,7 +25,7 @@ class Recording:
     """
 
     def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], date_order: str | None) -> None:
-        self._table, self._hold, self.place = table, settings.hold, table.place
+        self._table, self.place = table, table.place
         self._splitter = splitter = Splitter(table, settings, wanted, date_order)
         self._census = census = Census(splitter)
         self._columns = list(filter(None, splitter.columns.values()))
@@ -70,12 +71,12 @@ class Recording:
         self._retained, self._runs = rows, self._runs if rows else None
         self._table.forget()
 
-    def chunks(self, name: str, target: float, labeller: Labeller, wary: bool) -> Iterator[Run]:
+    def chunks(self, name: str, holds: Holds, labeller: Labeller, wary: bool) -> Iterator[Run]:
         """Its runs in time order. If `wary`, rows that an unnamed label column marks are left out."""
         runs = {} if self._census.streams else self._runs or self._arrange()[0]
         for key, run in zip(self._keys, self.run_names(name), strict=True):
-            outline = replace(self.outline, name=run, period=self.pace(target))
-            for rows in self._rows(runs.get(key), outline.period):
+            outline = replace(self.outline, name=run, period=self.pace(holds.period))
+            for rows in self._rows(runs.get(key), outline.period, holds):
                 values = np.empty((len(rows), len(self._channels)))
                 places = {column: j for j, column in enumerate(rows.columns)}
                 for at, (column, words) in enumerate(self._channels.items()):
@@ -92,18 +93,17 @@ class Recording:
             runs[key] = tracks[0] if census.wide and not census.sparse else Tags(tracks, self.place)
         return runs, zone
 
-    def _rows(self, run: Track | Tags | None, period: float) -> Iterator[Track]:
+    def _rows(self, run: Track | Tags | None, period: float, holds: Holds) -> Iterator[Track]:
         if isinstance(run, Tags):
-            return run.rows(period, self._columns, self._hold)
+            return run.rows(period, self._columns, holds)
 
         def slices() -> Iterator[Track]:
             for whole in self._splitter.pieces() if run is None else [run]:
                 step = align.chunk_rows(len(whole.columns))
                 yield from (whole[at : at + step] for at in range(0, len(whole), step))
 
-        holed = [j for j, column in enumerate(self._columns) if column in self._channels and column.counts[EMPTY]]
-        holds = align.slow_columns(slices(), holed, period) if self._hold is None else dict.fromkeys(holed, self._hold)
-        return align.fill_slow(slices(), holds)
+        holed = {j: one for j, one in enumerate(self._columns) if one in self._channels and one.counts[EMPTY]}
+        return fill(slices(), holds.of_columns(slices(), holed, period))
 
 
 def _period(run: Track | Tags) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 from offnormal.core.errors import InputError
 from offnormal.core.run import Clock, Run, Schema
 from offnormal.ingest import align, limits
+from offnormal.ingest.holding import Holds
 from offnormal.ingest.labels import Labeller
 from offnormal.ingest.names import match, suggestion
 from offnormal.ingest.recording import Recording
@@ -32,7 +33,7 @@ class Given:
     def run_names(self, name: str) -> list[str]:
         return [name]
 
-    def chunks(self, name: str, target: float, labeller: Labeller, wary: bool) -> Iterator[Run]:
+    def chunks(self, name: str, holds: Holds, labeller: Labeller, wary: bool) -> Iterator[Run]:
         step = align.chunk_rows(len(self.outline.channels))
         return (self.outline[at : at + step] for at in range(0, self.rows, step))
 
