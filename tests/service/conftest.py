@@ -232,6 +232,21 @@ def serve_module(tmp_path_factory):
 
 
 @pytest.fixture
+def command(tmp_path):
+    """Run a command to its end, check its exit status, and give what it printed."""
+
+    def run(*arguments, status=0):
+        log = tmp_path / "command.txt"
+        log.write_text("")
+        process = launch(arguments, dict(os.environ), log)
+        process.join(300)
+        assert process.exitcode == status, log.read_text(encoding="utf-8")
+        return log.read_text(encoding="utf-8")
+
+    return run
+
+
+@pytest.fixture
 def receiver():
     """A webhook's receiver. It answers with its `answers` first, then with 200, and keeps what it accepted."""
 

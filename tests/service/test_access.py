@@ -39,7 +39,7 @@ def test_without_a_token_other_sites_can_neither_read_nor_change(serve, reactor)
     assert "frame-ancestors 'none'" in service.http.get("/").headers["content-security-policy"]
 
 
-def test_a_token_guards_all_data_over_tls(serve, reactor, certificates, offnormal, monkeypatch):
+def test_a_token_guards_all_data_over_tls(serve, reactor, certificates, command, monkeypatch):
     config = f"http = {{ certificate = '{certificates}/server.pem', key = '{certificates}/server-key.pem' }}"
     trust = ssl.create_default_context(cafile=f"{certificates}/server.pem")
     service = serve(reactor.model, config, env={"OFFNORMAL_TOKEN": "s3cret"}, client={"verify": trust})
@@ -48,9 +48,9 @@ def test_a_token_guards_all_data_over_tls(serve, reactor, certificates, offnorma
         for path in ("/v1/assets", "/v1/events?token=s3cret", "/metrics"):
             assert service.http.get(path, headers=headers).status_code == 401
     monkeypatch.setenv("SSL_CERT_FILE", f"{certificates}/server.pem")
-    assert "OFFNORMAL_TOKEN" in offnormal("replay", reactor.file, "--to", service.url, status=2).stderr
+    assert "OFFNORMAL_TOKEN" in command("replay", reactor.file, "--to", service.url, status=2)
     monkeypatch.setenv("OFFNORMAL_TOKEN", "s3cret")
-    offnormal("replay", reactor.file, "--to", service.url, "--asset", "pump 1", "--model", reactor.model)
+    command("replay", reactor.file, "--to", service.url, "--asset", "pump 1", "--model", reactor.model)
     service.http.headers.update({"Authorization": "Bearer s3cret", "Host": "plant.example"})
     reactor.check_rows(service.rows("pump 1"))
     assert "s3cret" not in service.log

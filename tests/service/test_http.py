@@ -1,5 +1,6 @@
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
@@ -35,11 +36,11 @@ def shifted(sample, **step):
     return sample | {"time": (datetime.fromisoformat(sample["time"]) + timedelta(**step)).isoformat()}
 
 
-def test_a_tennessee_eastman_run_gives_the_rows_and_events_of_diagnose(serve, eastman, offnormal):
+def test_a_tennessee_eastman_run_gives_the_rows_and_events_of_diagnose(serve, eastman, command):
     service = serve(eastman.model)
     eastman.check_rows([row for sample in eastman.samples for row in service.send("single", [sample])])
     eastman.check_events(service.events("single"))
-    assert "unit: 960 samples" in offnormal("replay", eastman.file, "--to", service.url).stdout
+    assert "unit: 960 samples" in command("replay", eastman.file, "--to", service.url)
     eastman.check_rows(service.rows("unit"))
 
 
@@ -52,6 +53,19 @@ def test_any_batching_with_repeats_gives_the_rows_of_diagnose(service, reactor, 
     reactor.check_rows(service.rows("batched"))
     reactor.check_events(service.events("batched"))
     assert service.http.delete("/v1/assets/batched").status_code == 204
+
+
+def test_requests_that_come_together_give_the_rows_of_diagnose(service, reactor):
+    def play(asset):
+        rows = []
+        for start in range(0, 250, 10):
+            assert service.post(asset, [reactor.samples[start] | {"time": "soon"}]).status_code == 422
+            rows += service.send(asset, reactor.samples[start : start + 10])
+        return rows
+
+    with ThreadPoolExecutor(6) as pool:
+        for rows in pool.map(play, ["one", "two", "three"] * 2):  # each asset has two sources
+            reactor.check_rows(rows, 250)
 
 
 def test_a_retry_gets_the_same_answer_and_changes_nothing(service, reactor):
@@ -117,10 +131,10 @@ def test_seconds_since_1970_are_times_too(service, reactor):
     assert [(seconds(r["time"]), r["state"]) for r in rows] == [(seconds(r["time"]), r["state"]) for r in reactor.rows]
 
 
-def test_state_words_and_row_numbers_give_the_rows_of_diagnose(serve, undated, offnormal):
+def test_state_words_and_row_numbers_give_the_rows_of_diagnose(serve, undated, command):
     service = serve(undated.model)
     undated.check_rows(service.send("words", undated.samples))
-    offnormal("replay", undated.file, "--to", service.url)
+    command("replay", undated.file, "--to", service.url)
     undated.check_rows(service.rows("unit"))
     words = ["on", True, "Closed", 1, "ajar", "Bad Input"]
     service.send("words", [{"time": 900 + i, "values": {"valve": word}} for i, word in enumerate(words)])
@@ -228,11 +242,11 @@ def test_metrics_keep_an_assets_name_as_text(service, reactor):
     assert families["offnormal_rows"].samples[0].value >= len(reactor.rows)
 
 
-def test_replay_says_why_it_cannot_play(service, reactor, offnormal, tmp_path, free_port):
+def test_replay_says_why_it_cannot_play(service, reactor, command, tmp_path, free_port):
     (tmp_path / "other.csv").write_text("time,x,y\n2024-01-01T00:00:00,1,2\n2024-01-01T00:01:00,2,3\n")
-    assert "none of the model's" in offnormal("replay", tmp_path / "other.csv", "--to", service.url, status=2).stderr
+    assert "none of the model's" in command("replay", tmp_path / "other.csv", "--to", service.url, status=2)
     nobody = f"http://127.0.0.1:{free_port()}"
-    assert "does not answer" in offnormal("replay", reactor.file, "--to", nobody, status=2).stderr
+    assert "does not answer" in command("replay", reactor.file, "--to", nobody, status=2)
 
 
 def test_schemathesis_finds_no_server_error(serve, reactor):

@@ -89,7 +89,7 @@ def test_a_tennessee_eastman_run_gives_the_rows_of_diagnose_across_restarts(serv
 
     broker.publish("offnormal/unit/samples", *eastman.samples[600:800])
     service.kill()
-    until(lambda: broker.heard["offnormal/status"][-1] == "offline")
+    until(lambda: broker.heard["offnormal/status"][-1:] == ["offline"])
     broker.publish("offnormal/unit/samples", *eastman.samples[800:])
     service.start()
     until(lambda: len(service.rows("unit")) == 960)
@@ -97,7 +97,7 @@ def test_a_tennessee_eastman_run_gives_the_rows_of_diagnose_across_restarts(serv
     eastman.check_events(service.events("unit"))
     raised = {event["id"] for event in service.events("unit")}
     until(lambda: {message["event"]["id"] for message in broker.messages("offnormal/unit/events")} == raised)
-    until(lambda: broker.heard["offnormal/unit/state"][-1] == eastman.rows[-1]["state"])
+    until(lambda: broker.heard["offnormal/unit/state"][-1:] == [eastman.rows[-1]["state"]])
 
 
 def test_retained_and_bad_messages_are_passed_over_and_silence_is_published(serve, reactor, broker, until):
@@ -117,7 +117,7 @@ def test_retained_and_bad_messages_are_passed_over_and_silence_is_published(serv
     reactor.check_rows(service.rows("A+B #1"), 140)
     assert service.metric("refusals_total") == 5
     until(lambda: service.get("assets")["assets"][0]["state"] == "no_data")
-    until(lambda: broker.heard["offnormal/A%2BB %231/state"][-1] == "no_data")
+    until(lambda: broker.heard["offnormal/A%2BB %231/state"][-1:] == ["no_data"])
     assert {topic for topic in broker.heard if not topic.startswith("offnormal/")} == {"plant/line"}
 
 

@@ -83,7 +83,7 @@ def in_utc(rows):
 
 
 def test_a_tennessee_eastman_run_gives_the_rows_of_diagnose_across_a_restart(serve, eastman, controller, until):
-    service = serve(eastman.model, controller.config(eastman.channels))
+    service = serve(eastman.model, controller.config(eastman.channels, "delay_s = 5"))
     until(lambda: "will be tried again" in service.log)
 
     def play(start, stop):

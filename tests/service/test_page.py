@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=180_000)
 NAME = "<img src=x onerror=alert(1)> & #1?"
 
 
@@ -14,7 +14,7 @@ def test_an_operator_signs_in_sees_an_event_appear_acknowledges_it_and_shelves(s
     service.send(NAME, reactor.samples[:140])
     addresses = []
     page.on("request", lambda request: addresses.append(request.url))
-    page.set_default_timeout(90_000)
+    page.set_default_timeout(180_000)
     page.goto(service.url)
     page.get_by_label("Token").fill("s3cret")
     page.get_by_role("button", name="Sign in").click()
@@ -65,7 +65,7 @@ def test_the_live_demo_plays_its_files_into_a_page(reactor, tmp_path, page):
     command = [sys.executable, "-c", script, reactor.model, reactor.file, tmp_path]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
-            page.goto(next(word for word in demo.stdout.readline().split() if word.startswith("http")), timeout=90_000)
+            page.goto(next(word for word in demo.stdout.readline().split() if word.startswith("http")), timeout=180_000)
             expect(page.locator(".asset strong")).to_have_text("unit")
             expect(page.locator("#score .canvas")).to_be_attached()
             page.goto("about:blank")

@@ -1,14 +1,18 @@
 import random
+import re
 import shutil
 import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
+
+from offnormal.service.store import VERSION, open_store
 
 
 def test_twenty_kills_change_no_row_and_no_event(serve, reactor, free_port, receiver, until):
@@ -96,7 +100,7 @@ def test_a_new_model_takes_over_an_open_event_and_a_bad_one_is_refused(serve, re
     assert measured == [sample["values"][name] for sample in reactor.samples]
 
 
-def test_each_asset_can_have_its_own_model_but_not_that_of_another_plant(serve, reactor, eastman, tmp_path, offnormal):
+def test_each_asset_can_have_its_own_model_but_not_that_of_another_plant(serve, reactor, eastman, tmp_path, command):
     model = shutil.copy(reactor.model, tmp_path / "plant.offnormal")
     service = serve(model, f"assets.eastman.model = '{eastman.model}'")
     eastman.check_rows(service.send("eastman", eastman.samples[:200]), 200)
@@ -104,20 +108,20 @@ def test_each_asset_can_have_its_own_model_but_not_that_of_another_plant(serve, 
     assert "channels" in service.http.post("/v1/models/reload").json()["detail"]
     reactor.check_rows(service.send("unit", reactor.samples))
     service.kill()
-    assert "cannot go on" in offnormal("serve", model, "--port", 0, "--state", service.state, status=2).stderr
+    assert "cannot go on" in command("serve", model, "--port", 0, "--state", service.state, status=2)
 
 
-def test_a_state_that_is_in_use_newer_or_damaged_is_refused(serve, reactor, offnormal):
+def test_a_state_that_is_in_use_newer_or_damaged_is_refused(serve, reactor, command):
     service = serve(reactor.model)
-    command = "serve", reactor.model, "--port", 0, "--state", service.state
-    assert "Another service is using" in offnormal(*command, status=2).stderr
+    arguments = "serve", reactor.model, "--port", 0, "--state", service.state
+    assert "Another service is using" in command(*arguments, status=2)
     reactor.check_rows(service.send("unit", reactor.samples))
     service.kill()
     with closing(sqlite3.connect(service.state / "state.sqlite")) as store:
         store.execute("PRAGMA user_version = 999")
-    assert "Upgrade offnormal" in offnormal(*command, status=2).stderr
+    assert "Upgrade offnormal" in command(*arguments, status=2)
     (service.state / "state.sqlite").write_text("not a database" * 100)
-    assert "Cannot keep state" in offnormal(*command, status=2).stderr
+    assert "Cannot keep state" in command(*arguments, status=2)
 
 
 def test_a_snapshot_of_another_release_is_rebuilt_from_the_rows(serve, reactor):
@@ -128,6 +132,39 @@ def test_a_snapshot_of_another_release_is_rebuilt_from_the_rows(serve, reactor):
         store.execute("UPDATE monitors SET state = x'00'")
     reactor.check_rows(rows + service.start().send("unit", reactor.samples[600:]))
     reactor.check_events(service.events("unit"))
+
+
+def stored(folder, version):
+    folder.mkdir(parents=True)
+    with closing(sqlite3.connect(folder / "state.sqlite")) as store:
+        store.executescript(Path(__file__).with_name(f"state-{version}.sql").read_text(encoding="utf-8"))
+    return folder
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_the_state_of_every_schema_version_opens_and_goes_on(serve, undated, receiver, until, tmp_path, version):
+    stored(tmp_path / "service-0" / "state", version)
+    service = serve(undated.model, f"webhook.url = '{receiver.url}'")
+    assert service.get("assets/unit")["shelved_for"] == "overhaul"
+    assert [row["time"] for row in service.rows("unit")] == [str(time) for time in range(204, 212)]
+    service.send("unit", [{"time": 212, "values": {"flow": 2**31 - 1}}])
+    level, valve = service.get("assets/unit/trend", channel=["level", "valve"], limit=3)["channels"]
+    assert (level["measured"], valve["measured"]) == ([3.363, 4.688, 4.688], [0, 0, 0])
+    assert level["expected"][0] == pytest.approx(2.637, abs=1e-3)
+    assert [[event[key] for key in ("id", "raised", "cleared", "note")] for event in service.events("unit")] == [
+        [2, "190", None, None],
+        [1, "60", "92", "cable replaced"],
+    ]
+    assert until(lambda: receiver.messages)[0]["event"]["id"] == 2
+
+
+def test_the_tables_change_only_with_the_schema_version(tmp_path):
+    def tables(folder):
+        with closing(open_store(folder)) as store:
+            texts = [row["sql"] for row in store.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL")]
+        return {" ".join(re.sub("--.*", "", text).split()) for text in texts}
+
+    assert tables(tmp_path / "new") == tables(stored(tmp_path / "old", VERSION))
 
 
 def test_rows_events_and_assets_are_bounded(serve, reactor):

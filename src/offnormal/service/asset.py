@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,8 +64,8 @@ class Asset:
         if saved:
             self._resume(saved)
 
-    def take(self, samples: Sequence[Sample], lenient: bool) -> Answer:
-        """Judge samples. A `Refusal` comes before any change."""
+    def take(self, samples: Sequence[Sample], lenient: bool) -> Generator[None, None, Answer]:
+        """Judge samples, pausing between the steps for other assets. A `Refusal` comes before any change."""
         if not samples:
             return Answer([], [])
         clock = self._clock
@@ -80,7 +80,7 @@ class Asset:
             self._snapshot()
             self._unsaved = zlib.crc32(self.name.encode()) % SNAPSHOT_ROWS  # so that assets save at different times
         before = self._pace.times.tobytes()
-        new = self._judge(readings)
+        new = yield from self._judge(readings)
         if new or self._pace.times.tobytes() != before:  # a source that only repeats itself is as good as silent
             self._store.execute(
                 "UPDATE assets SET seen_at = ?, latest = coalesce(?, latest), pace = ? WHERE name = ?",
@@ -105,7 +105,7 @@ class Asset:
                 cause = "leaps to more than a day ahead of the service's clock: check the source's clock"
                 raise Refusal(cause, "samples", int(readings.place[wrong][0]), "time")
 
-    def _judge(self, readings: Readings) -> list[str]:
+    def _judge(self, readings: Readings) -> Generator[None, None, list[str]]:
         reach = LEAP * self.model.schema.period
         if leap := self._leap:
             readings = readings[readings.time != leap.time[0]]
@@ -114,20 +114,22 @@ class Asset:
                 self._leap = None
                 self.journal.withdraw(leap.time[0])
                 if later[0] >= leap.time[0] - reach:
-                    self._advance(leap)
+                    yield from self._advance(leap)
         if not len(readings.time) or readings.time[-1] <= max([self._pace.newest, *readings.time[-2:-1]]) + reach:
-            return self._advance(readings)
-        new = self._advance(readings[:-1])
+            return (yield from self._advance(readings))
+        new = yield from self._advance(readings[:-1])
         self._leap = leap = readings[-1:]
         trial = Monitor(self.model, self.name, self._dump())
         return new + self._write(leap.values, trial.advance(leap.time, leap.values))
 
-    def _advance(self, readings: Readings) -> list[str]:
+    def _advance(self, readings: Readings) -> Generator[None, None, list[str]]:
         period = self.model.schema.period
         times, values = self._pace.rows(readings.time, readings.values, readings.sent, period, self._hold)
         if not len(times):
             return []
+        yield
         verdicts = self._monitor.advance(times, values)
+        yield
         self._time, self._unsaved = float(times[-1]), self._unsaved + len(times)
         self._events.record(verdicts.events, self._clock)
         return self._write(values, verdicts)

@@ -11,6 +11,7 @@ import threading
 import time
 import zlib
 from collections import defaultdict
+from itertools import compress
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -117,16 +118,17 @@ class Broker:
             messages = [await self._inbox.get()]
             while len(messages) < 50 and not self._inbox.empty():
                 messages.append(self._inbox.get_nowait())
-            while not all(await asyncio.gather(*map(self._take, messages))):
-                await asyncio.sleep(1)  # taking a message again changes nothing
+            left = messages
+            while left := list(compress(left, await asyncio.gather(*map(self._take, left)))):
+                await asyncio.sleep(1)
             for message in messages:
                 self._client.ack(message.mid, message.qos)
             self._room.release(len(messages))
 
     async def _take(self, message: MQTTMessage) -> bool:
-        """False where the message should be tried again."""
+        """Whether the message should be tried again."""
         if message.retain:  # the broker's memory of an old message
-            return True
+            return False
         try:
             if len(message.payload) > self._plant.settings.limits.body_bytes:
                 raise Refusal("larger than limits.body_bytes")
@@ -137,12 +139,12 @@ class Broker:
                 await self._plant.take(name, _samples(message.payload), lenient=True)
         except (Refusal, ValueError, RecursionError) as error:
             if isinstance(error, Refusal) and error.status == 503:
-                return False
+                return True
             self._plant.counts["refusals"] += 1
             log.warning("MQTT: refused a message on %.200r: %.300r", message.topic, str(error))
         except Exception:  # left unanswered, the broker would send it for ever
             log.exception("MQTT: failed on a message on %.200r", message.topic)
-        return True
+        return False
 
     async def gather(self, asset: str) -> None:
         """Once a period, make a sample of the asset's tags that have spoken."""

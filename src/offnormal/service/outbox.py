@@ -19,14 +19,13 @@ HOPELESS = (400, 413, 422)  # the receiver objects to this one message, which mu
 async def deliver(plant: Plant, target: str, send: Callable[[str], Awaitable[None]]) -> None:
     """Send the target's messages until `send` raises. The one that failed stays first in line."""
     while True:
-        async with plant.changing():  # never announce what a kill could take back
-            waiting = plant.events.next_message(target)
+        waiting = plant.events.next_message(target)
         if waiting is None:
             await asyncio.sleep(0.25)
             continue
         key, message = waiting
         await send(message)
-        async with plant.changing():
+        with plant.changing():
             plant.events.delivered(key)
 
 

@@ -5,15 +5,17 @@ import json
 import logging
 import sqlite3
 import time
-from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain, starmap, zip_longest
 from pathlib import Path
 from typing import Any
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
-from offnormal.service.asset import Asset
+from offnormal.service.asset import Answer, Asset
 from offnormal.service.events import EventLog
 from offnormal.service.models import Models
 from offnormal.service.samples import Refusal, Sample
@@ -24,6 +26,18 @@ from offnormal.service.times import utc_text
 log = logging.getLogger(__name__)
 
 SHORTEST_SILENCE = 10.0  # seconds; a network delays a sample by less
+
+
+@dataclass
+class _Job:
+    samples: Sequence[Sample]
+    lenient: bool
+    outcome: Answer | Exception = field(default_factory=lambda: Answer([], []))
+    done: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def _unsaved(error: Exception) -> Refusal:
+    return Refusal(f"the state could not be saved, so nothing was changed ({error}): try again", status=503)
 
 
 class Plant:
@@ -37,10 +51,10 @@ class Plant:
         self.links: dict[str, bool] = {}  # whether each broker and server is connected
         self.cut_off: set[str] = set()  # assets whose server is known to be gone
         self._assets: dict[str, Asset] = {}
-        self._commit: asyncio.Future[Exception | None] | None = None
+        self._waiting: dict[str, list[_Job]] = defaultdict(list)
         self._renewing = asyncio.Lock()
         self._store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
-        for name in self._names():
+        for (name,) in self._store.execute("SELECT name FROM assets").fetchall():
             try:
                 self.asset(name)
             except InputError as error:
@@ -53,43 +67,21 @@ class Plant:
     def close(self) -> None:
         self._store.close()
 
-    @asynccontextmanager
-    async def changing(self) -> AsyncIterator[None]:
-        """A block without `await` whose changes are on disk when it ends. Those that end together share a commit."""
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """A block without `await` whose changes are on disk when it ends, or else undone."""
         try:
             yield
-        except Refusal:
+            self._store.commit()
+        except Refusal:  # it comes before any change
             raise
-        except sqlite3.Error as error:
-            self._settle(error)
-            failure: Exception | None = error
         except Exception as error:
-            self._settle(error)
-            raise
-        else:
-            if self._commit is None:
-                self._commit = asyncio.get_running_loop().create_future()
-                asyncio.get_running_loop().call_soon(self._settle)
-            failure = await asyncio.shield(self._commit)
-        if failure:
-            raise Refusal(f"the state could not be saved, so nothing was changed ({failure}): try again", status=503)
-
-    def _settle(self, failure: Exception | None = None) -> None:
-        if failure is None:
-            try:
-                self._store.commit()
-            except sqlite3.Error as error:
-                failure = error
-        if failure:
-            log.error("Cannot save the state in %s: %r", self.folder, failure)
+            log.error("Cannot save the state in %s: %r", self.folder, error)
             self._assets.clear()  # they are ahead of the disk; each comes back from it when next needed
             self._store.rollback()
-        if self._commit:
-            self._commit.set_result(failure)
-            self._commit = None
-
-    def _names(self) -> list[str]:
-        return [row["name"] for row in self._store.execute("SELECT name FROM assets")]
+            if isinstance(error, sqlite3.Error):
+                raise _unsaved(error) from None
+            raise
 
     def _exists(self, name: str) -> bool:
         return bool(self._store.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone())
@@ -106,25 +98,55 @@ class Plant:
 
     async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False) -> list[str]:
         """The samples' rows as JSON text, once they are on disk. An asset begins with its first sample."""
-        limits = self.settings.limits
-        if len(samples) > limits.batch:
-            raise Refusal(f"more than {limits.batch} in one batch: send fewer at a time", "samples", status=413)
-        async with self.changing():
-            known = name in self._assets or self._exists(name)
-            if not known and len(self._names()) >= limits.assets:
-                raise Refusal(
-                    f"there are {limits.assets} assets already: delete one, or raise limits.assets", status=409
-                )
-            asset = self.asset(name) if known else self._build(name)
-            answer = asset.take(samples, lenient)
-            if samples:
-                self._assets[name] = asset
+        if len(samples) > (most := self.settings.limits.batch):
+            raise Refusal(f"more than {most} in one batch: send fewer at a time", "samples", status=413)
+        if not self._waiting:
+            asyncio.get_running_loop().call_soon(self._turn)
+        job = _Job(samples, lenient)
+        self._waiting[name].append(job)
+        await job.done.wait()
+        if isinstance(answer := job.outcome, Exception):
+            raise answer
         self.counts.update(samples=len(samples), rows=len(answer.new))
         if answer.new:
             self.cut_off.discard(name)
             for listener in self.listeners:
                 listener(name, answer.new)
         return answer.rows
+
+    def _turn(self) -> None:
+        """Take all the batches that wait. They share one commit, and go through each step together: that keeps the
+        step's code in the processor's cache, so a sample costs less the busier the service is."""
+        waiting, self._waiting = self._waiting, defaultdict(list)
+        jobs = list(chain.from_iterable(waiting.values()))
+        try:
+            with self.changing():
+                deque(zip_longest(*starmap(self._steps, waiting.items())), maxlen=0)
+        except Exception as error:
+            for job in jobs:
+                if job.outcome is not error:
+                    job.outcome = error if isinstance(error, Refusal) else _unsaved(error)
+        for job in jobs:
+            job.done.set()
+
+    def _steps(self, name: str, jobs: list[_Job]) -> Iterator[None]:
+        for job in jobs:
+            try:
+                asset = self._admit(name)
+                job.outcome = yield from asset.take(job.samples, job.lenient)
+                if job.samples:
+                    self._assets[name] = asset
+            except Exception as error:
+                job.outcome = error
+                if not isinstance(error, Refusal):
+                    raise
+
+    def _admit(self, name: str) -> Asset:
+        if name in self._assets or self._exists(name):
+            return self.asset(name)
+        if self._store.execute("SELECT count(*) FROM assets").fetchone()[0] >= (most := self.settings.limits.assets):
+            raise Refusal(f"there are {most} assets already: delete one, or raise limits.assets", status=409)
+        return self._build(name)
 
     def silence(self, name: str) -> float:
         """The seconds without a new reading after which the asset has no data."""
@@ -162,15 +184,15 @@ class Plant:
             raise Refusal(f"there is no asset {name!r}", status=404)
         return statuses
 
-    async def shelve(self, name: str, seconds: float, reason: str) -> None:
+    def shelve(self, name: str, seconds: float, reason: str) -> None:
         """Hold back the announcements of the asset's events for a time."""
-        async with self.changing():
+        with self.changing():
             query = "UPDATE assets SET shelved_until = ?, shelved_for = ? WHERE name = ?"
             self._store.execute(query, (time.time() + seconds, reason, self.asset(name).name))
 
-    async def forget(self, name: str) -> None:
+    def forget(self, name: str) -> None:
         """Drop the asset with its rows and events."""
-        async with self.changing():
+        with self.changing():
             self.asset(name).retire()
             self._store.execute("DELETE FROM assets WHERE name = ?", (name,))
             if name in self.settings.names():
@@ -186,13 +208,14 @@ class Plant:
             for name in list(self._assets):
                 current = self.models.files[self.models.path(name)].model
                 if name in self._assets and self._assets[name].model.fingerprint != current.fingerprint:
-                    async with self.changing():
+                    with self.changing():
                         self._assets[name] = self._build(name)
+                    await asyncio.sleep(0)
 
     async def tend(self) -> None:
         """Do what no sample sets off: notice new model files, and shelves that have run out."""
         while True:
             await self.renew_models()
-            async with self.changing():
+            with self.changing():
                 self.events.announce()
             await asyncio.sleep(1)

@@ -68,7 +68,7 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     @router.delete("/v1/assets/{asset}", status_code=204)
     async def delete_asset(asset: Name) -> None:
         """Drop the asset's state, rows and events. Its next sample starts it afresh."""
-        await plant.forget(asset)
+        plant.forget(asset)
 
     @router.get("/v1/assets/{asset}/rows", response_model=bodies.Rows)
     async def list_rows(asset: Name, limit: Count = 1000) -> Response:
@@ -95,12 +95,12 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     @router.post("/v1/assets/{asset}/shelve", response_model=bodies.Status)
     async def shelve(asset: Name, shelf: bodies.Shelf) -> Any:
         """Announce none of the asset's new events for a time. They are still recorded."""
-        await plant.shelve(asset, shelf.seconds, shelf.reason)
+        plant.shelve(asset, shelf.seconds, shelf.reason)
         return plant.statuses(asset)[0]
 
     @router.delete("/v1/assets/{asset}/shelve", response_model=bodies.Status)
     async def unshelve(asset: Name) -> Any:
-        await plant.shelve(asset, 0, "")
+        plant.shelve(asset, 0, "")
         return plant.statuses(asset)[0]
 
     @router.get("/v1/events", response_model=bodies.Events)
@@ -117,7 +117,7 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     async def acknowledge(
         event: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: bodies.Acknowledgement | None = None
     ) -> Any:
-        async with plant.changing():
+        with plant.changing():
             found = plant.events.acknowledge(event, body.note if body else "")
         if found is None:
             raise Refusal(f"there is no event {event}", status=404)

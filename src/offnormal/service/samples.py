@@ -10,12 +10,12 @@ import numpy as np
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from offnormal.core.run import Array, Clock, Schema
-from offnormal.ingest import ReadSettings, is_missing, match, reading
-from offnormal.ingest.names import split_unit, unit_key
+from offnormal.ingest import ReadSettings, drop_sentinels, is_missing, match, reading, split_unit, unit_key
 from offnormal.service.times import read_time
 
 _PLAIN = re.compile(r"\s*-?[0-9]+\.[0-9]+\s*")
-_LITERAL = ReadSettings(sentinels=())
+
+Column = tuple[str, int, Sequence[str], str]  # a name in a sample; its channel's place, states and unit
 
 
 class Refusal(Exception):
@@ -59,7 +59,11 @@ class Intake:
 
     def __init__(self, schema: Schema, settings: ReadSettings, tags: dict[str, str]) -> None:
         self._schema, self._settings = schema, settings
+        self._literal = settings.model_copy(update={"sentinels": ()})  # they are dropped later, all at once
         self._channel_of = {tag: channel for channel, tag in tags.items()}
+        self._numeric = np.array([channel not in schema.states for channel in schema.channels])
+        self._names: list[str] | None = None  # those of the last sample, which the next is likely to share
+        self._columns: list[Column] = []
 
     def read(self, samples: Sequence[Sample], clock: Clock, lenient: bool) -> Readings:
         """With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data."""
@@ -74,29 +78,38 @@ class Intake:
             row = merged[time][1]
             columns = np.fromiter(row, int, len(row))
             values[at, columns], sent[at, columns] = list(row.values()), True
+        values[:, self._numeric] = drop_sentinels(values[:, self._numeric], self._settings)
         return Readings(np.array(times), values, sent, np.array([merged[time][0] for time in times]))
 
     def _row(self, values: dict[str, Any], place: int, lenient: bool) -> dict[int, float]:
-        channels, names = self._schema.channels, list(values)
-        spelled = [self._channel_of.get(name, name) for name in names]
-        if len(set(spelled)) < len(spelled):
-            raise Refusal("a channel is given both by its name and by its tag", "samples", place, "values")
+        names = list(values)
+        if names != self._names:
+            self._names, self._columns = names, self._matched(names, place)
         row: dict[int, float] = {}
-        for column, at in enumerate(match(spelled, channels)):
-            if at is None:
-                continue
-            name, channel = names[at], channels[column]
-            unit = self._schema.units.get(channel, "")
-            if spelled[at] != channel and units_differ(spelled[at], unit):
-                raise Refusal(f"the model learned {channel!r} in {unit}: convert it", "samples", place, "values", name)
-            number = self._number(values[name], self._schema.states.get(channel, ()), unit)
+        for name, column, words, unit in self._columns:
+            value = values[name]
+            plain = type(value) is float and not words and math.isfinite(value)  # most are, so it saves time
+            number = value if plain else self._number(value, words, unit)
             if number is None and not lenient:
                 raise Refusal("send a finite number, or null for missing data", "samples", place, "values", name)
             row[column] = math.nan if number is None else number
-        if not row:
-            some = ", ".join(channels[:5])
-            raise Refusal(f"names none of the model's channels, such as {some}", "samples", place, "values")
         return row
+
+    def _matched(self, names: list[str], place: int) -> list[Column]:
+        schema, columns = self._schema, []
+        spelled = [self._channel_of.get(name, name) for name in names]
+        if len(set(spelled)) < len(spelled):
+            raise Refusal("a channel is given both by its name and by its tag", "samples", place, "values")
+        for column, (channel, at) in enumerate(zip(schema.channels, match(spelled, schema.channels), strict=True)):
+            if at is not None:
+                unit = schema.units.get(channel, "")
+                if spelled[at] != channel and units_differ(spelled[at], unit):
+                    raise Refusal(f"the model learned it in {unit}: convert it", "samples", place, "values", names[at])
+                columns.append((names[at], column, schema.states.get(channel, ()), unit))
+        if not columns:
+            some = ", ".join(schema.channels[:5])
+            raise Refusal(f"names none of the model's channels, such as {some}", "samples", place, "values")
+        return columns
 
     def _number(self, value: Any, words: Sequence[str], unit: str) -> float | None:
         """A reading, NaN for missing data, or None for what is neither."""
@@ -104,11 +117,9 @@ class Intake:
             return None
         if isinstance(value, str) and not words and _PLAIN.fullmatch(value):
             value = float(value)  # programs write a decimal point, whatever mark the model's files had
-        number = reading(value, self._settings, words, unit)
-        if math.isnan(number) and not words and value is not None and value == value:
-            sentinel = not math.isnan(reading(value, _LITERAL, (), unit))
-            return number if sentinel or (isinstance(value, str) and is_missing(value)) else None
-        return number
+        number = reading(value, self._literal, words, unit)
+        missing = words or value is None or value != value or (isinstance(value, str) and is_missing(value))
+        return None if math.isnan(number) and not missing else number
 
 
 def units_differ(name: str, unit: str) -> bool:
