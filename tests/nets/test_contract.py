@@ -62,7 +62,9 @@ def test_it_learns_a_separable_task_and_its_graph_agrees(entry, monkeypatch):
     update_bn([torch.tensor(examples.values).float()], net)  # so few steps leave its averages behind
     with torch.no_grad():
         expected = outputs_of(net(torch.tensor(test.values, dtype=torch.float32)))
-    outputs = export(net, examples.values[:3])(test.values)
+    graph = export(net, examples.values[:3])
+    outputs = graph(test.values)
+    assert [output.shape for output in graph(test.values[:0])] == [output[:0].shape for output in outputs]
     for output, logits, true in zip(outputs, expected, test.targets.T, strict=False):
         np.testing.assert_allclose(output, logits, atol=1e-4, rtol=1e-4)
         assert (output.argmax(axis=1) == true).all()

@@ -17,10 +17,10 @@ from offnormal.train.sensors import network
 PROCESS = [entry.name for entry in nets.REGISTRY.values() if entry.task == "process"]
 
 
-def plant(seed, rows=900):
-    """Three channels that move together. In the middle third the first rises, and in the last the second falls."""
+def plant(seed, rows=800):
+    """Three channels that move together. In the second quarter the first rises, and in the last the second falls."""
     rng = np.random.default_rng(seed)
-    fault = np.repeat(["normal", "rise", "fall"], rows // 3)
+    fault = np.repeat(["normal", "rise", "normal", "fall"], rows // 4)
     a, b, c = 10 + rng.normal(size=rows) + rng.normal(0, 0.2, (3, rows))
     return pl.DataFrame({"a": a + 8 * (fault == "rise"), "b": b - 8 * (fault == "fall"), "c": c, "fault": fault})
 
@@ -33,9 +33,9 @@ def rows_of_saved(model, table, folder):
 
 
 def assert_both_faults_are_named(rows):
-    assert (rows["state"][60:300] == "normal").mean() > 0.9
-    assert (rows["fault"][350:600] == "rise").sum() > 225
-    assert (rows["fault"][650:] == "fall").sum() > 225
+    assert (rows["state"][60:200] == "normal").mean() > 0.9
+    assert (rows["fault"][250:400] == "rise").sum() > 135
+    assert (rows["fault"][650:] == "fall").sum() > 135
 
 
 @pytest.mark.parametrize("name", PROCESS)
@@ -48,7 +48,7 @@ def test_every_process_network_names_faults_from_its_model_file(name, tmp_path):
 @pytest.mark.parametrize("name", ["mam-net", "mlp"])
 def test_a_sensor_network_goes_into_the_model_file(name, tmp_path, monkeypatch):
     monkeypatch.setattr(network, "WINDOWS", 128)
-    model = api.fit(plant(0, 1800)[:600].drop("fault"), watch="sensors", sensor_model=name, epochs=1)
+    model = api.fit(plant(0, 2400)[:600].drop("fault"), watch="sensors", sensor_model=name, epochs=1)
     assert model.summary.sensor_model == name and len(model.summary.curves["sensor model"]) == 1
     dead = plant(1)[:130].with_columns(pl.col("b") * (pl.int_range(130) < 90))
     assert rows_of_saved(model, dead, tmp_path)["sensors"][-1] == "b"

@@ -25,5 +25,7 @@ class Graph:
 
     def __call__(self, batch: Array) -> list[Array]:
         """The graph's outputs, in order."""
+        if not len(batch):  # a recurrent operator aborts the whole process on an empty batch
+            return [output[:0] for output in self(np.zeros((1, *batch.shape[1:])))]
         feed = {self._session.get_inputs()[0].name: np.ascontiguousarray(batch, dtype=np.float32)}
         return list(self._session.run(None, feed))

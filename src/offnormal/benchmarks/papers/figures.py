@@ -88,7 +88,8 @@ def embeddings(panels: Mapping[str, Mapping[str, Any]], classes: Sequence[str]) 
     """t-SNE points, coloured by their true class."""
     figure, axes = _panels(list(panels), 2 if len(panels) < 3 else 4, 0.85)
     for axis, embedded in zip(axes, panels.values(), strict=True):
-        axis.scatter(*np.transpose(embedded["points"]), s=9, c=[_COLOURS[one] for one in embedded["classes"]])
+        x, y = np.transpose(embedded["points"])
+        axis.scatter(x, y, s=9, c=[_COLOURS[one] for one in embedded["classes"]])
         axis.set(xticks=[], yticks=[])
     marks = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in _COLOURS[: len(classes)]]
     figure.legend(marks, classes, loc="outside right upper")

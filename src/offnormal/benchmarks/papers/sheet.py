@@ -66,7 +66,8 @@ class Sheet:
 
 def beside(ours: Sequence[float | None] | None, paper: Sequence[float] | None, count: int) -> list[Pair]:
     """`count` pairs, either side of which may be missing."""
-    return [Pair(*both) for both in zip(ours or [None] * count, paper or [None] * count, strict=True)]
+    missing: list[float | None] = [None] * count
+    return [Pair(*both) for both in zip(ours or missing, paper or missing, strict=True)]
 
 
 def reaches(text: str, ours: float | None, paper: float) -> Claim:
