@@ -197,3 +197,67 @@ def test_written_text_stays_text_and_reads_back(load):
     assert file.getvalue().startswith(b"'=cmd|x,'-4O7,''@a,fault\n1.5,1.5,1.5,'=1+1\n-2.0,-2.0,-2.0,'@risk\n")
     run = load(file.getvalue(), label_column="fault")
     assert (list(run.channels), run.labels.tolist()) == (names, labels)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "1.5",
+        " 2 ",
+        "1,5",
+        "\u22123",
+        "4-",
+        "\uff15",
+        "1 000",
+        "Bad Input",
+        "high",
+        "-9999",
+        "inf",
+        "4294967295",
+        "1.2 kW",
+        "3 V",
+    ],
+)
+def test_a_live_value_is_read_as_a_cell_is(load, cell):
+    run = load(table("time;a", ["7.25 W", cell], separator=";"))
+    np.testing.assert_equal(ingest.reading(cell, unit="W"), run.values[1, 0])
+
+
+def test_live_values_of_any_type():
+    settings, switch = ingest.ReadSettings(sentinels=[0]), ("off", "on")
+    values = [1.5, 2, True, np.float32(-999.9), None, [1], 10**400, nan]
+    np.testing.assert_array_equal([ingest.reading(value) for value in values], [1.5, 2, 1, *[nan] * 5])
+    np.testing.assert_array_equal([ingest.reading(value, settings) for value in (0, -9999)], [nan, -9999])
+    states = [ingest.reading(value, words=switch) for value in ("ON", False, 1.0, "running", "half", None)]
+    np.testing.assert_array_equal(states, [1, 0, 1, 1, nan, nan])
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (
+            "#group,false,true,false\n#datatype,string,dateTime:RFC3339,double\n,_field,_time,_value",
+            ",a,2024-01-15T10:0{i}:00,{a}",
+        ),
+        ("Date;Time;a;;", "15/01/2024;10.0{i}.00;{a};;"),
+        ("date,time,a", "20240115,100{i}00,{a}"),
+        ("t_stamp,a", "{milliseconds},{a}"),
+        ("time,a\nMin,1\nMax,5", "2024-01-15 10:0{i},{a}"),
+        ("Interval Start,Interval End,a", "2024-01-15 10:0{i},2024-01-15 10:0{i}:59,{a}"),
+        ("time,a,Remarks", "2024-01-15 10:0{i},{a},checked"),
+    ],
+)
+def test_other_tools_exports(load, header, row):
+    rows = [row.format(i=i, a=i * i + 0.5, milliseconds=1705312800000 + 60_000 * i) for i in range(8)]
+    run = load("\n".join([header, *rows]))
+    assert (run.channels, run.values[:, 0].tolist()) == (("a",), [i * i + 0.5 for i in range(8)])
+    assert run.time.tolist() == [1705312800 + 60 * i for i in range(8)]
+
+
+def test_cells_never_shift_to_another_name(load):
+    lines = [f"2024-01-01 00:{i:02}   {'' if i == 5 else 1.5}   7" for i in range(30)]
+    run = load("\n".join(["Time   Feed flow   Level", *lines]))
+    assert (run.channels, np.unique(run.values, axis=0).tolist()) == (("Feed flow", "Level"), [[1.5, 7]])
+    assert noted(run, "line 7", "2 cells under 3 names")
+    with pytest.raises(InputError, match="line 4: a header with other names"):
+        load(table("time,a,b", [1, 2], [7, 8]) + table("time,b,a", [7, 8], [1, 2]))

@@ -89,6 +89,7 @@ def test_long_tables_carry_labels_as_a_column_or_as_a_tag():
         ("Date,Start,End,Fault\n2024-01-15,10:01,10:02,leak\n", ".ll........."),
         ("start,duration [min],fault\n@01,2,leak\n", ".lll........"),
         ("start,end\n@01,@02\n", ".ff........."),
+        ("Beginn;Ende;Ursache\n@01;@02;Leck\n", ".LL........."),
         ("start,end,cause\n2024-01-15,2024-01-15,leak\n", "llllllllllll"),
         ("start,end,cause\n@01:00+02:00,@02:00+02:00,leak\n", ".ll........."),
         ("asset,start,end,cause\nplant,@01,@02,leak\nother,@04,@05,leak\n", ".ll........."),
@@ -135,3 +136,14 @@ def test_settings_choose_the_columns_and_rows_of_a_log(load):
 def test_a_log_that_cannot_be_trusted_is_refused(load, log, message):
     with pytest.raises(InputError, match=message):
         load(MINUTES, events=log.replace("@", "2024-01-15 10:"))
+
+
+def test_a_vague_column_that_says_normal_holds_labels(load):
+    run = load(column("Condition", ["Healthy", "Bearing", "Healthy"]))
+    assert (run.channels, short(run)) == (("a",), "._.")
+
+
+def test_a_log_loses_no_event_to_a_stray_comma(load):
+    lines = [f"2024-01-15 10:0{i},2024-01-15 10:0{i},leak{', large' * (i == 4)}" for i in range(9)]
+    with pytest.raises(InputError, match="line 6 has 4 cells"):
+        load(MINUTES, events="\n".join(["start,end,cause", *lines]))

@@ -48,6 +48,7 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap(save, tmp_path):
         save("tag,time,value\n" + "".join(f"t{i},{i},1\n" for i in range(50_000)), "tags.csv"): "2,000 channels",
         save("a,b\n1,2\n" + "3" * 30_000_000, "line.csv"): "1,000,000 characters",
         save("tag,time,value\n" + slow + "".join(f"a,{i},1\n" for i in range(140_000)), "grid.csv"): "250,000,000",
+        save(wide(2000) + "1\n" * 1_000_000, "short.csv"): "lack most",
         tmp_path / "corner.xlsx": "15,000,000 cells",
         tmp_path / "packed.xlsx": "400 MB",
     }

@@ -173,14 +173,14 @@ def test_pairs_find_their_tags(load, header):
     assert (run.channels, run.values[5].tolist()) == (("FI1", "TI1"), [5.5, 7])
 
 
-def test_another_sampling_period_is_resampled_noted_or_refused(load):
+def test_another_sampling_period_is_thinned_or_refused(load):
     text = table(f"2024-01-01 00:{i:02}:30" for i in range(12))
     run = load(text, Schema(("a",), 180, Clock("dated")))
     assert (run.values.T.tolist(), run.period) == ([[0, 9, 36, 81]], 180)
     assert any("sampling period is 60 s" in note for note in run.notes)
-    assert any("sampling period is 60 s" in note for note in load(text, Schema(("a",), 30, Clock("dated"))).notes)
     with pytest.raises(InputError, match=r"sampling period of 60 s.*period = 60"):
-        load(text, Schema(("a",), 1, Clock("dated")))
+        load(text, Schema(("a",), 30, Clock("dated")))
+    assert len(load(table(range(12), "time [min],a"), Schema(("a",), 180, Clock("dated")))) == 4
 
 
 def test_from_and_until_pick_a_period(load):
@@ -193,3 +193,11 @@ def test_from_and_until_pick_a_period(load):
         load(text, start="2025-01-01")
     with pytest.raises(InputError, match="--until 'soon'"):
         load(text, until="soon")
+
+
+def test_jitter_around_the_minute_repeats_no_sample():
+    rng = np.random.default_rng(0)
+    time = np.tile(np.arange(1, 301) * 60, 3) + rng.uniform(-2, 2, 900)
+    (run,) = ingest.read({"time": time, "tag": np.repeat(list("abc"), 300), "value": np.tile(np.arange(300) * 1.5, 3)})
+    assert run.period == 60
+    assert (np.diff(run.values, axis=0) == 1.5).all()

@@ -119,7 +119,7 @@ def reading(value: Any, settings: ReadSettings | None = None, words: Sequence[st
             return state_code(text.casefold(), words)
         found = number(text, (settings and settings.decimal) or ".")
         value = rescaled(*found, unit) if found else None
-    if value is None or not abs(value) < 1e308:
+    if value is None or not (abs(value) < 1e308 if isinstance(value, int) else math.isfinite(value)):
         return math.nan
     if words:
         return state_code(f"{float(value):g}", words)

@@ -7,18 +7,16 @@ from difflib import get_close_matches
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array, Clock, Run, Schema
+from offnormal.core.run import GAP, Array, Clock, Run, Schema
 from offnormal.ingest import limits
 from offnormal.ingest.align import SAME, commonest
 from offnormal.ingest.cells import SWITCHES, state_code
 from offnormal.ingest.names import listed, match, unit_key
 from offnormal.ingest.table import NotData
 
-SLOWEST = 3.1  # times the model's period: beyond it, healthy changes between rows raise alarms
-
 
 def shared_schema(outlines: Sequence[tuple[Run, int]], period: float | None) -> Schema:
-    """Every channel and state of these runs, each with its number of rows, at the period of most rows."""
+    """Every channel and state of these runs, each with its number of rows, at a period that all can give."""
     units: dict[str, str] = {}
     states: dict[str, set[str]] = {}  # of every channel
     numeric = set()
@@ -35,9 +33,11 @@ def shared_schema(outlines: Sequence[tuple[Run, int]], period: float | None) -> 
         raise InputError(f"The files have more than {limits.CHANNELS:,} channels in all. Choose some with channels.")
     order = next((run.clock.date_order for run, _ in outlines if run.clock.date_order), None)
     clock = replace(outlines[0][0].clock, date_order=order)
-    usual = period if period and clock.kind != "rows" else commonest((run.period, rows) for run, rows in outlines)
+    usual = commonest((run.period, rows) for run, rows in outlines)
+    slowest = max((run.period for run, _ in outlines if SAME * usual < run.period <= GAP * usual), default=usual)
+    period = period if period and clock.kind != "rows" else slowest
     worded = {name: _ordered(words) for name, words in states.items() if name not in numeric}
-    return Schema(tuple(states), usual if usual > 0 else 1.0, clock, units, worded)
+    return Schema(tuple(states), period if period > 0 else 1.0, clock, units, worded)
 
 
 def _ordered(words: set[str]) -> tuple[str, ...]:
@@ -137,18 +137,16 @@ class Matcher:
                 self.notes.append(f"Unknown states of {channel!r} are missing data: {listed(unknown)}.")
 
     def _check_period(self) -> None:
-        """Slower rows are never filled in, as repeats would look like stuck sensors."""
+        """Slower rows are refused: a healthy plant moves too far between them, and repeats look like stuck sensors."""
         unit = " s" if self.clock.kind == "dated" or self.clock.seconds == 1 else ""
         own, wanted = f"{self.pace:g}{unit}", f"{self.period:g}{unit}"
-        if self.pace > SLOWEST * self.period:
+        if self.pace > SAME * self.period:
             raise InputError(
                 f"{self.place} has a sampling period of {own}, but the model's is {wanted}. "
                 f"Export it at {wanted}, or fit with period = {self.pace:g} under [read]."
             )
         if self.pace * SAME <= self.period:
             self.notes.append(f"The sampling period is {own}. One row was kept for each {wanted} (setting: period).")
-        elif self.pace > SAME * self.period:
-            self.notes.append(f"The sampling period is {own}, not {wanted}, so changes between rows look larger.")
 
 
 def _period_on(clock: Clock, schema: Schema) -> float | None:

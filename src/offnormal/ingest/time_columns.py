@@ -12,6 +12,7 @@ from offnormal.ingest.stamps import is_date
 from offnormal.ingest.times import seconds_in
 
 CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_DOTTED_CLOCK = re.compile(r"\d\d?\.\d\d\.\d\d")
 
 
 def time_columns(glance: Glance) -> list[int]:
@@ -23,6 +24,7 @@ def time_columns(glance: Glance) -> list[int]:
     stamps = sorted((j for j in free if glance.kinds[j] == "time"), key=lambda j: j not in named)
     dates = [j for j in stamps if any(is_date(cell) for cell in glance.samples[j])]
     dates += [j for j in named if "date" in glance.gists[j] and is_date(glance.samples[j][0])]
+    dates = dates[:1] + [j for j in dates[1:] if not _DOTTED_CLOCK.fullmatch(glance.samples[j][0])]
     sure = [j for j in named if re.search("time|date", glance.gists[j]) and j not in dates]
     counted = [j for j in sure if seconds_in(glance.names[j], glance.table.units[j])]
     if dates:
@@ -55,7 +57,7 @@ def _times_its_neighbour(glance: Glance, j: int) -> bool:
 
 
 def _has_clock(cell: str) -> bool:
-    return bool(re.search(r"\d:\d\d|\d{12}", re.sub(r" 0?0:00(:00)?$", "", cell)))
+    return bool(re.search(r"\d:\d\d|\d \d\d?\.\d\d|\d{12}", re.sub(r" 0?0:00(:00)?$", "", cell)))
 
 
 def _may_be_time(glance: Glance, j: int) -> bool:

@@ -1,0 +1,57 @@
+"""What the reader does for a model: the form of a file changes no verdict, and holes raise no alarm."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from ingest.test_forms import NAMES, cells, dialects, encodings, forms, plant, text
+
+import offnormal
+from offnormal.api.results import write_results
+
+
+def frame(times, values):
+    return pl.DataFrame({"time": times, **dict(zip(NAMES, values.T, strict=True))})
+
+
+@pytest.fixture(scope="module")
+def model():
+    return offnormal.fit(frame(*plant(0, rows=1500)), epochs=1)
+
+
+def rows_csv(model, content):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "plant.csv").write_bytes(content)
+        write_results(model, Path(folder, "plant.csv"), Path(folder))
+        return pl.read_csv(Path(folder, "rows.csv"), infer_schema=False)
+
+
+@pytest.fixture(scope="module")
+def faulty(model):
+    times, values = plant(1, rows=120)
+    values[70:, 0] += 15
+    clean = rows_csv(model, frame(times, values).fill_nan(None).write_csv().encode())
+    assert set(clean["state"][20:70]) == {"normal"} != set(clean["state"][100:])
+    return times, values, clean
+
+
+@given(form=forms, dialect=dialects, encoding=encodings)
+def test_every_form_gives_the_same_rows_csv(model, faulty, form, dialect, encoding):
+    times, values, clean = faulty
+    rows = rows_csv(model, text(cells(times, values, **form), **dialect).encode(encoding))
+    zoned = form["time"] in ("utc", "offset", "epoch", "milliseconds")  # their rows show the offset
+    assert rows.drop(["time"] * zoned).equals(clean.drop(["time"] * zoned))
+
+
+@pytest.mark.parametrize("layout", ["wide", "long"])
+@pytest.mark.parametrize("holes", ["slow", "scattered", "ending"])
+def test_a_channel_that_always_moved_is_not_held(model, layout, holes):
+    times, values = plant(2, rows=400)
+    rows, scattered = np.arange(400), np.random.default_rng(0).random(400) < 0.6
+    values[{"slow": rows % 10 > 0, "scattered": scattered, "ending": rows > 100}[holes], 1] = np.nan
+    table = frame(times, values).fill_nan(None)
+    table = table.unpivot(index="time").drop_nulls() if layout == "long" else table
+    assert set(model.diagnose(table).rows["state"]) == {"warming_up", "normal"}
