@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.runtime.kernel import kernel
 from offnormal.core.verdict import State
+from offnormal.runtime.kernel import kernel
 
 TENURE = 20  # rows for which a sensor must disagree alone to stay blamed once the process is upset too
 NORMAL, PROCESS, UNKNOWN, SENSOR, WARMING = (int(state) for state in list(State)[:5])

@@ -11,8 +11,9 @@ from offnormal.core.verdict import STATES, Event, Evidence, State, Verdicts
 
 LINGER = 20  # an alarm that returns within this many normal rows is the same problem
 SETTLED = 30  # rows after which a diagnosis stands; the first of them also give the evidence, as causes show first
-NEW_PROBLEM, NEW_FAULT = 10, 60  # rows of a rival diagnosis that start a new event: of any kind, of another known fault
+NEW_PROBLEM, NEW_FAULT = 10, 60  # rows of a rival diagnosis that start a new event: of any kind; in a known fault
 EVIDENCE = 5  # channels
+TWINS = 5.0  # standard deviations moved that count as one apart from the others
 MILLION = 10**6  # sums are kept in whole millionths, which add up the same in any chunks
 
 
@@ -21,6 +22,7 @@ class Details(NamedTuple):
 
     values: Array  # (rows, channels)
     moved: Array  # (rows, channels) readings in healthy standard deviations from the healthy mean
+    apart: Array  # (rows, channels) and from what the other channels call for
     onset: Array
     runner_up: Array  # str objects
     unsure: Array  # bool: the process could explain it as well as a sensor
@@ -95,7 +97,9 @@ class EventLog:
 def _grow(spell: Spell, rows: Verdicts, details: Details, start: int, stop: int) -> None:
     for t in range(start, min(stop, start + SETTLED - spell.rows)):
         deviation = np.nan_to_num((details.values[t] - rows.expected[t]) / rows.spread[t]).clip(-1e6, 1e6)
-        blame = np.abs(deviation * np.nan_to_num(details.moved[t]))  # a neighbour that has not moved is not the cause
+        # A neighbour that has not moved is not the cause, and twins that move far together are, though they agree.
+        moved = np.abs(np.nan_to_num(details.moved[t]))
+        blame = moved * np.maximum(np.abs(details.apart[t]), moved / TWINS)
         if spell.evidence is None:
             spell.evidence = np.stack([0 * blame, 0 * blame, details.values[t], rows.expected[t]])
         worst = deviation**2 > spell.evidence[1]
@@ -129,10 +133,11 @@ def _rivals(standing: Spell, spell: Spell) -> bool:
     """Whether `spell` is a problem of its own."""
     if standing.rows < SETTLED:
         return False
-    if standing.state == spell.state == State.PROCESS_FAULT and standing.fault != spell.fault:
-        return spell.rows >= NEW_FAULT
+    other_sensors = not set(spell.sensors) <= set(standing.sensors)
+    if standing.state == spell.state == State.PROCESS_FAULT:
+        return spell.rows >= NEW_FAULT and (standing.fault != spell.fault or other_sensors)
     other_kind = (standing.state == State.SENSOR_FAULT) != (spell.state == State.SENSOR_FAULT)
-    return spell.rows >= NEW_PROBLEM and (other_kind or not set(spell.sensors) <= set(standing.sensors))
+    return spell.rows >= NEW_PROBLEM and (other_kind or other_sensors)
 
 
 def _event(run: str, number: int, schema: Schema, spells: list[Spell], cleared: float | None) -> Event:

@@ -1,7 +1,8 @@
 """One autoregressive model a class: how likely is each row, and which suspect readings does the class account for?
 
 A sensor that looks failed may be how a known fault shows. So each class weighs a suspect reading twice: as its own,
-and as a failed sensor's, which could be anything. It keeps the likelier, if it made that channel suspect in training.
+and as a failed sensor's, which could be anything. It keeps the likelier, if it did as much to that channel in training.
+Once a fault is established, a channel that turns suspect as that class does is its own, and is weighed no more.
 """
 
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.runtime.findings import DISAGREES
 from offnormal.runtime.kernel import kernel
 from offnormal.runtime.linear import BLOCKS, fill_gaps, gap_covariances, list_gaps, relate, remember, restart
 
@@ -17,6 +19,7 @@ FREEDOM = 8.0  # of Student's t: an outlier costs a class much, but not everythi
 FAILED = -4.0  # log density of a failed sensor's reading: spread over tens of healthy standard deviations
 FAR = 4.0  # standard deviations that one residual adds to a misfit, at most
 LEAD_SPAN = 6.0  # rows of memory in which class leads
+ESTABLISHED = 30  # rows for which faults must have led: the jump of a failing sensor is forgotten by then
 GRACE, EPISODE = 10.0, 200.0  # means over an episode start with this many good rows, and remember at most this many
 
 
@@ -37,7 +40,7 @@ class Likelihoods:
     sizes: Array  # (classes, channels) the mean absolute residual
     heights: Array  # (classes,) the log likelihood of a row without residuals
     news: Array  # (channels,) the share of rows with a new value: a held value is not evidence twice
-    shows: Array  # (classes, channels) bool: the class makes this sensor look failed
+    shows: Array  # (classes, channels) the worst `Findings.suspicion` that the class can account for
 
     def start(self) -> dict[str, Array]:
         """An asset's state before its first row."""
@@ -47,12 +50,13 @@ class Likelihoods:
             "moments": np.zeros((classes, 3, count), np.float32),
             "lead": np.zeros(classes),
             "age": np.zeros(1),
+            "owned": np.zeros(count, bool),
         }
 
     def advance(self, state: dict[str, Array], scaled: Array, suspect: Array, fresh: Array) -> Fits:
-        """Weigh rows. NaN is missing."""
+        """Weigh rows. NaN is missing; `suspect` is `Findings.suspicion`."""
         model = (self.weights, self.offsets, self.sizes, self.heights, self.news, self.shows)
-        memory = (state["views"], state["moments"], state["lead"], state["age"])
+        memory = (state["views"], state["moments"], state["lead"], state["age"], state["owned"])
         return Fits(*_advance(*model, *memory, scaled, suspect, fresh))
 
 
@@ -68,6 +72,7 @@ def _advance(
     moments: Array,
     lead: Array,
     age: Array,
+    owned: Array,
     scaled: Array,
     suspect: Array,
     fresh: Array,
@@ -79,12 +84,15 @@ def _advance(
     residuals, gaps, size = np.empty(count, np.float32), np.empty(count, np.int64), 0
     covariances = np.empty((classes, 0, 0))
     for t in range(rows):
+        best = lead.argmax()
+        age[0] = 0 if fresh[t] or best == 0 else age[0] + 1  # healthy rows say nothing against a class
         for j in range(count):
-            hidden[j] = suspect[t, j] or np.isnan(scaled[t, j])
+            accounted = shows[best, j] >= suspect[t, j] and moments[best, 2, j] > 0.5
+            owned[j] = suspect[t, j] > 0 and age[0] > ESTABLISHED and (accounted or owned[j])
+            hidden[j] = (suspect[t, j] > 0 and not owned[j]) or np.isnan(scaled[t, j])
         size, changed = list_gaps(hidden, gaps, size)
         if changed:
             covariances = gap_covariances(weights, gaps[:size])
-        age[0] = 0 if fresh[t] or lead.argmax() == 0 else age[0] + 1  # healthy rows say nothing against a class
         best, rate = 0, 1 / min(age[0] + GRACE, EPISODE)
         for k in range(classes):
             view, mean, extent, kept = views[k], moments[k, 0], moments[k, 1], moments[k, 2]
@@ -103,10 +111,10 @@ def _advance(
                 cost = 0.5 * news[j] * np.log(variance)  # the gap is integrated out
                 if not np.isnan(scaled[t, j]):
                     own = -(FREEDOM + 1) / 2 * np.log1p((scaled[t, j] - view[now + j]) ** 2 / variance / FREEDOM)
-                    keeps = shows[k, j] and news[j] * own > cost + FAILED
+                    keeps = shows[k, j] >= suspect[t, j] and news[j] * own > cost + FAILED
                     cost = news[j] * own if keeps else cost + FAILED
                     kept[j] += (keeps - kept[j]) / LEAD_SPAN
-                    if shows[k, j] and kept[j] > 0.5:
+                    if shows[k, j] >= suspect[t, j] and (kept[j] > 0.5 or suspect[t, j] == DISAGREES):
                         view[now + j] = scaled[t, j]
                 total += cost
             remember(view)
@@ -121,7 +129,7 @@ def _advance(
             if lead[k] > lead[best]:
                 best = k
         for j in range(count):
-            excused[t, j] = suspect[t, j] and shows[best, j] and moments[best, 2, j] > 0.5
+            excused[t, j] = owned[j] or (0 < suspect[t, j] <= shows[best, j] and moments[best, 2, j] > 0.5)
     return likelihood, misfit, excused
 
 

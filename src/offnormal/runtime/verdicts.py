@@ -32,18 +32,20 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
     none, ones = np.zeros(rows, np.int64), np.ones(rows)
     best, second, trust, gate, attention = none, none, ones, ones, np.empty((rows, 0))
     if baseline is None:
-        hidden, score, moved = blamed, 0 * ones, np.zeros(values.shape)
+        hidden, score = blamed, 0 * ones
+        moved = apart = np.zeros(values.shape)
         expected, spread = findings.estimate, findings.spread
     else:
         moved = baseline.scaled(values)
         if process:
-            fits = process.likelihoods.advance(states["process"], moved, blamed, fresh)
+            fits = process.likelihoods.advance(states["process"], moved, findings.suspicion, fresh)
             blamed &= ~fits.excused
         hidden = blamed | np.isnan(values)
         residuals = baseline.residuals(states["baseline"], moved, hidden, fresh)
         score = baseline.score(states["baseline"], residuals, fresh)
         expected, spread = baseline.expected(residuals)
-        moved = np.where(np.isfinite(baseline.level_limits[0]), moved, 0)  # an input is never evidence
+        apart = residuals.level
+        moved = np.where(np.isfinite(baseline.level_limits[0]) & ~hidden, moved, 0)  # an input is never evidence
         if process:
             votes, attention = process.voter.vote(states["process"], signals(residuals, process.shown), fresh)
             opinions = process.decide(states["process"], votes, fits, fresh)
@@ -72,7 +74,7 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
         unsure[at] = ~findings.broken[at, worst] & np.isnan(findings.estimate[at, worst])
         runner_up[at] = np.where(findings.broken[at, worst], "", "a change in the process" if baseline else HEALTHY)
     verdicts = Verdicts(time, state, fault, failed, confidence, score, expected, spread, findings.ageing, ())
-    return verdicts, Details(values, moved, onset, runner_up, unsure, attention)
+    return verdicts, Details(values, moved, apart, onset, runner_up, unsure, attention)
 
 
 def _overflows(model: "Diagnoser", values: Array) -> Findings:

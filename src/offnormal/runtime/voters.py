@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.runtime.kernel import kernel
 from offnormal.runtime.baseline import Residuals
 from offnormal.runtime.graph import Graph
+from offnormal.runtime.kernel import kernel
 from offnormal.runtime.linear import smooth
 
 SPANS = (3.0, 12.0)  # rows of memory in the trees' features

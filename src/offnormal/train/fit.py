@@ -47,7 +47,7 @@ def fit_runs(runs: Iterable[Run], settings: FitSettings = DEFAULTS, reading: dic
             wandering=tuple(compress(schema.channels, fitted.wandering)),
         )
 
-    suspect = np.zeros(history.values.shape, bool)
+    suspect = np.zeros(history.values.shape, np.int8)
     if settings.watch != "process":
         from offnormal.train.sensors import fit_sensor_model
 
@@ -66,7 +66,7 @@ def fit_runs(runs: Iterable[Run], settings: FitSettings = DEFAULTS, reading: dic
         if not steady:
             alarm = replace(alarm, warm_up=sensors.warm_up)
         elif len(history.labels) > 1:
-            suspect = sensors.advance(sensors.start(), history.values, history.fresh).kind > 0
+            suspect = sensors.advance(sensors.start(), history.values, history.fresh).suspicion
 
     if fitted and len(history.labels) > 1:
         classified = fit_process(history, fitted, suspect, settings)

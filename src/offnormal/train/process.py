@@ -6,6 +6,7 @@ import numpy as np
 
 from offnormal.core.run import Array, spans
 from offnormal.runtime.baseline import Residuals
+from offnormal.runtime.findings import DISAGREES
 from offnormal.runtime.likelihoods import EPISODE, Fits, Likelihoods
 from offnormal.runtime.linear import views
 from offnormal.runtime.process import Opinions, ProcessModel
@@ -17,10 +18,11 @@ from offnormal.train.relations import FOLDS, in_folds
 from offnormal.train.settings import FitSettings
 from offnormal.train.voters import fit_forest, fit_network
 
-WEIGHT = 0.3  # of the likelihoods beside the trees: rows are not as independent as they assume
-SHOWS = 0.1  # share of a class's rows in which a sensor must look failed, for the class to account for that
+WEIGHT = 0.5  # of the likelihoods beside the trees: rows are not as independent as they assume
+SHOWS = 0.05  # share of a class's rows in which a sensor must look failed, for the class to account for that
+MOVED = 4.0  # standard deviations by which a class must move a channel, to account for its disagreeing
 GATE = 0.5  # of the score that 95% of a class's rows pass
-PATIENCE = 1.0  # times the longest healthy stretch that was taken for the class
+PATIENCE = 10  # rows that a class waits inside the limits, beyond the longest healthy stretch taken for it
 KNOWN = np.array([5.1, -4.1, -5.4, -1.1, -2.2])  # fitted once on simulated plants, with one new fault to eight known
 
 
@@ -53,7 +55,9 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     for k in classes:
         fold[learned & (label == k)] = in_folds(np.count_nonzero(learned & (label == k)), rounds=2)
 
-    shows = np.array([suspect[learned & (label == k)].mean(axis=0) > (SHOWS if k else 1) for k in classes])
+    moved = (np.abs(scaled) > MOVED) | (np.abs(residuals.level) > MOVED)
+    shown_by = np.maximum(suspect, moved * np.int8(DISAGREES))
+    shows = np.array([_often(shown_by[learned & (label == k)]) * (k > 0) for k in classes], np.int8)
     likelihoods = fit_likelihoods(views(residuals.filled, fresh)[learned], label[learned], fold[learned], shows)
     shown = (np.isfinite(baseline.level_limits[0]) & ~healthy.wandering).astype(np.float32)
     # Healthy rows are shown twice, since new ones fit the baseline anywhere between held-out rows and its own.
@@ -79,8 +83,13 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     fits = Fits(fits.likelihood[rows] + handicaps, fits.misfit[rows], fits.excused[rows])
     opinions = model.decide(model.start(), votes[rows], fits, starts)
     mistaken = [max((b - a for a, b in spans((label[rows] == 0) & (opinions.best == k))), default=0) for k in classes]
-    patience = np.minimum(PATIENCE * np.array(mistaken), EPISODE)
+    patience = np.minimum(PATIENCE + np.array(mistaken), EPISODE)
     return FittedProcess(replace(model, patience=patience), rows, starts, scores[rows], opinions, curve)
+
+
+def _often(suspicion: Array) -> Array:
+    """The worst suspicion of each channel in a share SHOWS of the rows."""
+    return np.quantile(suspicion, 1 - SHOWS, axis=0, method="lower")
 
 
 def _showing(history: History, scores: Array, calm: float) -> Array:
