@@ -188,7 +188,7 @@ class Broker:
         await deliver(self._plant, "mqtt", send)
 
 
-def _samples(payload: bytes) -> list[Sample]:
+def _samples(payload: bytes | bytearray) -> list[Sample]:
     """A batch as over HTTP, one sample, or one sample with its values beside its time."""
     body = json.loads(payload)
     if isinstance(body, dict) and "samples" not in body:

@@ -68,8 +68,8 @@ class Subscriber:
         if settings.password:
             client.set_password(settings.password.get_secret_value())
         if settings.certificate and settings.key:
-            names = (await uacrypto.load_certificate(settings.certificate)).extensions
-            names = names.get_extension_for_class(x509.SubjectAlternativeName).value
+            extensions = (await uacrypto.load_certificate(settings.certificate)).extensions
+            names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
             client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
             policy = getattr(security_policies, f"SecurityPolicy{settings.policy}")
             pinned = str(settings.server_certificate)
@@ -80,7 +80,7 @@ class Subscriber:
         subscription = await client.create_subscription(1000 * PUBLISHING, self)
         nodes = [client.get_node(node) for node in self._readers]
         period = min(self._plant.models.of(asset).schema.period for asset in self._timelines)
-        sampling = 1000 * min(period / 4, 1)  # ms
+        sampling = ua.Double(1000 * min(period / 4, 1))  # ms
         results = await subscription.subscribe_data_change(nodes, queuesize=QUEUE, sampling_interval=sampling)
         failed = [
             (node, result) for node, result in zip(nodes, results, strict=True) if isinstance(result, ua.StatusCode)

@@ -15,7 +15,7 @@ from offnormal.service.times import read_time
 
 _PLAIN = re.compile(r"\s*-?[0-9]+\.[0-9]+\s*")
 
-Column = tuple[str, int, Sequence[str], str]  # a name in a sample; its channel's place, states and unit
+Column = tuple[str, int, tuple[str, ...], str]  # a name in a sample; its channel's place, states and unit
 
 
 class Refusal(Exception):

@@ -130,11 +130,11 @@ class HttpSettings(_Identity):
 
 
 class Limits(_Table):
-    assets: int = Field(1000, ge=1)
-    batch: int = Field(5000, ge=1)
-    body_bytes: int = Field(16 * 2**20, ge=1024)
-    rows: int = Field(2000, ge=SNAPSHOT_ROWS)  # kept of each asset
-    events: int = Field(100_000, ge=1)  # kept in all
+    assets: int = Field(default=1000, ge=1)
+    batch: int = Field(default=5000, ge=1)
+    body_bytes: int = Field(default=16 * 2**20, ge=1024)
+    rows: int = Field(default=2000, ge=SNAPSHOT_ROWS)  # kept of each asset
+    events: int = Field(default=100_000, ge=1)  # kept in all
     silence_s: Seconds | None = None
 
 
