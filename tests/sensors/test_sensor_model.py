@@ -13,9 +13,9 @@ from offnormal.datasets.faults import KINDS, fault
 from offnormal.train.sensors.fit import fit_evidence
 
 
-def fitted(values, **schema):
+def fitted(values, steady=False, **schema):
     names = tuple(map(str, range(values.shape[1])))
-    return fit_evidence(values, np.arange(len(values)) == 0, Schema(names, **schema), steady=False)[0]
+    return fit_evidence(values, np.arange(len(values)) == 0, Schema(names, **schema), steady)[0]
 
 
 def blamed(sensors, values):
@@ -85,6 +85,22 @@ def test_a_hygrometer_that_failed_before_the_file_began(outdoors, how):
     said = blamed(outdoors, values)[96:]
     assert said[:, 4].mean() > 0.9
     assert not np.delete(said, 4, axis=1).any()
+
+
+def test_a_node_whose_channels_fail_together_is_not_the_process():
+    values = nodes(20, 2)
+    values[480:, [0, 3]] += np.linspace(0, 1, 480)[:, None] * [100, -200]
+    said = blamed(fitted(nodes(10, 0), steady=True), values)[720:]
+    assert said[:, 0].mean() > 0.9
+    assert not said[:, [1, 2, 4, 5]].any()
+
+
+def test_a_restless_channel_that_sticks_just_outside_its_range():
+    values = np.random.default_rng(0).normal(size=(700, 3))
+    sensors, later = fitted(values[:500], steady=True), values[500:]
+    later[99:, 0] = values[:500, 0].max() + 0.1
+    later[99, 0] -= 0.5
+    assert blamed(sensors, later)[110:, 0].all()
 
 
 def test_an_input_is_never_blamed():

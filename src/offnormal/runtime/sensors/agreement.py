@@ -23,11 +23,12 @@ FULLEST = 4.0  # sums of evidence stop at this many limits, so that a recovery s
 
 @kernel
 def on_rail(habit: Array, track: Array) -> bool:
-    """Whether it rests at an end of its range: a known one, full scale, or a new one that it reached gently."""
+    """Whether it rests at an end of its range: a known one, full scale, or a likely one that it reached gently."""
     if not track.repeats or habit.lowest < track.last < habit.highest:
         return False
     full_scale = (track.last == 1 or track.last == 100) and habit.lowest >= 0 and habit.highest > 0.05 * track.last
-    gently = track.arrival < habit.jump / 3 and not track.abrupt
+    likely = track.last % 1 == 0 or 99 < track.last < 100 or habit.rest > 15  # a round value, or a channel that rests
+    gently = likely and track.arrival < habit.jump / 3 and not track.abrupt
     return track.last == habit.lowest or track.last == habit.highest or full_scale or gently
 
 

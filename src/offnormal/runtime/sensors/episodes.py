@@ -5,7 +5,7 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
 from offnormal.runtime.sensors import records as r
-from offnormal.runtime.sensors.agreement import ABSURD, BACKED, on_rail
+from offnormal.runtime.sensors.agreement import ABSURD, BACKED, TWINNED, on_rail
 from offnormal.runtime.sensors.signal import overflows, smoothing
 
 
@@ -85,6 +85,8 @@ def _is_abrupt(track: Array, pace: float) -> bool:
 def _may_be_the_process(tracks: Array, c: int, related: Array, upset: int, pace: float) -> bool:
     """Whether other channels share the change, or it is gradual and no channel can contradict it."""
     track = tracks[c]
+    if track.doubt < TWINNED / 4 and track.apart >= 2 and related[0] >= 0 and not tracks[related[0]].stirred:
+        return False  # its twin would have felt the process too
     shared = upset - _speaks_for_process(track, pace) >= 2 + len(tracks) // 50
     clean = (track.jolt >= 1 or track.kind == r.OFFSET) and track.rough < 0.9 and not track.spiked
     for j in related:
