@@ -62,6 +62,7 @@ class Schema:
     units: dict[str, str] = field(default_factory=dict)
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
     inputs: tuple[str, ...] = ()  # they help to predict the others, and are never blamed or repaired
+    quiet: dict[str, float] = field(default_factory=dict)  # healthy rows for each change of a channel's reading
 
 
 def after_gap(time: Array, period: float, previous: float = -np.inf) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Schema
-from offnormal.ingest import channel_key
+from offnormal.ingest import match
 
 COMPARISONS = {
     ">=": operator.ge, "<=": operator.le, "==": operator.eq, "!=": operator.ne,
@@ -53,8 +53,8 @@ class RunCondition:
 
 def find_channel(name: str, schema: Schema, setting: str) -> int:
     """The place of a channel that a setting names."""
-    keys = [channel_key(channel) for channel in schema.channels]
-    if channel_key(name) not in keys:
-        listed = ", ".join(schema.channels[:20]) + (", ..." if len(keys) > 20 else "")
+    (place,) = match(schema.channels, [name.strip()])
+    if place is None:
+        listed = ", ".join(schema.channels[:20]) + (", ..." if len(schema.channels) > 20 else "")
         raise InputError(f"{setting} names {name.strip()!r}, which is not a channel. The channels are {listed}.")
-    return keys.index(channel_key(name))
+    return place

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, HEALTHY, LEFT_OUT, Array, Run, Schema, overflowed, spans
 from offnormal.core.summary import Period
-from offnormal.ingest import format_time
+from offnormal.ingest import format_time, quiet_rows
 from offnormal.runtime.condition import RunCondition, find_channel
 from offnormal.train.settings import FitSettings
 
@@ -41,7 +41,7 @@ class History:
             piece
             for start, stop in spans(rows)
             for cuts in [[start, *(start + 1 + np.flatnonzero(self.fresh[start + 1 : stop])).tolist(), stop]]
-            for piece in zip(cuts[:-1], cuts[1:], strict=True)
+            for piece in pairwise(cuts)
         ]
 
     def periods(self, rows: Array) -> tuple[Period, ...]:
@@ -92,7 +92,8 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
             notes[f"Learned from {kept:,} of the {sample.seen[name]:,} rows of {name!r}, in evenly spaced blocks."] = (
                 None
             )
-    schema = replace(schema, states=states, inputs=tuple(schema.channels[j] for j in sorted(inputs)))
+    named, quiet = tuple(schema.channels[j] for j in sorted(inputs)), quiet_rows(schema.channels, values[label == 0])
+    schema = replace(schema, states=states, inputs=named, quiet=quiet)
     return History(schema, condition, values, time, run, tuple(runs), label, labels, fresh, tuple(notes))
 
 

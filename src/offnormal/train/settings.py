@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from offnormal.ingest.settings import Names
 from offnormal.train.options import Training
 
 
@@ -16,15 +17,15 @@ class FitSettings(BaseModel):
     watch: Literal["both", "process", "sensors"] = "both"
     process_model: str = "default"
     sensor_model: str = "default"
-    inputs: tuple[str, ...] = ()
+    inputs: Names = ()
     run_when: str | None = None
-    settle: int = Field(10, ge=0)
-    false_alarm_rate: float = Field(0.001, ge=1e-9, le=0.2)
-    on_delay: int = Field(3, ge=1, le=10**6)
-    off_delay: int = Field(5, ge=1, le=10**6)
-    hysteresis: float = Field(0.8, gt=0, le=1)
-    epochs: int | None = Field(None, ge=1)
-    seed: int = Field(0, ge=0, lt=2**31)
+    settle: int = Field(default=10, ge=0)
+    false_alarm_rate: float = Field(default=0.001, ge=1e-9, le=0.2)
+    on_delay: int = Field(default=3, ge=1, le=10**6)
+    off_delay: int = Field(default=5, ge=1, le=10**6)
+    hysteresis: float = Field(default=0.8, gt=0, le=1)
+    epochs: int | None = Field(default=None, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     device: str = "auto"
     checkpoints: Path | None = None
     progress: bool = False
