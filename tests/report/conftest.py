@@ -63,13 +63,6 @@ class Plant:
         return report
 
 
-@pytest.fixture(scope="session")
-def demo(offnormal, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    offnormal("demo", "-o", folder)
-    return folder
-
-
 @pytest.fixture
 def plant():
     return Plant

@@ -11,7 +11,7 @@ from typing import Any
 from offnormal import ingest
 from offnormal.api.monitor import Monitor
 from offnormal.api.results import Diagnosis, collect
-from offnormal.api.settings import read_table, settle
+from offnormal.api.settings import settle
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.core.summary import Summary
@@ -102,14 +102,10 @@ class Model:
         **settings: Any,
     ) -> Iterator[tuple[Run, Verdicts]]:
         """Chunks of `data` with their verdicts. It is read as the history was, but for the settings given."""
-        remembered = dict(self.diagnoser.reading)
-        given = {name: value for name, value in settings.items() if value is not None}
-        if not labelled or events is not None:
-            remembered.pop("label_column", None)
-        merged = remembered | read_table(config, "read") | given
-        if not labelled:
-            merged.pop("label_column", None)
-        reading, schema = settle(ReadSettings, "read", config if labelled else None, merged), self.diagnoser.schema
+        given = settle(ReadSettings, "read", config, settings).model_dump(exclude_unset=True)
+        if not labelled or (events is not None and "label_column" not in given):
+            given["label_column"] = None
+        reading, schema = ReadSettings(**self.diagnoser.reading | given), self.diagnoser.schema
         chunks = ingest.stream(data, reading, schema=schema, events=events, start=start, until=until, progress=progress)
         for chunk, verdicts in diagnose(self.diagnoser, chunks):
             if labelled and chunk.labels is None:

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from offnormal import ingest
 from offnormal.core.errors import InputError
+from offnormal.core.run import Array
 from offnormal.core.verdict import Event
-from offnormal.ingest import ReadSettings, channel_key
 from offnormal.runtime import monitor
 from offnormal.runtime.diagnoser import Diagnoser
 from offnormal.runtime.tables import verdict_records
+from offnormal.service.pace import Pace
+from offnormal.service.samples import units_differ
 
-_key = lru_cache(maxsize=8192)(channel_key)
+Time = datetime | np.datetime64 | str | float
 
 
 class Monitor:
@@ -23,64 +25,81 @@ class Monitor:
 
     def __init__(self, diagnoser: Diagnoser, run: str) -> None:
         self._monitor, self._schema = monitor.Monitor(diagnoser, run), diagnoser.schema
-        self._reading = ReadSettings(**diagnoser.reading)
-        self._places = {_key(name): j for j, name in enumerate(self._schema.channels)}
-        self._last: float | None = None
+        self._settings, self._pace = ingest.ReadSettings(**diagnoser.reading), Pace(0)
+        self._names: tuple[Any, ...] | None = None  # those of the last sample, which the next is likely to share
+        self._places: list[int | None] = []
+        self._last = -math.inf
+        self._standing: dict[str, Any] = {}
         self.event: Event | None = None  # the latest, open or cleared
 
-    def update(
-        self, values: Mapping[str, Any] | Sequence[Any], time: datetime | str | float | None = None
-    ) -> dict[str, Any]:
+    def update(self, values: Mapping[str, Any] | Sequence[Any], time: Time | None = None) -> dict[str, Any]:
         """The columns of rows.csv for one sample: readings by name, or in the order of `Model.channels`.
 
         A channel that is absent, None or text such as `Bad Input` is missing. Without `time`, one period has passed.
+        Of samples that come faster than the model's period, one a period is judged; the others get its row again.
         """
         row, moment = self._row(values), self._moment(time)
-        verdicts = self._monitor.advance(np.array([moment]), row[None])
-        self._last, self.event = moment, verdicts.events[-1] if verdicts.events else self.event
-        return {"run": self._monitor.run, "time": moment if time is None else time} | verdict_records(
-            self._schema, verdicts
-        )[0]
-
-    def _row(self, values: Any) -> np.ndarray:
-        channels = self._schema.channels
-        if hasattr(values, "items"):
-            found = {
-                place: value
-                for name, value in values.items()
-                if (place := self._places.get(_key(str(name)))) is not None
-            }
-            if not found:
-                raise InputError(f"The sample names none of the model's channels, such as {channels[0]!r}.")
-            values = [found.get(j) for j in range(len(channels))]
-        if len(values) != len(channels):
-            raise InputError(f"The sample has {len(values)} values for {len(channels)} channels. Give them by name.")
-        try:
-            return np.array(values, float)
-        except (TypeError, ValueError):
-            return np.array([self._number(name, value) for name, value in zip(channels, values, strict=True)])
-
-    def _number(self, channel: str, value: Any) -> float:
-        words = [word.casefold() for word in self._schema.states.get(channel, ())]
-        if str(value).strip().casefold() in words:
-            return words.index(str(value).strip().casefold())
-        try:
-            return float(value)
-        except (TypeError, ValueError):
-            return math.nan
-
-    def _moment(self, time: datetime | str | float | None) -> float:
-        if time is None:
-            return 0.0 if self._last is None else self._last + self._schema.period
-        try:
-            given = datetime.fromisoformat(str(time)) if isinstance(time, str | np.datetime64) else time
-            moment = (
-                given.replace(tzinfo=given.tzinfo or UTC).timestamp() if isinstance(given, datetime) else float(given)
-            )
-        except (TypeError, ValueError):
-            moment = math.nan
-        if not math.isfinite(moment):
-            raise InputError(f"The time {time!r} is not a datetime, ISO 8601 text or a number.")
-        if self._last is not None and moment <= self._last:
+        if moment <= self._last:
             raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
-        return moment
+        step, self._last = moment - self._last, moment
+        if self._pace._is_due(moment, step, self._schema.period):
+            verdicts = self._monitor.advance(np.array([moment]), row[None])
+            self.event = verdicts.events[-1] if verdicts.events else self.event
+            self._standing = {"run": self._monitor.run, "time": moment if time is None else time}
+            self._standing |= verdict_records(self._schema, verdicts)[0]
+        return self._standing.copy()
+
+    def _row(self, values: Any) -> Array:
+        schema = self._schema
+        if hasattr(values, "keys"):
+            named = dict(values)
+            if (names := tuple(named)) != self._names:
+                self._places, self._names = self._matched([str(name) for name in names]), names
+            cells = list(named.values())
+            values = [None if at is None else cells[at] for at in self._places]
+        if len(values) != len(schema.channels):
+            raise InputError(
+                f"The sample has {len(values)} values for {len(schema.channels)} channels. Give them by name."
+            )
+        if not schema.states and set(map(type, values)) <= {float, int, np.float64}:  # most are, so it saves time
+            return ingest.drop_sentinels(values, self._settings)
+        return np.array(
+            [
+                ingest.reading(value, self._settings, schema.states.get(name, ()), schema.units.get(name, ""))
+                for name, value in zip(schema.channels, values, strict=True)
+            ]
+        )
+
+    def _matched(self, names: list[str]) -> list[int | None]:
+        channels, units = self._schema.channels, self._schema.units
+        places = ingest.match(names, channels)
+        if all(at is None for at in places):
+            raise InputError(f"The sample names none of the model's channels, such as {channels[0]!r}.")
+        for channel, at in zip(channels, places, strict=True):
+            if at is not None and names[at] != channel and units_differ(names[at], units.get(channel, "")):
+                raise InputError(f"The model has {names[at]!r} in {units[channel]}. Convert it.")
+        return places
+
+    def _moment(self, time: Time | None) -> float:
+        """On the model's clock. A time that cannot be put on it only names the sample, and one period has passed."""
+        clock, following = self._schema.clock, self._last + self._schema.period if self._standing else 0.0
+        if time is None:
+            return following
+        number, dated = _number(time)
+        if clock.kind == "rows" or (dated and clock.kind == "numeric" and not clock.seconds):
+            return following
+        return number / clock.seconds if dated and clock.kind == "numeric" and clock.seconds else number
+
+
+def _number(time: Any) -> tuple[float, bool]:
+    """A time as a number, and whether it was a date, which gives seconds since 1970."""
+    try:
+        if isinstance(time, np.datetime64) or (isinstance(time, str) and "-" in time[1:]):
+            time = datetime.fromisoformat(str(time))
+        dated = isinstance(time, datetime)
+        number = time.replace(tzinfo=time.tzinfo or UTC).timestamp() if dated else float(time)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise InputError(f"The time {time!r} is not a datetime, ISO 8601 text or a number.")
+    return number, dated

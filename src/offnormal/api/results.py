@@ -63,6 +63,8 @@ def write_results(model: "Model", data: Any, folder: Path, repair: bool = False,
     names = [ROWS, EVENTS, PAGE, *[REPAIRED] * repair]
     sources, schema = ingest.files(data), model.diagnoser.schema
     protect(sources, [folder / name for name in names])
+    if (folder / EVENTS).exists() and not any((folder / name).exists() for name in (ROWS, PAGE)):
+        raise InputError(f"{folder / EVENTS} is not part of an earlier diagnosis. Move it, or choose another folder.")
     title = sources[0].name if len(sources) == 1 else f"{len(sources)} files" if sources else "Diagnosis"
     report = Report(model.diagnoser, title)
     with ExitStack() as results:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from offnormal.core.errors import InputError
+from offnormal.service.settings import Settings as ServiceSettings
 
 Settings = TypeVar("Settings", bound=BaseModel)
 TABLES = ("read", "fit")
@@ -39,9 +40,11 @@ def read_table(config: Path | str | None, table: str) -> dict[str, Any]:
         raise InputError(f"Cannot read the settings {config}: {error.strerror}. Check the name.") from None
     except ValueError as error:
         raise InputError(f"{config} is not UTF-8 TOML: {error}.") from None
-    for name, value in tables.items():  # the file may also hold the service's tables
-        if not isinstance(value, dict | list) or (name in TABLES and not isinstance(value, dict)):
+    for name, value in tables.items():
+        if name in ServiceSettings.model_fields:  # one file may serve every command
+            continue
+        if not isinstance(value, dict):
             raise InputError(f"{config}: {name} stands outside any table. Put it under [read] or [fit].")
-    if not tables.keys() & TABLES and tables:
-        raise InputError(f"{config} has neither a [read] nor a [fit] table. Put the settings under one of them.")
+        if name not in TABLES:
+            raise InputError(f"{config}: there is no table [{name}]. Put the settings under [read] or [fit].")
     return dict(tables.get(table, {}))

@@ -1,17 +1,19 @@
 """Arguments and wiring. A command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
+from offnormal.cli.text import printable
 from offnormal.core.errors import InputError
 
 COMMANDS = (
     "demo", "inspect", "fit", "diagnose", "evaluate", "serve", "replay", "models", "dataset", "inject", "benchmark",
     "fleet",
 )  # fmt: skip
+INTERRUPTED = 130
 
 app = typer.Typer(
     help="Learn a plant or a sensor array from its history, then say what is wrong with each new sample.",
@@ -20,8 +22,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for _name in COMMANDS:
-    if find_spec(f"{__name__}.{_name}") is None:
-        continue
     _command = getattr(import_module(f"{__name__}.{_name}"), _name)
     if isinstance(_command, typer.Typer):
         app.add_typer(_command, name=_name)
@@ -31,8 +31,21 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run a command. A user's mistake gives one message and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no code for most of the world's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="offnormal")
     except (InputError, OSError) as error:
-        print(f"offnormal: {error}", file=sys.stderr)
+        print(*map(printable, f"offnormal: {error}".split("\n")), sep="\n", file=sys.stderr)
         sys.exit(2)
+    except Exception as error:
+        if not _interrupted(error):
+            raise
+        sys.exit(INTERRUPTED)
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Ctrl+C inside compiled code, or while it loads, comes out wrapped in another error."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _interrupted(error.__cause__ or error.__context__)
+    )

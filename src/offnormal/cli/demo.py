@@ -7,9 +7,11 @@ from typing import Annotated
 import typer
 
 from offnormal.core.errors import InputError
+from offnormal.core.files import prepare
 
 KNOWN, LEFT_OUT, FAILED_SENSOR = 4, 5, "TC"  # catalyst decay, fouling, the coolant's temperature
 ONSET, ROWS = 200, 500
+MARK = ".offnormal-demo"  # in a folder that the demo began, and so may fill again
 
 
 def demo(
@@ -30,6 +32,7 @@ def demo(
         except ModuleNotFoundError as error:
             raise InputError(f"{error.name} is not installed. Install offnormal with its `live` extra.") from None
 
+    _claim(output)
     tell("Simulating a stirred tank reactor...")
     history = [cstr.simulate(0, 3000, seed=1000, name="healthy")]
     history += [cstr.simulate(fault, 450, 100, seed=1000 + fault) for fault in range(1, 7) if fault != LEFT_OUT]
@@ -67,3 +70,13 @@ def demo(
     say(f"Open {output / 'results' / PAGE}")
     if live:
         show_live(output / "plant.offnormal", files["new"], output)
+
+
+def _claim(folder: Path) -> None:
+    """A user's own history, model or results are never written over."""
+    prepare(folder / MARK)
+    if not any(folder.iterdir()):
+        (folder / MARK).touch()
+    taken = [name for name in ("history", "new", "plant.offnormal", "results") if (folder / name).exists()]
+    if taken and not (folder / MARK).exists():
+        raise InputError(f"{folder / taken[0]} exists, and the demo would write over it. Give a new folder with -o.")

@@ -26,13 +26,15 @@ def diagnose(
     """Say for each row whether something is wrong: rows.csv, events.csv and report.html."""
     import offnormal
     from offnormal.api.results import EVENTS, PAGE, REPAIRED, ROWS, write_results
-    from offnormal.cli.terminal import progress_bar, say, show_events
+    from offnormal.cli.terminal import progress_bar, say, show_events, tell
 
     protect([model, *filter(None, [config])], [output / name for name in (ROWS, EVENTS, REPAIRED, PAGE)])
     loaded = offnormal.load(model)
     with progress_bar("Diagnosing") as progress:
         report = write_results(loaded, data, output, repair, start=start, until=until, config=config, progress=progress)
     show_events(report)
+    if not repair and (output / REPAIRED).exists():
+        tell(f"- {output / REPAIRED} is from an earlier diagnosis: give --repair to write it again.")
     say(f"The report is in {output / PAGE}")
     if fail_on_fault and report.cases():
         raise typer.Exit(FAULT_FOUND)

@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from offnormal.cli.inspect import is_model
 from offnormal.cli.options import Config, Data, Events, Healthy, LabelColumn, Start, Until
+from offnormal.core.errors import InputError
 from offnormal.core.files import prepare, protect
 
 
@@ -41,6 +43,8 @@ def fit(
 
     protect([*ingest.files(data), *filter(None, [events, config])], [output])
     prepare(output)
+    if output.exists() and output.stat().st_size and not is_model(output):  # as `-o *.csv` would have it
+        raise InputError(f"{output} exists, and is not a model file. Choose another name, such as plant.offnormal.")
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     tell("Reading and learning...")
     model = offnormal.fit(

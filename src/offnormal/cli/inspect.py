@@ -25,9 +25,10 @@ def inspect(
     """Show what a data file or a model holds, and what was assumed in reading it."""
     import offnormal
     from offnormal import ingest
+    from offnormal.api.settings import settle
     from offnormal.cli.terminal import show_data, show_json, show_model, write_page
 
-    if len(files) == 1 and _is_model(files[0]):
+    if len(files) == 1 and is_model(files[0]):
         from offnormal.report import model_page
 
         protect(files, filter(None, [output]))
@@ -39,12 +40,12 @@ def inspect(
     elif output:
         raise InputError(f"-o writes a page about a model, and {files[0]} is not one. Leave -o out.")
     else:
-        options = {"label_column": label_column, "healthy": healthy, "start": start, "until": until}
-        described = ingest.describe(offnormal.read(files, events=events, config=config, **options))  # type: ignore[arg-type]
+        settings = settle(ingest.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
+        described = ingest.describe(ingest.stream(files, settings, events=events, start=start, until=until))
         show_json(described) if as_json else show_data(described)
 
 
-def _is_model(path: Path) -> bool:
+def is_model(path: Path) -> bool:
     """By its first member, which even a damaged model keeps. A workbook is a zip too."""
     from offnormal.runtime.archive import MANIFEST
 

@@ -11,7 +11,7 @@ LabelColumn = Annotated[str | None, typer.Option(help="The column that names eac
 Events = Annotated[Path | None, typer.Option(help="An event log: start, end and cause. Other rows are healthy.")]
 Healthy = Annotated[str | None, typer.Option(help="The healthy label, if not 0, false, normal, healthy or ok.")]
 Start = Annotated[str | None, typer.Option("--from", metavar="TIME", help="Leave out the rows before this time.")]
-Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out the rows after this time.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out the rows from this time on.")]
 Config = Annotated[Path | None, typer.Option(help="A TOML file of settings.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 Page = Annotated[Path | None, typer.Option("--output", "-o", help="Also write an HTML page to this file.")]

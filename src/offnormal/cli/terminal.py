@@ -1,7 +1,6 @@
 """Results on standard output and progress on standard error. Users' text is never markup or an escape sequence."""
 
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,10 +10,10 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
+from offnormal.cli.text import printable
 from offnormal.core.files import replacing
 from offnormal.evaluate import Evaluation
 from offnormal.report import Report
-from offnormal.report.findings import banner
 from offnormal.report.words import count, diagnosis, duration, listing, moment, number, percent, spoken
 from offnormal.runtime.diagnoser import Diagnoser
 
@@ -23,7 +22,7 @@ MOST_LINES = 15  # of events or notes; the files hold them all
 
 def say(text: str, stderr: bool = False) -> None:
     """A line of results."""
-    Console(stderr=stderr, markup=False, highlight=False, emoji=False).print(_plain(text), soft_wrap=True)
+    Console(stderr=stderr, markup=False, highlight=False, emoji=False).print(printable(text), soft_wrap=True)
 
 
 def tell(text: str) -> None:
@@ -38,9 +37,9 @@ def show_json(record: Any) -> None:
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     table = Table(box=None)
     for header in headers:
-        table.add_column(_plain(header), overflow="fold")
+        table.add_column(printable(header), overflow="fold")
     for row in rows:
-        table.add_row(*(_plain(str(cell)) for cell in row))
+        table.add_row(*(printable(str(cell)) for cell in row))
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 200
     console.print(table)
@@ -102,9 +101,8 @@ def show_model(model: Diagnoser) -> None:
 
 
 def show_events(report: Report) -> None:
-    _show_notes(list(report._notes))
-    cases = report.cases()
-    headline = banner(report.runs(), cases, [])
+    _show_notes(report.notes())
+    cases, headline = report.cases(), report.headline()
     say(" ".join([f"{headline.headline}.", *headline.sentences]))
     rows = [
         (
@@ -142,9 +140,8 @@ def show_evaluation(evaluation: Evaluation) -> None:
     a_day = "" if evaluation.false_events_a_day is None else f", {number(evaluation.false_events_a_day, 2)} a day"
     say(f"Macro recall {percent(evaluation.macro_recall, 1)}, macro F1 {percent(evaluation.macro_f1, 1)}.")
     say(f"Detected {percent(evaluation.detection, 1)} of faulty rows.")
-    say(
-        f"False alarms in {percent(evaluation.false_alarms, 1)} of healthy rows: {count(evaluation.false_events, 'event')}{a_day}."
-    )
+    events = count(evaluation.false_events, "event")
+    say(f"False alarms in {percent(evaluation.false_alarms, 1)} of healthy rows: {events}{a_day}.")
 
 
 def _show_notes(notes: Sequence[str]) -> None:
@@ -158,7 +155,3 @@ def _flat(value: Any) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} ({_flat(item)})" for name, item in value.items())
     return ", ".join(map(_flat, value)) if isinstance(value, list | tuple) else str(value)
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -17,10 +17,15 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name[:100]}.{uuid4().hex[:8]}.part")
     scratch.touch()
     try:
+        if path.exists():  # a private file stays private
+            scratch.chmod(path.stat().st_mode & 0o777 | 0o600)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
-        scratch.replace(path)
+        try:
+            scratch.replace(path)
+        except OSError as error:
+            raise InputError(f"Cannot replace {path}: {error.strerror}. Close the program that has it open.") from error
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -36,8 +41,8 @@ def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
 
 def prepare(path: Path) -> None:
     """Refuse now a place that cannot be written, rather than after long work."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is a folder or a device. Give the name of a file to write.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=path.parent).close()
