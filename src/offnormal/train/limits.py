@@ -10,11 +10,11 @@ from offnormal.runtime.linear import smooth
 from offnormal.train.relations import FOLDS
 
 LEAST_LEVEL, LEAST_JITTER = 0.35, 0.45  # per unit of the normal quantile: a change inside the noise is no alarm
-WANDER = 7.0  # a level that drifted within the history will drift farther after it
+WANDER = 10.0  # a level that drifted within the history will drift farther after it
 WANDERS = 0.25  # share of a residual's variance that lies between quarters of the history
 STRANGE = 4.0  # times the worst that most stretches of the history show
 MOST_DISTRUSTED = 0.2
-FEWEST_SAMPLES = 12
+FEWEST_SAMPLES = 6
 
 
 def limits(level: Array, jitter: Array, rate: float) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ SHOWS = 0.05  # share of a class's rows in which a sensor must look failed, for 
 MOVED = 4.0  # standard deviations by which a class must move a channel, to account for its disagreeing
 GATE = 0.5  # of the score that 95% of a class's rows pass
 PATIENCE = 10  # rows that a class waits inside the limits, beyond the longest healthy stretch taken for it
-KNOWN = np.array([5.1, -4.1, -5.4, -1.1, -2.2])  # fitted once on simulated plants, with one new fault to eight known
+KNOWN = np.array([5.7, -4.3, -5.6, -1.1, -2.4])  # fitted once on simulated plants, one fault in 14 being new
 
 
 @dataclass(frozen=True)
