@@ -147,3 +147,10 @@ def test_a_log_loses_no_event_to_a_stray_comma(load):
     lines = [f"2024-01-15 10:0{i},2024-01-15 10:0{i},leak{', large' * (i == 4)}" for i in range(9)]
     with pytest.raises(InputError, match="line 6 has 4 cells"):
         load(MINUTES, events="\n".join(["start,end,cause", *lines]))
+
+
+@pytest.mark.parametrize("count", [1, 2, 9])
+def test_numbers_in_the_evidence_do_not_pass_for_columns(load, count):
+    evidence = "; ".join(["T [K]: 402.125 K, expected 398.125 K"] * 9)
+    event = f'plant,@02,@02,@04,unknown_fault,pump,,0.5,"{evidence}"\n'.replace("@", "2024-01-15T10:")
+    assert short(load(MINUTES, events=OURS + event * count)) == "..pp........"

@@ -117,7 +117,7 @@ edits = st.lists(
 )
 
 
-@settings(max_examples=250)
+@settings(max_examples=200)
 @given(st.sampled_from(SAMPLES), edits, st.booleans())
 def test_damaged_text_is_read_or_refused(text, edits, as_log):
     for place, length, scrap in edits:

@@ -63,6 +63,9 @@ def test_assets_and_trials_in_one_file_are_runs(save):
     with pytest.raises(InputError, match="run_column"):
         read("time,wtg,a,b", rows)
     assert read("time,wtg,a,b", rows, run_column="wtg") == two
+    apart = [f"2024-01-01 10:0{i}:{unit},T{unit},{i * unit}.5,{i % 3}" for i in range(6) for unit in (21, 22)]
+    assert list(read("time,asset,a,b", apart)) == ["plant/T21", "plant/T22"]
+    assert read("time,batch,a", [f"2024-01-01 10:0{i},B{i // 4},{i * i}" for i in range(9)]) == {"plant": (("a",), 9)}
     assert list(read("time,a", [f"{i % 6},{i * i}" for i in range(12)])) == ["plant/1", "plant/2"]
 
 
@@ -99,3 +102,25 @@ def test_a_description_is_json_and_progress_ends_at_one(save):
     assert [described[key] for key in ("runs", "rows", "channels", "period_s")] == [2, 6, ["Flow", "Temp"], 1]
     assert "b: Read as missing data: 'Bad' (1), in 'Flow'." in described["notes"]
     assert fractions == [0.5, 1]
+
+
+def test_a_sheet_may_mix_true_numbers_with_text_in_decimal_commas(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["Speed", "1,5", "1.177", 1.177, 1e-12])
+    assert ingest.read(tmp_path / "book.xlsx")[0].values.T.tolist() == [[1.5, 1177, 1.177, 1e-12]]
+
+
+def test_our_own_tables_in_a_folder_are_no_runs(save, tmp_path):
+    save(TEXT, "plant.csv")
+    save("run,time,state,fault,sensors,confidence,score\nplant,0,normal,,,0.9,0.2\n", "rows of May.csv")
+    save(
+        "run,onset,raised,cleared,state,fault,sensors,confidence,evidence\nplant,1,2,,unknown_fault,,,0.5,a\n",
+        "events.csv",
+    )
+    save("run,onset,raised,cleared,state,fault,sensors,confidence,evidence\n", "no events.csv")
+    repaired = save(
+        "run,time,Flow,Temp,repaired,uncertainty\n" + "".join(f"plant,{i},1.5,{i * i},Temp,0.2\n" for i in range(9)),
+        "mended.csv",
+    )
+    assert [run.name for run in ingest.read(tmp_path)] == ["plant"]
+    assert [run.channels for run in ingest.read(repaired)] == [("Flow", "Temp")]

@@ -55,3 +55,13 @@ def test_a_channel_that_always_moved_is_not_held(model, layout, holes):
     table = frame(times, values).fill_nan(None)
     table = table.unpivot(index="time").drop_nulls() if layout == "long" else table
     assert set(model.diagnose(table).rows["state"]) == {"warming_up", "normal"}
+
+
+def test_the_events_of_a_diagnosis_label_its_rows(model, faulty, tmp_path):
+    frame(*faulty[:2]).write_csv(tmp_path / "=plant.csv")
+    write_results(model, tmp_path, tmp_path / "results")
+    events = pl.read_csv(tmp_path / "results/events.csv", infer_schema=False)
+    events.with_columns(state=pl.lit("process_fault"), fault=pl.lit("pump")).write_csv(tmp_path / "corrected.csv")
+    (run,) = offnormal.read(tmp_path, events=tmp_path / "corrected.csv")
+    assert (set(run.labels[:60]), set(run.labels[80:])) == ({"normal"}, {"pump"})
+    assert not any("all runs" in note for note in run.notes)

@@ -1,7 +1,7 @@
 """The first pass over a table: what each column holds, and whether the rows are in order."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Census:
         self.sizes: Counter[Key] = Counter()
         self.periods: list[tuple[float, int]] = []
         self.cells, self.span, self.widest = 0, (np.inf, -np.inf), 0.0
-        self._rising, self._busy, self._pieces = True, 0, list[Track]()
+        self._rising, self._busy, self._pieces = True, 0, deque[Track]()
         for piece in splitter.pieces():
             self._add(piece, splitter.settings.sentinels)
             plain = self.wide and self._rising and len(self.sizes) == 1
@@ -43,10 +43,9 @@ class Census:
         local = clock.kind == "dated" and not clock.zone and splitter.settings.timezone
         self.streams = plain and not (self._pieces or self.sparse or local)
 
-    def take_pieces(self) -> list[Track]:
-        """The pieces that were read, once, if there was room to keep them."""
-        pieces, self._pieces = self._pieces, []
-        return pieces
+    def take_pieces(self) -> Iterator[Track] | None:
+        """The pieces that were read, if there was room to keep them. Each is let go as it is given."""
+        return (self._pieces.popleft() for _ in range(len(self._pieces))) if self._pieces else None
 
     def _add(self, piece: Track, sentinels: tuple[float, ...] | None) -> None:
         self.sizes[piece.run, piece.columns] += len(piece)
@@ -61,7 +60,8 @@ class Census:
             self.periods.append((usual_step(piece.time), len(piece)))
             sensors = [column.role == "reading" for column in piece.columns]
             self._busy += int((piece.codes[sensors] != EMPTY).any(axis=0).sum())
-            self._pieces *= self.cells <= limits.KEPT
+            if self.cells > limits.KEPT:
+                self._pieces.clear()
 
 
 def choose_channels(columns: Sequence[Column], table: Table, wanted: Sequence[str]) -> dict[Column, tuple[str, ...]]:

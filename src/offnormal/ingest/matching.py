@@ -69,7 +69,7 @@ class Matcher:
         for at, j in enumerate(self._places):
             if j is not None:
                 self._check_unit(outline.channels[j], schema.channels[at])
-                if quiet := getattr(schema, "quiet", {}).get(schema.channels[at]):
+                if quiet := schema.quiet.get(schema.channels[at]):
                     self.quiet[outline.channels[j]] = quiet
                 self._match_states(at, outline.states.get(outline.channels[j], ()))
         period = _period_on(outline.clock, schema)

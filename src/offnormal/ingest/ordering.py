@@ -52,13 +52,8 @@ def _blank(like: Track, time: Array) -> Track:
     if shape[0] * shape[1] <= limits.KEPT:
         return replace(like, time=time, values=np.empty(shape), codes=np.empty(shape, np.uint8))
     with TemporaryFile() as values, TemporaryFile() as codes:
-        return Track(
-            like.run,
-            like.columns,
-            time,
-            np.memmap(values, float, "w+", shape=shape),
-            np.memmap(codes, np.uint8, "w+", shape=shape),
-        )
+        mapped = np.memmap(values, float, "w+", shape=shape), np.memmap(codes, np.uint8, "w+", shape=shape)
+    return Track(like.run, like.columns, time, *mapped)
 
 
 def _joined(pieces: Iterable[Track], sizes: Counter[Key]) -> list[Track]:
@@ -117,12 +112,8 @@ def _refuse_mixed_runs(track: Track, times: int, place: str) -> None:
     """Many times repeat. That is harmless unless a column shows the rows to come from different things."""
     for column, values, codes in zip(track.columns, track.values, track.codes, strict=True):
         names = np.where(codes == 0, values, 1e9 + codes)
-        few = len(np.unique(names)) <= 2 * len(track) / times
-        if (
-            few
-            and (codes != EMPTY).all()
-            and len(np.unique(track.time + 1j * names)) > max(0.95 * len(track), 1.3 * times)
-        ):
+        few = len(np.unique(names)) <= 2 * len(track) / times and (codes != EMPTY).all()
+        if few and len(np.unique(track.time + 1j * names)) > max(0.95 * len(track), 1.3 * times):
             raise InputError(
                 f"{place} has several rows for each time, which {column.name!r} tells apart. Under [read], set "
                 f'run_column = "{column.name}" if it names assets or trials, tag_column if it names sensors, '

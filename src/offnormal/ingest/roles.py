@@ -92,12 +92,17 @@ def _names_runs(glance: Glance, j: int, time: list[int]) -> bool:
         return False
     switch = {label_key(str(value)) for value in values} <= {"0", "1", "on", "off", "true", "false"}
     counted = " " in glance.gists[j] and glance.kinds[j] == "number"  # `Run` may be a pump's, but `Run no` is not
-    return glance.tells_apart(j, time) or (len(cells.rle()) == len(values) and (counted or not switch))
+    ordered = len(cells.rle()) == len(values) or glance.kinds[j] == "word"
+    follows_on = bool(time) and glance.gists[j].startswith("batch")  # one batch after another is still one run
+    return glance.tells_apart(j, time) or (ordered and (counted or not switch) and not follows_on)
 
 
 def take_bookkeeping(glance: Glance, dated: bool) -> None:
     """Row counters, further times, remarks, and the columns that a repair adds."""
-    names = [*REPAIR * (glance.gists[-2:] == REPAIR), *(*CALENDAR, "weekday", "week") * dated]
+    names = [
+        *REPAIR * (glance.gists[-2:] == REPAIR),
+        *(*CALENDAR, "weekday", "week", "batch", "batch id", "batch no") * dated,
+    ]
     dropped = [
         j
         for j in glance.free

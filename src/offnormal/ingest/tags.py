@@ -19,9 +19,12 @@ class Tags:
     def __init__(self, tracks: list[Track], place: str) -> None:
         self.tracks, self.place = [_without_filler(track) for track in tracks], place
         sensors = [track for track in self.tracks if track.columns[0].role == "reading"] or self.tracks
-        self.time = np.unique(np.concatenate([track.time for track in sensors]))
+        times = np.concatenate([track.time for track in sensors])
+        times.sort()  # in place, as there may be tens of millions
+        self.time, stride = times[np.r_[True, times[1:] > times[:-1]]], len(times) // 10**6 + 1
         self.shared = len(self.time) <= 1.02 * max(map(len, sensors))
-        steps = np.diff(self.time) if self.shared else np.concatenate([np.diff(track.time) for track in sensors])
+        own = [self.time] if self.shared else [track.time for track in sensors]
+        steps = np.concatenate([time[1::stride] - time[:-1:stride] for time in own])
         self.period = self.finest = middle_step(steps)
         if not self.shared and len(steps):
             sizes, counts = np.unique(steps.round(6), return_counts=True)
@@ -37,10 +40,8 @@ class Tags:
         least = 0 if self.shared else period - 2 * slack  # a sample always reaches the next row
         for at in range(0, len(time), step := chunk_rows(len(columns))):
             now = time[at : at + step]
-            values, codes = (
-                np.full((len(columns), len(now)), np.nan),
-                np.full((len(columns), len(now)), EMPTY, np.uint8),
-            )
+            values = np.full((len(columns), len(now)), np.nan)
+            codes = np.full(values.shape, EMPTY, np.uint8)
             for j, column in enumerate(columns):
                 if column in tracks:
                     values[j], codes[j] = held(tracks[column][0], now, max(tracks[column][1], least), slack)
@@ -49,7 +50,9 @@ class Tags:
     def _grid(self, period: float, width: int) -> Array:
         """A row each period from each sample until the next is overdue, so that a gap costs nothing."""
         origin = _origin(self.time[: 3 * HABIT], period)
-        slots = (self.time - origin) / period
+        # Only the last sample before each row counts, and they are found a million at a time.
+        parts = ((part - origin) / period for part in np.array_split(self.time, len(self.time) // 10**6 + 1))
+        slots = np.concatenate([part[np.diff(np.ceil(part - 1e-4), append=np.inf) > 0] for part in parts])
         first = np.ceil(slots - 1e-4)
         last = np.maximum(first, np.floor(slots + min(patience(self.time) / period, 1e12)))
         following = np.r_[first[1:], max(np.floor(slots[-1] + 1e-4), first[0]) + 1]

@@ -129,19 +129,29 @@ def _split(line: str, separator: str) -> Row:
 
 def _separator(lines: list[str]) -> str:
     """The one that splits most lines, and leaves the largest share of their text in numbers and times."""
-    lines = [line for line in lines if line.strip()][-8:]
+    lines = [line for line in lines if line.strip()]
+    last = lines[-8:]
 
     def merit(separator: str) -> tuple[bool, float]:
-        rows = [row[:40] for line in lines if len(row := _split(line, separator)) > 1]
+        rows = [row[:40] for line in last if len(row := _split(line, separator)) > 1]
         cells = [clean(cell) for row in rows[-4:] for cell in row]
-        data = sum(len(cell) for cell in cells if kind(cell) in ("number", "time"))
-        return 2 * len(rows) > len(lines), data / max(sum(map(len, cells)), 1)
+        return 2 * len(rows) > len(last), sum(map(len, filter(_is_data, cells))) / max(sum(map(len, cells)), 1)
+
+    def is_sure(separator: str) -> bool:
+        """Spaces also stand inside cells, and commas inside numbers unless a line of names has as many."""
+        widths = {len(_split(line, separator)) for line in last[-2:]}
+        rows = (_split(line, separator) for line in lines)
+        return separator != "," or any(len(row) in widths and not any(map(_is_data, row)) for row in rows)
 
     merits = {separator: merit(separator) for separator in _SEPARATORS}
-    if any(splits and share for separator, (splits, share) in merits.items() if separator in "\t;"):
+    if merits[" "][0] and any(all(merits[other]) and is_sure(other) for other in _SEPARATORS if other != " "):
         del merits[" "]
     best = max(merits, key=merits.__getitem__)
     return best if merits[best][0] else ","
+
+
+def _is_data(cell: str) -> bool:
+    return kind(clean(cell)) in ("number", "time")
 
 
 def _cells(text: str, separator: str, width: int, lines: range, table: Table) -> pl.DataFrame:

@@ -38,7 +38,7 @@ class Timer:
         self.table, self.columns, self.settings = table, columns, settings
         self.name = " + ".join(table.names[j] for j in columns)
         self.order: str | None = settings.date_order
-        digits = texts(table.head.to_series(columns[-1])).str.extract(r"^(\d{1,6})$") if len(columns) == 2 else []
+        digits = texts(table.head.to_series(columns[-1]).head(10_000 * (len(columns) == 2))).str.extract(r"^(\d{1,6})$")
         self._clock_digits = max((len(cell) + len(cell) % 2 for cell in digits if cell), default=0)
         self.form, self.clock = self._form(self.cells(table.head))
 

@@ -132,11 +132,7 @@ class Splitter:
     def _without_text_rows(self, block: pl.DataFrame) -> pl.DataFrame:
         """Where there are no times, a row of text is data if it holds a number, or says that it has none."""
         numeric = [name for name in self._numeric if block[name].dtype == pl.String]
-        if (
-            not numeric
-            or len(numeric) < len(self._numeric)
-            or not block[numeric[0]].cast(float, strict=False).has_nulls()
-        ):
+        if not numeric or numeric != self._numeric or not block[numeric[0]].cast(float, strict=False).has_nulls():
             return block
         data = pl.col(numeric).str.contains(rf'(?i)^[\s"]*(?:\W?[.,]?\d|(?:{MISSING}|nan|null|n/?a)[\s"]*$)')
         return block.filter(pl.any_horizontal(data))

@@ -3,8 +3,9 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import fastexcel
 import polars as pl
@@ -32,23 +33,22 @@ def sheet_names(path: Path, settings: ReadSettings) -> list[str]:
 
 
 def open_sheet(path: Path, sheet: str, settings: ReadSettings) -> Table:
-    with _opened(path):
-        book = fastexcel.read_excel(path)
-        text, exact = (
-            book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
-            for kind in ("string", "float")
-        )
-    place = f"{path}, sheet {sheet!r}"
+    def load(kind: Literal["string", "float", "boolean"]) -> pl.DataFrame:
+        with _opened(path):
+            return fastexcel.read_excel(path).load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
+
+    text, place = load("string"), f"{path}, sheet {sheet!r}"
     check_width(text.width, place)
-    columns = [_unrounded(*pair) for pair in zip(text, exact, strict=True) if pair[0].null_count() < len(text)]
-    cells = pl.DataFrame(columns)
+    used = [column.name for column in text if column.null_count() < len(text)]
+    cells = pl.DataFrame(list(map(_unrounded, text[used], load("float")[used])))
     rows = [list(row) for row in cells.head(TOP).fill_null("").iter_rows()]
     header = find_header(rows, place, settings.header_row)
-    mark = settings.decimal or decimal_mark(chain.from_iterable(rows[header.start :]))
+    mark = settings.decimal or decimal_mark(cell for row in rows[header.start :] for cell in row if "," in cell)
+    if mark == ",":  # numbers stored as text; only a cell that holds a true number reads as a boolean
+        pairs = zip(cells, load("boolean")[used], strict=True)
+        cells = pl.DataFrame([one.zip_with(true.is_null(), one.str.replace(r"\.", ",")) for one, true in pairs])
     body = cells[header.start :, : len(header.names)]
-    table = sliced(place, header.names, header.units, lambda at, rows: body.slice(at, rows), len(body), header.start)
-    table.decimal = "" if mark == "," else mark  # a cell that holds a number always has a point
-    return table
+    return replace(sliced(place, header.names, header.units, body.slice, len(body), header.start), decimal=mark)
 
 
 def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:
