@@ -52,7 +52,7 @@ def _case(
         values[onset:, c] = _failed(values[onset:, c], earlier, shape, mean[c], spread[c], later.period, rng)
     ((_, said),) = judged(model, [replace(run, values=values)])
 
-    scored, named = slice(onset + grace, None), said.failed[:, sensors].all(axis=1)
+    scored, named = slice(onset + grace, None), np.all(said.failed[:, sensors], axis=1)
     held = run.values[onset - 1] if onset else mean
     repaired = np.where(said.failed, said.expected, values)  # a missed fault stays in the repaired file
     repaired = np.where(np.isnan(repaired), held, repaired)

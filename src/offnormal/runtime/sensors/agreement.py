@@ -7,6 +7,7 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
+from offnormal.runtime.sensors.records import Record
 from offnormal.runtime.sensors.signal import LASTING
 
 GAIN_ERROR = 0.5  # a sound sensor moves by the called-for amount, give or take this share of it
@@ -22,12 +23,14 @@ FULLEST = 4.0  # sums of evidence stop at this many limits, so that a recovery s
 
 
 @kernel
-def on_rail(habit: Array, track: Array) -> bool:
+def on_rail(habit: Record, track: Record) -> bool:
     """Whether it rests at an end of its range: a known one, full scale, or a likely one that it reached gently."""
     if not track.repeats or habit.lowest < track.last < habit.highest:
         return False
     full_scale = (track.last == 1 or track.last == 100) and habit.lowest >= 0 and habit.highest > 0.05 * track.last
-    likely = track.last % 1 == 0 or 99 < track.last < 100 or habit.rest > 15  # a round value, or a channel that rests
+    likely = (
+        track.last % 1 == 0 or 99 < track.last < 100 or habit.rail_rest > 15
+    )  # round, or the channel is one that rests
     gently = likely and track.arrival < habit.jump / 3 and not track.abrupt
     return track.last == habit.lowest or track.last == habit.highest or full_scale or gently
 
@@ -62,7 +65,7 @@ def judge_level(habits: Array, tracks: Array, related: Array, opinions: Array, p
 
 
 @kernel
-def _judge_rest(habit: Array, track: Array, frozen: float, pace: float, steady: bool) -> bool:
+def _judge_rest(habit: Record, track: Record, frozen: float, pace: float, steady: bool) -> bool:
     """Update `flat`, and say whether it is on a rail. `frozen` is the rest of a channel that is known to be stuck."""
     if not track.repeats:
         track.flat = 0.0
@@ -79,7 +82,7 @@ def _judge_rest(habit: Array, track: Array, frozen: float, pace: float, steady: 
 
 
 @kernel
-def _follow_ageing(track: Array, pace: float, steady: bool) -> None:
+def _follow_ageing(track: Record, pace: float, steady: bool) -> None:
     """Also update `displaced`: a failed sensor must come back to where it stood, or where a new one would stand."""
     residual, spread, rows = track.fast - track.expected, np.sqrt(track.doubt), AGEING * pace
     change = residual - track.aged / track.settled if track.settled > 0.1 else 0.0
@@ -101,14 +104,14 @@ def _follow_ageing(track: Array, pace: float, steady: bool) -> None:
 
 
 @kernel
-def _may_be_a_peak(habit: Array, track: Array, variance: float, steady: bool) -> bool:
+def _may_be_a_peak(habit: Record, track: Record, variance: float, steady: bool) -> bool:
     """Whether it runs high on something that no other channel senses, as a new gas makes it do."""
     return not steady and habit.peaky > 0 and variance > TWINNED and track.slow > 1 and not track.kind
 
 
 @kernel
 def _allowance(
-    habit: Array, track: Array, estimate: float, variance: float, strange: float, whole: bool, steady: bool
+    habit: Record, track: Record, estimate: float, variance: float, strange: float, whole: bool, steady: bool
 ) -> float:
     """How far a sound sensor may stand from an estimate.
 

@@ -6,11 +6,12 @@ from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
 from offnormal.runtime.sensors import records as r
 from offnormal.runtime.sensors.agreement import ABSURD, BACKED, TWINNED, on_rail
+from offnormal.runtime.sensors.records import Record
 from offnormal.runtime.sensors.signal import overflows, smoothing
 
 
 @kernel
-def evidence(track: Array) -> float:
+def evidence(track: Record) -> float:
     """The strongest evidence against a sensor; 1 is the limit."""
     return max(track.flat, track.jolt, track.rough, track.apart, track.discord, track.mute)
 
@@ -75,7 +76,7 @@ def _is_flat(kind: float) -> bool:
 
 
 @kernel
-def _is_abrupt(track: Array, pace: float) -> bool:
+def _is_abrupt(track: Record, pace: float) -> bool:
     """Whether it jumped, or its level parted from the estimate as quickly as the running mean can."""
     parted = track.apart >= 1 or (track.doubt > BACKED and abs(track.fast - track.slow) > 1.5)
     return track.jolt >= 1 or track.pending > 0 or (parted and track.since <= 3 * smoothing(pace)[0])
@@ -97,18 +98,18 @@ def _may_be_the_process(tracks: Array, c: int, related: Array, upset: int, pace:
 
 
 @kernel
-def _stands_alone(track: Array, pace: float) -> bool:
+def _stands_alone(track: Record, pace: float) -> bool:
     """A failure that came by itself and has lasted: a later upset of the process does not clear it."""
     return track.flat >= 1 or (track.lasted > 2 * pace and (track.abrupt > 0 or is_broken(track.kind)))
 
 
 @kernel
-def _speaks_for_process(track: Array, pace: float) -> bool:
+def _speaks_for_process(track: Record, pace: float) -> bool:
     return track.upset > 0 and not _stands_alone(track, pace)
 
 
 @kernel
-def _name(habit: Array, track: Array, resting: bool) -> float:
+def _name(habit: Record, track: Record, resting: bool) -> float:
     """The kind of fault, from the evidence so far."""
     if resting or (track.abrupt and track.last == 0 and not habit.lowest <= 0 <= habit.highest):
         again = track.last == track.rested and (

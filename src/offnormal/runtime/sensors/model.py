@@ -45,8 +45,8 @@ class SensorModel:
 
     def measure(self, state: dict[str, Array], values: Array, fresh: Array) -> tuple[Findings, Array]:
         """`advance`, with each channel's highest apart, discord and mute: the limits are set from these."""
-        values, fresh = np.require(values, float, "CW"), np.require(fresh, bool, "CW")  # one type: one compilation
-        state["tracks"] = np.require(state["tracks"], float, "CW")
+        values, fresh = np.array(values, float, order="C"), np.array(fresh, bool)  # one type: one compilation
+        state["tracks"] = np.array(state["tracks"], float, order="C")
         peaks = np.zeros((len(self.related), 3))
         columns = [np.empty(values.shape, dtype) for dtype in (np.int8, bool, float, np.int32, float, float)]
         fields = (*columns, np.empty(len(values)), np.full(len(self.related), np.nan))
@@ -61,7 +61,7 @@ class SensorModel:
         return findings, peaks
 
     @cached_property
-    def _learned(self) -> tuple[Any, ...]:
+    def _learned(self) -> tuple[Array, Any, Any, Array, float, bool]:
         levels, movements = (
             (np.array(one.members, np.int64, order="C"), np.array(one.precision, order="C"), np.array(one.excess))
             for one in (self.levels, self.movements)

@@ -3,7 +3,11 @@
 Sizes are in the channel's healthy standard deviations and times are in rows, unless noted.
 """
 
+from typing import Any, TypeAlias
+
 import numpy as np
+
+Record: TypeAlias = Any  # one element of HABITS or TRACK
 
 KINDS = (
     "", "dead", "stuck", "spikes", "noise", "gain", "offset", "drift", "saturation", "low_sensitivity", "dropouts",

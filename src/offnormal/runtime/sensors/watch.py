@@ -9,7 +9,7 @@ from offnormal.runtime.kernel import kernel
 from offnormal.runtime.sensors.agreement import BACKED, judge_level, judge_movement
 from offnormal.runtime.sensors.episodes import blame, evidence, is_broken
 from offnormal.runtime.sensors.panel import consult
-from offnormal.runtime.sensors.records import OVERFLOW
+from offnormal.runtime.sensors.records import OVERFLOW, Record
 from offnormal.runtime.sensors.signal import follow, judge_shape
 
 Three: TypeAlias = tuple[Array, Array, Array]
@@ -65,7 +65,7 @@ def watch(
 
 
 @kernel
-def _is_sound(track: Array) -> bool:
+def _is_sound(track: Record) -> bool:
     return not (track.absent or track.kind or track.pending)
 
 

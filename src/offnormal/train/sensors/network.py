@@ -102,7 +102,7 @@ def _shapes(
         chosen = channels == channel
         values[chosen] = draw_windows([one[:, channel, None] for one in stretches], chosen.sum(), window, rng)
     for signal, kind, channel in zip(values[:, 0], kinds, channels, strict=True):
-        mean, scale, rough = (habits[field][channel] for field in ("mean", "scale", "rough"))
+        mean, scale, rough = (float(habits[field][channel]) for field in ("mean", "scale", "rough"))
         if kind:
             length = int(min(rng.uniform(12, 2 * window), window))
             onset = rng.integers(window - length + 1) if rng.random() < 0.3 else window - length
