@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.runtime.episode import lengthen, start
 from offnormal.runtime.findings import DISAGREES
 from offnormal.runtime.kernel import kernel
 from offnormal.runtime.linear import BLOCKS, fill_gaps, gap_covariances, list_gaps, relate, remember, restart
@@ -20,7 +21,6 @@ FAILED = -4.0  # log density of a failed sensor's reading: spread over tens of h
 FAR = 4.0  # standard deviations that one residual adds to a misfit, at most
 LEAD_SPAN = 6.0  # rows of memory in which class leads
 ESTABLISHED = 30  # rows for which faults must have led: the jump of a failing sensor is forgotten by then
-GRACE, EPISODE = 10.0, 200.0  # means over an episode start with this many good rows, and remember at most this many
 
 
 class Fits(NamedTuple):
@@ -49,14 +49,14 @@ class Likelihoods:
             "views": np.zeros((classes, BLOCKS * count), np.float32),
             "moments": np.zeros((classes, 3, count), np.float32),
             "lead": np.zeros(classes),
-            "age": np.zeros(1),
+            "leading": start(),
             "owned": np.zeros(count, bool),
         }
 
     def advance(self, state: dict[str, Array], scaled: Array, suspect: Array, fresh: Array) -> Fits:
         """Weigh rows. NaN is missing; `suspect` is `Findings.suspicion`."""
         model = (self.weights, self.offsets, self.sizes, self.heights, self.news, self.shows)
-        memory = (state["views"], state["moments"], state["lead"], state["age"], state["owned"])
+        memory = (state["views"], state["moments"], state["lead"], state["leading"], state["owned"])
         return Fits(*_advance(*model, *memory, scaled, suspect, fresh))
 
 
@@ -71,7 +71,7 @@ def _advance(
     views: Array,
     moments: Array,
     lead: Array,
-    age: Array,
+    episode: Array,
     owned: Array,
     scaled: Array,
     suspect: Array,
@@ -84,16 +84,15 @@ def _advance(
     residuals, gaps, size = np.empty(count, np.float32), np.empty(count, np.int64), 0
     covariances = np.empty((classes, 0, 0))
     for t in range(rows):
-        best = lead.argmax()
-        age[0] = 0 if fresh[t] or best == 0 else age[0] + 1  # healthy rows say nothing against a class
+        best = 0 if fresh[t] else lead.argmax()
+        age, rate = lengthen(episode, best)
         for j in range(count):
             accounted = shows[best, j] >= suspect[t, j] and moments[best, 2, j] > 0.5
-            owned[j] = suspect[t, j] > 0 and age[0] > ESTABLISHED and (accounted or owned[j])
+            owned[j] = suspect[t, j] > 0 and best > 0 and (owned[j] or (accounted and age > ESTABLISHED))
             hidden[j] = (suspect[t, j] > 0 and not owned[j]) or np.isnan(scaled[t, j])
         size, changed = list_gaps(hidden, gaps, size)
         if changed:
             covariances = gap_covariances(weights, gaps[:size])
-        best, rate = 0, 1 / min(age[0] + GRACE, EPISODE)
         for k in range(classes):
             view, mean, extent, kept = views[k], moments[k, 0], moments[k, 1], moments[k, 2]
             for j in range(count):
@@ -119,15 +118,14 @@ def _advance(
                 total += cost
             remember(view)
             likelihood[t, k], misfit[t, k] = total - _surprise(residuals, news), 0.0
-            if age[0]:
-                misfit[t, k] = _misfit(mean, extent, residuals, sizes[k], news, hidden, np.float32(rate))
-            else:
+            if age == 1:  # the rows before a fault say nothing against its class
                 mean[:] = extent[:] = 0.0
+            if age:
+                misfit[t, k] = _misfit(mean, extent, residuals, sizes[k], news, hidden, np.float32(rate))
         top = likelihood[t].max()
         for k in range(classes):
             lead[k] += (max(likelihood[t, k] - top, -20.0) - lead[k]) / LEAD_SPAN
-            if lead[k] > lead[best]:
-                best = k
+        best = lead.argmax()
         for j in range(count):
             excused[t, j] = owned[j] or (0 < suspect[t, j] <= shows[best, j] and moments[best, 2, j] > 0.5)
     return likelihood, misfit, excused

@@ -1,7 +1,4 @@
-"""Which known fault: votes and likelihoods through a causal Markov filter, and how far to trust the answer.
-
-An *episode* lasts while some fault is the best class. It has one cause, so its evidence adds up from its first row.
-"""
+"""Which known fault: votes and likelihoods through a causal Markov filter, and how far to trust the answer."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.runtime.episode import lengthen, start
 from offnormal.runtime.kernel import kernel
-from offnormal.runtime.likelihoods import EPISODE, GRACE, Fits, Likelihoods
+from offnormal.runtime.likelihoods import Fits, Likelihoods
 from offnormal.runtime.voters import Forest, Network
 
 SWITCH = 1e-3  # the chance, each row, that a fault begins or ends
-SUCCESSION = 1e-30  # and that one fault turns into another: some ten rows of clear evidence overturn it
+SUCCESSION = 1e-60  # and that one fault turns into another: some 15 rows of clear evidence overturn it
 DOUBT = 0.01  # added to every vote: no class is ever ruled out by the voter alone
 UNLIKELIEST = -10.0  # nor by one row's log likelihood
 
@@ -43,11 +41,14 @@ class ProcessModel:
 
     def start(self) -> dict[str, Array]:
         """An asset's state before its first row."""
-        return self.likelihoods.start() | self.voter.start(len(self.shown)) | {"belief": np.zeros((4, len(self.gates)))}
+        own = {"belief": np.zeros((3, len(self.gates))), "episode": start()}
+        return self.likelihoods.start() | self.voter.start(len(self.shown)) | own
 
     def decide(self, state: dict[str, Array], votes: Array, fits: Fits, fresh: Array) -> Opinions:
         """Follow the class from row to row."""
-        return Opinions(*_filter(state["belief"], votes, fits.likelihood, fits.misfit, self.weight, fresh))
+        return Opinions(
+            *_filter(state["belief"], state["episode"], votes, fits.likelihood, fits.misfit, self.weight, fresh)
+        )
 
     def weigh(self, opinions: Opinions) -> tuple[Array, Array]:
         """The chance that each row's best class is right, rather than another or a fault never seen; and its gate."""
@@ -56,10 +57,10 @@ class ProcessModel:
 
 @kernel
 def _filter(
-    state: Array, votes: Array, likelihood: Array, misfit: Array, weight: float, fresh: Array
+    state: Array, episode: Array, votes: Array, likelihood: Array, misfit: Array, weight: float, fresh: Array
 ) -> tuple[Array, Array, Array, Array]:
     rows, classes = votes.shape
-    belief, dissent, beaten, age = state[0], state[1], state[2], state[3]
+    belief, dissent, beaten = state[0], state[1], state[2]
     bests, seconds, ages, clues = (
         np.zeros(rows, np.int64),
         np.zeros(rows, np.int64),
@@ -68,25 +69,26 @@ def _filter(
     )
     for t in range(rows):
         if fresh[t]:
-            belief[0], belief[1:], age[0] = 1.0, 0.0, 0.0
+            belief[0], belief[1:], episode[:] = 1.0, 0.0, 0
         top, best, second = likelihood[t].max(), 0, 0
         for k in range(classes):
-            entry = SUCCESSION if k and age[0] else SWITCH / classes
+            entry = SUCCESSION if k and episode[0] else SWITCH / classes
             fit = np.exp(weight * max(likelihood[t, k] - top, UNLIKELIEST))
             belief[k] = (belief[k] + entry) * (votes[t, k] + DOUBT) * fit
             if belief[k] > belief[best]:
                 best = k
         belief /= belief.sum()
-        age[0] = age[0] + 1 if best else 0.0
-        rate, faulty = 1 / min(age[0] + GRACE, EPISODE), 1 - votes[t, 0] + DOUBT
+        (age, rate), faulty = lengthen(episode, best), 1 - votes[t, 0] + DOUBT
+        if age == 1:
+            dissent[:] = beaten[:] = 0.0
         for k in range(1, classes):
-            dissent[k] = dissent[k] + rate * (1 - votes[t, k] / faulty - dissent[k]) if best else 0.0
-            beaten[k] = beaten[k] + rate * ((likelihood[t, k] < top) - beaten[k]) if best else 0.0
+            dissent[k] += rate * (1 - votes[t, k] / faulty - dissent[k])
+            beaten[k] += rate * ((likelihood[t, k] < top) - beaten[k])
             if best and k != best and (second == 0 or dissent[k] < dissent[second]):
                 second = k
-        bests[t], seconds[t], ages[t] = best, second, age[0]
+        bests[t], seconds[t], ages[t] = best, second, age
         clues[t, 0], clues[t, 1] = dissent[best], beaten[best]
-        clues[t, 2], clues[t, 3] = np.log(misfit[t, best] + 0.1), 20 / (20 + age[0])
+        clues[t, 2], clues[t, 3] = np.log(misfit[t, best] + 0.1), 20 / (20 + age)
     return bests, seconds, ages, clues
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from offnormal.core.run import Array, spans
 from offnormal.runtime.baseline import Residuals
+from offnormal.runtime.episode import LONGEST
 from offnormal.runtime.findings import DISAGREES
-from offnormal.runtime.likelihoods import EPISODE, Fits, Likelihoods
+from offnormal.runtime.likelihoods import Fits, Likelihoods
 from offnormal.runtime.linear import views
 from offnormal.runtime.process import Opinions, ProcessModel
 from offnormal.runtime.voters import Forest, Network, signals
@@ -22,7 +23,7 @@ WEIGHT = 0.5  # of the likelihoods beside the trees: rows are not as independent
 SHOWS = 0.05  # share of a class's rows in which a sensor must look failed, for the class to account for that
 MOVED = 4.0  # standard deviations by which a class must move a channel, to account for its disagreeing
 GATE = 0.5  # of the score that 95% of a class's rows pass
-PATIENCE = 10  # rows that a class waits inside the limits, beyond the longest healthy stretch taken for it
+PATIENCE = 5  # rows that a class waits inside the limits, beyond the longest healthy stretch taken for it
 KNOWN = np.array([5.7, -4.3, -5.6, -1.1, -2.4])  # fitted once on simulated plants, one fault in 14 being new
 
 
@@ -83,7 +84,7 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     fits = Fits(fits.likelihood[rows] + handicaps, fits.misfit[rows], fits.excused[rows])
     opinions = model.decide(model.start(), votes[rows], fits, starts)
     mistaken = [max((b - a for a, b in spans((label[rows] == 0) & (opinions.best == k))), default=0) for k in classes]
-    patience = np.minimum(PATIENCE + np.array(mistaken), EPISODE)
+    patience = np.minimum(PATIENCE + np.array(mistaken), LONGEST)
     return FittedProcess(replace(model, patience=patience), rows, starts, scores[rows], opinions, curve)
 
 
