@@ -6,8 +6,8 @@ from importlib import import_module
 
 import typer
 
-from offnormal.cli.text import printable
 from offnormal.core.errors import InputError
+from offnormal.core.text import printable
 
 COMMANDS = (
     "demo", "inspect", "fit", "diagnose", "evaluate", "serve", "replay", "models", "dataset", "inject", "benchmark",

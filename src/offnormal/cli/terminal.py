@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from offnormal.cli.text import printable
 from offnormal.core.files import replacing
+from offnormal.core.text import printable
 from offnormal.evaluate import Evaluation
 from offnormal.report import Report
 from offnormal.report.words import count, diagnosis, duration, listing, moment, number, percent, spoken

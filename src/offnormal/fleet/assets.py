@@ -13,6 +13,7 @@ from offnormal.api.results import EVENTS, PAGE, REPAIRED, ROWS, write_results
 from offnormal.api.settings import read_table, settle
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
+from offnormal.core.text import printable
 from offnormal.fleet.cluster import spread
 from offnormal.fleet.ranking import TABLE, Standing, standing_of, write_ranking
 from offnormal.fleet.stamps import once
@@ -68,7 +69,7 @@ def run_jobs(client: Any, jobs: Mapping[str, Job]) -> Outcome:
             news = "done" if ran else "up to date"
             if not ran:
                 skipped.append(name)
-        print(f"[{number}/{len(jobs)}] {name}: {news}", file=sys.stderr)
+        print(printable(f"[{number}/{len(jobs)}] {name}: {news}"), file=sys.stderr)
     return Outcome(results, tuple(skipped), errors)
 
 
@@ -86,7 +87,8 @@ def _folders(assets: Path) -> dict[str, Path]:
     if not folders:
         raise InputError(f"{assets} holds no folders. Put each asset's files in a folder named for the asset.")
     if loose := [path.name for path in entries if not path.is_dir()]:
-        print(f"Not read, since each asset needs its own folder in {assets}: {listing(loose)}.", file=sys.stderr)
+        note = f"Not read, since each asset needs its own folder in {assets}: {listing(loose)}."
+        print(printable(note), file=sys.stderr)
     return {folder.name: folder for folder in folders}
 
 
