@@ -1,0 +1,29 @@
+"""Store a model of the current format in tests/spine/stored, with data and its verdicts: run this file once for each
+new format. What a released format stored is never written again, since every later release must open it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import offnormal
+from offnormal.datasets import cstr
+from offnormal.datasets.catalog import write_run
+from offnormal.runtime.diagnoser import FORMAT
+
+STORED = Path(__file__).parent / "stored" / f"format-{FORMAT}"
+
+if __name__ == "__main__":
+    history = [cstr.simulate(0, 1500, seed=1), *(cstr.simulate(fault, 250, 50, seed=fault) for fault in (2, 6))]
+    offnormal.fit(history).save(STORED / "model.offnormal")
+
+    run = cstr.simulate(2, 600, 520, seed=20)
+    values, stuck, noisy = run.values.copy(), run.channels.index("TC"), run.channels.index("TF")
+    values[40:120, stuck] = values[40, stuck]
+    values[200:203] = np.nan
+    values[220:400, noisy] += np.random.default_rng(0).normal(0, 3, 180)  # the sensor network names this one
+    write_run(replace(run, values=values.round(4)), STORED / "data.csv")
+
+    result = offnormal.load(STORED / "model.offnormal").diagnose(STORED / "data.csv")
+    result.rows.drop("run", "time").write_csv(STORED / "verdicts.csv")
+    print(result.events.select("state", "fault", "sensors").rows())

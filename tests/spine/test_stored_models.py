@@ -1,0 +1,27 @@
+"""A model file opens in every later release, and says what it said. store_model.py made these."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import offnormal
+from offnormal.runtime.diagnoser import FORMAT
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_stored_model_gives_its_stored_verdicts(number):
+    folder = Path(__file__).parent / "stored" / f"format-{number}"
+    result = offnormal.load(folder / "model.offnormal").diagnose(folder / "data.csv")
+    found = result.events.select("state", "fault", "sensors").rows()
+    assert found == [
+        ("sensor_fault", "stuck", "TC"),
+        ("sensor_fault", "noise", "TF"),
+        ("process_fault", "CAF step", ""),
+    ]
+
+    stored = pl.read_csv(folder / "verdicts.csv")
+    for name in ("state", "fault", "sensors"):  # another processor rounds differently, which may move a change by a row
+        assert (result.rows[name] != stored[name]).sum() <= 2
+    for name in ("confidence", "score"):
+        assert ((result.rows[name] - stored[name]).abs() > 0.01).sum() <= 10
