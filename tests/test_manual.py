@@ -1,0 +1,64 @@
+"""The manual builds, and its examples run as a reader would run them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^( *)```(sh|python)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    """The language and text of each block. What must not run, such as a download or a server, is marked `console`."""
+    return [(language, textwrap.dedent(text)) for _, language, text in BLOCK.findall(page.read_text(encoding="utf-8"))]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+def test_the_examples_of_a_page_run(page, demo, tmp_path):
+    """In order, in a folder that holds the demo. The Python blocks share their names, as a notebook's cells do."""
+    shutil.copytree(demo, tmp_path / "demo")
+    cells = []
+    for language, text in examples(page):
+        shell = f"__import__('subprocess').run(['bash', '-euo', 'pipefail', '-c', {text!r}], check=True)"
+        cells.append(text if language == "python" else shell)
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    done = subprocess.run(
+        [sys.executable, "-c", "\n".join(cells)],
+        cwd=tmp_path,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        encoding="utf-8",
+        timeout=600,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_manual_builds_with_every_page_and_link(tmp_path):
+    subprocess.run([sys.executable, "-m", "mkdocs", "build", "--strict", "-d", tmp_path], cwd=ROOT, check=True)
+
+
+def test_the_reference_names_every_command_and_option():
+    from typer.main import get_command
+
+    from offnormal.cli import app
+
+    def leaves(command, name=""):
+        for own, inner in getattr(command, "commands", {}).items():
+            yield from leaves(inner, f"{name} {own}".strip())
+        if command.params:
+            yield name, command
+
+    reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+    for name, command in leaves(get_command(app)):
+        (usage,) = re.findall(rf"^offnormal {name} .*(?:\n +.*)*", reference, re.MULTILINE)
+        options = {min(one.opts, key=len) for one in command.params if one.opts[0].startswith("-")}
+        assert set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", usage)) == options, name
