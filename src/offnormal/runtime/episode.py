@@ -10,8 +10,8 @@ REIGN = 60  # rows after which a class that loses the lead has been succeeded, a
 
 
 def start() -> Array:
-    """The episode's age, the best class, and the rows for which it has been so."""
-    return np.zeros(3, np.int64)
+    """The episode's age, the best class, the rows for which it has been so, and the rows since health was."""
+    return np.zeros(4, np.int64)
 
 
 @kernel
@@ -20,4 +20,5 @@ def lengthen(episode: Array, best: int) -> tuple[int, float]:
     succeeded = best != episode[1] and episode[2] > REIGN
     episode[0] = 0 if best == 0 else 1 if succeeded else episode[0] + 1
     episode[1], episode[2] = best, episode[2] + 1 if best == episode[1] else 1
+    episode[3] = episode[3] + 1 if best else 0
     return episode[0], 1 / min(episode[0] + GRACE, LONGEST)

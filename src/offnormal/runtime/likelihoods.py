@@ -88,7 +88,7 @@ def _advance(
         age, rate = lengthen(episode, best)
         for j in range(count):
             accounted = shows[best, j] >= suspect[t, j] and moments[best, 2, j] > 0.5
-            owned[j] = suspect[t, j] > 0 and best > 0 and (owned[j] or (accounted and age > ESTABLISHED))
+            owned[j] = suspect[t, j] > 0 and episode[3] > ESTABLISHED and (owned[j] or accounted)
             hidden[j] = (suspect[t, j] > 0 and not owned[j]) or np.isnan(scaled[t, j])
         size, changed = list_gaps(hidden, gaps, size)
         if changed:
