@@ -5,6 +5,7 @@ BENCHMARKS = {
     "te-simulated": "offnormal.benchmarks.process:te_simulated",
     "te-braatz": "offnormal.benchmarks.process:te_braatz",
     "te-braatz-unknown": "offnormal.benchmarks.process:te_braatz_unknown",
+    "te-braatz-ablation": "offnormal.benchmarks.ablation:cells",
     "te-braatz-detect": "offnormal.benchmarks.process:te_braatz_detect",
     "te-braatz-sensors": "offnormal.benchmarks.failed_sensor:cells",
     "cstr": "offnormal.benchmarks.process:reactor",

@@ -10,10 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.trial import called, fault_recall, fit_options, fitted, fitted_once, headline, judged, recalls
-from offnormal.core.run import HEALTHY, Run
-from offnormal.core.verdict import Verdicts
+from offnormal.core.run import HEALTHY, LEFT_OUT, Run
+from offnormal.core.verdict import State, Verdicts
 from offnormal.datasets import catalog, cstr
 from offnormal.datasets.recording import Dataset, labels_of, leave_out
 from offnormal.datasets.tennessee import BRAATZ_ONSET, FAULTS_17, label
@@ -96,10 +98,22 @@ def classify(folder: Path, name: str, source: Path | None, faults: Sequence[int]
         "macro recall %": 100 * evaluation.macro_recall,
         "normal called normal %": recalls(evaluation)[HEALTHY],
         **headline(evaluation),
+        **calibration(pairs),
         **(evidence(pairs, BRAATZ_EVIDENCE) if name == "te-braatz" else {}),
         "fit seconds": seconds,
         "evaluation": asdict(evaluation),
     }
+
+
+def calibration(pairs: Sequence[tuple[Run, Verdicts]]) -> dict[str, float]:
+    """Of the scored rows that name a known fault: their mean confidence, and the share that are right."""
+    columns = [
+        np.stack([said.confidence, said.fault == labels_of(run)])[:, named]
+        for run, said in pairs
+        for named in [(said.state == State.PROCESS_FAULT) & (labels_of(run) != LEFT_OUT)]
+    ]
+    confidence, right = 100 * np.concatenate(columns, axis=1).mean(axis=1)
+    return {"named rows: confidence %": confidence, "named rows: right %": right}
 
 
 def evidence(pairs: Sequence[tuple[Run, Verdicts]], wanted: Mapping[str, Sequence[str]]) -> dict[str, Any]:
@@ -132,6 +146,7 @@ def unknown(folder: Path, source: Path, faults: Sequence[int], left_out: int, **
         "called a failed sensor %": called(evaluation, [unseen], ["sensor_fault"]),
         "known faults called unknown %": called(evaluation, model.classes, ["unknown_fault"]),
         **headline(evaluation),
+        "called a sensor fault %": called(evaluation, [unseen], ["sensor_fault"]),
         "verdicts": evaluation.confusion[unseen],
     }
 
