@@ -1,6 +1,6 @@
 """Rows to events: one for each problem, however its diagnosis wavers or its alarm comes and goes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -119,7 +119,7 @@ def _merged(past: list[Spell], spell: Spell | None) -> list[Spell]:
         if old.diagnosis == spell.diagnosis:
             sums = {name: getattr(old, name) + getattr(spell, name) for name in ("rows", "confidence", "unsure")}
             fuller = old if min(old.rows, SETTLED) >= min(spell.rows, SETTLED) else spell
-            both = Spell(**vars(fuller) | sums | {"onset": old.onset, "raised": old.raised})
+            both = replace(fuller, **sums, onset=old.onset, raised=old.raised)
             return [*past[:place], both, *past[place + 1 :]]
     return [*past, spell]
 

@@ -78,7 +78,7 @@ class Monitor:
     def _idle(self, values: Array) -> Array:
         """The state of each row that is not judged, and 0 for the others."""
         condition, missing = self.diagnoser.condition, np.isnan(values)
-        idle = (missing | self._inputs).all(axis=1) * np.int8(State.NO_DATA)
+        idle = np.multiply((missing | self._inputs).all(axis=1), np.int8(State.NO_DATA))
         if condition and len(values):
             stopped, settling = condition.apply(values, self._states["stream"]["waited"])
             idle[settling & (idle == 0)] = State.WARMING_UP

@@ -85,7 +85,7 @@ def repaired_table(run: Run, verdicts: Verdicts) -> pl.DataFrame:
     spreads = [""] * len(run)
     for t in np.flatnonzero(verdicts.failed.any(axis=1)):
         spreads[t] = "|".join("" if np.isnan(one) else f"{one:.3g}" for one in verdicts.spread[t, verdicts.failed[t]])
-    ours = {
+    ours: dict[str, Any] = {
         "run": [run.name] * len(run),
         "time": format_time(run.time, run.clock),
         "repaired": _named(verdicts.failed, run.channels),

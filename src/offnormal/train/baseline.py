@@ -36,8 +36,8 @@ def fit_baseline(values: Array, fresh: Array, inputs: Array, rate: float) -> Fit
     mode, trusted = find_modes(scaled, inputs), np.ones(len(values), bool)
     for m in range(mode.max() + 1):
         rows = scaled[mode == m]
-        held_out = fit_relation(rows, in_folds(len(rows)), given_the_rest(len(inputs)), TOLERANCE).held_out
-        trusted[mode == m] = ~strange(held_out, judged) if judged.any() else True
+        misses = fit_relation(rows, in_folds(len(rows)), given_the_rest(len(inputs)), TOLERANCE).held_out
+        trusted[mode == m] = ~strange(misses, judged) if judged.any() else True
     changes = binary_dilation((np.diff(mode, prepend=mode[0]) != 0) & ~fresh)
     trusted |= binary_propagation(changes & ~trusted, mask=~trusted)  # the way between two modes is no bad stretch
 
@@ -60,7 +60,7 @@ def fit_baseline(values: Array, fresh: Array, inputs: Array, rate: float) -> Fit
         level_limits, jitter_limits = (np.where(judged, one, np.inf) for one in zip(*by_mode, strict=True))
         reach = np.where(judged | inputs, [scaled.min(axis=0), scaled.max(axis=0)], [[-FARTHEST], [FARTHEST]])
         relations = (np.array(one, np.float32) for one in zip(*parts, strict=True))
-        return Baseline(mean, scale, *relations, level_limits, jitter_limits, reach)  # type: ignore[call-arg]
+        return Baseline(mean, scale, *relations, level_limits, jitter_limits, reach)  # type: ignore[call-arg, arg-type]
 
     held_out, scores = Residuals(scaled, level, jitter, mode), np.empty(len(mode))
     for f in range(FOLDS):
@@ -85,7 +85,7 @@ def _completed(scaled: Array) -> Array:
     missing = np.isnan(scaled)
     rows = np.nan_to_num(scaled).astype(np.float32, order="C")
     patterns: dict[bytes, list[int]] = {}
-    for t in np.flatnonzero(missing.any(axis=1)):
+    for t in np.flatnonzero(missing.any(axis=1)).tolist():
         patterns.setdefault(missing[t].tobytes(), []).append(t)
     for _ in range(3 if patterns else 0):
         precision = np.linalg.inv(rows.T.astype(float) @ rows / len(rows) + 0.01 * np.eye(rows.shape[1]))

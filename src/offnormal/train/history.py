@@ -63,7 +63,7 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
     inputs = {find_channel(name, schema, "The setting inputs") for name in settings.inputs}
     inputs |= {condition.channel} if condition else set()
     sample = _Sample(len(schema.channels))
-    runs, notes, states = [], {}, {}
+    runs, notes, states = list[str](), dict[str, None](), dict[str, tuple[str, ...]]()
     for chunk in chain([first], stream):
         if chunk.channels != schema.channels:
             raise InputError(f"{chunk.name} has other channels than {first.name}. Fit on files with the same channels.")
@@ -73,11 +73,11 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
         notes |= dict.fromkeys(chunk.notes)
         states |= chunk.states
         values = np.where(overflowed(chunk.values), np.nan, chunk.values)
-        labels = np.full(len(chunk), HEALTHY, object) if chunk.labels is None else chunk.labels.copy()
-        labels[np.isnan(np.delete(values, list(inputs), axis=1)).all(axis=1)] = LEFT_OUT
+        marks = np.full(len(chunk), HEALTHY, object) if chunk.labels is None else chunk.labels.copy()
+        marks[np.isnan(np.delete(values, list(inputs), axis=1)).all(axis=1)] = LEFT_OUT
         if condition and len(chunk):
-            labels[np.logical_or(*condition.apply(values, waited)) | np.isnan(values[:, condition.channel])] = LEFT_OUT
-        sample.add(len(runs) - 1, chunk.time, values, labels)
+            marks[np.logical_or(*condition.apply(values, waited)) | np.isnan(values[:, condition.channel])] = LEFT_OUT
+        sample.add(len(runs) - 1, chunk.time, values, marks)
     if len(inputs) == len(schema.channels):
         raise InputError("Every channel is an input, so there is nothing to watch. Name fewer inputs.")
     if sample.seen[HEALTHY] < FEWEST_HEALTHY:

@@ -54,7 +54,7 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     fold = np.full(len(label), -1)
     classes = range(len(history.labels))
     for k in classes:
-        fold[learned & (label == k)] = in_folds(np.count_nonzero(learned & (label == k)), rounds=2)
+        fold[learned & (label == k)] = in_folds(int((learned & (label == k)).sum()), rounds=2)
 
     moved = (np.abs(scaled) > MOVED) | (np.abs(residuals.level) > MOVED)
     shown_by = np.maximum(suspect, moved * np.int8(DISAGREES))
@@ -66,6 +66,7 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     twice = np.concatenate([np.arange(len(label)), trusted])
     breaks = np.concatenate([fresh, fresh[trusted] | (np.diff(trusted, prepend=-2) > 1)])
     voter: Forest | Network
+    curve: list[dict[str, float]]
     if settings.process_model == "default":
         (voter, votes), curve = fit_forest(seen, breaks, label[twice], fold[twice], settings.seed), []
     else:
