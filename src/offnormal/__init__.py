@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from offnormal.core.errors import InputError
 
 if TYPE_CHECKING:
-    from offnormal.api import Diagnosis, Model, Monitor, fit, load, read
+    from offnormal.api import Diagnosis, Evaluation, Model, Monitor, fit, load, read
 
-__all__ = ["Diagnosis", "InputError", "Model", "Monitor", "fit", "load", "read"]
+__all__ = ["Diagnosis", "Evaluation", "InputError", "Model", "Monitor", "fit", "load", "read"]
 
 
 def __getattr__(name: str) -> Any:

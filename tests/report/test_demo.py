@@ -6,7 +6,6 @@ import polars as pl
 import pytest
 
 from offnormal import InputError, fit, load
-from offnormal.report import plot_evaluation
 
 SPANS = "plots => plots.map(({_fullLayout: {xaxis}}) => (xaxis.r2l(xaxis.range[1]) - xaxis.r2l(xaxis.range[0])) / 6e4)"
 
@@ -85,7 +84,7 @@ def test_a_notebook_plots_a_run_an_event_and_an_evaluation(demo, model):
     assert max(score.y) == pytest.approx(result.rows.filter(run="known-fault")["score"].max(), abs=0.01)
     failed = result.events["state"].to_list().index("sensor_fault")
     assert {"measured", "expected band", "repaired"} == {line.name for line in result.plot(event=failed).data}
-    assert plot_evaluation(model.evaluate(demo / "new")).data[0].z.sum(axis=1) == pytest.approx(100)
+    assert model.evaluate(demo / "new").plot().data[0].z.sum(axis=1) == pytest.approx(100)
     for wrong in ({"run": "absent"}, {"event": len(result.events)}, {"run": "known-fault", "event": 0}):
         with pytest.raises(InputError):
             result.plot(**wrong)

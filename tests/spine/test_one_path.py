@@ -141,6 +141,15 @@ def test_samples_faster_than_the_model_are_thinned_as_a_file_is():
     assert_frame_equal(pl.DataFrame(list(answers.values()))[VERDICT], wanted[VERDICT])
 
 
+def test_a_source_slower_than_the_model_is_refused_but_a_later_lull_is_not(default, table):
+    def send(monitor, samples):
+        return [monitor.update(sample, sample["time"]) for sample in samples.to_dicts()]
+
+    with pytest.raises(offnormal.InputError, match="120 apart, but the model's period is 60"):
+        send(default.monitor(), table[:40:2])
+    assert len(send(default.monitor(), pl.concat([table[:10], table[10:50:2]]))) == 30
+
+
 def test_dated_samples_are_judged_by_a_model_of_undated_rows():
     model = offnormal.fit(pump(600, 0).drop("time", "fault"), watch="process")
     later, monitor = upset(pump(200, 1), "leak", 100), model.monitor()

@@ -2,6 +2,6 @@
 
 from offnormal.api.model import Model, fit, load, read
 from offnormal.api.monitor import Monitor
-from offnormal.api.results import Diagnosis
+from offnormal.api.results import Diagnosis, Evaluation
 
-__all__ = ["Diagnosis", "Model", "Monitor", "fit", "load", "read"]
+__all__ = ["Diagnosis", "Evaluation", "Model", "Monitor", "fit", "load", "read"]

@@ -10,13 +10,13 @@ from typing import Any
 
 from offnormal import ingest
 from offnormal.api.monitor import Monitor
-from offnormal.api.results import Diagnosis, collect
+from offnormal.api.results import Diagnosis, Evaluation, collect
 from offnormal.api.settings import settle
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.core.summary import Summary
 from offnormal.core.verdict import Verdicts
-from offnormal.evaluate import Evaluation, evaluate_rows
+from offnormal.evaluate import evaluate_rows
 from offnormal.ingest import ReadSettings
 from offnormal.runtime.diagnoser import Diagnoser
 from offnormal.runtime.monitor import diagnose
@@ -83,7 +83,7 @@ class Model:
 
     def evaluate(self, data: Any, **options: Any) -> Evaluation:
         """How well its verdicts match the labels of `data`. `options` are those of `read`."""
-        return evaluate_rows(self.stream(data, labelled=True, **options), self.classes)
+        return Evaluation(**vars(evaluate_rows(self.stream(data, labelled=True, **options), self.classes)))
 
     def monitor(self, run: str = "live") -> Monitor:
         """A new asset, for samples that arrive one at a time."""

@@ -17,6 +17,7 @@ from offnormal.runtime.tables import verdict_records
 from offnormal.service.pace import Pace
 from offnormal.service.samples import units_differ
 
+TRIAL = 10  # first steps which, if all are slower than the model's period, show a source that is too slow
 Time = datetime | np.datetime64 | str | float
 
 
@@ -29,6 +30,7 @@ class Monitor:
         self._names: tuple[Any, ...] | None = None  # those of the last sample, which the next is likely to share
         self._places: list[int | None] = []
         self._last = -math.inf
+        self._trial: float = TRIAL
         self._standing: dict[str, Any] = {}
         self.event: Event | None = None  # the latest, open or cleared
 
@@ -41,8 +43,15 @@ class Monitor:
         row, moment = self._row(values), self._moment(time)
         if moment <= self._last:
             raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
-        step, self._last = moment - self._last, moment
-        if self._pace._is_due(moment, step, self._schema.period):
+        step, period = moment - self._last, self._schema.period
+        self._trial = self._trial - 1 if step > ingest.SAME * period else math.inf
+        if self._trial < 0:  # a healthy plant moves too far between such samples
+            raise InputError(
+                f"The samples are {step:g} apart, but the model's period is {period:g}. "
+                f"Sample at that rate, or fit with period={step:g}."
+            )
+        self._last = moment
+        if self._pace._is_due(moment, step, period):
             verdicts = self._monitor.advance(np.array([moment]), row[None])
             self.event = verdicts.events[-1] if verdicts.events else self.event
             self._standing = {"run": self._monitor.run, "time": moment if time is None else time}

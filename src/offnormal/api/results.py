@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from offnormal import ingest
+from offnormal import evaluate, ingest
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect, replacing
 from offnormal.core.run import Run
 from offnormal.core.verdict import Verdicts
-from offnormal.report import Report, plot
+from offnormal.report import Report, plot, plot_evaluation
 from offnormal.runtime.diagnoser import Diagnoser
 from offnormal.runtime.tables import events_table, repaired_table, rows_table
 
@@ -43,6 +43,14 @@ class Diagnosis:
 
     def _repr_html_(self) -> str:
         return self.events._repr_html_()
+
+
+class Evaluation(evaluate.Evaluation):
+    """What `offnormal evaluate --json` prints."""
+
+    def plot(self) -> Any:
+        """A Plotly figure of the confusion matrix."""
+        return plot_evaluation(self)
 
 
 def collect(diagnoser: Diagnoser, pairs: Iterable[tuple[Run, Verdicts]]) -> Diagnosis:

@@ -38,8 +38,10 @@ def read_table(config: Path | str | None, table: str) -> dict[str, Any]:
         tables = tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read the settings {config}: {error.strerror}. Check the name.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{config} is not UTF-8, as TOML must be. Save it again in that encoding.") from None
     except ValueError as error:
-        raise InputError(f"{config} is not UTF-8 TOML: {error}.") from None
+        raise InputError(f"{config} is not TOML: {error}. Write each setting as name = 1 or name = 'text'.") from None
     for name, value in tables.items():
         if name in ServiceSettings.model_fields:  # one file may serve every command
             continue
