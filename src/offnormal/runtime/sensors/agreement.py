@@ -90,7 +90,7 @@ def _follow_ageing(track: Record, pace: float, steady: bool) -> None:
     back = track.lasted > LASTING and track.jolt >= 1 and track.displaced < 1
     if back or track.flat >= 1:  # so that a recovery shows soon
         track.discord, track.mute = min(track.discord, 1.0), min(track.mute, 1.0)
-    most = abs(change) + 1.5 * spread if track.abrupt and not back else 0.0
+    most = abs(change) + 1.5 * spread if track.shift and track.abrupt and not back else 0.0
     track.shift = min(max(track.shift + (change - track.shift) / rows, -most), most)
     track.displaced = max(track.displaced, abs(track.shift) / max(0.5, 2 * spread))  # what jumped must jump back
 

@@ -42,7 +42,7 @@ def blame(habits: Array, tracks: Array, related: Array, readings: Array, pace: f
         over = overflow or resting or strongest >= 1 or (track.kind > 0 and held)
         track.abrupt = track.since > 0 and (track.abrupt > 0 or (not track.kind and _is_abrupt(track, pace)))
         doubtful = steady and (over or track.kind > 0) and not (overflow or resting or _stands_alone(track, pace))
-        if doubtful and _may_be_the_process(tracks, c, related[c], upset, pace):
+        if doubtful and _may_be_the_process(habit, tracks, c, related[c], upset, pace):
             track.kind, over = 0, False
         if not over:
             track.quiet += 1
@@ -83,7 +83,7 @@ def _is_abrupt(track: Record, pace: float) -> bool:
 
 
 @kernel
-def _may_be_the_process(tracks: Array, c: int, related: Array, upset: int, pace: float) -> bool:
+def _may_be_the_process(habit: Record, tracks: Array, c: int, related: Array, upset: int, pace: float) -> bool:
     """Whether other channels share the change, or it is gradual and no channel can contradict it."""
     track = tracks[c]
     if track.doubt < TWINNED / 4 and track.apart >= 2 and related[0] >= 0 and not tracks[related[0]].stirred:
@@ -94,7 +94,7 @@ def _may_be_the_process(tracks: Array, c: int, related: Array, upset: int, pace:
         moved = tracks[j].upset if clean else tracks[j].stirred  # a clean step is a sensor's way to fail
         shared |= j >= 0 and moved > 0 and not _stands_alone(tracks[j], pace)
     plausible = not track.kind and max(track.rough, track.mute) < 1 and not track.abrupt
-    return shared or (plausible and track.doubt > BACKED and abs(track.fast) < ABSURD)
+    return shared or (plausible and (track.doubt > BACKED or not habit.backed) and abs(track.fast) < ABSURD)
 
 
 @kernel

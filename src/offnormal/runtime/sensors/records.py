@@ -24,6 +24,7 @@ def _record(*names: str) -> np.dtype:
 HABITS = _record(
     "blamable",  # 0 for an input
     "judged",  # 0 also for a constant, a state or a channel that is nearly always at rest
+    "backed",  # 1 where other channels predict its level
     "mean",  # in the channel's units, as are the next three
     "scale",
     "lowest",

@@ -48,6 +48,7 @@ def fit_evidence(values: Array, fresh: Array, schema: Schema, steady: bool) -> t
     levels, fold_levels = learn_panels(level, folds, judged, BACKED)
     movements, fold_movements = learn_panels((level - slow) / habits["movement"], folds, judged, 0.7)
 
+    habits["backed"] = levels.members[:, 0] >= 0
     habits["due"] = 0.3 * np.minimum(1 / movements.precision[:, -1, -1], 1) ** 2
 
     # A level that differs from one part of the history to the next has not yet shown how far it goes.
