@@ -60,14 +60,12 @@ class Baseline:
         """The distance from normal of the worst channel; 1 is the limit."""
         return _score(self.level_limits, self.jitter_limits, self.reach, state["memory"], *residuals, fresh)
 
-    def expected(self, residuals: Residuals) -> tuple[Array, Array]:
-        """What each channel should read and the standard deviation of that, in its own units."""
-        spread = 1 / self.level_weights.diagonal(axis1=1, axis2=2)[residuals.mode]
-        return (residuals.filled - residuals.level * spread) * self.scale + self.mean, spread * self.scale
+    def expected(self, residuals: Residuals, upset: Array) -> tuple[Array, Array]:
+        """What each channel should read and the standard deviation of that, in its own units.
 
-    def usual(self) -> Array:
-        """The lowest and highest healthy reading of each channel: (2, channels)."""
-        return self.reach * self.scale + self.mean
+        In `upset` rows it is held within the healthy range: a channel that is far off misleads the others' estimates.
+        """
+        return _expected(self.level_weights, self.mean, self.scale, self.reach, *residuals, upset)
 
 
 @kernel
@@ -161,3 +159,26 @@ def _score(
                 capped, whole = max(capped, abs(moved)), max(whole, abs(memory[2 + s, j]))
         scores[t] = max(capped, whole) if capped > 1 else capped  # over the limit, show the whole distance
     return scores
+
+
+@kernel
+def _expected(
+    weights: Array,
+    mean: Array,
+    scale: Array,
+    reach: Array,
+    filled: Array,
+    level: Array,
+    jitter: Array,
+    modes: Array,
+    upset: Array,
+) -> tuple[Array, Array]:
+    expected, spread = np.empty(filled.shape), np.empty(filled.shape)
+    for t in range(len(filled)):
+        for j in range(len(mean)):
+            size = 1 / weights[modes[t], j, j]
+            value = filled[t, j] - level[t, j] * size
+            if upset[t]:
+                value = min(max(value, reach[0, j]), reach[1, j])
+            expected[t, j], spread[t, j] = value * scale[j] + mean[j], size * scale[j]
+    return expected, spread

@@ -64,10 +64,8 @@ class EventLog:
         """Every event that is open in these rows, as it stands after them."""
         if self.present is None and not rows.state.any():
             return ()
-        changes = (np.diff(rows.state) != 0) | (rows.fault[1:] != rows.fault[:-1])
-        changes |= (rows.failed[1:] != rows.failed[:-1]).any(axis=1)
         events = []
-        for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(rows.time)]):
+        for start, stop in pairwise([0, *_changes(rows), len(rows.time)]):
             state = int(rows.state[start])
             if state == State.NORMAL and self.present is not None:
                 self.cleared = self.cleared if self.quiet else float(rows.time[start])
@@ -76,7 +74,7 @@ class EventLog:
                     events.append(_event(run, self.number, schema, _merged(self.past, self.present), self.cleared))
                     self.number, self.past, self.present = self.number + 1, [], None
             elif State.NORMAL < state <= State.SENSOR_FAULT:
-                sensors = [schema.channels[j] for j in np.flatnonzero(rows.failed[start])]
+                sensors = [schema.channels[j] for j in rows.failed[start].nonzero()[0]]
                 spell = Spell(state, rows.fault[start], sensors, float(details.onset[start]), float(rows.time[start]))
                 if self.present is None or self.present.diagnosis != spell.diagnosis:
                     self.past, self.present = _merged(self.past, self.present), spell
@@ -94,11 +92,19 @@ class EventLog:
         return (_event(run, self.number, schema, _merged(self.past, self.present), None),) if self.present else ()
 
 
+def _changes(rows: Verdicts) -> list[int]:
+    """The rows whose diagnosis is not that of the row before."""
+    if len(rows.time) == 1:
+        return []
+    changes = (np.diff(rows.state) != 0) | (rows.fault[1:] != rows.fault[:-1])
+    return (np.flatnonzero(changes | (rows.failed[1:] != rows.failed[:-1]).any(axis=1)) + 1).tolist()
+
+
 def _grow(spell: Spell, rows: Verdicts, details: Details, start: int, stop: int) -> None:
     for t in range(start, min(stop, start + SETTLED - spell.rows)):
-        deviation = np.nan_to_num((details.values[t] - rows.expected[t]) / rows.spread[t]).clip(-1e6, 1e6)
+        deviation = np.fmax(np.abs(details.values[t] - rows.expected[t]) / rows.spread[t], 0).clip(max=1e6)  # 0 for NaN
         # A neighbour that has not moved is not the cause, and twins that move far together are, though they agree.
-        moved = np.abs(np.nan_to_num(details.moved[t]))
+        moved = np.abs(details.moved[t])
         blame = moved * np.maximum(np.abs(details.apart[t]), moved / TWINS)
         if spell.evidence is None:
             spell.evidence = np.stack([0 * blame, 0 * blame, details.values[t], rows.expected[t]])
@@ -108,7 +114,7 @@ def _grow(spell: Spell, rows: Verdicts, details: Details, start: int, stop: int)
         spell.runner_up, spell.attention = details.runner_up[t], details.attention[t].round(4).tolist()
     spell.rows += stop - start
     spell.confidence += int(np.rint(rows.confidence[start:stop] * MILLION).sum())
-    spell.unsure += int(details.unsure[start:stop].sum())
+    spell.unsure += np.count_nonzero(details.unsure[start:stop])
 
 
 def _merged(past: list[Spell], spell: Spell | None) -> list[Spell]:
@@ -145,7 +151,7 @@ def _event(run: str, number: int, schema: Schema, spells: list[Spell], cleared: 
     assert leader.evidence is not None
     blame, squared, measured, expected = leader.evidence
     failed = [schema.channels.index(name) for name in leader.sensors]
-    drivers = [j for j in np.argsort(-blame, kind="stable")[:EVIDENCE] if blame[j] > 0 and j not in failed]
+    drivers = [j for j in (-blame).argsort(kind="stable")[:EVIDENCE].tolist() if blame[j] > 0 and j not in failed]
     chosen = failed if leader.state == State.SENSOR_FAULT else drivers
     remark = ""
     if 2 * leader.unsure > leader.rows:

@@ -42,7 +42,7 @@ class Monitor:
         if model.schema.inputs:  # never blamed, so an overflow there is only a gap
             values[overflowed(values) & self._inputs] = np.nan
         idle = self._idle(values)
-        at = np.flatnonzero(idle == 0)
+        at = (idle == 0).nonzero()[0]
         if not len(at):
             return self._widened(time, idle, at, None)
         judged, times = time[at], stream["times"]

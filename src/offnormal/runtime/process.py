@@ -14,7 +14,7 @@ from offnormal.runtime.voters import Forest, Network
 SWITCH = 1e-3  # the chance, each row, that a fault begins or ends
 SUCCESSION = 1e-60  # and that one fault turns into another: some 15 rows of clear evidence overturn it
 DOUBT = 0.01  # added to every vote: no class is ever ruled out by the voter alone
-UNLIKELIEST = -10.0  # nor by one row's log likelihood
+UNLIKELIEST = -6.0  # nor by one row's log likelihood, which is least sound far from all that was learned
 
 
 class Opinions(NamedTuple):
@@ -37,6 +37,7 @@ class ProcessModel:
     weight: float  # of the likelihoods, beside the votes
     gates: Array  # (classes + 1,) the score at which a class raises the alarm: under 1 for faults that stay small
     patience: Array  # (classes + 1,) rows that an episode must have lasted for its gate to count
+    alike: Array  # (classes + 1, classes + 1) bool: faults that the data cannot tell apart share their confidence
     known: Array  # (5,) logistic weights of 1 and the clues: the chance that the best class is the right one
 
     def start(self) -> dict[str, Array]:

@@ -34,7 +34,6 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
     if baseline is None:
         hidden, score = blamed, 0 * ones
         moved = apart = np.zeros(values.shape)
-        expected, spread = findings.estimate, findings.spread
     else:
         moved = baseline.scaled(values)
         if process:
@@ -43,7 +42,6 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
         hidden = blamed | np.isnan(values)
         residuals = baseline.residuals(states["baseline"], moved, hidden, fresh)
         score = baseline.score(states["baseline"], residuals, fresh)
-        expected, spread = baseline.expected(residuals)
         apart = residuals.level
         moved = np.where(np.isfinite(baseline.level_limits[0]) & ~hidden, moved, 0)  # an input is never evidence
         if process:
@@ -51,17 +49,18 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
             opinions = process.decide(states["process"], votes, fits, fresh)
             best, second, (trust, gate) = opinions.best, opinions.second, process.weigh(opinions)
 
-    signs = Signs(time, fresh, score, best, trust, gate, blamed, findings.broken, hidden)
+    signs = Signs(time, fresh, score, best, trust, gate, blamed | findings.broken, findings.broken, hidden)
     state, fault, trust, failed, onset = model.alarm.advance(states["alarm"], signs, baseline.calm if baseline else 0.0)
     names = np.array(["", *model.classes], object)
     abnormal = 1 - 1 / (1 + score**4)
-    confidence = np.choose(state, [1 - abnormal, trust, np.maximum(abnormal, 0.5) * (1 - trust), 0.0, 0.0])
+    named = trust / process.alike.sum(axis=1)[fault] if process else trust
+    confidence = state.choose([1 - abnormal, named, np.maximum(abnormal, 0.5) * (1 - trust), 0.0, 0.0])
     runner_up = names[np.where(fault > 0, second, np.where(best > 0, best, second))]
     fault, unsure = names[fault], np.zeros(rows, bool)
-    if baseline and (upset := (state == PROCESS) | (state == UNKNOWN)).any():
-        expected[upset] = expected[upset].clip(*baseline.usual())  # an upset channel misleads the others' estimates
-    if baseline is None:
-        score = findings.score
+    if baseline:
+        expected, spread = baseline.expected(residuals, (state == PROCESS) | (state == UNKNOWN))
+    else:
+        expected, spread, score = findings.estimate, findings.spread, findings.score
         confidence[state == State.NORMAL] = 1 / (1 + score[state == State.NORMAL] ** 4)
     if failed.any():
         expected, spread = np.where(failed, findings.estimate, expected), np.where(failed, findings.spread, spread)

@@ -99,6 +99,8 @@ def _probe(history: History) -> Array:
     """Noise about the healthy means: a model file holds none of the user's rows."""
     healthy = np.ma.masked_invalid(history.values[history.label == 0])
     noise = np.random.default_rng(0).normal(size=(PROBE_ROWS, healthy.shape[1]))
+    erratic = np.flatnonzero(~np.isin(history.schema.channels, history.schema.inputs))[0]
+    noise[-PROBE_ROWS // 3 :, erratic] *= 30  # so that the sensor network is asked too
     probe = healthy.mean(axis=0).filled(0.0) + noise * healthy.std(axis=0).filled(0.0)
     if history.condition:
         probe[:, history.condition.channel] = np.ma.median(healthy[:, history.condition.channel])

@@ -22,6 +22,7 @@ from offnormal.train.voters import fit_forest, fit_network
 WEIGHT = 0.5  # of the likelihoods beside the trees: rows are not as independent as they assume
 SHOWS = 0.05  # share of a class's rows in which a sensor must look failed, for the class to account for that
 MOVED = 4.0  # standard deviations by which a class must move a channel, to account for its disagreeing
+ALIKE = 0.3  # share of held-out rows; twins lose half
 GATE = 0.5  # of the score that 95% of a class's rows pass
 PATIENCE = 5  # rows that a class waits inside the limits, beyond the longest healthy stretch taken for it
 KNOWN = np.array([5.7, -4.3, -5.6, -1.1, -2.4])  # fitted once on simulated plants, one fault in 14 being new
@@ -78,7 +79,8 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     final = replace(likelihoods[-1], heights=likelihoods[-1].heights + handicaps)
     weight = WEIGHT if isinstance(voter, Forest) else 0.0  # a network that was asked for names the class alone
     gates = [min(1.0, GATE * np.quantile(scores[learned & (label == k)], 0.05)) if k else 1.0 for k in classes]
-    model = ProcessModel(history.labels[1:], final, voter, shown, weight, np.array(gates), np.zeros(len(gates)), KNOWN)
+    limits = (np.array(gates), np.zeros(len(gates)), _alike(fits.likelihood[learned], label[learned]))
+    model = ProcessModel(history.labels[1:], final, voter, shown, weight, *limits, KNOWN)
 
     rows = np.flatnonzero(~np.isnan(votes[: len(label), 0]) & (learned | (label > 0)))
     starts = np.diff(np.cumsum(fresh)[rows], prepend=0) > 0
@@ -112,6 +114,14 @@ def _held_out(likelihoods: list[Likelihoods], scaled: Array, suspect: Array, fre
     blocks = np.split(np.arange(len(fold)), np.flatnonzero(np.diff(fold)) + 1)
     parts = [likelihoods[fold[at[0]]].advance(state, scaled[at], suspect[at], fresh[at]) for at in blocks]
     return Fits(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+def _alike(likelihood: Array, label: Array) -> Array:
+    """Faults that each often find the other's rows likelier. The trees cannot say: they also recognise a run."""
+    own = [likelihood[label == k] for k in range(likelihood.shape[1])]
+    lost = np.array([(rows >= rows[:, [k]]).mean(axis=0) for k, rows in enumerate(own)])
+    lost[0, 1:] = 0
+    return np.minimum(lost, lost.T) > ALIKE
 
 
 def _handicaps(likelihood: Array) -> Array:

@@ -34,12 +34,13 @@ def with_recall(summary: Summary, rules: AlarmRules, history: History, fitted: F
     counts = np.zeros((len(names) - 1, len(names)), int)
     np.add.at(counts, (history.label[fitted.rows], np.where(told.state == State.UNKNOWN_FAULT, -1, told.fault)), 1)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    confused = (shares[:, :-1] > CONFUSED) | model.alike
     pairs = combinations(range(len(counts)), 2)
     return replace(
         summary,
         recall={names[k]: float(shares[k, k]) for k in range(len(counts)) if counts[k].any()},
         confusion={names[k]: {names[j]: int(n) for j, n in enumerate(row) if n} for k, row in enumerate(counts)},
-        confusable=tuple((names[a], names[b]) for a, b in pairs if max(shares[a, b], shares[b, a]) > CONFUSED),
+        confusable=tuple((names[a], names[b]) for a, b in pairs if confused[a, b] or confused[b, a]),
     )
 
 
