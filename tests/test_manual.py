@@ -54,7 +54,7 @@ def test_the_reference_names_every_command_and_option():
     def leaves(command, name=""):
         for own, inner in getattr(command, "commands", {}).items():
             yield from leaves(inner, f"{name} {own}".strip())
-        if command.params:
+        if name and command.params:
             yield name, command
 
     reference = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

@@ -13,6 +13,8 @@ __all__ = ["Diagnosis", "Evaluation", "InputError", "Model", "Monitor", "fit", "
 
 def __getattr__(name: str) -> Any:
     """The API is imported on first use, so that `--help` loads no numeric library."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("offnormal.api"), name)

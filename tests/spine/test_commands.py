@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 from spine.plants import pump, upset
 
+import offnormal
 from offnormal.report import Report
 
 QUICK = ("--watch", "process")
@@ -128,6 +129,7 @@ def test_a_place_that_cannot_be_written_is_refused(refused):
         ("[fit]\nwatch = process", ["plant.toml", "line 2"]),
         ("[fit]\ninputs = ['wind']", ["'wind'", "not a channel"]),
         ("[fit]\nrun_when = 'T is on'", ["'T is on'", "not a comparison"]),
+        ("[fit]\nrun_when = 'T > 1 and Q > 2'", ["one comparison"]),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(refused, settings, words):
@@ -166,8 +168,23 @@ def test_no_command_overwrites_what_a_user_keeps_under_the_same_name(refused):
     Path("events.csv").write_text("start,end,cause\n")
     refused("diagnose model data.csv -o .", "events.csv")
     refused("fit data.csv -o events.csv", "events.csv", "not a model")
+    refused("inspect model -o events.csv", "events.csv", "not an HTML page")
+    refused("evaluate model data.csv -o events.csv", "events.csv", "not an HTML page")
+    with pytest.raises(offnormal.InputError, match="not a model"):
+        offnormal.load("model").save("data.csv")
     shutil.copy("model", "plant.offnormal")
     refused("demo -o .", "plant.offnormal")
+
+
+def test_a_corrected_events_file_outlasts_the_next_diagnosis(command, folder, history):
+    again, log = ("diagnose", "model", history / "CAF-step.csv", "-o", "out"), Path("out/events.csv")
+    found = log.read_text()
+    for number, name in enumerate(("new feed", "rich feed"), 1):
+        log.write_text(found.replace("CAF step", name))
+        assert f"events-edited-{number}.csv" in command(*again).stderr
+    command(*again)
+    faults = {path.name: pl.read_csv(path)["fault"].item() for path in folder.glob("out/events*")}
+    assert faults == {"events.csv": "CAF step", "events-edited-1.csv": "new feed", "events-edited-2.csv": "rich feed"}
 
 
 @posix

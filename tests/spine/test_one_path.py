@@ -1,5 +1,6 @@
 """However the same samples come, they get the same rows and events."""
 
+import pickle
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -98,6 +99,10 @@ def test_a_loaded_model_equals_the_fitted_one(history, run, tmp_path):
     loaded = offnormal.load(tmp_path / "model")
     assert_same(loaded.diagnose(run), fitted.diagnose(run))
     assert (loaded.summary, loaded.diagnoser.schema) == (fitted.summary, fitted.diagnoser.schema)
+
+
+def test_a_used_model_can_be_sent_to_another_process(default, run, whole):
+    assert_same(pickle.loads(pickle.dumps(default)).diagnose(run), whole)
 
 
 def test_the_command_writes_the_tables_of_the_api(command, demo, table, whole, tmp_path):

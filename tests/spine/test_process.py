@@ -96,11 +96,10 @@ def test_one_known_fault_after_another_gets_its_own_name_and_event(labelled):
     assert named(result.rows[560:], "bearing") > 0.95
 
 
-def test_a_long_gap_ends_an_event(labelled):
-    later = upset(upset(pump(3400, 9), "leak", 200, 400), "leak", 3100)
-    events = labelled.diagnose(pl.concat([later[:400], later[3000:]])).events
-    assert len(events) == 2
-    assert minute(events["cleared"][0]) < 410
+def test_an_outage_makes_no_second_copy_of_an_event(labelled):
+    later = upset(pump(3400, 9), "leak", 200, 3200)
+    (event,) = labelled.diagnose(pl.concat([later[:400], later[3000:]])).events.to_dicts()
+    assert 3200 <= minute(event["cleared"]) <= 3260
 
 
 def test_the_on_delay_can_be_set():

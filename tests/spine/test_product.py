@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from spine.plants import pump, upset
 
+from offnormal import __version__
 from offnormal.cli import COMMANDS
 
 ROOT = Path(__file__).parents[2]
@@ -30,6 +31,11 @@ def test_help_loads_no_numeric_library():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_has_help(command, name):
     assert "Usage" in command(name, "--help").stdout
+
+
+def test_the_version_is_in_the_changelog(command):
+    assert command("--version").stdout == f"offnormal {__version__}\n"
+    assert f"\n## {__version__}\n" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
 
 
 def test_diagnose_imports_neither_torch_nor_an_extra(demo, tmp_path):

@@ -13,11 +13,13 @@ from offnormal.api.monitor import Monitor
 from offnormal.api.results import Diagnosis, Evaluation, collect
 from offnormal.api.settings import settle
 from offnormal.core.errors import InputError
+from offnormal.core.files import prepare
 from offnormal.core.run import Run
 from offnormal.core.summary import Summary
 from offnormal.core.verdict import Verdicts
 from offnormal.evaluate import evaluate_rows
 from offnormal.ingest import ReadSettings
+from offnormal.runtime.archive import MANIFEST
 from offnormal.runtime.diagnoser import Diagnoser
 from offnormal.runtime.monitor import diagnose
 
@@ -49,6 +51,19 @@ def load(path: Path | str) -> "Model":
     return Model(Diagnoser.load(path))
 
 
+def is_model(path: Path) -> bool:
+    """By its first member, which even a damaged model keeps. A workbook is a zip too."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix == ".offnormal" or file.read(30 + len(MANIFEST))[30:] == MANIFEST.encode()
+
+
+def prepare_model(path: Path) -> None:
+    """A model takes the place of no other kind of file."""
+    prepare(path, "a model file", is_model)
+
+
 @dataclass(frozen=True, repr=False)
 class Model:
     """A fitted model. It never changes, so threads and assets can share it."""
@@ -75,6 +90,7 @@ class Model:
 
     def save(self, path: Path | str) -> None:
         """Write the model file, whole or not at all."""
+        prepare_model(Path(path))
         self.diagnoser.save(path)
 
     def diagnose(self, data: Any, **options: Any) -> Diagnosis:

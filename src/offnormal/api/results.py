@@ -1,8 +1,12 @@
 """A diagnosis as tables in memory, or as files that a stream of any length fills."""
 
+import hashlib
+import shutil
+import sys
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +16,7 @@ from offnormal import evaluate, ingest
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect, replacing
 from offnormal.core.run import Run
+from offnormal.core.text import printable
 from offnormal.core.verdict import Verdicts
 from offnormal.report import Report, plot, plot_evaluation
 from offnormal.runtime.diagnoser import Diagnoser
@@ -78,15 +83,30 @@ def write_results(model: "Model", data: Any, folder: Path, repair: bool = False,
     with ExitStack() as results:
         scratch = {name: results.enter_context(replacing(folder / name)) for name in names}
         with ExitStack() as opened:
-            files = {name: opened.enter_context(path.open("wb")) for name, path in scratch.items()}
+            files = {name: opened.enter_context(scratch[name].open("wb")) for name in names if name != PAGE}
             for number, (chunk, verdicts) in enumerate(model.stream(data, labelled=False, **options)):
                 report.add(chunk, verdicts)
                 ingest.write_csv(rows_table(chunk.name, chunk.clock, schema, verdicts), files[ROWS], not number)
                 if repair:
                     ingest.write_csv(repaired_table(chunk, verdicts), files[REPAIRED], not number)
             ingest.write_csv(_events(model.diagnoser, report), files[EVENTS])
-            files[PAGE].write(report.html().encode())
+        scratch[PAGE].write_bytes(report.html().encode() + _seal(scratch[EVENTS]))
+        _keep_corrections(folder)
     return report
+
+
+def _seal(events: Path) -> bytes:
+    """The last line of report.html, by which a later diagnosis knows whether events.csv was edited."""
+    return f"\n<!-- {EVENTS} {hashlib.sha256(events.read_bytes()).hexdigest()} -->\n".encode()
+
+
+def _keep_corrections(folder: Path) -> None:
+    """Users correct events.csv to teach the model, and their work must outlast the next diagnosis."""
+    events, page = folder / EVENTS, folder / PAGE
+    if events.exists() and not (page.exists() and page.read_bytes().endswith(_seal(events))):
+        kept = next(path for n in count(1) if not (path := folder / f"events-edited-{n}.csv").exists())
+        shutil.copy2(events, kept)
+        print(printable(f"- The earlier {events} may hold your corrections, and is kept as {kept}."), file=sys.stderr)
 
 
 def _events(diagnoser: Diagnoser, report: Report) -> pl.DataFrame:

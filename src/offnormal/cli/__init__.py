@@ -3,9 +3,11 @@
 import io
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
+import offnormal
 from offnormal.core.errors import InputError
 from offnormal.core.text import printable
 
@@ -27,6 +29,19 @@ for _name in COMMANDS:
         app.add_typer(_command, name=_name)
     else:
         app.command(_name)(_command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"offnormal {offnormal.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version and exit.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

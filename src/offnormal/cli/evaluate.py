@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from offnormal.cli.options import AsJson, Config, Data, Events, Healthy, LabelColumn, ModelFile, Page, Start, Until
-from offnormal.core.files import prepare, protect
+from offnormal.core.files import protect
 
 
 def evaluate(
@@ -21,11 +21,11 @@ def evaluate(
     """Compare a model's verdicts with labels: each class's figures, false alarms and delays."""
     import offnormal
     from offnormal import ingest, report
-    from offnormal.cli.terminal import progress_bar, show_evaluation, show_json, write_page
+    from offnormal.cli.terminal import prepare_page, progress_bar, show_evaluation, show_json, write_page
 
     if output:
         protect([model, *ingest.files(data), *filter(None, [events, config])], [output])
-        prepare(output)
+        prepare_page(output)
     loaded = offnormal.load(model)
     with progress_bar("Evaluating") as progress:
         options = {"label_column": label_column, "healthy": healthy, "start": start, "until": until}

@@ -6,10 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from offnormal.cli.inspect import is_model
 from offnormal.cli.options import Config, Data, Events, Healthy, LabelColumn, Start, Until
-from offnormal.core.errors import InputError
-from offnormal.core.files import prepare, protect
+from offnormal.core.files import protect
 
 
 def fit(
@@ -39,12 +37,11 @@ def fit(
     """Learn from a history, and write one model file. An interrupted fit resumes when it is run again."""
     import offnormal
     from offnormal import ingest
+    from offnormal.api.model import prepare_model
     from offnormal.cli.terminal import say, show_model, tell
 
     protect([*ingest.files(data), *filter(None, [events, config])], [output])
-    prepare(output)
-    if output.exists() and output.stat().st_size and not is_model(output):  # as `-o *.csv` would have it
-        raise InputError(f"{output} exists, and is not a model file. Choose another name, such as plant.offnormal.")
+    prepare_model(output)
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     tell("Reading and learning...")
     model = offnormal.fit(

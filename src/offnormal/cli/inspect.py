@@ -25,13 +25,16 @@ def inspect(
     """Show what a data file or a model holds, and what was assumed in reading it."""
     import offnormal
     from offnormal import ingest
+    from offnormal.api.model import is_model
     from offnormal.api.settings import settle
-    from offnormal.cli.terminal import show_data, show_json, show_model, write_page
+    from offnormal.cli.terminal import prepare_page, show_data, show_json, show_model, write_page
 
     if len(files) == 1 and is_model(files[0]):
         from offnormal.report import model_page
 
-        protect(files, filter(None, [output]))
+        if output:
+            protect(files, [output])
+            prepare_page(output)
         model = offnormal.load(files[0]).diagnoser
         facts = {"watch": model.watch, "classes": model.classes, "reading": model.reading, "alarm": asdict(model.alarm)}
         show_json(asdict(model.schema) | facts | asdict(model.summary)) if as_json else show_model(model)
@@ -43,13 +46,3 @@ def inspect(
         settings = settle(ingest.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
         described = ingest.describe(ingest.stream(files, settings, events=events, start=start, until=until))
         show_json(described) if as_json else show_data(described)
-
-
-def is_model(path: Path) -> bool:
-    """By its first member, which even a damaged model keeps. A workbook is a zip too."""
-    from offnormal.runtime.archive import MANIFEST
-
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return path.suffix == ".offnormal" or file.read(30 + len(MANIFEST))[30:] == MANIFEST.encode()

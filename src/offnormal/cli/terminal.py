@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import Progress
 from rich.table import Table
 
-from offnormal.core.files import replacing
+from offnormal.core.files import prepare, replacing
 from offnormal.core.text import printable
 from offnormal.evaluate import Evaluation
 from offnormal.report import Report
@@ -43,6 +43,10 @@ def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 200
     console.print(table)
+
+
+def prepare_page(path: Path) -> None:
+    prepare(path, "an HTML page", lambda old: old.suffix.lower() in (".html", ".htm"))
 
 
 def write_page(path: Path, html: str) -> None:

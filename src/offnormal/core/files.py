@@ -1,7 +1,7 @@
 """Writing that never leaves half a file, and never lands on an input."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -39,10 +39,12 @@ def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
                 raise InputError(f"{output} is an input of this command. Choose another place for the output.")
 
 
-def prepare(path: Path) -> None:
-    """Refuse now a place that cannot be written, rather than after long work."""
+def prepare(path: Path, kind: str = "", is_kind: Callable[[Path], bool] | None = None) -> None:
+    """Refuse now, not after long work, a place that cannot be written, or holds a file that is not of this `kind`."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is a folder or a device. Give the name of a file to write.")
+    if is_kind and path.exists() and path.stat().st_size and not is_kind(path):  # as `-o *.csv` would have it
+        raise InputError(f"{path} exists, and is not {kind}. Choose another name for the output.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         TemporaryFile(dir=path.parent).close()

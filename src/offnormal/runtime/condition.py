@@ -31,6 +31,8 @@ class RunCondition:
         parts = re.fullmatch(r"(.*[^<>=!])([<>=!]=|[<>=])([^<>=]+)", text.strip())
         if parts is None:
             raise InputError(f"The run condition {text!r} is not a comparison. Write it like 'Fan speed > 0.2'.")
+        if re.search("[<>=]", parts[1]) and match(schema.channels, [parts[1].strip()]) == [None]:
+            raise InputError(f"The run condition {text!r} must be one comparison. Choose one channel that shows it.")
         channel = find_channel(parts[1], schema, "The run condition")
         word = parts[3].strip(" '\"")
         words = [known.casefold() for known in schema.states.get(schema.channels[channel], ())]

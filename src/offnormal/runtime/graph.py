@@ -15,6 +15,9 @@ class Graph:
 
     onnx: bytes
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Graph, (self.onnx,)  # for joblib and multiprocessing: a session cannot be copied
+
     @cached_property
     def _session(self) -> Any:
         import onnxruntime
