@@ -93,11 +93,11 @@ def test_states_keep_the_numbers_of_the_model(load):
 
 def test_counters_are_not_sensors_but_a_rising_sensor_is(load):
     rows = range(30)
-    text = ",Energy,RECORD,Level\n" + "".join(f"{i},{100 + i * i},{500 + i},{i / 2}\n" for i in rows)
+    text = ",Height,RECORD,Level\n" + "".join(f"{i},{100 + i * i},{500 + i},{i / 2}\n" for i in rows)
     run = load(text)
-    assert (run.channels, run.clock.kind) == (("Energy", "Level"), "rows")
-    assert load(text, keep="record").channels == ("Energy", "RECORD", "Level")
-    assert load(text, channels="level").channels == load(text, ignore="energy").channels == ("Level",)
+    assert (run.channels, run.clock.kind) == (("Height", "Level"), "rows")
+    assert load(text, keep="record").channels == ("Height", "RECORD", "Level")
+    assert load(text, channels="level").channels == load(text, ignore="height").channels == ("Level",)
     assert load("T,P\n" + "".join(f"{300 + i * i / 9},{i % 4}\n" for i in rows)).channels == ("T", "P")
 
 

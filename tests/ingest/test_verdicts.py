@@ -65,3 +65,32 @@ def test_the_events_of_a_diagnosis_label_its_rows(model, faulty, tmp_path):
     (run,) = offnormal.read(tmp_path, events=tmp_path / "corrected.csv")
     assert (set(run.labels[:60]), set(run.labels[80:])) == ({"normal"}, {"pump"})
     assert not any("all runs" in note for note in run.notes)
+
+
+def metered(rows):
+    """A healthy plant with a totaliser that is reset once, and a counter of starts."""
+    rng = np.random.default_rng(0)
+    flow = 100 + 10 * np.sin(np.arange(rows) / 20) + rng.normal(size=rows)
+    volume, starts = flow.cumsum() % 150_000, (rng.random(rows) < 0.004).cumsum()
+    return pl.DataFrame({"flow": flow, "power": 3 * flow + rng.normal(size=rows), "V1": volume, "Pump starts": starts})
+
+
+def test_running_totals_are_left_out_and_raise_no_alarm():
+    table = metered(8000)
+    model = offnormal.fit(table[:2000], epochs=1)
+    assert model.channels == ("flow", "power")
+    assert any("running totals" in note and "'V1'" in note for note in model.summary.notes)
+    assert model.diagnose(table[2000:]).events.is_empty()
+
+
+def test_a_total_can_be_kept_and_a_measurement_is_not_taken_for_one():
+    at = np.arange(2000)
+    table = metered(2000).with_columns(
+        pl.col("flow").alias("Total flow"),
+        pl.Series("warming", 20.0 + at // 100),
+        pl.Series("Count enable", at // 50 % 2),
+        pl.Series("relief", np.maximum(at - 1000, 0) / 7),
+        pl.Series("fault", at >= 1000),
+    )
+    (run,) = offnormal.read(table, keep="V1", label_column="fault")
+    assert set(table.columns) - set(run.channels) == {"Pump starts", "fault"}

@@ -58,6 +58,10 @@ def on_labels(absent: str | None, suspects: Sequence[str], labelled: bool) -> li
     return notes
 
 
+def on_totals(dropped: Sequence[str]) -> list[str]:
+    return [f"Left out, as running totals that only rise: {listed(dropped)} (setting: keep)."] if dropped else []
+
+
 def on_giveaways(dropped: Sequence[str], telling: Sequence[str]) -> list[str]:
     notes = [f"Left out, as copies of the label: {listed(dropped)} (setting: keep)."] if dropped else []
     if telling:

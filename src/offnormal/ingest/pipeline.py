@@ -26,6 +26,7 @@ from offnormal.ingest.settings import ReadSettings
 from offnormal.ingest.sources import run_names
 from offnormal.ingest.survey import Given, Survey, survey
 from offnormal.ingest.table import NotData
+from offnormal.ingest.totals import totals
 
 DEFAULTS = ReadSettings()
 
@@ -102,7 +103,8 @@ class _Reading:
         self.log = None if events is None else self._log(events)
         general = [f"Skipped: {cause}" for cause in found.skipped] + (self.log.notes if self.log else [])
         own = [[*one.content.notes, *one.matcher.notes, *self._label_notes(one.content)] for one in self.inputs]
-        general += self._drop_giveaways()
+        if not self.fixed and not any(isinstance(one.content, Given) for one in self.inputs):
+            general += self._drop_giveaways() + notes.on_totals(self._drop(totals(self._all_chunks())))
         for one, named in zip(self.inputs, notes.addressed([one.name for one in self.inputs], own), strict=True):
             one.notes = tuple(dict.fromkeys([*one.content.outline.notes, *named, *general]))
 
@@ -146,14 +148,22 @@ class _Reading:
         absent = self.settings.label_column if self.labelled and not content.labelled else None
         return notes.on_labels(absent, () if self.fixed else content.suspects, content.labelled)
 
+    def _all_chunks(self) -> Iterator[Run]:
+        return (chunk for one in self.inputs for chunk in self.chunks(one))
+
     def _drop_giveaways(self) -> list[str]:
         """Drop the channels that copy the label. Notes on them, and on those that nearly do."""
-        if self.fixed or not (self.labelled or self.log) or any(isinstance(one.content, Given) for one in self.inputs):
+        if not (self.labelled or self.log):
             return []
-        copies, telling = giveaways(chunk for one in self.inputs for chunk in self.chunks(one))
-        spared = copies if len(copies) == len(self.schema.channels) else [*self.settings.keep, *self.settings.channels]
-        if dropped := [name for name in copies if not is_among(name, tuple(spared))]:
+        copies, telling = giveaways(self._all_chunks())
+        dropped = self._drop(copies)
+        return notes.on_giveaways(dropped, [name for name in (*copies, *telling) if name not in dropped])
+
+    def _drop(self, names: list[str]) -> list[str]:
+        """Take channels out of the schema, unless the settings keep them or none would be left."""
+        spared = names if len(names) == len(self.schema.channels) else [*self.settings.keep, *self.settings.channels]
+        if dropped := [name for name in names if not is_among(name, tuple(spared))]:
             self.schema = without(self.schema, dropped)
             for one in self.inputs:
                 one.matcher = self._matcher(one.content)
-        return notes.on_giveaways(dropped, [name for name in (*copies, *telling) if name not in dropped])
+        return dropped
