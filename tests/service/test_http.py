@@ -86,13 +86,40 @@ def test_a_late_sample_makes_no_row_and_changes_none(service, reactor):
     reactor.check_rows(service.rows("late"))
 
 
-@pytest.mark.parametrize(("asset", "held"), [("partial", 5), ("patient", 7)])
-def test_a_channel_that_is_left_out_is_held_for_five_periods_or_as_set(service, reactor, asset, held):
+@pytest.mark.parametrize(("asset", "held"), [("partial", 0), ("patient", 7)])
+def test_a_restless_channel_that_is_left_out_is_missing_or_held_as_set(service, reactor, asset, held):
     name = reactor.channels[1]
     partial = [s | {"values": {k: v for k, v in s["values"].items() if k != name}} for s in reactor.samples[20:28]]
     service.send(asset, reactor.samples[:20] + partial)
     measured = service.get(f"assets/{asset}/trend", channel=name, limit=8)["channels"][0]["measured"]
     assert measured == [reactor.samples[19]["values"][name]] * held + [None] * (8 - held)
+
+
+def test_partial_samples_of_a_healthy_plant_give_the_rows_of_a_file_with_empty_cells(serve, tmp_path):
+    rng = np.random.default_rng(0)
+    flow = 100 + 10 * np.sin(np.arange(1500) / 10) + rng.normal(size=1500) / 10
+    table = pl.DataFrame({"flow": flow, "power": 3 * flow + rng.normal(size=1500) / 10})
+    table = table.with_columns(analyser=rng.normal(size=250).repeat(6))
+    model = fit(table[:1200], watch="process")
+    model.save(tmp_path / "plant.offnormal")
+    new = table[1200:].with_columns(
+        pl.when(pl.Series(rng.random(300) > 0.3)).then("flow"), pl.when(pl.int_range(300) % 6 == 0).then("analyser")
+    )
+    values = [{name: value for name, value in row.items() if value is not None} for row in new.iter_rows(named=True)]
+    rows = serve(tmp_path / "plant.offnormal").send("unit", [{"time": t, "values": v} for t, v in enumerate(values)])
+    assert {row["state"] for row in rows} == {"warming_up", "normal"}
+    assert [row["score"] for row in rows] == pytest.approx(model.diagnose(new).rows["score"].to_list(), abs=1e-3)
+
+
+def test_tags_that_come_one_after_another_still_make_whole_rows(service, reactor):
+    pieces = [
+        shifted(sample, seconds=at) | {"values": {name: sample["values"][name]}}
+        for sample in reactor.samples[:50]
+        for at, name in enumerate(reactor.channels)
+    ]
+    service.send("staggered", pieces)
+    for name in reactor.channels:
+        assert None not in service.get("assets/staggered/trend", channel=name, limit=20)["channels"][0]["measured"]
 
 
 def test_samples_of_one_time_in_a_batch_make_one_row(service, reactor):

@@ -18,13 +18,14 @@ from offnormal.runtime.monitor import Monitor
 from offnormal.runtime.tables import verdict_records
 from offnormal.service.events import EventLog
 from offnormal.service.journal import Journal, by_name, check_successor, layout_of, rearranged
-from offnormal.service.pace import Pace
+from offnormal.service.pace import Holds, Pace
 from offnormal.service.samples import Intake, Readings, Refusal, Sample
 from offnormal.service.settings import SNAPSHOT_ROWS, Settings
 from offnormal.service.times import time_text, zone_of
 
 LEAP = 50  # periods. A longer step may be a wrong clock, so the monitor follows it only when the next sample does
 AHEAD = 86_400  # seconds; more than two time zones differ by
+RESTLESS = 1.5  # a channel whose healthy readings lasted fewer rows than this, on average, is not repeated
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,12 @@ class Answer:
     new: list[str]
 
 
-def _holds(schema: Schema, seconds: float | None) -> Array:
-    """How long each channel's reading stands. As in a file, a state stands until it changes."""
+def _holds(schema: Schema, seconds: float | None) -> Holds:
+    """As in a file, a state stands until it changes, and repeats that the model never saw would look like a fault."""
     hold = seconds / (schema.clock.seconds or 1) if seconds else GAP * schema.period
-    return np.where([channel in schema.states for channel in schema.channels], np.inf, hold)
+    states = np.array([channel in schema.states for channel in schema.channels])
+    restless = np.array([schema.quiet.get(channel, np.inf) < RESTLESS for channel in schema.channels])
+    return Holds(np.where(states, np.inf, hold), restless & ~states & (not seconds))
 
 
 class Asset:

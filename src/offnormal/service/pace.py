@@ -1,9 +1,18 @@
 """The one rule that turns late, repeated, partial and fast samples into rows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from offnormal.core.run import GAP, Array
 from offnormal.ingest import SAME
+
+
+class Holds(NamedTuple):
+    """For each channel, how long a reading stands, and whether it goes into one row only."""
+
+    time: Array
+    once: Array
 
 
 class Pace:
@@ -26,18 +35,16 @@ class Pace:
     def newest(self) -> float:
         return float(self.times.max())
 
-    def rows(self, time: Array, values: Array, sent: Array, period: float, hold: Array) -> tuple[Array, Array]:
-        """Take samples in rising time, and give the times and values of the rows that they make.
-
-        `hold` says, for each channel, how long a reading stands.
-        """
+    def rows(self, time: Array, values: Array, sent: Array, period: float, hold: Holds) -> tuple[Array, Array]:
+        """Take samples in rising time, and give the times and values of the rows that they make."""
         made, rows, newest = [], [], self.newest
         for now, readings, present in zip(time.tolist(), values, sent, strict=True):
             newer = present & (self.times < now)
             self.values[newer], self.times[newer] = readings[newer], now
             if now > newest and self._is_due(now, now - newest, period):
                 made.append(now)
-                rows.append(np.where(now - self.times <= hold, self.values, np.nan))
+                rows.append(np.where(now - self.times <= hold.time, self.values, np.nan))
+                self.values[hold.once] = np.nan
             newest = max(newest, now)
         return np.array(made), np.array(rows).reshape(len(made), len(self.values))
 
