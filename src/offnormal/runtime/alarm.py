@@ -22,9 +22,9 @@ class Signs(NamedTuple):
     best: Array  # the best class; 0 is healthy
     trust: Array  # in that class
     gate: Array  # the score at which that class raises the alarm
-    blamed: Array  # (rows, channels) suspect sensors that no class accounts for, and all broken ones
+    blamed: Array  # (rows, channels) suspect sensors that no class accounts for
     broken: Array  # (rows, channels) their own signal shows it
-    hidden: Array  # (rows, channels) missing, or suspect and not accounted for
+    hidden: Array  # (rows, channels) blamed or missing
 
 
 class Alarms(NamedTuple):
@@ -103,7 +103,7 @@ def _advance(
         state = NORMAL if age > warm_up else WARMING
         for j in range(count):
             tenure[j] = tenure[j] + 1 - raised if blamed[t, j] else 0
-            failed[t, j] = blamed[t, j] and (not raised or (hidden[t, j] and (broken[t, j] or tenure[j] >= TENURE)))
+            failed[t, j] = blamed[t, j] and (not raised or broken[t, j] or tenure[j] >= TENURE)
             if failed[t, j]:
                 state = SENSOR
         if raised and age > warm_up:

@@ -48,7 +48,8 @@ class Baseline:
     def start(self) -> dict[str, Array]:
         """An asset's state before its first row."""
         count = len(self.mean)
-        return {"view": np.zeros(BLOCKS * count, np.float32), "doubt": np.ones(count), "memory": np.zeros((4, count))}
+        view, memory = np.zeros(BLOCKS * count, np.float32), np.zeros((4, count))
+        return {"view": view, "doubt": np.ones(count), "memory": memory, "stood": np.zeros(count)}
 
     def residuals(self, state: dict[str, Array], scaled: Array, hidden: Array, fresh: Array) -> Residuals:
         """Compare rows with the mode that fits each best. `hidden` marks the readings not to be used."""
@@ -59,6 +60,10 @@ class Baseline:
     def score(self, state: dict[str, Array], residuals: Residuals, fresh: Array) -> Array:
         """The distance from normal of the worst channel; 1 is the limit."""
         return _score(self.level_limits, self.jitter_limits, self.reach, state["memory"], *residuals, fresh)
+
+    def moved(self, state: dict[str, Array], residuals: Residuals, hidden: Array, score: Array) -> Array:
+        """How far each scaled reading is from where it stood while the score was calm; 0 for inputs and hidden ones."""
+        return _moved(self.level_limits[0], self.calm, state["stood"], residuals.filled, hidden, score)
 
     def expected(self, residuals: Residuals, upset: Array) -> tuple[Array, Array]:
         """What each channel should read and the standard deviation of that, in its own units.
@@ -159,6 +164,17 @@ def _score(
                 capped, whole = max(capped, abs(moved)), max(whole, abs(memory[2 + s, j]))
         scores[t] = max(capped, whole) if capped > 1 else capped  # over the limit, show the whole distance
     return scores
+
+
+@kernel
+def _moved(limits: Array, calm: float, stood: Array, filled: Array, hidden: Array, score: Array) -> Array:
+    moved = np.zeros(filled.shape, np.float32)
+    for t in range(len(filled)):
+        for j in range(len(stood)):
+            if limits[j] < np.inf and not hidden[t, j]:
+                moved[t, j] = filled[t, j] - stood[j]
+                stood[j] += moved[t, j] / LEVEL_SPAN if score[t] <= calm else 0.0
+    return moved
 
 
 @kernel

@@ -21,7 +21,7 @@ class Details(NamedTuple):
     """What events need to know of each row, beside its verdict."""
 
     values: Array  # (rows, channels)
-    moved: Array  # (rows, channels) readings in healthy standard deviations from the healthy mean
+    moved: Array  # (rows, channels) healthy standard deviations from where it stood while the score was calm
     apart: Array  # (rows, channels) and from what the other channels call for
     onset: Array
     runner_up: Array  # str objects
@@ -114,7 +114,7 @@ def _grow(spell: Spell, rows: Verdicts, details: Details, start: int, stop: int)
         spell.runner_up, spell.attention = details.runner_up[t], details.attention[t].round(4).tolist()
     spell.rows += stop - start
     spell.confidence += int(np.rint(rows.confidence[start:stop] * MILLION).sum())
-    spell.unsure += np.count_nonzero(details.unsure[start:stop])
+    spell.unsure += int(np.count_nonzero(details.unsure[start:stop]))
 
 
 def _merged(past: list[Spell], spell: Spell | None) -> list[Spell]:

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from offnormal.core.run import Array
 
-DISAGREES, BROKEN = 1, 2
+DISAGREES, ERRATIC, RESTS = 1, 2, 3  # suspicions, each harder than the last to put down to the process
 
 
 @dataclass(frozen=True)
@@ -21,8 +19,3 @@ class Findings:
     spread: Array  # the standard deviation of `estimate`
     score: Array  # (rows,) the worst sensor's distance from normal; 1 is the limit
     ageing: Array  # (channels,) how far each has aged by the last row, in healthy standard deviations
-
-    @property
-    def suspicion(self) -> Array:
-        """0, DISAGREES or BROKEN."""
-        return (self.kind > 0).view(np.int8) + self.broken.view(np.int8)

@@ -12,7 +12,7 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.runtime.episode import lengthen, start
-from offnormal.runtime.findings import DISAGREES
+from offnormal.runtime.findings import DISAGREES, ERRATIC
 from offnormal.runtime.kernel import kernel
 from offnormal.runtime.linear import BLOCKS, fill_gaps, gap_covariances, list_gaps, relate, remember, restart
 
@@ -40,7 +40,7 @@ class Likelihoods:
     sizes: Array  # (classes, channels) the mean absolute residual
     heights: Array  # (classes,) the log likelihood of a row without residuals
     news: Array  # (channels,) the share of rows with a new value: a held value is not evidence twice
-    shows: Array  # (classes, channels) the worst `Findings.suspicion` that the class can account for
+    shows: Array  # (classes, channels) the worst suspicion that the class can account for
 
     def start(self) -> dict[str, Array]:
         """An asset's state before its first row."""
@@ -50,11 +50,11 @@ class Likelihoods:
             "moments": np.zeros((classes, 3, count), np.float32),
             "lead": np.zeros(classes),
             "leading": start(),
-            "owned": np.zeros(count, bool),
+            "owned": np.zeros(count, np.int8),  # the worst suspicion put down to a fault
         }
 
     def advance(self, state: dict[str, Array], scaled: Array, suspect: Array, fresh: Array) -> Fits:
-        """Weigh rows. NaN is missing; `suspect` is `Findings.suspicion`."""
+        """Weigh rows. NaN is missing; `suspect` holds the suspicions of `findings`."""
         model = (self.weights, self.offsets, self.sizes, self.heights, self.news, self.shows)
         memory = (state["views"], state["moments"], state["lead"], state["leading"], state["owned"])
         return Fits(*_advance(*model, *memory, scaled, suspect, fresh))
@@ -84,11 +84,13 @@ def _advance(
     residuals, gaps, size = np.empty(count, np.float32), np.empty(count, np.int64), 0
     covariances = np.empty((classes, 0, 0))
     for t in range(rows):
-        best = 0 if fresh[t] else lead.argmax()
+        best = 0 if fresh[t] else int(lead.argmax())
         age, rate = lengthen(episode, best)
         for j in range(count):
-            accounted = shows[best, j] >= suspect[t, j] and moments[best, 2, j] > 0.5
-            owned[j] = suspect[t, j] > 0 and episode[3] > ESTABLISHED and (owned[j] or accounted)
+            if fresh[t] or not 0 < suspect[t, j] <= owned[j]:
+                accounted = 0 < suspect[t, j] <= shows[best, j] and moments[best, 2, j] > 0.5
+                # Erratic too, as the step back at the fault's end looks like a spike.
+                owned[j] = max(suspect[t, j], ERRATIC) if accounted and episode[3] > ESTABLISHED else 0
             hidden[j] = (suspect[t, j] > 0 and not owned[j]) or np.isnan(scaled[t, j])
         size, changed = list_gaps(hidden, gaps, size)
         if changed:
@@ -121,13 +123,13 @@ def _advance(
             if age == 1:  # the rows before a fault say nothing against its class
                 mean[:] = extent[:] = 0.0
             if age:
-                misfit[t, k] = _misfit(mean, extent, residuals, sizes[k], news, hidden, np.float32(rate))
+                misfit[t, k] = _misfit(mean, extent, residuals, sizes[k], news, hidden, rate)
         top = likelihood[t].max()
         for k in range(classes):
             lead[k] += (max(likelihood[t, k] - top, -20.0) - lead[k]) / LEAD_SPAN
-        best = lead.argmax()
+        best = int(lead.argmax())
         for j in range(count):
-            excused[t, j] = owned[j] or (0 < suspect[t, j] <= shows[best, j] and moments[best, 2, j] > 0.5)
+            excused[t, j] = owned[j] > 0 or (0 < suspect[t, j] <= shows[best, j] and moments[best, 2, j] > 0.5)
     return likelihood, misfit, excused
 
 

@@ -9,6 +9,7 @@ from offnormal.core.verdict import State, Verdicts
 from offnormal.runtime.alarm import PROCESS, UNKNOWN, Signs
 from offnormal.runtime.events import Details
 from offnormal.runtime.findings import Findings
+from offnormal.runtime.sensors.records import KINDS, OVERFLOW, SUSPICION
 from offnormal.runtime.voters import signals
 
 if TYPE_CHECKING:
@@ -35,26 +36,25 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
         hidden, score = blamed, 0 * ones
         moved = apart = np.zeros(values.shape)
     else:
-        moved = baseline.scaled(values)
+        scaled = baseline.scaled(values)
         if process:
-            fits = process.likelihoods.advance(states["process"], moved, findings.suspicion, fresh)
+            fits = process.likelihoods.advance(states["process"], scaled, SUSPICION[findings.kind], fresh)
             blamed &= ~fits.excused
         hidden = blamed | np.isnan(values)
-        residuals = baseline.residuals(states["baseline"], moved, hidden, fresh)
+        residuals = baseline.residuals(states["baseline"], scaled, hidden, fresh)
         score = baseline.score(states["baseline"], residuals, fresh)
-        apart = residuals.level
-        moved = np.where(np.isfinite(baseline.level_limits[0]) & ~hidden, moved, 0)  # an input is never evidence
+        moved, apart = baseline.moved(states["baseline"], residuals, hidden, score), residuals.level
         if process:
             votes, attention = process.voter.vote(states["process"], signals(residuals, process.shown), fresh)
             opinions = process.decide(states["process"], votes, fits, fresh)
             best, second, (trust, gate) = opinions.best, opinions.second, process.weigh(opinions)
 
-    signs = Signs(time, fresh, score, best, trust, gate, blamed | findings.broken, findings.broken, hidden)
+    signs = Signs(time, fresh, score, best, trust, gate, blamed, findings.broken, hidden)
     state, fault, trust, failed, onset = model.alarm.advance(states["alarm"], signs, baseline.calm if baseline else 0.0)
     names = np.array(["", *model.classes], object)
     abnormal = 1 - 1 / (1 + score**4)
     named = trust / process.alike.sum(axis=1)[fault] if process else trust
-    confidence = state.choose([1 - abnormal, named, np.maximum(abnormal, 0.5) * (1 - trust), 0.0, 0.0])
+    confidence = np.choose(state, [1 - abnormal, named, np.maximum(abnormal, 0.5) * (1 - trust), 0.0, 0.0])
     runner_up = names[np.where(fault > 0, second, np.where(best > 0, best, second))]
     fault, unsure = names[fault], np.zeros(rows, bool)
     if baseline:
@@ -66,7 +66,7 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
         expected, spread = np.where(failed, findings.estimate, expected), np.where(failed, findings.spread, spread)
         at = np.flatnonzero(state == State.SENSOR_FAULT)
         worst = np.where(failed[at], findings.age[at], -1).argmax(axis=1)  # the first to fail names the row
-        kinds = np.array(model.sensors.kinds if model.sensors else ("", "overflow"), object)
+        kinds = np.array(model.sensors.kinds if model.sensors else KINDS, object)
         fault[at], confidence[at] = kinds[findings.kind[at, worst]], findings.confidence[at, worst]
         onset[at] = time[at] - np.where(failed[at], findings.age[at], 2**30).min(axis=1) * model.schema.period
         score[at] = np.maximum(np.maximum(score[at], findings.score[at]), 1.0)
@@ -82,4 +82,4 @@ def _overflows(model: "Diagnoser", values: Array) -> Findings:
     if model.schema.inputs and failed.any():
         failed &= ~np.isin(model.schema.channels, model.schema.inputs)
     nothing, zeros = np.full(values.shape, np.nan), np.zeros(values.shape, np.int8)
-    return Findings(failed.view(np.int8), failed, failed, zeros, nothing, nothing, zeros[:, 0], nothing[0])
+    return Findings(failed * np.int8(OVERFLOW), failed, failed, zeros, nothing, nothing, zeros[:, 0], nothing[0])

@@ -14,6 +14,7 @@ from offnormal.core.summary import Summary
 from offnormal.runtime import archive
 from offnormal.runtime.alarm import AlarmRules
 from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.runtime.sensors.records import SUSPICION
 from offnormal.runtime.voters import Network
 from offnormal.train.baseline import fit_baseline
 from offnormal.train.history import History, gather
@@ -66,7 +67,7 @@ def fit_runs(runs: Iterable[Run], settings: FitSettings = DEFAULTS, reading: dic
         if not steady:
             alarm = replace(alarm, warm_up=sensors.warm_up)
         elif len(history.labels) > 1:
-            suspect = sensors.advance(sensors.start(), history.values, history.fresh).suspicion
+            suspect = SUSPICION[sensors.advance(sensors.start(), history.values, history.fresh).kind]
 
     if fitted and len(history.labels) > 1:
         classified = fit_process(history, fitted, suspect, settings)

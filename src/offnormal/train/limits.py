@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import binary_dilation, binary_propagation
 from scipy.special import ndtri, stdtrit
 
-from offnormal.core.run import Array
+from offnormal.core.run import Array, spans
 from offnormal.runtime.baseline import JITTER_SPAN, LEVEL_SPAN
 from offnormal.runtime.linear import smooth
 from offnormal.train.relations import FOLDS
@@ -13,6 +13,8 @@ LEAST_LEVEL, LEAST_JITTER = 0.35, 0.45  # per unit of the normal quantile: a cha
 WANDER = 10.0  # a level that drifted within the history will drift farther after it
 WANDERS = 0.25  # share of a residual's variance that lies between quarters of the history
 STRANGE = 4.0  # times the worst that most stretches of the history show
+MARGIN = 1.3  # over the worst of a recurring event, such as a backwash: the next may be a little worse
+RECURS = 4  # stretches in which a channel is strange, for that to be its habit
 MOST_DISTRUSTED = 0.2
 FEWEST_SAMPLES = 6
 
@@ -30,8 +32,8 @@ def limits(level: Array, jitter: Array, rate: float) -> tuple[Array, Array]:
     skewed = (1 + quantile * sizes.std(axis=0) / 3) ** 3 - 1  # Wilson and Hilferty's quantile of a gamma
     by_jitter = np.maximum(skewed + quantile * WANDER * drift(jitter), quantile * LEAST_JITTER)
     return (
-        np.maximum(by_level, np.quantile(np.abs(means), 1 - each, axis=0)),
-        np.maximum(by_jitter, np.quantile(sizes, 1 - each, axis=0)),
+        np.maximum(by_level, MARGIN * np.quantile(np.abs(means), 1 - each, axis=0)),
+        np.maximum(by_jitter, MARGIN * np.quantile(sizes, 1 - each, axis=0)),
     )
 
 
@@ -45,7 +47,10 @@ def strange(residuals: Array, judged: Array) -> Array:
     centred = residuals - np.median(residuals, axis=0)
     sizes = np.maximum(np.abs(_smoothed(centred, JITTER_SPAN)), np.abs(centred) / 3)[:, judged]
     usual = np.quantile([part.max(axis=0) for part in np.array_split(sizes, 16)], 0.7, axis=0)
-    ratio = (sizes / np.maximum(usual, 0.02 * np.abs(centred[:, judged]).max(axis=0) + 1e-9)).max(axis=1)
+    ratios = sizes / np.maximum(usual, 0.02 * np.abs(centred[:, judged]).max(axis=0) + 1e-9)
+    rare = [len(spans(binary_dilation(ratio > STRANGE, iterations=10))) < RECURS for ratio in ratios.T]
+    habitual = binary_dilation((ratios[:, np.logical_not(rare)] > STRANGE / 2.5).any(axis=1), iterations=10)
+    ratio = np.where(habitual, 0, ratios.max(axis=1))
     rows = binary_dilation(binary_propagation(ratio > STRANGE, mask=ratio > STRANGE / 2.5), iterations=3)
     return rows if rows.mean() <= MOST_DISTRUSTED else np.zeros(len(rows), bool)
 
