@@ -51,7 +51,7 @@ class Monitor:
                 f"Sample at that rate, or fit with period={step:g}."
             )
         self._last = moment
-        if self._pace._is_due(moment, step, period):
+        if self._pace.is_due(moment, step, period):
             verdicts = self._monitor.advance(np.array([moment]), row[None])
             self.event = verdicts.events[-1] if verdicts.events else self.event
             self._standing = {"run": self._monitor.run, "time": moment if time is None else time}

@@ -41,14 +41,14 @@ class Pace:
         for now, readings, present in zip(time.tolist(), values, sent, strict=True):
             newer = present & (self.times < now)
             self.values[newer], self.times[newer] = readings[newer], now
-            if now > newest and self._is_due(now, now - newest, period):
+            if now > newest and self.is_due(now, now - newest, period):
                 made.append(now)
                 rows.append(np.where(now - self.times <= hold.time, self.values, np.nan))
                 self.values[hold.once] = np.nan
             newest = max(newest, now)
         return np.array(made), np.array(rows).reshape(len(made), len(self.values))
 
-    def _is_due(self, now: float, step: float, period: float) -> bool:
+    def is_due(self, now: float, step: float, period: float) -> bool:
         """As in a file: every sample is a row unless the source is clearly faster than the model."""
         if step <= GAP * period:
             self.step = step if self.step == np.inf else 0.9 * self.step + 0.1 * step

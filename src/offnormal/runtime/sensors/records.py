@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from offnormal.runtime.findings import DISAGREES, ERRATIC, RESTS
+
 Record: TypeAlias = Any  # one element of HABITS or TRACK
 
 KINDS = (
@@ -14,6 +16,8 @@ KINDS = (
     "other", "overflow",
 )  # fmt: skip
 DEAD, STUCK, SPIKES, NOISE, GAIN, OFFSET, DRIFT, SATURATION, LOW_SENSITIVITY, DROPOUTS, OTHER, OVERFLOW = range(1, 13)
+SUSPICION = np.sign(np.arange(len(KINDS), dtype=np.int8)) * np.int8(DISAGREES)  # of each kind
+SUSPICION[[SPIKES, NOISE]], SUSPICION[[DEAD, STUCK, SATURATION, DROPOUTS, OVERFLOW]] = ERRATIC, RESTS
 
 
 def _record(*names: str) -> np.dtype:
