@@ -261,3 +261,21 @@ def test_cells_never_shift_to_another_name(load):
     assert noted(run, "line 7", "2 cells under 3 names")
     with pytest.raises(InputError, match="line 4: a header with other names"):
         load(table("time,a,b", [1, 2], [7, 8]) + table("time,b,a", [7, 8], [1, 2]))
+
+
+def test_a_comma_after_a_number_between_spaces_is_no_part_of_it(load):
+    run = load("".join(f"MQ2: {300 + 2 * i % 7}, MQ3: {200 + 2 * i % 5}\n" for i in range(50)))
+    assert run.values[:3, [1, 3]].tolist() == [[300, 200], [302, 202], [304, 204]]
+
+
+@pytest.mark.parametrize("states", [("Running", "Stopped"), ("RUN", "IDLE", "SETUP")])
+def test_a_machine_column_of_states_is_a_channel_and_names_no_runs(load, states):
+    rows = (f"2024-01-15 10:{i:02},{states[i // 10 % len(states)]},{i * i % 7}\n" for i in range(60))
+    assert load("time,Machine,a\n" + "".join(rows)).channels == ("Machine", "a")
+
+
+@pytest.mark.parametrize("cell", ["MQ2:{}", "level = {}", "{} pulses"])
+def test_numbers_wrapped_in_text_are_never_read_as_states(load, cell):
+    run = load("a,b\n" + "".join(f"{i * i % 7},{cell.format(8 + i % 5)}\n" for i in range(50)))
+    assert run.channels == ("a",)
+    assert any("Left out" in note and "'b'" in note for note in run.notes)

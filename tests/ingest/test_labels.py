@@ -154,3 +154,12 @@ def test_numbers_in_the_evidence_do_not_pass_for_columns(load, count):
     evidence = "; ".join(["T [K]: 402.125 K, expected 398.125 K"] * 9)
     event = f'plant,@02,@02,@04,unknown_fault,pump,,0.5,"{evidence}"\n'.replace("@", "2024-01-15T10:")
     assert short(load(MINUTES, events=OURS + event * count)) == "..pp........"
+
+
+def test_an_empty_cell_can_be_named_the_healthy_label(load):
+    assert short(load(column("cause", ["", "", "leak", "leak", ""]), label_column="cause", healthy="")) == "..ll."
+
+
+@pytest.mark.parametrize(("fine", "marked"), [("OFF", "ON"), ("N", "Y"), ("Inactive", "Active")])
+def test_a_fault_bit_in_words_marks_only_the_rows_where_it_is_set(load, fine, marked):
+    assert short(load(column("Fault", [fine, fine, marked, fine]))) == ".._."

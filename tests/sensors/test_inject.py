@@ -24,6 +24,7 @@ def test_it_changes_only_what_it_labels(offnormal, later, tmp_path):
 def test_it_never_overwrites_its_input(offnormal, later, tmp_path):
     later.write_csv(tmp_path / "in.csv")
     offnormal("inject", "in.csv", "-o", "in.csv", status=2, cwd=tmp_path)
+    offnormal("inject", "in.csv", "-o", "out.xlsx", status=2, cwd=tmp_path)
     assert pl.read_csv(tmp_path / "in.csv").equals(later)
 
 

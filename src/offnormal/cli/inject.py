@@ -33,6 +33,8 @@ def inject(
     from offnormal.cli.terminal import say
     from offnormal.datasets import injection
 
+    if output.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".gz"):
+        raise InputError(f"{output} would hold plain CSV. End its name in .csv or .parquet.")
     protect([*ingest.files(data), *filter(None, [config])], [output])
     settings = settle(ingest.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
     runs = ingest.read(data, settings, start=start, until=until)

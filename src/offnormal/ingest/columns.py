@@ -1,5 +1,6 @@
 """One column's cells to numbers and word codes, and, once all are counted, to readings."""
 
+import re
 from collections import Counter
 from typing import Literal
 
@@ -14,6 +15,7 @@ from offnormal.ingest.table import Table
 
 NUMBER, EMPTY, BAD, OTHER = range(4)  # a cell's code; those above are a column's words, until they run out
 MOST_STATES = 30
+_WRAPPED = re.compile(r"^[-+]?\d[\d.,]*(?= )|(?<=[:=]) ?[-+]?\d[\d.,]*$")  # the number in `5 pulses` or `MQ2:300`
 
 Role = Literal["reading", "label", "suspect"]  # a suspect looks like labels, but the user did not name it
 
@@ -93,7 +95,7 @@ class Column:
         return self.counts[NUMBER] > sum(count for word, count in self.text.items() if not is_missing(word)) / 100
 
     def states(self, expected: bool) -> tuple[str, ...]:
-        """The words of a column of states, in the order of their numbers. Remarks and names are no states."""
+        """The words of a column of states, in the order of their numbers. Remarks, names and numbers are none."""
         found: Counter[str] = Counter()
         for word, count in self.text.items():
             found[word.casefold()] += 0 if is_missing(word) else count
@@ -102,7 +104,8 @@ class Column:
             return ()
         if switch := next((pair for pair in SWITCHES if set(words) <= set(pair)), None):
             return switch
-        regular = len(words) < cells and 2 * cells >= self.counts.sum()
+        wrapped = len(words) > 1 and len({_WRAPPED.sub("#", word) for word in words}) == 1
+        regular = len(words) < cells and 2 * cells >= self.counts.sum() and not wrapped
         return tuple(words) if expected or (regular and len(words) <= MOST_STATES) else ()
 
     def readings(self, values: Array, codes: Array, states: tuple[str, ...]) -> Array:

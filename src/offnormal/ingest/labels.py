@@ -9,6 +9,7 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run
+from offnormal.ingest.cells import SWITCHES
 from offnormal.ingest.columns import EMPTY, OTHER, Column
 from offnormal.ingest.settings import ReadSettings
 
@@ -42,13 +43,13 @@ class Labeller:
             raise InputError(
                 f"{column.table.place}: {column.name!r} has over 250 labels. Check that it is the right column."
             )
-        return np.array(
-            [self.label(word) if code > OTHER else LEFT_OUT for word, code in column.words.items()], object
-        )[codes]
+        labels = [self.label(word) if code > OTHER or not word else LEFT_OUT for word, code in column.words.items()]
+        return np.array(labels, object)[codes]
 
     def marks(self, column: Column, codes: Array) -> Array:
         """The rows that a column marks as anything but healthy."""
-        fine = HEALTHY_WORDS | self.healthy
+        words = set(map(label_key, column.text))
+        fine = HEALTHY_WORDS | self.healthy | {pair[0] for pair in (*SWITCHES, ("n", "y")) if words <= set(pair)}
         return np.array([code != EMPTY and label_key(word) not in fine for word, code in column.words.items()])[codes]
 
 

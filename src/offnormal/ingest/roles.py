@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from offnormal.ingest.cells import SWITCHES
 from offnormal.ingest.columns import Role
 from offnormal.ingest.glance import Glance
 from offnormal.ingest.labels import label_key
@@ -15,6 +16,7 @@ RUN = r"(run|simulation run|trial|experiment|batch|asset|turbine|machine|engine|
 RUN += r"( (id|no|nr|num|number|name))?"
 REMARKS = r"description|comments?|notes?|message|remarks?"
 REPAIR = ["repaired", "uncertainty"]  # the last columns of our own repaired.csv
+_STATES = {"idle", "standby", *(word for pair in SWITCHES for word in pair)}
 _COUNTER = r"|#|n|i|no|nr|id|idx|index|row( (id|no|num|number))?|rec(ord)?( no)?|sample( (no|number))?|seq|unnamed 0"
 _LABEL = re.compile(
     r"(is |has )?(fault|faulty|anomaly|anomalous|abnormal|label|failure|attack|change ?point|outlier)s?"
@@ -90,7 +92,8 @@ def _names_runs(glance: Glance, j: int, time: list[int]) -> bool:
     values = cells.unique()
     if len(values) > max(len(cells) / 3, 1) or (glance.gists[j], glance.kinds[j]) == ("unit", "word"):
         return False
-    switch = {label_key(str(value)) for value in values} <= {"0", "1", "on", "off", "true", "false"}
+    words = {label_key(str(value)) for value in values}
+    switch = words <= {"0", "1"} or not words.isdisjoint(_STATES)  # `Machine` may say what it does, not which it is
     counted = " " in glance.gists[j] and glance.kinds[j] == "number"  # `Run` may be a pump's, but `Run no` is not
     ordered = len(cells.rle()) == len(values) or glance.kinds[j] == "word"
     follows_on = bool(time) and glance.gists[j].startswith("batch")  # one batch after another is still one run

@@ -22,8 +22,8 @@ from offnormal.ingest.settings import ReadSettings
 from offnormal.ingest.table import LINE, Table, check_width
 
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-# Between spaces, a date keeps its time, and a name its unit.
-_SPACED = r'"[^"]*"|[0-9]+[-/.]\w+[-/.][0-9]+ +[0-9]+:\S+(?: [AP]M)?|\S+(?: [\[(][^\])]{0,20}[\])])?'
+# Between spaces, a date keeps its time, a name keeps its unit, and a comma after a cell is no part of it.
+_SPACED = r'"[^"]*"|[0-9]+[-/.]\w+[-/.][0-9]+ +[0-9]+:\S+(?: [AP]M)?|\S*[^\s,;](?: [\[(][^\])]{0,20}[\])])?'
 _SPACE = re.compile(_SPACED)
 _MOST_CELLS = 30_000_000  # in a block: short lines under a wide header would take all the memory
 
