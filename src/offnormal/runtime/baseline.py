@@ -54,7 +54,7 @@ class Baseline:
     def residuals(self, state: dict[str, Array], scaled: Array, hidden: Array, fresh: Array) -> Residuals:
         """Compare rows with the mode that fits each best. `hidden` marks the readings not to be used."""
         level = (self.level_weights, self.level_offsets)
-        jitter = (self.jitter_weights, self.jitter_offsets, self.leak)
+        jitter = (self.jitter_weights, self.jitter_offsets, self.leak, self.jitter_limits)
         return Residuals(*_residuals(*level, *jitter, state["view"], state["doubt"], scaled, hidden, fresh))
 
     def score(self, state: dict[str, Array], residuals: Residuals, fresh: Array) -> Array:
@@ -80,6 +80,7 @@ def _residuals(
     jitter_weights: Array,
     jitter_offsets: Array,
     leak: Array,
+    jitter_limits: Array,
     view: Array,
     doubt: Array,
     scaled: Array,
@@ -126,7 +127,7 @@ def _residuals(
             for j in range(count if doubted else 0):
                 variance += leak[m, i, j] * doubt[j]
             jitter[t, i] = 0.0 if hidden[t, i] else abs(residuals[i]) / np.sqrt(variance) - 1
-            if jitter[t, i] > JUMP:
+            if jitter[t, i] > max(JUMP, 2 * JITTER_SPAN * jitter_limits[m, i]):  # beyond every healthy jump
                 restart(view, i, filled[t, i])
     return filled, level, jitter, modes
 

@@ -139,6 +139,7 @@ def _too_few(seen: Counter[str], runs: list[str], condition: RunCondition | None
     where = runs[0] if len(runs) == 1 else f"{runs[0]} and the other runs"
     faults = ", ".join(map(repr, sorted(set(seen) - {HEALTHY})[:8]))
     if faults and not seen[HEALTHY]:
-        return f"No healthy rows in {where}: the labels are {faults}. Name the healthy one with --healthy."
+        cure = 'Name the healthy one with --healthy, or give --healthy "" if only the faults are marked.'
+        return f"No healthy rows in {where}: the labels are {faults}. {cure}"
     rows = "healthy rows" + (" that meet the run condition" if condition else "")
     return f"Too few {rows} in {where}: {seen[HEALTHY]}, and a fit needs {FEWEST_HEALTHY}. Give a longer history."
