@@ -5,7 +5,7 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.runtime.kernel import kernel
 
-GRACE, LONGEST = 10.0, 200.0  # means over an episode start with this many good rows, and remember at most this many
+GRACE, LONGEST = 10.0, 1000.0  # means over an episode start with this many good rows, and remember at most this many
 REIGN = 60  # rows after which a class that loses the lead has been succeeded, and was no early guess
 
 

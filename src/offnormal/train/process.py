@@ -6,7 +6,6 @@ import numpy as np
 
 from offnormal.core.run import Array, spans
 from offnormal.runtime.baseline import Residuals
-from offnormal.runtime.episode import LONGEST
 from offnormal.runtime.findings import DISAGREES
 from offnormal.runtime.likelihoods import Fits, Likelihoods
 from offnormal.runtime.linear import views
@@ -24,7 +23,7 @@ SHOWS = 0.05  # share of a class's rows in which a sensor must look failed, for 
 MOVED = 4.0  # standard deviations by which a class must move a channel, to account for its disagreeing
 ALIKE = 0.3  # share of held-out rows; twins lose half
 GATE = 0.5  # of the score that 95% of a class's rows pass
-PATIENCE = 5  # rows that a class waits inside the limits, beyond the longest healthy stretch taken for it
+PATIENCE, MOST_PATIENT = 5, 200  # rows that a class waits inside the limits, beyond any healthy stretch taken for it
 KNOWN = np.array([5.7, -4.3, -5.6, -1.1, -2.4])  # fitted once on simulated plants, one fault in 14 being new
 
 
@@ -87,7 +86,7 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     fits = Fits(fits.likelihood[rows] + handicaps, fits.misfit[rows], fits.excused[rows])
     opinions = model.decide(model.start(), votes[rows], fits, starts)
     mistaken = [max((b - a for a, b in spans((label[rows] == 0) & (opinions.best == k))), default=0) for k in classes]
-    patience = np.minimum(PATIENCE + np.array(mistaken), LONGEST)
+    patience = np.minimum(PATIENCE + np.array(mistaken), MOST_PATIENT)
     return FittedProcess(replace(model, patience=patience), rows, starts, scores[rows], opinions, curve)
 
 
