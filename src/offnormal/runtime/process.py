@@ -13,6 +13,7 @@ from offnormal.runtime.voters import Forest, Network
 
 SWITCH = 1e-3  # the chance, each row, that a fault begins or ends
 SUCCESSION = 1e-60  # and that one fault turns into another: some 15 rows of clear evidence overturn it
+SURE, PROVEN = 0.8, 100  # a class so trusted for so many rows keeps its name when the fault outgrows its examples
 DOUBT = 0.01  # added to every vote: no class is ever ruled out by the voter alone
 UNLIKELIEST = -6.0  # nor by one row's log likelihood, which is least sound far from all that was learned
 
@@ -42,7 +43,7 @@ class ProcessModel:
 
     def start(self) -> dict[str, Array]:
         """An asset's state before its first row."""
-        own = {"belief": np.zeros((3, len(self.gates))), "episode": start()}
+        own = {"belief": np.zeros((3, len(self.gates))), "episode": start(), "sure": np.zeros(2, np.int64)}
         return self.likelihoods.start() | self.voter.start(len(self.shown)) | own
 
     def decide(self, state: dict[str, Array], votes: Array, fits: Fits, fresh: Array) -> Opinions:
@@ -51,9 +52,9 @@ class ProcessModel:
             *_filter(state["belief"], state["episode"], votes, fits.likelihood, fits.misfit, self.weight, fresh)
         )
 
-    def weigh(self, opinions: Opinions) -> tuple[Array, Array]:
+    def weigh(self, state: dict[str, Array], opinions: Opinions) -> tuple[Array, Array]:
         """The chance that each row's best class is right, rather than another or a fault never seen; and its gate."""
-        return _weigh(self.known, self.gates, self.patience, opinions.best, opinions.age, opinions.clues)
+        return _weigh(self.known, self.gates, self.patience, state["sure"], opinions.best, opinions.age, opinions.clues)
 
 
 @kernel
@@ -94,11 +95,16 @@ def _filter(
 
 
 @kernel
-def _weigh(known: Array, gates: Array, patience: Array, best: Array, age: Array, clues: Array) -> tuple[Array, Array]:
+def _weigh(
+    known: Array, gates: Array, patience: Array, sure: Array, best: Array, age: Array, clues: Array
+) -> tuple[Array, Array]:
     trust, gate = np.empty(len(best)), np.empty(len(best))
     for t in range(len(best)):
         logit = known[0]
         for i in range(clues.shape[1]):
             logit += known[i + 1] * clues[t, i]
         trust[t], gate[t] = 1 / (1 + np.exp(-logit)), gates[best[t]] if age[t] > patience[best[t]] else 1.0
+        sure[0], sure[1] = best[t], (sure[1] if best[t] == sure[0] and age[t] > 1 else 0) + (trust[t] > SURE)
+        if sure[1] > PROVEN:
+            trust[t] = max(trust[t], 0.5)
     return trust, gate

@@ -47,7 +47,7 @@ def judge(model: "Diagnoser", states: States, time: Array, values: Array, fresh:
         if process:
             votes, attention = process.voter.vote(states["process"], signals(residuals, process.shown), fresh)
             opinions = process.decide(states["process"], votes, fits, fresh)
-            best, second, (trust, gate) = opinions.best, opinions.second, process.weigh(opinions)
+            best, second, (trust, gate) = opinions.best, opinions.second, process.weigh(states["process"], opinions)
 
     signs = Signs(time, fresh, score, best, trust, gate, blamed, findings.broken, hidden)
     state, fault, trust, failed, onset = model.alarm.advance(states["alarm"], signs, baseline.calm if baseline else 0.0)

@@ -30,7 +30,7 @@ def with_false_alarms(summary: Summary, rules: AlarmRules, schema: Schema, score
 def with_recall(summary: Summary, rules: AlarmRules, history: History, fitted: FittedProcess) -> Summary:
     """Add each class's recall, the confusion matrix and the classes that it cannot tell apart."""
     model, best, names = fitted.model, fitted.opinions.best, (*history.labels, "unknown_fault")
-    told = _told(rules, fitted.fresh, fitted.scores, best, *model.weigh(fitted.opinions))
+    told = _told(rules, fitted.fresh, fitted.scores, best, *model.weigh(model.start(), fitted.opinions))
     counts = np.zeros((len(names) - 1, len(names)), int)
     np.add.at(counts, (history.label[fitted.rows], np.where(told.state == State.UNKNOWN_FAULT, -1, told.fault)), 1)
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
