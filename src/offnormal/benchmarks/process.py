@@ -146,7 +146,6 @@ def unknown(folder: Path, source: Path, faults: Sequence[int], left_out: int, **
         "called a failed sensor %": called(evaluation, [unseen], ["sensor_fault"]),
         "known faults called unknown %": called(evaluation, model.classes, ["unknown_fault"]),
         **headline(evaluation),
-        "called a sensor fault %": called(evaluation, [unseen], ["sensor_fault"]),
         "verdicts": evaluation.confusion[unseen],
     }
 

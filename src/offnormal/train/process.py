@@ -24,7 +24,7 @@ MOVED = 4.0  # standard deviations by which a class must move a channel, to acco
 ALIKE = 0.3  # share of held-out rows; twins lose half
 GATE = 0.5  # of the score that 95% of a class's rows pass
 PATIENCE, MOST_PATIENT = 5, 200  # rows that a class waits inside the limits, beyond any healthy stretch taken for it
-KNOWN = np.array([5.7, -4.3, -5.6, -1.1, -2.4])  # fitted once on simulated plants, one fault in 14 being new
+KNOWN = np.array([5.1, -3.9, -4.9, -1.0, -2.7])  # fitted once on simulated plants, one fault in nine being new
 
 
 @dataclass(frozen=True)
