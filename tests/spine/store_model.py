@@ -10,6 +10,7 @@ import offnormal
 from offnormal.datasets import cstr
 from offnormal.datasets.catalog import write_run
 from offnormal.runtime.diagnoser import FORMAT
+from offnormal.runtime.monitor import Monitor
 
 STORED = Path(__file__).parent / "stored" / f"format-{FORMAT}"
 
@@ -23,6 +24,11 @@ if __name__ == "__main__":
     values[200:203] = np.nan
     values[220:400, noisy] += np.random.default_rng(0).normal(0, 3, 180)  # the sensor network names this one
     write_run(replace(run, values=values.round(4)), STORED / "data.csv")
+
+    model, stored = offnormal.load(STORED / "model.offnormal").diagnoser, offnormal.read(STORED / "data.csv")[0]
+    monitor = Monitor(model)
+    monitor.advance(stored.time[:-40], stored.values[:-40])  # as the service keeps it, in the middle of an event
+    (STORED / "monitor.state").write_bytes(monitor.dump())
 
     result = offnormal.load(STORED / "model.offnormal").diagnose(STORED / "data.csv")
     result.rows.drop("run", "time").write_csv(STORED / "verdicts.csv")

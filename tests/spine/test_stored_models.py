@@ -7,6 +7,7 @@ import pytest
 
 import offnormal
 from offnormal.runtime.diagnoser import FORMAT
+from offnormal.runtime.monitor import Monitor
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
@@ -25,3 +26,14 @@ def test_a_stored_model_gives_its_stored_verdicts(number):
         assert (result.rows[name] != stored[name]).sum() <= 2
     for name in ("confidence", "score"):
         assert ((result.rows[name] - stored[name]).abs() > 0.01).sum() <= 10
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_stored_asset_goes_on_with_its_open_event(number):
+    folder = Path(__file__).parent / "stored" / f"format-{number}"
+    rest = offnormal.read(folder / "data.csv")[0][-40:]
+    model, state = offnormal.load(folder / "model.offnormal").diagnoser, (folder / "monitor.state").read_bytes()
+    verdicts = Monitor(model, state=state).advance(rest.time, rest.values)
+    assert set(verdicts.fault) == {"CAF step"}
+    (event,) = verdicts.events
+    assert event.number == 2 and event.raised < rest.time[0]

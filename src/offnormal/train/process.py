@@ -76,10 +76,11 @@ def fit_process(history: History, healthy: FittedBaseline, suspect: Array, setti
     fits = _held_out(likelihoods, scaled, suspect, fresh, fold.clip(0))
     handicaps = _handicaps(fits.likelihood[trusted])
     final = replace(likelihoods[-1], heights=likelihoods[-1].heights + handicaps)
-    weight = WEIGHT if isinstance(voter, Forest) else 0.0  # a network that was asked for names the class alone
+    # A network that was asked for names the class alone: which class the likelihoods prefer does not count.
+    weight, known = (WEIGHT, KNOWN) if isinstance(voter, Forest) else (0.0, KNOWN * [1, 1, 0, 1, 1])
     gates = [min(1.0, GATE * np.quantile(scores[learned & (label == k)], 0.05)) if k else 1.0 for k in classes]
     limits = (np.array(gates), np.zeros(len(gates)), _alike(fits.likelihood[learned], label[learned]))
-    model = ProcessModel(history.labels[1:], final, voter, shown, weight, *limits, KNOWN)
+    model = ProcessModel(history.labels[1:], final, voter, shown, weight, *limits, known)
 
     rows = np.flatnonzero(~np.isnan(votes[: len(label), 0]) & (learned | (label > 0)))
     starts = np.diff(np.cumsum(fresh)[rows], prepend=0) > 0
