@@ -13,7 +13,7 @@ from offnormal.runtime.voters import Forest, Network
 
 SWITCH = 1e-3  # the chance, each row, that a fault begins or ends
 SUCCESSION = 1e-60  # and that one fault turns into another: some 15 rows of clear evidence overturn it
-SURE, PROVEN = 0.8, 100  # a class so trusted for so many rows keeps its name when the fault outgrows its examples
+SURE, PROVEN = 0.7, 60  # a class so trusted for so many rows keeps its name when the fault outgrows its examples
 DOUBT = 0.01  # added to every vote: no class is ever ruled out by the voter alone
 UNLIKELIEST = -6.0  # nor by one row's log likelihood, which is least sound far from all that was learned
 
