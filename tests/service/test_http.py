@@ -172,11 +172,11 @@ def test_state_words_and_row_numbers_give_the_rows_of_diagnose(serve, undated, c
     assert "period_s" in service.post("words", [{"time": "2024-01-01T00:00:00", "values": {"flow": 1}}]).text
 
 
-@pytest.mark.parametrize("odd", ["fast", "slow", "jittered", "sentinels"])
+@pytest.mark.parametrize("odd", ["fast", "jittered", "sentinels"])
 def test_an_odd_file_sent_as_it_stands_gives_the_rows_of_diagnose(service, reactor, case, tmp_path, odd):
     table = pl.read_csv(reactor.file, try_parse_dates=True).fill_null(strategy="forward")
     row = pl.int_range(pl.len())
-    seconds = {"fast": 20 * row, "slow": 120 * row, "jittered": 60 * row + row * 7 % 11}.get(odd, 60 * row)
+    seconds = {"fast": 20 * row, "jittered": 60 * row + row * 7 % 11}.get(odd, 60 * row)
     table = table.with_columns(time=pl.col("time").first() + pl.duration(seconds=seconds))
     if odd == "sentinels":
         name = reactor.channels[3]
@@ -184,6 +184,14 @@ def test_an_odd_file_sent_as_it_stands_gives_the_rows_of_diagnose(service, react
     table.write_csv(tmp_path / "unit.csv")
     made = case(reactor.model, tmp_path / "unit.csv")
     made.check_rows([row for start in range(0, 700, 7) for row in service.send(odd, made.samples[start : start + 7])])
+
+
+def test_a_source_slower_than_the_model_is_refused_until_it_speeds_up(service, reactor):
+    service.send("slow", reactor.samples[:16:2])
+    refused = service.post("slow", reactor.samples[16:30:2])
+    assert refused.status_code == 422 and "period is 60" in refused.text
+    assert len(service.rows("slow")) == 8
+    assert len(service.send("slow", reactor.samples[29:31])) == 2
 
 
 def test_one_sample_from_a_wrong_clock_does_not_lock_the_asset_out(service, reactor):

@@ -18,7 +18,7 @@ from offnormal.runtime.monitor import Monitor
 from offnormal.runtime.tables import verdict_records
 from offnormal.service.events import EventLog
 from offnormal.service.journal import Journal, by_name, check_successor, layout_of, rearranged
-from offnormal.service.pace import Holds, Pace
+from offnormal.service.pace import Holds, Pace, Rate
 from offnormal.service.samples import Intake, Readings, Refusal, Sample
 from offnormal.service.settings import SNAPSHOT_ROWS, Settings
 from offnormal.service.times import time_text, zone_of
@@ -57,7 +57,7 @@ class Asset:
         self._intake = Intake(model.schema, ReadSettings(**model.reading), own.tags)
         self._hold = _holds(model.schema, own.hold_s)
         self._clock = model.schema.clock
-        self._pace = Pace(len(model.schema.channels))
+        self._pace, self._rate = Pace(len(model.schema.channels)), Rate()
         self._monitor = Monitor(model, name)
         self._time = -np.inf  # of the last row that the monitor has seen
         self._unsaved = 0  # rows since the last snapshot
@@ -76,6 +76,7 @@ class Asset:
             clock = replace(clock, zone=zone_of(samples[0].time))
         readings = self._intake.read(samples, clock, lenient)
         self._refuse_future(readings)
+        self._refuse_slow(readings)
         if self._new:
             self._clock, self._new = clock, False
             self._store.execute("INSERT OR IGNORE INTO assets (name) VALUES (?)", (self.name,))
@@ -107,6 +108,12 @@ class Asset:
             if wrong.any():
                 cause = "leaps to more than a day ahead of the service's clock: check the source's clock"
                 raise Refusal(cause, "samples", int(readings.place[wrong][0]), "time")
+
+    def _refuse_slow(self, readings: Readings) -> None:
+        if self._rate.too_slow(readings.time, period := self.model.schema.period):
+            cause = f"steps by {self._rate.step:g}, but the model's period is {period:g}"
+            cure = "sample at that rate, or fit with the source's period"
+            raise Refusal(f"{cause}: {cure}", "samples", int(readings.place[-1]), "time")
 
     def _judge(self, readings: Readings) -> Generator[None, None, list[str]]:
         reach = LEAP * self.model.schema.period

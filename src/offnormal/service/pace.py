@@ -8,11 +8,29 @@ from offnormal.core.run import GAP, Array
 from offnormal.ingest import SAME
 
 
+STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
+
+
 class Holds(NamedTuple):
     """For each channel, how long a reading stands, and whether it goes into one row only."""
 
     time: Array
     once: Array
+
+
+class Rate:
+    """Notices a source that is steadily slower than the model: a healthy plant moves too far between its samples."""
+
+    def __init__(self) -> None:
+        self.newest, self.step, self._alike = -np.inf, np.inf, 0
+
+    def too_slow(self, time: Array, period: float) -> bool:
+        """Take the times of samples, refused ones too, so that a source that speeds up is let in again."""
+        for now in time[time > self.newest].tolist():
+            step = now - self.newest
+            self._alike = self._alike + 1 if 0.9 * self.step < step < 1.1 * self.step else 1
+            self.newest, self.step = now, step
+        return self._alike >= STEADY and self.step > SAME * period
 
 
 class Pace:
