@@ -7,7 +7,6 @@ import numpy as np
 from offnormal.core.run import GAP, Array
 from offnormal.ingest import SAME
 
-
 STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
 
 
