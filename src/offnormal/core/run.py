@@ -67,7 +67,7 @@ class Schema:
 
 def after_gap(time: Array, period: float, previous: float = -np.inf) -> Array:
     """Which rows start afresh: no window reaches back past them. `previous` is the time of the row before."""
-    return np.diff(time, prepend=previous) > GAP * period
+    return time - np.concatenate([[previous], time[:-1]]) > GAP * period  # quicker than np.diff for one row
 
 
 def overflowed(values: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import GAP, Array, Run, overflowed
+from offnormal.core.run import Array, Run, after_gap, overflowed
 from offnormal.core.verdict import State, Verdicts
 from offnormal.runtime import archive
 from offnormal.runtime.events import EventLog, Spell
@@ -46,7 +46,7 @@ class Monitor:
         if not len(at):
             return self._widened(time, idle, at, None)
         judged, times = time[at], stream["times"]
-        fresh = judged - np.concatenate([times[:1], judged[:-1]]) > GAP * model.schema.period
+        fresh = after_gap(judged, model.schema.period, times[0])
         times[:] = judged[-1], np.fmin(times[1], judged[0])
         verdicts, details = judge(model, self._states, judged, values[at] if len(at) < len(time) else values, fresh)
         stream["ageing"] = verdicts.ageing

@@ -29,14 +29,6 @@ def rows_table(run: str, clock: Clock, schema: Schema, verdicts: Verdicts) -> pl
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def row_records(run: str, clock: Clock, schema: Schema, verdicts: Verdicts) -> list[dict[str, Any]]:
-    """The content of `rows_table` as plain values, which is quicker for a few rows."""
-    times = format_time(verdicts.time, clock).to_list()
-    return [
-        {"run": run, "time": time} | one for time, one in zip(times, verdict_records(schema, verdicts), strict=True)
-    ]
-
-
 def verdict_records(schema: Schema, verdicts: Verdicts) -> list[dict[str, Any]]:
     """Each row's columns from `state` on."""
     numbers = (verdicts.confidence.round(DIGITS).tolist(), verdicts.score.round(DIGITS).tolist())

@@ -65,7 +65,7 @@ def fit_runs(runs: Iterable[Run], settings: FitSettings = DEFAULTS, reading: dic
             curves={"sensor model": report["curves"]} if report["curves"] else {},
         )
         if not steady:
-            alarm = replace(alarm, warm_up=sensors.warm_up)
+            alarm = replace(alarm, warm_up=0)  # a sensor is judged from its first reading
         elif len(history.labels) > 1:
             suspect = SUSPICION[sensors.advance(sensors.start(), history.values, history.fresh).kind]
 

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import GAP, HEALTHY, LEFT_OUT, Array, Run, Schema, overflowed, spans
+from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema, after_gap, overflowed, spans
 from offnormal.core.summary import Period
 from offnormal.ingest import format_time, quiet_rows
 from offnormal.runtime.condition import RunCondition, find_channel
@@ -85,7 +85,7 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
 
     labels = (HEALTHY, *sorted(set(sample.seen) - {HEALTHY}))
     run, time, values, label = sample.rows(labels)
-    fresh = (np.diff(run, prepend=-1) != 0) | (np.diff(time, prepend=-np.inf) > GAP * schema.period)
+    fresh = (np.diff(run, prepend=-1) != 0) | after_gap(time, schema.period)
     for name, stride in sample.strides.items():
         if stride > 1:
             kept = np.count_nonzero(label == labels.index(name))

@@ -26,7 +26,6 @@ class SensorModel:
     steady: bool  # whether the process is meant to stay as it is
     network: Network | None = None
     kinds: tuple[str, ...] = KINDS
-    warm_up: int = 0  # rows; a sensor is judged from its first reading
 
     @property
     def backed(self) -> Array:
