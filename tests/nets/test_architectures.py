@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from offnormal import nets
+from offnormal.nets.dmca_bigrun import Depthwise
 from offnormal.nets.layers import conv2d
 from offnormal.train.export import export
 
@@ -50,6 +51,12 @@ def test_the_graph_of_dmca_bigrun_also_gives_its_attention():
 def test_even_kernels_keep_the_two_paths_aligned():
     net = nets.create("dmca-bigrun", channels=3, length=13, classes=4, coarse=(16, 7), fine=4, hidden=32)
     assert net(torch.rand(2, 3, 13)).shape == (2, 4)
+
+
+@pytest.mark.parametrize("kernel", [4, 17])
+def test_a_depthwise_convolution_is_the_same_in_training_and_in_use(kernel):
+    layer, x = Depthwise(6, kernel), torch.rand(3, 6, 32)
+    torch.testing.assert_close(layer.train()(x), layer.eval()(x))
 
 
 def test_the_literal_reading_sees_the_newest_row_alone():

@@ -13,12 +13,25 @@ SOURCE = "Research on Industrial Process Fault Diagnosis Method Based on DMCA-Bi
 RECIPE = Recipe(epochs=110, optimizer="adamp", weight_decay=1e-4, label_smoothing=0.1, schedule="step")
 
 
+class Depthwise(nn.Conv1d):
+    """A kernel for each channel. A CPU finds its gradients up to five times faster on a column than on a row."""
+
+    def __init__(self, channels: int, kernel: int) -> None:
+        super().__init__(channels, channels, kernel, padding=(kernel - 1) // 2, groups=channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return super().forward(x)
+        padding = ((self.kernel_size[0] - 1) // 2, 0)
+        return nn.functional.conv2d(x[..., None], self.weight[..., None], self.bias, 1, padding, 1, self.groups)[..., 0]
+
+
 class MixedConv(nn.Module):
     """Depthwise convolution, a residual and a pointwise convolution: (B, inputs, L) -> (B, outputs, L)."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__()
-        depthwise = nn.Conv1d(inputs, inputs, kernel, padding=(kernel - 1) // 2, groups=inputs)
+        depthwise = Depthwise(inputs, kernel)
         self.depthwise = nn.Sequential(*same(kernel), depthwise, nn.ReLU(), nn.BatchNorm1d(inputs))  # Eq. 10, 11
         self.pointwise = nn.Sequential(nn.Conv1d(inputs, outputs, 1), nn.ReLU(), nn.BatchNorm1d(outputs))  # Eq. 13, 14
 
