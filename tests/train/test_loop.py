@@ -102,6 +102,11 @@ def test_it_stops_when_validation_stops_improving_and_keeps_the_best_epoch():
     assert (answers == contrary.targets).mean() == pytest.approx(best, abs=1e-5)
 
 
+def test_a_plateau_does_not_stop_it_before_its_least_epochs():
+    trained = train(validation=examples(99, shift=-1.0), recipe=replace(RECIPE, epochs=50, patience=1, least_epochs=9))
+    assert trained.best + 1 < len(trained.epochs) == 9
+
+
 def test_balancing_finds_a_rare_class():
     rare = torch.tensor(examples(5, 300, shift=0.5, share=1).values, dtype=torch.float32)
     train_set, validation = examples(0, 1000, 0.5, 0.03), examples(1, 1000, 0.5, 0.03)

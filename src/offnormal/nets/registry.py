@@ -27,6 +27,11 @@ class Recipe:
     schedule: Literal["constant", "step", "one-cycle"] = "constant"
     decay_every: int = 30  # epochs between the tenfold falls of the "step" schedule
     bfloat16: bool = False  # channels last, and mixed precision on a CPU that has it: only large convolutions gain
+    least_epochs: int = 0  # before which a plateau does not stop it
+
+    def last_epoch(self, best: int) -> int:
+        """The epoch that ends training, unless a later one improves on epoch `best`."""
+        return min(self.epochs, max(best + self.patience, self.least_epochs))
 
 
 class Departure(NamedTuple):

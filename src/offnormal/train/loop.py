@@ -100,7 +100,7 @@ def train_network(
             state["epochs"].append(record)
             if not (held_out and epoch) or _gained(record, state["epochs"][state["best"] - 1]):
                 state["best"], state["weights"] = epoch + 1, {k: v.clone() for k, v in net.state_dict().items()}
-            state["done"] = epoch + 1 >= min(recipe.epochs, state["best"] + recipe.patience)
+            state["done"] = epoch + 1 >= recipe.last_epoch(state["best"])
             state["seconds"] += time.process_time() - started
             _save(checkpoint, state, net, optimizer)
         bar.update(task, completed=recipe.epochs, note=f"kept epoch {state['best']} of {len(state['epochs'])}")
