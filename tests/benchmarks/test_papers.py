@@ -1,8 +1,8 @@
 import json
-import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from torch import nn
@@ -10,9 +10,15 @@ from torch import nn
 from offnormal import nets
 from offnormal.benchmarks.cells import Options, folder_of
 from offnormal.benchmarks.papers import manual
+from offnormal.benchmarks.papers.measure import patient
+from offnormal.benchmarks.papers.process import plant
 from offnormal.benchmarks.papers.scores import score
 from offnormal.benchmarks.papers.sheet import beats
 from offnormal.benchmarks.runner import plan, run_benchmark
+from offnormal.datasets import cstr
+from offnormal.datasets.recording import labels_of
+
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def results_of(folder):
@@ -45,6 +51,17 @@ def test_chosen_cells_run_once_and_stand_beside_the_paper(offnormal, tmp_path, c
     assert page.count("<img") == len(list((tmp_path / "figures").iterdir())) == 4
 
 
+def test_more_training_runs_add_rows_to_each_class_and_share_none_with_the_test():
+    one, four = plant("cstr", True, 1), plant("cstr", True, 4)
+    ends, classes, _ = four.train.rows()
+    labels = np.concatenate([labels_of(run) for run in four.train.runs])
+    assert labels[ends].tolist() == [cstr.LABELS[one] for one in classes]
+    assert np.bincount(classes).tolist() == [200] * 7
+    assert all(np.array_equal(a.values, b.values) for a, b in zip(one.test.runs, four.test.runs, strict=True))
+    runs = four.train.runs + four.validation.runs + four.test.runs
+    assert len({run.values[0].tobytes() for run in runs}) == len(runs) == 42
+
+
 def test_a_single_task_model_gets_three_networks_and_simulated_results_say_so(tmp_path):
     run_benchmark("mam-net", Options(tmp_path, "quick"), ["Ds3/mlp", "Ds3/mtl-cnn", "examples"])
     done = {name: cell["figures"] for name, cell in results_of(tmp_path).items()}
@@ -62,9 +79,7 @@ def test_the_second_data_set_is_the_real_recording(data, tmp_path):
 def test_a_user_s_model_reaches_the_tables_and_the_manual_but_no_quick_cell_does(register, tmp_path):
     register("<b>mine|", linear, "process", recipe=nets.Recipe(epochs=3, learning_rate=0.01))
     docs, full = tmp_path / "docs", tmp_path / "dmca-bigrun"
-    docs.mkdir()
-    for page in ("models.md", "dmca-bigrun.md"):
-        shutil.copy(Path(__file__).parents[2] / "docs" / page, docs)
+    shutil.copytree(DOCS, docs)
     run_benchmark("dmca-bigrun", Options(full, "quick"), ["cstr/mrcnn"])
     run_benchmark("dmca-bigrun", Options(full), ["cstr/<b>mine|"])
     recall = results_of(full)["cstr/<b>mine|"]["figures"]["mean recall %"]
@@ -74,7 +89,22 @@ def test_a_user_s_model_reaches_the_tables_and_the_manual_but_no_quick_cell_does
     manual.refresh(docs, tmp_path)
     page = (docs / "dmca-bigrun.md").read_text(encoding="utf-8")
     assert r"| &lt;b&gt;mine\| |" in page and f"| {recall:.2f} |" in page
-    assert "| mrcnn |" not in page and re.search(r"Not yet tested: .* mrcnn,", page)
+    cells = manual.published(docs, "dmca-bigrun")
+    assert [cell for cell in cells if "mine" not in cell.name] == manual.published(DOCS, "dmca-bigrun")
+    manual.refresh(docs, tmp_path)
+    assert manual.published(docs, "dmca-bigrun") == cells
+
+
+@pytest.mark.parametrize("paper", manual.PAPERS)
+def test_a_paper_s_page_shows_its_published_cells_and_each_has_converged(paper):
+    page = (DOCS / f"{paper}.md").read_text(encoding="utf-8")
+    assert manual.paper_markdown(DOCS, paper) in page, "Run: python -m offnormal.benchmarks.papers.manual docs"
+    trained = [cell for cell in manual.published(DOCS, paper) if "model" in cell.settings]
+    assert trained
+    for cell in trained:
+        recipe = patient(nets.entry(cell.settings["model"]).recipe)
+        for network in cell.figures.get("networks", [cell.figures]):
+            assert len(network["curve"]) == recipe.last_epoch(network["kept_epoch"]), cell.name
 
 
 def test_a_user_s_cell_is_made_again_when_the_model_changes(register, tmp_path):

@@ -1,8 +1,7 @@
 """The DMCA-BiGRUN paper's claims, tables and figures, from whichever cells have finished."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from matplotlib.figure import Figure
@@ -16,6 +15,7 @@ from offnormal.benchmarks.papers.dmca_cells import (
     HIDDEN,
     KERNELS,
     NOISES,
+    ROUNDS,
     WINDOWS,
     cells,
     grid_name,
@@ -43,8 +43,8 @@ def sheet(results: Sequence[Result]) -> Sheet:
     models = list(dict.fromkeys([MAIN, *ABLATIONS, *COMPARISONS, "dmca-bigrun-row", *users, "default"]))
     tables = [_means(done, data, models) for data in ("te", "cstr")]
     tables += [*_per_fault(done, "te", models, "Table 1"), *_per_fault(done, "cstr", models, "Tables 6 and 8")]
-    tables += [_sizes(done, models[:-1]), _noise(done), _windows(done), _grid(done)]
-    return Sheet("DMCA-BiGRUN beside its paper", list(_claims(done)), tables, dict(_figures(done, models)))
+    tables += [_sizes(done, models[:-1]), _noise(done), _windows(done), _rounds(done), _grid(done)]
+    return Sheet("DMCA-BiGRUN beside its paper", list(_claims(done)), tables, _figures(done, models))
 
 
 def _mean(done: Done, name: str, which: int = 1) -> float | None:
@@ -125,6 +125,13 @@ def _windows(done: Done) -> Table:
     return Table("The window's length", "Percent. The paper leaves it open; every other table uses 32.", columns, rows)
 
 
+def _rounds(done: Done) -> Table:
+    names = {"1": f"cstr/{MAIN}"} | {str(rounds): f"cstr/runs-{rounds}" for rounds in ROUNDS}
+    rows = {rounds: [Pair(_mean(done, name)), _false_alarms(done, name)] for rounds, name in names.items()}
+    note = "Percent, on the same test runs. The paper, and every other table, has one training run of each class."
+    return Table("More training runs on the CSTR", note, ["Runs of each class", "Recall", "False alarms"], rows)
+
+
 def _surfaces(done: Done) -> dict[str, dict[int, list[float | None]]]:
     return {
         f"{kernel} kernel": {
@@ -155,7 +162,8 @@ def _claims(done: Done) -> Iterator[Claim]:
         clean, noisy = (_mean(done, f"{data}/{cell}", 2) for cell in (MAIN, f"noise-{NOISES[-1]}"))
         change = None if clean is None or noisy is None else noisy - clean
         cost = round(PAPER["noise"][data][0][1] - PAPER["noise"][data][-1][1], 2)
-        yield reaches(f"Noise of {NOISES[-1]} costs at most {cost} points of F1 on {place}", change, -cost)
+        text = f"Noise of {NOISES[-1]} costs at most {cost} points of F1 on {place}"
+        yield reaches(text, change, -cost, "F1 changes by {:+.2f}")
     text = "Mixed convolutions leave 41% of the parameters of plain ones"
     if f"te/{MAIN}" in done and "te/dca-bigrun" in done:
         share = done[f"te/{MAIN}"]["parameters"] / done["te/dca-bigrun"]["parameters"]
@@ -167,7 +175,7 @@ def _claims(done: Done) -> Iterator[Claim]:
     yield beats("Kernels of 17, 9 and 5 with 64 hidden units are the best", _accuracy(done, grid_name()), others)
 
 
-def _figures(done: Done, models: Sequence[str]) -> Iterator[tuple[str, Callable[[], Figure]]]:
+def _figures(done: Done, models: Sequence[str]) -> Iterator[tuple[str, Figure]]:
     curves = {}
     for data in ("te", "cstr"):
         cells = {model: done[f"{data}/{model}"] for model in models if f"{data}/{model}" in done}
@@ -178,18 +186,17 @@ def _figures(done: Done, models: Sequence[str]) -> Iterator[tuple[str, Callable[
         if networks := {model: cell["curve"] for model, cell in cells.items() if "curve" in cell}:
             curves[DATA[data]] = {m: [100 * e["validation_accuracy"] for e in curve] for m, curve in networks.items()}
         if matrices := {m: cell["confusion"] for m, cell in cells.items() if m in (MAIN, *ABLATIONS, "default")}:
-            draw = partial(figures.confusions, matrices, list(map(str, faults)))
-            yield f"{DATA[data]}: confusion matrices, in percent", draw
+            yield f"{DATA[data]}: confusion matrices, in percent", figures.confusions(matrices, list(map(str, faults)))
         if data == "te":
             hard = [faults.index(fault) for fault in HARD_FAULTS]
             f1 = {model: score(cell["confusion"]).f1[hard].tolist() for model, cell in cells.items()}
             f1[f"{MAIN}, printed"] = [PAPER[f"te/{MAIN}"]["f1"][PAPER["faults"]["te"].index(f)] for f in HARD_FAULTS]
-            yield "F1 of the hard faults", partial(figures.bars, f1, [classes[at] for at in hard], "F1, %")
+            yield "F1 of the hard faults", figures.bars(f1, [classes[at] for at in hard], "F1, %")
         if MAIN in cells:
-            yield f"{DATA[data]}: t-SNE", partial(figures.embeddings, {MAIN: cells[MAIN]["tsne"]}, classes)
+            yield f"{DATA[data]}: t-SNE", figures.embeddings({MAIN: cells[MAIN]["tsne"]}, classes)
             maps = dict(zip(classes, cells[MAIN]["attention"], strict=True))
-            yield f"{DATA[data]}: attention maps", partial(figures.attention_maps, maps)
+            yield f"{DATA[data]}: attention maps", figures.attention_maps(maps)
     if curves:
-        yield "Accuracy curves", partial(figures.lines, curves, "Epoch", "Validation accuracy, %")
+        yield "Accuracy curves", figures.lines(curves, "Epoch", "Validation accuracy, %")
     if any(name.startswith("te/grid") for name in done):
-        yield "Accuracy by kernel and hidden size", partial(figures.surfaces, _surfaces(done), HIDDEN, "Hidden size")
+        yield "Accuracy by kernel and hidden size", figures.surfaces(_surfaces(done), HIDDEN, "Hidden size")

@@ -12,6 +12,7 @@ ABLATIONS = ("dmcan", "dmc-bigrun", "dca-bigrun")
 COMPARISONS = ("cnn-gru", "mrcnn", "bcnn", "att-cnn-gru", "mrcnn-lstm")
 NOISES = (0.001, 0.002, 0.003)
 WINDOWS = (4, 8, 16)
+ROUNDS = (4, 16)  # training runs of each class on the CSTR, where the paper has one
 HIDDEN = (32, 64, 128, 256)
 KERNELS = {"large": (16, 17, 18, 19), "medium": (5, 7, 9), "fine": (3, 4, 5)}
 CHOSEN = {"large": 17, "medium": 9, "fine": 5, "hidden": 64}
@@ -45,6 +46,7 @@ def cells(options: Options) -> list[Cell]:
         found.append(Cell(f"{data}/default", default_cell, {"data": data} | common, 20 if options.quick else 120))
         found += [cell(f"{data}/noise-{noise}", "dmca-bigrun", noise=noise) for noise in NOISES]
         found += [cell(f"{data}/window-{rows}", "dmca-bigrun", window=rows) for rows in WINDOWS]
+    found += [cell(f"cstr/runs-{rounds}", "dmca-bigrun", rounds, rounds=rounds) for rounds in ROUNDS]
     for kernel, choices in KERNELS.items():
         for sizes in (CHOSEN | {kernel: size, "hidden": hidden} for size in choices for hidden in HIDDEN):
             if grid_name(**sizes) not in [one.name for one in found]:

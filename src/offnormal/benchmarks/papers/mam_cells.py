@@ -14,6 +14,7 @@ ATTENTIONS = ("resnet34-se", "resnet34-drsn", "resnet34-cbam")
 ONE_HEAD = ("mam-net-detect", "mam-net-identify", "mam-net-locate")
 ABLATIONS = (*DEPTHS, *ATTENTIONS, "bi-lstm", *ONE_HEAD)
 DEFAULT = "shape-net"  # the network of our default sensor model
+CENTRED = "mam-net-centred"  # on the gas mixtures, whose levels dwarf what a stuck sensor changes
 EXAMPLES = "examples"
 SEEDS = 5  # as in the paper
 
@@ -45,4 +46,6 @@ def cells(options: Options) -> list[Cell]:
                 seconds = _QUICK_SECONDS if options.quick else 60 * amount * _MINUTES.get(model, _MAM_NET_MINUTES)
                 code = ("nets",) if model == DEFAULT else None  # the papers' networks are fixed, and take hours
                 found.append(Cell(f"{data}/{model}", network_cell, settings, seconds, code))
+                if (data, model) == (MIXTURES, "mam-net"):
+                    found.append(Cell(f"{data}/{CENTRED}", network_cell, settings | {"centred": True}, seconds, code))
     return found

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from statistics import fmean
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ from offnormal.benchmarks.cells import Options, Result
 from offnormal.benchmarks.papers import figures
 from offnormal.benchmarks.papers.mam_cells import (
     ATTENTIONS,
+    CENTRED,
     COMPARISONS,
     DEFAULT,
     DEPTHS,
@@ -49,7 +49,7 @@ def sheet(results: Sequence[Result]) -> Sheet:
     users = [result.settings["model"] for result in results if "digest" in result.settings]
     models = list(dict.fromkeys([*COMPARISONS, MAIN, *users, DEFAULT]))
     tables = [
-        _accuracies(done, "10", "The real gas mixtures", models, [MIXTURES]),
+        _accuracies(done, "10", "The real gas mixtures", [*models[:-1], CENTRED, DEFAULT], [MIXTURES]),
         _accuracies(done, "3", f"Depth and dimension, on the {array}", DEPTHS, SIZES),
         _accuracies(done, "4", f"Attention and fusion, on the {array}", (*ATTENTIONS, "bi-lstm", MAIN), SIZES),
         _accuracies(done, "5", f"One task or three, on the {array}", (*ONE_HEAD, MAIN), SIZES),
@@ -58,7 +58,7 @@ def sheet(results: Sequence[Result]) -> Sheet:
         _accuracies(done, "9", f"Imbalanced concentrations, on the {array}", models, ["imbalanced"]),
         _times(done, models),
     ]
-    return Sheet("MAM-Net beside its paper", list(_claims(done, array)), tables, dict(_figures(done, models, array)))
+    return Sheet("MAM-Net beside its paper", list(_claims(done, array)), tables, _figures(done, models, array))
 
 
 def _over_seeds(done: Done, name: str, task: str, pick: Callable[[Scores], float]) -> float | None:
@@ -157,10 +157,10 @@ def _claims(done: Done, array: str) -> Iterator[Claim]:
         yield Claim(text, "not yet tested")
 
 
-def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[str, Callable[[], Figure]]]:
+def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[str, Figure]]:
     for examples in done.get(EXAMPLES, ()):
-        yield f"Each sensor's heater cycle ({array})", partial(figures.lines, examples["sensors"], "Sample", "MOhm", 5)
-        yield f"Each fault ({array})", partial(figures.lines, examples["faults"], "Sample", "MOhm", 3)
+        yield f"Each sensor's heater cycle ({array})", figures.lines(examples["sensors"], "Sample", "MOhm", 5)
+        yield f"Each fault ({array})", figures.lines(examples["faults"], "Sample", "MOhm", 3)
     for data, place in ((MIXTURES, "Real gas mixtures"), ("Ds3", f"Ds3 ({array})")):
         cells = {model: done[f"{data}/{model}"][0] for model in models if done.get(f"{data}/{model}")}
         if not cells:
@@ -170,15 +170,15 @@ def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[st
         for task, names in classes.items():
             shown = {m: cell["tasks"][task] for m, cell in cells.items() if task == "detect" or m in (MAIN, DEFAULT)}
             if matrices := {model: figure["confusion"] for model, figure in shown.items()}:
-                yield f"{place}: {TASKS[task].lower()}, in percent", partial(figures.confusions, matrices, names)
+                yield f"{place}: {TASKS[task].lower()}, in percent", figures.confusions(matrices, names)
             if task != "detect":
                 points = {model: cell["tasks"][task]["tsne"] for model, cell in cells.items()}
-                yield f"{place}: t-SNE for {TASKS[task].lower()}", partial(figures.embeddings, points, names)
+                yield f"{place}: t-SNE for {TASKS[task].lower()}", figures.embeddings(points, names)
         curves = {
             model: [100 * epoch["validation_accuracy"] for epoch in cell["networks"][0]["curve"]]
             for model, cell in cells.items()
             if len(cell["networks"]) == 1
         }
         if curves:
-            draw = partial(figures.lines, {"Mean of the three tasks": curves}, "Epoch", "Validation accuracy, %")
-            yield f"{place}: accuracy curves", draw
+            panels = {"Mean of the three tasks": curves}
+            yield f"{place}: accuracy curves", figures.lines(panels, "Epoch", "Validation accuracy, %")

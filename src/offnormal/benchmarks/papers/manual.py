@@ -1,18 +1,23 @@
 """The generated parts of the manual: `python -m offnormal.benchmarks.papers.manual DOCS [RESULTS]`.
 
-RESULTS holds the output folders `dmca-bigrun` and `mam-net` of full benchmarks. Without it only models.md is written.
+RESULTS holds the output folders `dmca-bigrun` and `mam-net` of full benchmarks. Their cells join those in DOCS/cells,
+so that nobody has to repeat hours of training to add a row.
 """
 
+import json
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
-from offnormal.benchmarks.cells import Options, finished, folder_of
+from offnormal.benchmarks.cells import Options, Result, finished, folder_of
 from offnormal.benchmarks.papers import dmca_bigrun, mam_net
 from offnormal.benchmarks.papers.sheet import conditions, grid, markdown
 from offnormal.core.files import replacing
 from offnormal.nets.catalogue import SIZED_FOR, catalogue
 
+PAPERS = {"dmca-bigrun": dmca_bigrun, "mam-net": mam_net}
+_UNPUBLISHED = {"tsne", "attention", "epoch", "loss", "accuracy", "validation_loss"}  # bulky, and in no table
 _GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
 
 
@@ -36,19 +41,46 @@ def models_markdown() -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def published(docs: Path, name: str) -> list[Result]:
+    """The cells behind a paper's page."""
+    lines = (docs / "cells" / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()
+    return [Result(**json.loads(line)) for line in lines]
+
+
+def paper_markdown(docs: Path, name: str) -> str:
+    """A paper's claims and tables."""
+    done = published(docs, name)
+    return markdown(PAPERS[name].sheet(done), conditions(done, "full"), brief=True)
+
+
+def _publish(docs: Path, name: str, output: Path) -> None:
+    """Add the finished cells of the full budget. Each replaces an earlier one of the same name and seed."""
+    cells = [cell for cell in PAPERS[name].cells(Options(output)) if "seed" in cell.settings]
+    done = [*published(docs, name), *filter(None, (finished(output, folder_of(cell)) for cell in cells))]
+    latest = {(result.name, result.settings["seed"]): _lean(vars(result)) for result in done}
+    _write(docs / "cells" / f"{name}.jsonl", "".join(json.dumps(latest[key]) + "\n" for key in sorted(latest)))
+
+
+def _lean(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _lean(inner) for key, inner in value.items() if key not in _UNPUBLISHED}
+    return list(map(_lean, value)) if isinstance(value, list) else value
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
 def refresh(docs: Path, results: Path | None = None) -> None:
-    """Rewrite what stands between a page's two marks. Only finished cells of the full budget are read."""
-    texts = {"models": models_markdown()}
-    for name, paper in (("dmca-bigrun", dmca_bigrun), ("mam-net", mam_net)):
-        if results is None or not (results / name).is_dir():
-            continue
-        options = Options(results / name)
-        done = [result for cell in paper.cells(options) if (result := finished(options.output, folder_of(cell)))]
-        texts[name] = markdown(paper.sheet(done), conditions(done, options), brief=True)
+    """Publish the cells under `results`, and rewrite what stands between each page's two marks."""
+    if results is not None:
+        for name in PAPERS:
+            _publish(docs, name, results / name)
+    texts = {"models": models_markdown()} | {name: paper_markdown(docs, name) for name in PAPERS}
     for name, text in texts.items():
         before, after = _GENERATED.split((docs / f"{name}.md").read_text(encoding="utf-8"))
-        with replacing(docs / f"{name}.md") as scratch:
-            scratch.write_text(f"{before}\n{text}\n{after}", encoding="utf-8", newline="\n")
+        _write(docs / f"{name}.md", f"{before}\n{text}\n{after}")
 
 
 if __name__ == "__main__":

@@ -61,6 +61,12 @@ def cell_training(folder: Path, seed: int, quick: bool, device: str) -> Iterator
         shutil.rmtree(folder / "checkpoints")
 
 
+def patient(recipe: nets.Recipe) -> nets.Recipe:
+    """A recipe that stops only once converged. It waits for a fall of the learning rate, which can end a plateau."""
+    least = recipe.decay_every + PATIENCE if recipe.schedule == "step" else 0
+    return replace(recipe, patience=max(recipe.patience, PATIENCE), least_epochs=max(recipe.least_epochs, least))
+
+
 def train_and_test(
     name: str,
     examples: Examples | Callable[[int], Examples],
@@ -73,8 +79,7 @@ def train_and_test(
     **options: Any,
 ) -> Tested:
     """Times are the processor's, so that a busy machine does not stretch them."""
-    recipe = nets.entry(name).recipe
-    recipe = replace(recipe, patience=max(recipe.patience, PATIENCE))
+    recipe = patient(nets.entry(name).recipe)
     trained = train_network(name, examples, validation, classes=classes, training=training, recipe=recipe, **options)
     batches = Batches(test, torch.device("cpu"))
     parts = [_look(trained.net, batches[at : at + 64][0]) for at in range(0, len(test), 64)]

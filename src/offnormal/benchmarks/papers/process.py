@@ -26,7 +26,7 @@ LEAD_IN = tennessee.LEAD_IN  # rows at the start of a run that only give the fir
 
 @dataclass(frozen=True)
 class Part:
-    """One run of each class, the healthy one first."""
+    """A run of each class, the healthy one first; or several such rounds."""
 
     runs: tuple[Run, ...]
     onset: int
@@ -36,9 +36,9 @@ class Part:
         """Every row from the onset on: its place in the joined runs, its class, and whether the fault shows in it."""
         starts = np.cumsum([0, *map(len, self.runs)])
         ages = [np.arange(len(run) - self.onset) for run in self.runs]
-        classes = np.repeat(np.arange(len(ages)), [len(age) for age in ages])
-        age = np.concatenate(ages)
-        return starts[classes] + self.onset + age, classes, age >= np.array(self.hidden)[classes]
+        runs = np.repeat(np.arange(len(ages)), [len(age) for age in ages])
+        age, classes = np.concatenate(ages), runs % len(self.hidden)
+        return starts[runs] + self.onset + age, classes, age >= np.array(self.hidden)[classes]
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,16 @@ class Plant:
 
 
 @cache
-def plant(name: str, quick: bool) -> Plant:
-    """The runs of `cstr` or `te`."""
+def plant(name: str, quick: bool, rounds: int = 1) -> Plant:
+    """The runs of `cstr` or `te`. The CSTR has `rounds` training runs of each class, where the paper has one."""
     if name == "cstr":
         faults = tuple(range(len(cstr.LABELS)))
         hidden = tuple(SLOW_ROWS * (fault in SLOW_TO_SHOW) for fault in faults)
         parts = []
-        for rows, onset, seed in ((250, LEAD_IN, 0), (250, LEAD_IN, 25), (350, cstr.ONSET, 50)):
-            runs = tuple(cstr.simulate(fault, onset + (50 if quick else rows), onset, seed + fault) for fault in faults)
+        training = range(0, 100 * rounds, 100)
+        for rows, onset, seeds in ((250, LEAD_IN, training), (250, LEAD_IN, [25]), (350, cstr.ONSET, [50])):
+            length = onset + (50 if quick else rows)
+            runs = tuple(cstr.simulate(fault, length, onset, seed + fault) for seed in seeds for fault in faults)
             parts.append(Part(runs, onset, hidden))
         return Plant(faults, *parts)
     faults = (0, *(HARD_FAULTS if quick else tennessee.FAULTS_17))
@@ -81,10 +83,11 @@ def network_cell(
     digest: str = "",
     noise: float = 0.0,
     window: int = 0,
+    rounds: int = 1,
     **options: Any,
 ) -> dict[str, Any]:
     """Min-max scaled windows, with Gaussian `noise` added after the scaling. `digest` only keys the cell's cache."""
-    runs, rng = plant(data, quick), np.random.default_rng(seed)
+    runs, rng = plant(data, quick, rounds), np.random.default_rng(seed)
     length = window or nets.entry(model).window
     if length > LEAD_IN:
         raise InputError(f"{model} asks for windows of {length} rows. Register it with at most {LEAD_IN}, the lead-in.")
@@ -101,7 +104,7 @@ def network_cell(
     with cell_training(folder, seed, quick, device) as training:
         tested = train_and_test(model, *parts, classes=len(runs.faults), training=training, timed_batch=1, **options)
     result = _scored(runs, tested.predictions[0]) | tested.record
-    if model == "dmca-bigrun" and not (noise or window or options):
+    if model == "dmca-bigrun" and not (noise or window or rounds > 1 or options):
         result |= {"tsne": embed(tested.features[0], parts[2].targets), "attention": _attention(tested, parts[2])}
     return result
 

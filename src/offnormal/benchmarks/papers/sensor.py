@@ -74,10 +74,12 @@ def network_cell(
     source: Path | None = None,
     separate: bool = False,
     digest: str = "",
+    centred: bool = False,
 ) -> dict[str, Any]:
     """Each sensor divided by its largest healthy training value. `digest` only keys the cell's cache.
 
-    With `separate`, each task has a network of its own. A quick cell has one window of each class in each part.
+    With `separate`, each task has a network of its own. `centred` takes each sensor's mean off each window.
+    A quick cell has one window of each class in each part.
     """
     parts = windows(data, source)
     peak = np.abs(parts[0].values[parts[0].kind == 0]).max(axis=(0, 2))
@@ -86,7 +88,10 @@ def network_cell(
     def examples(part: Windows, heads: tuple[str, ...]) -> Examples:
         targets = dict(zip(nets.HEADS, (part.kind > 0, part.kind, part.sensor), strict=True))
         kept = np.unique(part.kind, return_index=True)[1] if quick else slice(None)
-        return Examples(part.values[kept] / peak[:, None], np.column_stack([targets[head] for head in heads])[kept])
+        values = part.values[kept] / peak[:, None]
+        if centred:
+            values -= values.mean(axis=2, keepdims=True)
+        return Examples(values, np.column_stack([targets[head] for head in heads])[kept])
 
     result: dict[str, Any] = {"simulated": data != MIXTURES and source is None, "tasks": {}, "networks": []}
     with cell_training(folder, seed, quick, device) as training:

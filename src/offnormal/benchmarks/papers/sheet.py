@@ -5,7 +5,7 @@ import html
 import io
 import re
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -61,7 +61,7 @@ class Sheet:
     title: str
     claims: Sequence[Claim]
     tables: Sequence[Table]
-    figures: Mapping[str, Callable[[], Figure]]  # by title; drawn only for the page
+    figures: Iterable[tuple[str, Figure]]  # with their titles; a generator, as only the page needs them drawn
 
 
 def beside(ours: Sequence[float | None] | None, paper: Sequence[float] | None, count: int) -> list[Pair]:
@@ -70,11 +70,11 @@ def beside(ours: Sequence[float | None] | None, paper: Sequence[float] | None, c
     return [Pair(*both) for both in zip(ours or missing, paper or missing, strict=True)]
 
 
-def reaches(text: str, ours: float | None, paper: float) -> Claim:
+def reaches(text: str, ours: float | None, paper: float, form: str = "{:.2f}") -> Claim:
     """The claim of a figure."""
     if ours is None:
         return Claim(text, "not yet tested")
-    return Claim(text, "held" if round(ours, 2) >= paper else "did not hold", f"{ours:.2f}")
+    return Claim(text, "held" if round(ours, 2) >= paper else "did not hold", form.format(ours))
 
 
 def beats(text: str, ours: float | None, rivals: Mapping[str, float | None]) -> Claim:
@@ -89,12 +89,12 @@ def beats(text: str, ours: float | None, rivals: Mapping[str, float | None]) -> 
     return Claim(text, "held" if len(known) == len(rivals) else "not yet tested", evidence)
 
 
-def conditions(results: Sequence[Result], options: Options) -> list[str]:
+def conditions(results: Sequence[Result], budget: str) -> list[str]:
     """The budget, seeds, hardware and versions behind the results."""
     seeds = sorted({result.settings["seed"] for result in results if "seed" in result.settings})
     machines = dict.fromkeys(", ".join(f"{k} {v}" for k, v in result.machine.items()) for result in results)
-    budget = f"Budget: {options.budget}. Finished cells: {len(results)}. Seeds: {', '.join(map(str, seeds)) or 'none'}."
-    return [budget, *(f"Measured with: {machine}." for machine in machines)]
+    extent = f"Budget: {budget}. Finished cells: {len(results)}. Seeds: {', '.join(map(str, seeds)) or 'none'}."
+    return [extent, *(f"Measured with: {machine}." for machine in machines)]
 
 
 def markdown(sheet: Sheet, lines: Sequence[str], *, brief: bool = False) -> str:
@@ -129,15 +129,15 @@ def write_sheet(sheet: Sheet, results: Sequence[Result], options: Options) -> No
     """`tables.md`, `index.html` and the page's figures as PNG files."""
     files, images = {}, {}
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
-        for title, draw in sheet.figures.items():
+        for title, figure in sheet.figures:
             png = io.BytesIO()
-            draw().savefig(png, format="png", dpi=100)
+            figure.savefig(png, format="png", dpi=100)
             files[f"figures/{re.sub(r'[^a-z0-9]+', '-', title.lower()).strip('-')}.png"] = png.getvalue()
             images[title] = base64.b64encode(png.getvalue()).decode()
     if options.quick:  # one epoch on a few windows tests no claim
         claims = [Claim(claim.text, "not yet tested") for claim in sheet.claims]
-        sheet = Sheet(f"{sheet.title}: a quick run, not to be published", claims, sheet.tables, {})
-    lines = conditions(results, options)
+        sheet = Sheet(f"{sheet.title}: a quick run, not to be published", claims, sheet.tables, ())
+    lines = conditions(results, options.budget)
     pages = Environment(loader=FileSystemLoader([_HERE, STATIC]), autoescape=True, undefined=StrictUndefined)
     page = pages.get_template("page.html").render(sheet=sheet, images=images, lines=lines, key=KEY, quick=options.quick)
     files |= {"tables.md": f"# {sheet.title}\n\n{markdown(sheet, lines)}".encode(), "index.html": page.encode()}
