@@ -57,7 +57,8 @@ def test_it_learns_a_separable_task_and_its_graph_agrees(entry, monkeypatch):
     large = nets.count_parameters(entry.name, channels=3, length=40, classes=2) > 5e5
     recipe = replace(entry.recipe, epochs=9 if large else 25, learning_rate=1e-3 if large else 3e-3)
     recipe = replace(recipe, schedule="constant", bfloat16=False)  # the same arithmetic on every processor
-    examples, test = separable(entry, 8, 0), separable(entry, 10, 1)
+    count = 8 if large else 32  # on 8 windows, 25 epochs now and then learn the noise
+    examples, test = separable(entry, count, 0), separable(entry, 10, 1)
     net = train_network(entry.name, examples, None, classes=2, recipe=recipe, training=Training(device="cpu")).net
     update_bn([torch.tensor(examples.values).float()], net)  # so few steps leave its averages behind
     with torch.no_grad():
