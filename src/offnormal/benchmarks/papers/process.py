@@ -52,7 +52,7 @@ class Plant:
 
 
 @cache
-def plant(name: str, quick: bool, rounds: int = 1) -> Plant:
+def plant(name: str, quick: bool, rounds: int) -> Plant:
     """The runs of `cstr` or `te`. The CSTR has `rounds` training runs of each class, where the paper has one."""
     if name == "cstr":
         faults = tuple(range(len(cstr.LABELS)))
@@ -113,7 +113,7 @@ def default_cell(folder: Path, data: str, seed: int, quick: bool, device: str) -
     """What `fit` makes of the same training runs, scored on what the operator is told."""
     from offnormal.benchmarks.trial import fitted, judged
 
-    runs = plant(data, quick)
+    runs = plant(data, quick, 1)
     settings = {"epochs": 1} if quick else {}
     model, _ = fitted(folder / "model.offnormal", runs.train.runs, seed=seed, device=device, **settings)
     verdicts = [said for _, said in judged(model, runs.test.runs)]
