@@ -20,8 +20,8 @@ SEEDS = 5  # as in the paper
 
 # Minutes of one core for a cell of Ds3's size; a model that is not listed takes about as long as MAM-Net.
 _MINUTES = {
-    DEFAULT: 1, "mlp": 1, "bi-lstm": 6, "lenet": 12, "mtl-cnn": 10, "cnn": 18, "cnn-lstm": 22, "mfsmtp": 18,
-    "densenet": 35, "resnet18": 20, "resnet34-1d": 10, "resnet50": 60, "repvgg": 45, "inception": 90,
+    DEFAULT: 1, "mlp": 1, "bi-lstm": 4, "lenet": 9, "mtl-cnn": 7, "cnn": 12, "cnn-lstm": 13, "mfsmtp": 18,
+    "densenet": 15, "resnet18": 20, "resnet34-1d": 10, "resnet50": 60, "repvgg": 35, "inception": 65,
 }  # fmt: skip
 _MAM_NET_MINUTES, _QUICK_SECONDS = 45, 1.5
 
