@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from offnormal import ingest
+from offnormal import reader
 from offnormal.core.errors import InputError
 from offnormal.datasets import catalog, tennessee
 from offnormal.datasets.download import Download
@@ -51,7 +51,7 @@ def test_the_command_writes_runs_that_read_back_the_same(offnormal, tmp_path):
     assert "simulated" in offnormal("dataset", "cstr", "-o", tmp_path).stderr
     made = catalog.load("cstr")
     for part, runs in (("train", made.train), ("test", made.test)):
-        read = {run.name: run for run in ingest.read(tmp_path / part, ingest.ReadSettings(label_column="fault"))}
+        read = {run.name: run for run in reader.read(tmp_path / part, reader.ReadSettings(label_column="fault"))}
         assert len(read) == 7
         for run in runs:
             assert read[run.name].channels == run.channels

@@ -4,8 +4,8 @@ import torch
 
 from offnormal import nets
 from offnormal.nets.dmca_bigrun import Depthwise
+from offnormal.nets.export import export
 from offnormal.nets.layers import conv2d
-from offnormal.train.export import export
 
 
 def test_mam_net_has_the_sizes_of_its_table_6():

@@ -8,11 +8,11 @@ import torch
 from torch.optim.swa_utils import update_bn
 
 from offnormal import nets
+from offnormal.core.training import Training
 from offnormal.nets import resnet
-from offnormal.train.examples import Examples
-from offnormal.train.export import export
-from offnormal.train.loop import outputs_of, train_network
-from offnormal.train.options import Training
+from offnormal.nets.examples import Examples
+from offnormal.nets.export import export
+from offnormal.nets.loop import outputs_of, train_network
 
 every_entry = pytest.mark.parametrize("entry", list(nets.REGISTRY.values()), ids=lambda entry: entry.name)
 

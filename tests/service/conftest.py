@@ -23,7 +23,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from service.launch import launch
 
-from offnormal import ingest, load
+from offnormal import load, reader
 from offnormal.api.results import write_results
 from offnormal.datasets import catalog, cstr, tennessee
 from offnormal.train.fit import fit_runs
@@ -126,7 +126,7 @@ def refitted(tmp_path_factory):
     run = cstr.simulate(0, 1500, 0, seed=4)
     table = {"time": (run.time * 1e6).astype("datetime64[us]")}
     table |= dict(zip(run.channels[:0:-1], run.values.T[:0:-1], strict=True))
-    fit_runs(ingest.read(pl.DataFrame(table)), FitSettings(watch="process")).save(path)
+    fit_runs(reader.read(pl.DataFrame(table)), FitSettings(watch="process")).save(path)
     return path
 
 
@@ -137,7 +137,7 @@ def undated(tmp_path_factory):
     noise, running = np.random.default_rng(0).normal(size=(2, 900)), np.arange(900) // 45 % 2
     table = {"flow": 5 + running + noise[0] / 10, "level": 2 + noise.sum(0), "valve": np.where(running, "ON", "OFF")}
     pl.DataFrame(table).write_csv(folder / "unit.csv")
-    fit_runs(ingest.read(folder / "unit.csv"), FitSettings(epochs=1)).save(folder / "plant.offnormal")
+    fit_runs(reader.read(folder / "unit.csv"), FitSettings(epochs=1)).save(folder / "plant.offnormal")
     return _case(folder / "plant.offnormal", folder / "unit.csv")
 
 

@@ -16,7 +16,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from offnormal import fit
 from offnormal.core.run import Clock
-from offnormal.ingest import format_time
+from offnormal.reader import format_time
 from offnormal.service.times import time_text
 
 CONFIG = """

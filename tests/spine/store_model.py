@@ -9,8 +9,8 @@ import numpy as np
 import offnormal
 from offnormal.datasets import cstr
 from offnormal.datasets.catalog import write_run
-from offnormal.runtime.diagnoser import FORMAT
-from offnormal.runtime.monitor import Monitor
+from offnormal.method.diagnoser import FORMAT
+from offnormal.method.monitor import Monitor
 
 STORED = Path(__file__).parent / "stored" / f"format-{FORMAT}"
 

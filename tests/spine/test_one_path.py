@@ -17,7 +17,7 @@ from spine.plants import DECAY, STEP, pump, upset
 import offnormal
 from offnormal.api.results import collect
 from offnormal.datasets import cstr
-from offnormal.runtime.monitor import diagnose
+from offnormal.method.monitor import diagnose
 
 ROWS = 900
 VERDICT = ["state", "fault", "sensors", "confidence", "score"]

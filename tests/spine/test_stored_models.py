@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import offnormal
-from offnormal.runtime.diagnoser import FORMAT
-from offnormal.runtime.monitor import Monitor
+from offnormal.method.diagnoser import FORMAT
+from offnormal.method.monitor import Monitor
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from offnormal import ingest
+from offnormal import reader
 from offnormal.api.monitor import Monitor
 from offnormal.api.results import Diagnosis, Evaluation, collect
 from offnormal.api.settings import settle
@@ -18,10 +18,10 @@ from offnormal.core.run import Run
 from offnormal.core.summary import Summary
 from offnormal.core.verdict import Verdicts
 from offnormal.evaluate import evaluate_rows
-from offnormal.ingest import ReadSettings
-from offnormal.runtime.archive import MANIFEST
-from offnormal.runtime.diagnoser import Diagnoser
-from offnormal.runtime.monitor import diagnose
+from offnormal.method.archive import MANIFEST
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.monitor import diagnose
+from offnormal.reader import ReadSettings
 
 Config = Path | str | None
 
@@ -30,7 +30,7 @@ def read(
     data: Any, *, events: Any = None, start: Any = None, until: Any = None, config: Config = None, **settings: Any
 ) -> list[Run]:
     """Runs, as `fit` would see them. `settings` are those of a settings file's [read] table."""
-    return ingest.read(data, settle(ReadSettings, "read", config, settings), events=events, start=start, until=until)
+    return reader.read(data, settle(ReadSettings, "read", config, settings), events=events, start=start, until=until)
 
 
 def fit(
@@ -42,7 +42,7 @@ def fit(
 
     for_reading = {name: settings.pop(name) for name in list(settings) if name in ReadSettings.model_fields}
     reading, fitting = settle(ReadSettings, "read", config, for_reading), settle(FitSettings, "fit", config, settings)
-    runs = ingest.stream(data, reading, events=events, start=start, until=until)
+    runs = reader.stream(data, reading, events=events, start=start, until=until)
     return Model(fit_runs(runs, fitting, reading.model_dump(mode="json", exclude_defaults=True)))
 
 
@@ -122,7 +122,7 @@ class Model:
         if not labelled or (events is not None and "label_column" not in given):
             given["label_column"] = None
         reading, schema = ReadSettings(**self.diagnoser.reading | given), self.diagnoser.schema
-        chunks = ingest.stream(data, reading, schema=schema, events=events, start=start, until=until, progress=progress)
+        chunks = reader.stream(data, reading, schema=schema, events=events, start=start, until=until, progress=progress)
         for chunk, verdicts in diagnose(self.diagnoser, chunks):
             if labelled and chunk.labels is None:
                 raise InputError(f"{chunk.name} has no labels to compare with. Give --label-column or --events.")

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from offnormal import ingest
+from offnormal import reader
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.core.verdict import Event
-from offnormal.runtime import monitor
-from offnormal.runtime.diagnoser import Diagnoser
-from offnormal.runtime.tables import verdict_records
+from offnormal.method import monitor
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.report.tables import verdict_records
 from offnormal.service.pace import Pace
 from offnormal.service.samples import units_differ
 
@@ -26,7 +26,7 @@ class Monitor:
 
     def __init__(self, diagnoser: Diagnoser, run: str) -> None:
         self._monitor, self._schema = monitor.Monitor(diagnoser, run), diagnoser.schema
-        self._settings, self._pace = ingest.ReadSettings(**diagnoser.reading), Pace(0)
+        self._settings, self._pace = reader.ReadSettings(**diagnoser.reading), Pace(0)
         self._names: tuple[Any, ...] | None = None  # those of the last sample, which the next is likely to share
         self._places: list[int | None] = []
         self._last = -math.inf
@@ -44,7 +44,7 @@ class Monitor:
         if moment <= self._last:
             raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
         step, period = moment - self._last, self._schema.period
-        self._trial = self._trial - 1 if step > ingest.SAME * period else math.inf
+        self._trial = self._trial - 1 if step > reader.SAME * period else math.inf
         if self._trial < 0:  # a healthy plant moves too far between such samples
             raise InputError(
                 f"The samples are {step:g} apart, but the model's period is {period:g}. "
@@ -71,17 +71,17 @@ class Monitor:
                 f"The sample has {len(values)} values for {len(schema.channels)} channels. Give them by name."
             )
         if not schema.states and set(map(type, values)) <= {float, int, np.float64}:  # most are, so it saves time
-            return ingest.drop_sentinels(values, self._settings)
+            return reader.drop_sentinels(values, self._settings)
         return np.array(
             [
-                ingest.reading(value, self._settings, schema.states.get(name, ()), schema.units.get(name, ""))
+                reader.reading(value, self._settings, schema.states.get(name, ()), schema.units.get(name, ""))
                 for name, value in zip(schema.channels, values, strict=True)
             ]
         )
 
     def _matched(self, names: list[str]) -> list[int | None]:
         channels, units = self._schema.channels, self._schema.units
-        places = ingest.match(names, channels)
+        places = reader.match(names, channels)
         if all(at is None for at in places):
             raise InputError(f"The sample names none of the model's channels, such as {channels[0]!r}.")
         for channel, at in zip(channels, places, strict=True):

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from offnormal import evaluate, ingest
+from offnormal import evaluate, reader
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect, replacing
 from offnormal.core.run import Run
 from offnormal.core.text import printable
 from offnormal.core.verdict import Verdicts
+from offnormal.method.diagnoser import Diagnoser
 from offnormal.report import Report, plot, plot_evaluation
-from offnormal.runtime.diagnoser import Diagnoser
-from offnormal.runtime.tables import events_table, repaired_table, rows_table
+from offnormal.report.tables import events_table, repaired_table, rows_table
 
 if TYPE_CHECKING:
     from offnormal.api.model import Model
@@ -74,7 +74,7 @@ def collect(diagnoser: Diagnoser, pairs: Iterable[tuple[Run, Verdicts]]) -> Diag
 def write_results(model: "Model", data: Any, folder: Path, repair: bool = False, **options: Any) -> Report:
     """Write a diagnosis into `folder`. Earlier results stay as they were until all of the new ones are whole."""
     names = [ROWS, EVENTS, PAGE, *[REPAIRED] * repair]
-    sources, schema = ingest.files(data), model.diagnoser.schema
+    sources, schema = reader.files(data), model.diagnoser.schema
     protect(sources, [folder / name for name in names])
     if (folder / EVENTS).exists() and not any((folder / name).exists() for name in (ROWS, PAGE)):
         raise InputError(f"{folder / EVENTS} is not part of an earlier diagnosis. Move it, or choose another folder.")
@@ -86,10 +86,10 @@ def write_results(model: "Model", data: Any, folder: Path, repair: bool = False,
             files = {name: opened.enter_context(scratch[name].open("wb")) for name in names if name != PAGE}
             for number, (chunk, verdicts) in enumerate(model.stream(data, labelled=False, **options)):
                 report.add(chunk, verdicts)
-                ingest.write_csv(rows_table(chunk.name, chunk.clock, schema, verdicts), files[ROWS], not number)
+                reader.write_csv(rows_table(chunk.name, chunk.clock, schema, verdicts), files[ROWS], not number)
                 if repair:
-                    ingest.write_csv(repaired_table(chunk, verdicts), files[REPAIRED], not number)
-            ingest.write_csv(_events(model.diagnoser, report), files[EVENTS])
+                    reader.write_csv(repaired_table(chunk, verdicts), files[REPAIRED], not number)
+            reader.write_csv(_events(model.diagnoser, report), files[EVENTS])
         scratch[PAGE].write_bytes(report.html().encode() + _seal(scratch[EVENTS]))
         _keep_corrections(folder)
     return report

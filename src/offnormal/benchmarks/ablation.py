@@ -12,7 +12,7 @@ from offnormal.benchmarks.trial import fit_options, fitted_once, headline, judge
 from offnormal.datasets import catalog
 from offnormal.datasets.tennessee import FAULTS_17
 from offnormal.evaluate import evaluate_rows
-from offnormal.runtime.voters import Forest
+from offnormal.method.voters import Forest
 
 
 def cells(options: Options) -> list[Cell]:

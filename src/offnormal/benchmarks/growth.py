@@ -17,7 +17,7 @@ import polars as pl
 from offnormal.benchmarks.process import QUICK_FAULTS, scored
 from offnormal.benchmarks.trial import fitted
 from offnormal.core.run import Run
-from offnormal.ingest import format_time
+from offnormal.reader import format_time
 
 NUMERIC = {"numpy", "scipy", "sklearn", "numba", "polars", "pandas", "torch", "onnxruntime", "matplotlib"}
 _CHANNELS = 50  # of the plant's 52, so that ten plants make 500

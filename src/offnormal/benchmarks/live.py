@@ -17,7 +17,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.datasets import catalog
 
-CODE = ("core", "runtime", "train", "service")
+CODE = ("core", "method", "train", "service")
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
 
 

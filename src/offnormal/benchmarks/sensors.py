@@ -11,13 +11,13 @@ from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.sensors_lasting import lasting_faults
 from offnormal.benchmarks.trial import fit_options, fitted, judged
 from offnormal.core.run import Array
+from offnormal.core.training import Training
 from offnormal.datasets import catalog
 from offnormal.datasets.faults import PAPER_KINDS, paper_windows
 from offnormal.datasets.gas import SMELLNET_SOUND, smellnet_failures
-from offnormal.train.examples import Examples
-from offnormal.train.export import export
-from offnormal.train.loop import train_network
-from offnormal.train.options import Training
+from offnormal.nets.examples import Examples
+from offnormal.nets.export import export
+from offnormal.nets.loop import train_network
 from offnormal.train.sensors.network import DEFAULT, WINDOWS, examples
 
 TEST_WINDOWS = 3000

@@ -8,7 +8,7 @@ import numpy as np
 from offnormal.benchmarks.trial import judged
 from offnormal.core.run import Array, Run
 from offnormal.datasets.faults import bursts, lagged, random_walk
-from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.method.diagnoser import Diagnoser
 
 FROM_FIRST_ROW = ("dead", "sensitivity", "bursts")
 SHAPES = (*FROM_FIRST_ROW, "offset", "gain", "random walk", "lag", "replay")

@@ -22,9 +22,9 @@ from offnormal.benchmarks.trial import fit_options, judged, percent, shared_mode
 from offnormal.datasets import catalog
 from offnormal.datasets.tennessee import FAULTS_17
 from offnormal.evaluate import evaluate_rows
-from offnormal.runtime.diagnoser import Diagnoser
-from offnormal.runtime.graph import Graph
-from offnormal.train.export import export
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.graph import Graph
+from offnormal.nets.export import export
 
 
 def cells(options: Options) -> list[Cell]:

@@ -13,8 +13,8 @@ from offnormal.core.verdict import Verdicts
 from offnormal.datasets.recording import labels_of
 from offnormal.evaluate import Evaluation
 from offnormal.fleet.stamps import once
-from offnormal.runtime.diagnoser import Diagnoser
-from offnormal.runtime.monitor import diagnose
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.monitor import diagnose
 from offnormal.train.fit import fit_runs
 from offnormal.train.settings import FitSettings
 

@@ -20,11 +20,11 @@ def evaluate(
 ) -> None:
     """Compare a model's verdicts with labels: each class's figures, false alarms and delays."""
     import offnormal
-    from offnormal import ingest, report
+    from offnormal import reader, report
     from offnormal.cli.terminal import prepare_page, progress_bar, show_evaluation, show_json, write_page
 
     if output:
-        protect([model, *ingest.files(data), *filter(None, [events, config])], [output])
+        protect([model, *reader.files(data), *filter(None, [events, config])], [output])
         prepare_page(output)
     loaded = offnormal.load(model)
     with progress_bar("Evaluating") as progress:

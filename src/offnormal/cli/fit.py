@@ -36,11 +36,11 @@ def fit(
 ) -> None:
     """Learn from a history, and write one model file. An interrupted fit resumes when it is run again."""
     import offnormal
-    from offnormal import ingest
+    from offnormal import reader
     from offnormal.api.model import prepare_model
     from offnormal.cli.terminal import say, show_model, tell
 
-    protect([*ingest.files(data), *filter(None, [events, config])], [output])
+    protect([*reader.files(data), *filter(None, [events, config])], [output])
     prepare_model(output)
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     tell("Reading and learning...")

@@ -28,22 +28,22 @@ def inject(
     config: Config = None,
 ) -> None:
     """Add sensor faults to healthy data, with the truth in the column `fault`."""
-    from offnormal import ingest
+    from offnormal import reader
     from offnormal.api.settings import settle
     from offnormal.cli.terminal import say
     from offnormal.datasets import injection
 
     if output.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".gz"):
         raise InputError(f"{output} would hold plain CSV. End its name in .csv or .parquet.")
-    protect([*ingest.files(data), *filter(None, [config])], [output])
-    settings = settle(ingest.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
-    runs = ingest.read(data, settings, start=start, until=until)
+    protect([*reader.files(data), *filter(None, [config])], [output])
+    settings = settle(reader.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
+    runs = reader.read(data, settings, start=start, until=until)
     if len(runs) != 1:
         raise InputError(f"{data} holds {len(runs)} runs. Give a file with one.")
     run = injection.inject(runs[0], sensor or (), kind or (), onset=onset, end=end, size=size, seed=seed)
     injection.write_injected(run, output)
     first, last = int(onset * len(run)), int(end * len(run)) - 1
-    since, through = ingest.format_time(run.time[[first, last]], run.clock)
+    since, through = reader.format_time(run.time[[first, last]], run.clock)
     truth = "" if run.labels is None else run.labels[first]
     for line in (*run.notes, f"Wrote {output} with {truth}, from {since} to {through}."):
         say(line)

@@ -24,7 +24,7 @@ def inspect(
 ) -> None:
     """Show what a data file or a model holds, and what was assumed in reading it."""
     import offnormal
-    from offnormal import ingest
+    from offnormal import reader
     from offnormal.api.model import is_model
     from offnormal.api.settings import settle
     from offnormal.cli.terminal import prepare_page, show_data, show_json, show_model, write_page
@@ -43,6 +43,6 @@ def inspect(
     elif output:
         raise InputError(f"-o writes a page about a model, and {files[0]} is not one. Leave -o out.")
     else:
-        settings = settle(ingest.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
-        described = ingest.describe(ingest.stream(files, settings, events=events, start=start, until=until))
+        settings = settle(reader.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
+        described = reader.describe(reader.stream(files, settings, events=events, start=start, until=until))
         show_json(described) if as_json else show_data(described)

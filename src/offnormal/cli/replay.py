@@ -23,14 +23,14 @@ def replay(
         from offnormal.service.replay import replay as play
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is not installed. Install offnormal with its `live` extra.") from None
-    from offnormal import ingest
-    from offnormal.runtime.diagnoser import Diagnoser
+    from offnormal import reader
+    from offnormal.method.diagnoser import Diagnoser
 
     if model:
         diagnoser = Diagnoser.load(model)
-        chunks = ingest.stream(data, ingest.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
+        chunks = reader.stream(data, reader.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
     else:
-        chunks = ingest.stream(data)
+        chunks = reader.stream(data)
     sent: Counter[str] = Counter()
     states: dict[str, Counter[str]] = defaultdict(Counter)
     for name, samples, rows in play(chunks, to, asset, rate):

@@ -13,9 +13,9 @@ from rich.table import Table
 from offnormal.core.files import prepare, replacing
 from offnormal.core.text import printable
 from offnormal.evaluate import Evaluation
+from offnormal.method.diagnoser import Diagnoser
 from offnormal.report import Report
 from offnormal.report.words import count, diagnosis, duration, listing, moment, number, percent, spoken
-from offnormal.runtime.diagnoser import Diagnoser
 
 MOST_LINES = 15  # of events or notes; the files hold them all
 

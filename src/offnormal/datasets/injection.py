@@ -12,7 +12,7 @@ from offnormal.core.files import replacing
 from offnormal.core.run import HEALTHY, Run, overflowed
 from offnormal.datasets.faults import KINDS, fault
 from offnormal.datasets.recording import labels_of
-from offnormal.ingest import format_time, match, split_unit, write_csv
+from offnormal.reader import format_time, match, split_unit, write_csv
 
 LABEL_COLUMN = "fault"
 LEAST_ROWS = 10  # of a fault

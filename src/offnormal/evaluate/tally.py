@@ -15,7 +15,7 @@ from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Clock, Run
 from offnormal.core.verdict import FAULT_STATES, STATES, State, Verdicts
 from offnormal.datasets.recording import labels_of
 from offnormal.evaluate.evaluation import ClassScore, Evaluation
-from offnormal.ingest import match
+from offnormal.reader import match
 
 ANY_FAULT = "any_fault"
 

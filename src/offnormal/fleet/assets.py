@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import offnormal
-from offnormal import ingest
+from offnormal import reader
 from offnormal.api.results import EVENTS, PAGE, REPAIRED, ROWS, write_results
 from offnormal.api.settings import read_table, settle
 from offnormal.core.errors import InputError
@@ -39,7 +39,7 @@ def fit_jobs(
     """A job for each folder of `assets`. `options` are those of `offnormal.fit`; `events` names a log in the folder."""
     # Read here, once: a mistake in the file is not one for each asset, and workers need not see it.
     saved = read_table(config, "read") | read_table(config, "fit")
-    settle(ingest.ReadSettings, "read", config, {})
+    settle(reader.ReadSettings, "read", config, {})
     settle(FitSettings, "fit", config, {})
     folders, models = _folders(assets), _outside(models, assets)
     return {name: partial(_fit, folder, models, saved | dict(options), events) for name, folder in folders.items()}
@@ -104,7 +104,7 @@ def _fit(folder: Path, models: Path, options: dict[str, Any], events: str | None
     log = folder / events if events else None
     if log and not log.is_file():
         raise InputError(f"{log} does not exist. Give each asset its event log, with a header alone if it has none.")
-    data = [path for path in ingest.files(folder) if path != log]
+    data = [path for path in reader.files(folder) if path != log]
 
     def fit() -> dict[str, Any]:
         offnormal.fit(data, events=log, **options).save(model)
@@ -119,7 +119,7 @@ def _diagnose(model: Path, folder: Path, output: Path, repair: bool) -> tuple[di
         raise InputError(f"It has no model: {model} does not exist. Run `offnormal fleet fit` on its history.")
     if not folder.is_dir():
         raise InputError(f"It has a model but no data: {folder} does not exist.")
-    data = ingest.files(folder)
+    data = reader.files(folder)
 
     def diagnose() -> dict[str, Any]:
         report = write_results(offnormal.load(model), folder, output, repair=repair)

@@ -9,7 +9,7 @@ import polars as pl
 
 from offnormal.core.files import replacing
 from offnormal.core.verdict import FAULT_STATES, STATES
-from offnormal.ingest import write_csv
+from offnormal.reader import write_csv
 from offnormal.report import Report, words
 from offnormal.report.page import render
 

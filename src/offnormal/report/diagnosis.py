@@ -13,7 +13,7 @@ from offnormal.report.page import render
 from offnormal.report.sketch import sketch
 
 if TYPE_CHECKING:
-    from offnormal.runtime.diagnoser import Diagnoser
+    from offnormal.method.diagnoser import Diagnoser
 
 # What the page may hold, so that it stays near 12 MB at most.
 TREND_POINTS = 40_000  # intervals, over all events

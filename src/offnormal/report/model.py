@@ -9,7 +9,7 @@ from offnormal.report.charts import Chart
 from offnormal.report.page import render
 
 if TYPE_CHECKING:
-    from offnormal.runtime.diagnoser import Diagnoser
+    from offnormal.method.diagnoser import Diagnoser
 
 
 def model_page(diagnoser: "Diagnoser", title: str = "Model") -> str:

@@ -12,10 +12,10 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array, Schema
 from offnormal.core.verdict import Verdicts
-from offnormal.ingest import ReadSettings
-from offnormal.runtime.diagnoser import Diagnoser
-from offnormal.runtime.monitor import Monitor
-from offnormal.runtime.tables import verdict_records
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.monitor import Monitor
+from offnormal.reader import ReadSettings
+from offnormal.report.tables import verdict_records
 from offnormal.service.events import EventLog
 from offnormal.service.journal import Journal, by_name, check_successor, layout_of, rearranged
 from offnormal.service.pace import Holds, Pace, Rate

@@ -6,10 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 
-from offnormal import ingest
+from offnormal import reader
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
-from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.method.diagnoser import Diagnoser
 from offnormal.service.replay import replay
 from offnormal.service.server import serve
 from offnormal.service.settings import Settings
@@ -20,7 +20,7 @@ SECONDS = 120  # that the longest file takes to play
 def show_live(model: Path, files: list[Path], folder: Path) -> None:
     """Serve the model on a free loopback port and play each file in as an asset, until interrupted."""
     diagnoser = Diagnoser.load(model)
-    runs = ingest.read(files, ingest.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
+    runs = reader.read(files, reader.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
     rate = max(map(len, runs)) / SECONDS
 
     def play(run: Run, address: str) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array, Schema
 from offnormal.core.verdict import Verdicts
-from offnormal.ingest import match, reading
+from offnormal.reader import match, reading
 from offnormal.service.samples import units_differ
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Clock
-from offnormal.ingest import match
-from offnormal.runtime.diagnoser import Diagnoser
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.reader import match
 from offnormal.service.journal import check_successor, layout_of
 from offnormal.service.settings import Settings
 

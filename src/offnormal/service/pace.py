@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import GAP, Array
-from offnormal.ingest import SAME
+from offnormal.reader import SAME
 
 STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
 

@@ -12,7 +12,7 @@ import httpx
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
-from offnormal.ingest import format_time
+from offnormal.reader import format_time
 from offnormal.service.settings import checked_url, environment_token, is_remote
 
 BATCH_VALUES = 25_000  # in one request

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 
-from offnormal.ingest import match
+from offnormal.reader import match
 from offnormal.service import bodies
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Batch, Refusal

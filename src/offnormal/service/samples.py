@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field, WithJsonSchema
 
 from offnormal.core.run import Array, Clock, Schema
-from offnormal.ingest import ReadSettings, drop_sentinels, is_missing, match, reading, split_unit, unit_key
+from offnormal.reader import ReadSettings, drop_sentinels, is_missing, match, reading, split_unit, unit_key
 from offnormal.service.times import read_time
 
 _PLAIN = re.compile(r"\s*-?[0-9]+\.[0-9]+\s*")

@@ -1,4 +1,4 @@
-"""One time to text and back. `ingest.format_time` does columns; for a single time it costs as much as judging a row."""
+"""One time to text and back. `reader.format_time` does columns; for a single time it costs as much as judging a row."""
 
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.ndimage import binary_dilation, binary_propagation
 
 from offnormal.core.run import Array
-from offnormal.runtime.baseline import FARTHEST, Baseline, Residuals
-from offnormal.runtime.linear import BLOCKS, views
+from offnormal.method.baseline import FARTHEST, Baseline, Residuals
+from offnormal.method.linear import BLOCKS, views
 from offnormal.train.limits import WANDERS, drift, limits, strange
 from offnormal.train.modes import find_modes
 from offnormal.train.relations import FOLDS, fit_relation, given_the_rest, in_folds, news

@@ -11,11 +11,11 @@ import numpy as np
 
 from offnormal.core.run import Array, Run
 from offnormal.core.summary import Summary
-from offnormal.runtime import archive
-from offnormal.runtime.alarm import AlarmRules
-from offnormal.runtime.diagnoser import Diagnoser
-from offnormal.runtime.sensors.records import SUSPICION
-from offnormal.runtime.voters import Network
+from offnormal.method import archive
+from offnormal.method.alarm import AlarmRules
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.sensors.records import SUSPICION
+from offnormal.method.voters import Network
 from offnormal.train.baseline import fit_baseline
 from offnormal.train.history import History, gather
 from offnormal.train.process import fit_process
@@ -87,7 +87,7 @@ def _check_names(settings: FitSettings) -> None:
     """A misspelt name is refused before the work, not after it."""
     if (settings.process_model, settings.sensor_model, settings.device) != ("default", "default", "auto"):
         from offnormal import nets
-        from offnormal.train.loop import choose_device
+        from offnormal.nets.loop import choose_device
 
         choose_device(settings.device)
         if settings.process_model != "default":

@@ -10,8 +10,8 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema, after_gap, overflowed, spans
 from offnormal.core.summary import Period
-from offnormal.ingest import format_time, quiet_rows
-from offnormal.runtime.condition import RunCondition, find_channel
+from offnormal.method.condition import RunCondition, find_channel
+from offnormal.reader import format_time, quiet_rows
 from offnormal.train.settings import FitSettings
 
 HEALTHY_CELLS, FAULT_CELLS = 6_000_000, 500_000  # rows times channels kept of a label, at most

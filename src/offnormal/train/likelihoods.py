@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from offnormal.core.run import Array
-from offnormal.runtime.likelihoods import FAR, Likelihoods
-from offnormal.runtime.linear import BLOCKS
+from offnormal.method.likelihoods import FAR, Likelihoods
+from offnormal.method.linear import BLOCKS
 from offnormal.train.baseline import FINEST, HELD
 from offnormal.train.relations import FOLDS, Candidates, fit_relation, news
 

@@ -5,8 +5,8 @@ from scipy.ndimage import binary_dilation, binary_propagation
 from scipy.special import ndtri, stdtrit
 
 from offnormal.core.run import Array, spans
-from offnormal.runtime.baseline import JITTER_SPAN, LEVEL_SPAN
-from offnormal.runtime.linear import smooth
+from offnormal.method.baseline import JITTER_SPAN, LEVEL_SPAN
+from offnormal.method.linear import smooth
 from offnormal.train.relations import FOLDS
 
 LEAST_LEVEL, LEAST_JITTER = 0.35, 0.45  # per unit of the normal quantile: a change inside the noise is no alarm

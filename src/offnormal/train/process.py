@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offnormal.core.run import Array, spans
-from offnormal.runtime.baseline import Residuals
-from offnormal.runtime.findings import DISAGREES
-from offnormal.runtime.likelihoods import Fits, Likelihoods
-from offnormal.runtime.linear import views
-from offnormal.runtime.process import Opinions, ProcessModel
-from offnormal.runtime.voters import Forest, Network, signals
+from offnormal.method.baseline import Residuals
+from offnormal.method.findings import DISAGREES
+from offnormal.method.likelihoods import Fits, Likelihoods
+from offnormal.method.linear import views
+from offnormal.method.process import Opinions, ProcessModel
+from offnormal.method.voters import Forest, Network, signals
 from offnormal.train.baseline import FittedBaseline
 from offnormal.train.history import History
 from offnormal.train.likelihoods import fit_likelihoods

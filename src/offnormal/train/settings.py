@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from offnormal.ingest.settings import Names
-from offnormal.train.options import Training
+from offnormal.core.training import Training
+from offnormal.reader.settings import Names
 
 
 class FitSettings(BaseModel):

@@ -8,8 +8,8 @@ import numpy as np
 from offnormal.core.run import Array, Schema, spans
 from offnormal.core.summary import Summary
 from offnormal.core.verdict import State
-from offnormal.runtime.alarm import AlarmRules, Alarms, Signs
-from offnormal.runtime.events import LINGER
+from offnormal.method.alarm import AlarmRules, Alarms, Signs
+from offnormal.method.events import LINGER
 from offnormal.train.history import History
 from offnormal.train.process import FittedProcess
 

@@ -4,8 +4,8 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from offnormal.core.run import Array
-from offnormal.runtime.voters import SIGNALS, SPANS, Forest, Network, features, padded
-from offnormal.train.options import Training
+from offnormal.core.training import Training
+from offnormal.method.voters import SIGNALS, SPANS, Forest, Network, features, padded
 from offnormal.train.relations import FOLDS
 
 TREES = 120
@@ -30,9 +30,9 @@ def fit_network(
 ) -> tuple[Network, Array, list[dict[str, float]]]:
     """A registered network, its votes for the validation rows (NaN for others), and its learning curve."""
     from offnormal import nets
-    from offnormal.train.examples import Examples
-    from offnormal.train.export import export
-    from offnormal.train.loop import train_network
+    from offnormal.nets.examples import Examples
+    from offnormal.nets.export import export
+    from offnormal.nets.loop import train_network
 
     window, count = nets.entry(name, "process").window, rows.shape[1] // SIGNALS
     stacked, ends = padded(rows, fresh, np.zeros((window - 1, 2 * count), np.float32))

@@ -17,10 +17,10 @@ from torch import nn
 
 from offnormal import nets
 from offnormal.core.run import Array
+from offnormal.core.training import Training
+from offnormal.nets.examples import Batches, Examples
+from offnormal.nets.loop import outputs_of, train_network
 from offnormal.nets.registry import Task, built_in
-from offnormal.train.examples import Batches, Examples
-from offnormal.train.loop import outputs_of, train_network
-from offnormal.train.options import Training
 
 PATIENCE = 15  # epochs without a gain on validation, after which a network counts as converged
 EMBEDDED = 500  # test windows in a t-SNE

@@ -17,7 +17,7 @@ from offnormal.core.verdict import State
 from offnormal.datasets import cstr, tennessee
 from offnormal.datasets.recording import labels_of
 from offnormal.nets.dmca_bigrun import DMCABiGRUN
-from offnormal.train.examples import Batches, Examples
+from offnormal.nets.examples import Batches, Examples
 
 SLOW_TO_SHOW, SLOW_ROWS = (3, 4, 5), 30  # CSTR faults that need this many rows to leave the noise
 HARD_FAULTS = (8, 11, 13, 16)  # the TE faults that the paper finds easy to confuse

@@ -13,7 +13,7 @@ from offnormal.core.run import Array
 from offnormal.datasets import catalog, cycles
 from offnormal.datasets.faults import PAPER_KINDS, Windows, paper_fault, paper_windows
 from offnormal.datasets.mox import CO_STEP, SENSORS
-from offnormal.train.examples import Examples
+from offnormal.nets.examples import Examples
 
 MIXTURES = "mixtures"  # the paper's second data set; the others are `cycles.SETS`
 FAULT_NAMES = ("healthy", "broken circuit", "bias", "spike", "noise", "gain")  # the paper's words

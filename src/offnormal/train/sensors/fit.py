@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.run import Array, Schema
-from offnormal.runtime.sensors import SensorModel
-from offnormal.runtime.sensors.agreement import BACKED
-from offnormal.runtime.sensors.signal import smoothing
-from offnormal.train.options import Training
+from offnormal.core.training import Training
+from offnormal.method.sensors import SensorModel
+from offnormal.method.sensors.agreement import BACKED
+from offnormal.method.sensors.signal import smoothing
 from offnormal.train.sensors.habits import drop_glitches, learn_habits, learn_pace, peak_of, running_mean, usual_peak
 from offnormal.train.sensors.panels import learn_panels, relatives
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.signal import lfilter
 
 from offnormal.core.run import Array, Schema
-from offnormal.runtime.sensors.records import HABITS
-from offnormal.runtime.sensors.signal import LASTING, ROUGH_ROWS
+from offnormal.method.sensors.records import HABITS
+from offnormal.method.sensors.signal import LASTING, ROUGH_ROWS
 
 BLOCKS = 16
 LEAST_PACE = 24.0  # rows; fewer would leave the running means too noisy

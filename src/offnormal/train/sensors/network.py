@@ -6,14 +6,14 @@ import numpy as np
 
 from offnormal import nets
 from offnormal.core.run import Array
+from offnormal.core.training import Training
 from offnormal.datasets.faults import PAPER_KINDS, Windows, draw_windows, fault, paper_windows
-from offnormal.runtime.sensors import SensorModel
-from offnormal.runtime.sensors.network import LARGEST, Network, read
-from offnormal.runtime.sensors.records import KINDS
-from offnormal.train.examples import Examples
-from offnormal.train.export import export
-from offnormal.train.loop import train_network
-from offnormal.train.options import Training
+from offnormal.method.sensors import SensorModel
+from offnormal.method.sensors.network import LARGEST, Network, read
+from offnormal.method.sensors.records import KINDS
+from offnormal.nets.examples import Examples
+from offnormal.nets.export import export
+from offnormal.nets.loop import train_network
 
 DEFAULT = "shape-net"
 ERRATIC = ("spikes", "noise", "dropouts")  # what the default network may call a suspect

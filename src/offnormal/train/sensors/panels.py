@@ -3,7 +3,7 @@
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.runtime.sensors.panel import Panels
+from offnormal.method.sensors.panel import Panels
 
 SEATS = 4  # on each of two benches, so that a channel is still backed when its best predictors fail
 RIDGE = 0.005  # the variance by which any member may be wrong: it spreads the weight over several

@@ -1,0 +1,128 @@
+"""What one cell holds: a number however it is spelled, a state's word, or missing data. Live values come here too."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import Array
+from offnormal.reader.names import PREFIXES, UNIT, clean
+from offnormal.reader.settings import ReadSettings
+
+SENTINELS = (-200, -999, -999.25, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -9999.99, -32768, -99999, -999999)
+_PAIRS = "off/on false/true no/yes closed/open stopped/running stop/run inactive/active disabled/enabled"
+SWITCHES = tuple(tuple(pair.split("/")) for pair in _PAIRS.split())
+BLANKS = frozenset(
+    {"", "nan", "-nan", "null", "na", "n/a", "<na>", "nat", "-", "--", "---", "\u2013", "\u2014", "?", "."}
+)
+CUT_SHORT = "resize to show all values"
+MISSING = (
+    r"#[a-z].*|[-+]?inf(inity)?|\*+|\[-\d+\].*|bad( .*)?|no ?(data|result|sample|value|good data).*|i/o timeout|timeout"
+    r"|shutdown|(comm|calc|unit|i/o) (fail|error|down).*|intf shut|scan (off|timeout)|pt created|configure|missing"
+    rf"|not connect(ed)?|(over|under) ?range|out of serv(ice)?|arc off-line|invalid( .*)?|err(or)?|{CUT_SHORT}"
+)
+_MISSING = re.compile(MISSING)
+_SPACED = r"[.,'\u2019 ]"
+_NUMBER = re.compile(
+    rf"(\()?([-+\u2212\u2013])? ?([0-9]+(?:{_SPACED}[0-9]+)*\.?|[.,][0-9]+)(?:[eEdD]([-+]?[0-9]{{1,3}}))?(?(1)\)) ?(.*)"
+)
+_WHOLE = re.compile(r"[0-9]*|[1-9][0-9]{0,2}(?:\D[0-9]{2,3})*\D[0-9]{3}")
+_EITHER = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or thousands
+_PROOF = (  # of the mark {0} against the other mark {1}
+    r"(?m)^ ?[-+\u2212]?(?:(?:0|\d{{4,}}|\d+[{1}' ][\d{1}' ]*){0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))"
+    r"(?:[eE][-+]?\d+| ?[%°]\w?)? ?$"
+)
+_NARROW = {0xFF00 + code: 0x20 + code for code in range(1, 95)}  # full-width digits and signs
+
+
+def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | None:
+    """The mark that these cells prove: empty where either mark is a decimal one, and None where nothing shows."""
+    text = "\n".join(cell for cell in cells if len(cell) < 40)
+    point = bool(re.search(_PROOF.format(r"\.", ","), text))
+    if "," in text and re.search(_PROOF.format(",", "."), text):
+        return "" if point else ","
+    return "." if point else "" if separator == ";" else None
+
+
+def number(text: str, decimal: str | None = "") -> tuple[float, str] | None:
+    """The number in a clean cell, and the unit after it. With no `decimal`, `1,234` is refused."""
+    text = text.translate(_NARROW)
+    signed = f"-{text[:-1]}" if text.endswith("-") else text
+    found = _NUMBER.fullmatch(signed) if len(text) < 80 else None
+    if not found or (found[5] and not UNIT.fullmatch(found[5])):
+        return None
+    bracket, sign, digits, exponent, unit = found.groups()
+    marks = re.findall("[.,]", digits)
+    point = marks[-1] if marks and marks.count(marks[-1]) == 1 else None
+    if _EITHER.fullmatch(digits):
+        if decimal is None and point == ",":
+            raise InputError(f'the comma in {text!r} may mark decimals or thousands. Set decimal = "," or "."')
+        point = point if not decimal or decimal == point else None
+    whole, _, fraction = digits.partition(point) if point else (digits, "", "")
+    if not _WHOLE.fullmatch(whole) or not (fraction or "0").isdigit():
+        return None
+    value = float(f"{re.sub(_SPACED, '', whole)}.{fraction}e{exponent or 0}")
+    return (-value if bracket or sign not in (None, "+") else value), unit
+
+
+def rescaled(value: float, unit: str, to: str) -> float | None:
+    """A value in the same unit with another prefix, as kW to W. None where it is another unit."""
+    if unit == to or not unit or not to:
+        return value
+    for cut, other in ((0, 1), (1, 0), (1, 1)):
+        if unit[cut:] == to[other:] != "" and {unit[:cut], to[:other]} <= PREFIXES.keys():
+            return float(f"{value * PREFIXES[unit[:cut]] / PREFIXES[to[:other]]:.15g}")
+    return None
+
+
+def is_missing(text: str) -> bool:
+    """Whether this is how a historian or a spreadsheet says that it has no value."""
+    word = text[:200].strip().casefold()
+    return word in BLANKS or bool(_MISSING.fullmatch(word))
+
+
+def state_code(word: str, words: Sequence[str]) -> float:
+    """The number of a word in lower case among a channel's states. Any switch's words fit any other switch."""
+    if word in words:
+        return float(words.index(word))
+    if tuple(words) in SWITCHES:
+        return next((float(pair.index(word)) for pair in (*SWITCHES, ("0", "1")) if word in pair), math.nan)
+    return math.nan
+
+
+def among(values: Array, marks: Sequence[float]) -> Array:
+    """Which values are one of `marks`, also after a passage through 32 bits."""
+    with np.errstate(over="ignore"):
+        return np.isin(values, [*marks, *np.array(marks, np.float32).tolist()])
+
+
+def drop_sentinels(values: Array, settings: ReadSettings | None = None) -> Array:
+    """Live values with NaN for sentinels and infinities. A register's overflow stays."""
+    values = np.asarray(values, float)
+    if settings and settings.sentinels is not None:
+        return np.where(among(values, settings.sentinels) | np.isinf(values), np.nan, values)
+    doubtful = (values <= max(SENTINELS)) | (values == np.inf)
+    return np.where(among(values, SENTINELS) | np.isinf(values), np.nan, values) if doubtful.any() else values
+
+
+def reading(value: Any, settings: ReadSettings | None = None, words: Sequence[str] = (), unit: str = "") -> float:
+    """One live value as a file's cell would be read: a reading, or NaN. `words` and `unit` are the channel's."""
+    if isinstance(value, bool | np.bool_):
+        return float(value) if not words else state_code(str(value).lower(), words)
+    if not isinstance(value, Real):
+        text = clean(str(value)[:200])
+        if words:
+            return state_code(text.casefold(), words)
+        found = number(text, (settings and settings.decimal) or ".")
+        value = rescaled(*found, unit) if found else None
+    if value is None or not (abs(value) < 1e308 if isinstance(value, int) else math.isfinite(value)):
+        return math.nan
+    if words:
+        return state_code(f"{float(value):g}", words)
+    if value > max(SENTINELS) and not (settings and settings.sentinels):
+        return float(value)
+    return float(drop_sentinels(np.float64(value), settings))  # type: ignore[arg-type]

@@ -1,0 +1,63 @@
+"""A first look at a table's columns, from which each step of the layout takes those that it recognises."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from offnormal.core.run import Array
+from offnormal.reader.header import kind
+from offnormal.reader.names import clean, distinct, find, gist, match
+from offnormal.reader.settings import ReadSettings
+from offnormal.reader.table import LINE, Table
+
+
+class Glance:
+    """Columns are given by their place. Those that `wanted` names are `kept`: channels, whatever they look like."""
+
+    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str] = ()) -> None:
+        self.table, self.settings, self.wanted = table, settings, tuple(dict.fromkeys(wanted))
+        self.names, self.gists = distinct(table.names), [gist(name) for name in table.names]
+        self.cells = table.head.drop(LINE).get_columns()
+        self.samples = [[clean(str(cell)) for cell in cells.drop_nulls().head(9)] for cells in self.cells]
+        self.kinds = [_kind(sample) for sample in self.samples]
+        self.kept = {j for j in match(self.names, self.wanted) if j is not None and table.names[j]}
+        self.free = list(range(len(self.names)))
+
+    def take(self, columns: list[int]) -> list[int]:
+        """These columns have their use, and are no longer free."""
+        taken = set(columns)
+        self.free = [j for j in self.free if j not in taken]
+        return columns
+
+    def first(self, pattern: str, *kinds: str) -> int | None:
+        """The first free column with such a name, and, if any are given, of one of these kinds."""
+        fitting = (j for j in self.free if not kinds or self.kinds[j] in kinds)
+        return next((j for j in fitting if re.fullmatch(pattern, self.gists[j])), None)
+
+    def given(self, setting: str) -> int | None:
+        """The column that a setting names."""
+        name = getattr(self.settings, setting)
+        return find(self.names, name, setting, self.table.place) if name else None
+
+    def steps(self, j: int) -> Array:
+        """From each of a column's first numbers to the next."""
+        cells = self.cells[j].head(2000)
+        cells = cells.str.strip_chars().str.replace(",", ".") if cells.dtype == pl.String else cells
+        numbers = cells.cast(pl.Float64, strict=False).to_numpy()
+        return np.diff(numbers[np.abs(numbers) < 1e19])
+
+    def tells_apart(self, j: int, time: list[int]) -> bool:
+        """Whether times repeat, and this column tells their rows apart."""
+        head = self.table.head
+        return bool(time) and head[:, [*{*time, j}]].n_unique() > 1.3 * head[:, [*{*time}]].n_unique()
+
+
+def _kind(sample: list[str]) -> str:
+    """What most cells hold. A column with any numbers in it holds numbers."""
+    kinds = Counter(map(kind, sample))
+    if kinds["time"] > kinds["number"] and 2 * kinds["time"] >= kinds["word"]:
+        return "time"
+    return "number" if kinds["number"] else "word" if kinds["word"] or kinds["missing"] else ""

@@ -1,0 +1,157 @@
+"""Runs with their own channels, states and period to those of a model, or to what all of them share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+
+import numpy as np
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import GAP, Array, Clock, Run, Schema
+from offnormal.reader import limits
+from offnormal.reader.align import SAME, commonest
+from offnormal.reader.cells import SWITCHES, state_code
+from offnormal.reader.names import listed, match, unit_key
+from offnormal.reader.table import NotData
+
+
+def shared_schema(outlines: Sequence[tuple[Run, int]], period: float | None) -> Schema:
+    """Every channel and state of these runs, each with its number of rows, at a period that all can give."""
+    units: dict[str, str] = {}
+    states: dict[str, set[str]] = {}  # of every channel
+    numeric = set()
+    for run, _ in outlines:
+        channels = list(states)
+        for name, place in zip(run.channels, match(channels, run.channels), strict=True):
+            known = name if place is None else channels[place]
+            states.setdefault(known, set()).update(run.states.get(name, ()))
+            if name in run.units:
+                units.setdefault(known, run.units[name])
+            if name not in run.states:
+                numeric.add(known)
+    if len(states) > limits.CHANNELS:
+        raise InputError(f"The files have more than {limits.CHANNELS:,} channels in all. Choose some with channels.")
+    order = next((run.clock.date_order for run, _ in outlines if run.clock.date_order), None)
+    clock = replace(outlines[0][0].clock, date_order=order)
+    usual = commonest((run.period, rows) for run, rows in outlines)
+    slowest = max((run.period for run, _ in outlines if SAME * usual < run.period <= GAP * usual), default=usual)
+    period = period if period and clock.kind != "rows" else slowest
+    worded = {name: _ordered(words) for name, words in states.items() if name not in numeric}
+    return Schema(tuple(states), period if period > 0 else 1.0, clock, units, worded)
+
+
+def _ordered(words: set[str]) -> tuple[str, ...]:
+    switches = [pair for pair in SWITCHES if words >= set(pair)]
+    return switches[0] if 2 * len(switches) >= len(words) else tuple(sorted(words))
+
+
+def without(schema: Schema, names: Sequence[str]) -> Schema:
+    units = {name: unit for name, unit in schema.units.items() if name not in names}
+    states = {name: words for name, words in schema.states.items() if name not in names}
+    return replace(
+        schema, channels=tuple(one for one in schema.channels if one not in names), units=units, states=states
+    )
+
+
+class Matcher:
+    """Puts the chunks of one outline in a schema's terms. A model's schema is `fixed`, and needs half its channels.
+
+    `period` is the schema's on the outline's clock, and `pace` that of the rows which come when it is asked for.
+    """
+
+    def __init__(self, outline: Run, pace: Callable[[float], float], schema: Schema, place: str, fixed: bool) -> None:
+        self.outline, self.schema, self.place, self.notes = outline, schema, place, list[str]()
+        self.clock = replace(outline.clock, date_order=outline.clock.date_order or schema.clock.date_order)
+        bare = any(all(name.startswith("column_") for name in one.channels) for one in (outline, schema))
+        self._places = self._by_order() if bare and fixed else self._by_name(fixed)
+        self._codes: dict[int, Array] = {}
+        self.quiet: dict[str, float] = {}  # the schema's, under the outline's names
+        for at, j in enumerate(self._places):
+            if j is not None:
+                self._check_unit(outline.channels[j], schema.channels[at])
+                if quiet := schema.quiet.get(schema.channels[at]):
+                    self.quiet[outline.channels[j]] = quiet
+                self._match_states(at, outline.states.get(outline.channels[j], ()))
+        period = _period_on(outline.clock, schema)
+        if period is None and outline.clock.kind != schema.clock.kind:
+            self.notes.append("The sampling period cannot be compared with the model's, and is taken to be the same.")
+        self.period = period or (outline.period if outline.period > 0 else 1.0)
+        self.pace = pace(self.period)
+        self._check_period()
+
+    def __call__(self, chunk: Run) -> Run:
+        values, schema = chunk.values, self.schema
+        if self._places != list(range(len(chunk.channels))) or self._codes:
+            values = np.ascontiguousarray(values[:, [j or 0 for j in self._places]], float)
+            values[:, [j is None for j in self._places]] = np.nan
+        for at, codes in self._codes.items():
+            known = np.isin(values[:, at], np.arange(len(codes) - 1))
+            values[:, at] = codes[np.where(known, values[:, at], -1).astype(int)]
+        return replace(
+            chunk, channels=schema.channels, values=values, clock=self.clock, units=schema.units, states=schema.states
+        )
+
+    def _by_name(self, fixed: bool) -> list[int | None]:
+        own, channels = self.outline.channels, self.schema.channels
+        places = match(own, channels)
+        absent = [name for name, j in zip(channels, places, strict=True) if j is None]
+        extra = [own[j] for j in sorted(set(range(len(own))) - set(places))]
+        close = ((name, get_close_matches(name, extra, 1, 0.8)) for name in absent[:20])
+        cure = next((f" Rename {found[0]!r} if it is {name!r}." for name, found in close if found), "")
+        if fixed and 2 * len(absent) > len(channels):
+            raise (NotData if len(absent) == len(channels) else InputError)(
+                f"{self.place} has only {len(channels) - len(absent)} of the {len(channels)} channels of the model. "
+                f"It lacks {listed(absent)}.{cure or ' Check that the data and the model are of one plant.'}"
+            )
+        if absent:
+            self.notes.append(f"Absent, and so missing data throughout: {listed(absent)}.{cure}")
+        if extra and fixed:
+            self.notes.append(f"Ignored, as the model does not know them: {listed(extra)}.")
+        return places
+
+    def _by_order(self) -> list[int | None]:
+        own, channels = self.outline.channels, self.schema.channels
+        if len(own) != len(channels):
+            raise NotData(
+                f"{self.place} has {len(own)} channels and the model {len(channels)}, and without names they cannot "
+                "be matched. Give both a header, or the same columns."
+            )
+        if own != channels:
+            self.notes.append("Channels without names were matched by their order.")
+        return list(range(len(own)))
+
+    def _check_unit(self, name: str, channel: str) -> None:
+        own, known = self.outline.units.get(name), self.schema.units.get(channel)
+        if own and known and unit_key(own) != unit_key(known):
+            raise InputError(
+                f"{self.place}: {name!r} is in {own}, but the model has it in {known}. "
+                f"Convert it, or spell the unit {known} if the two are the same."
+            )
+
+    def _match_states(self, at: int, own: tuple[str, ...]) -> None:
+        channel = self.schema.channels[at]
+        if own != (words := self.schema.states.get(channel, ())):
+            spelled = own or ("0", "1")
+            self._codes[at] = codes = np.array([*(state_code(word, words or SWITCHES[0]) for word in spelled), np.nan])
+            if unknown := [word for word, code in zip(spelled, codes, strict=False) if np.isnan(code)]:
+                self.notes.append(f"Unknown states of {channel!r} are missing data: {listed(unknown)}.")
+
+    def _check_period(self) -> None:
+        """Slower rows are refused: a healthy plant moves too far between them, and repeats look like stuck sensors."""
+        unit = " s" if self.clock.kind == "dated" or self.clock.seconds == 1 else ""
+        own, wanted = f"{self.pace:g}{unit}", f"{self.period:g}{unit}"
+        if self.pace > SAME * self.period:
+            raise InputError(
+                f"{self.place} has a sampling period of {own}, but the model's is {wanted}. "
+                f"Export it at {wanted}, or fit with period = {self.pace:g} under [read]."
+            )
+        if self.pace * SAME <= self.period:
+            self.notes.append(f"The sampling period is {own}. One row was kept for each {wanted} (setting: period).")
+
+
+def _period_on(clock: Clock, schema: Schema) -> float | None:
+    """The schema's period in the units of another clock, and None where the two cannot be compared."""
+    own, other = (1.0 if one.kind == "dated" else one.seconds for one in (clock, schema.clock))
+    if own and other:
+        return schema.period * other / own
+    return schema.period if clock.kind == schema.clock.kind == "numeric" else None

@@ -1,0 +1,63 @@
+"""Quality columns, and which of their cells say that a reading is bad."""
+
+import re
+from collections import Counter
+
+import polars as pl
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import Array
+from offnormal.reader.cells import is_missing
+from offnormal.reader.glance import Glance
+from offnormal.reader.labels import label_key
+from offnormal.reader.names import channel_key, listed
+from offnormal.reader.table import Table, texts
+
+QUALITY = re.compile(r"(?i)(.*?)[ ._:/-]{0,3}(quality|validity|status|(?<![a-z])(?:q|qc|flag|is ?good))(?: ?code)?")
+_GOOD = re.compile(r"good.*|ok|valid|normal|")
+_BAD = re.compile(r"(bad|uncertain|questionable|suspect|stale|doubtful|fail|not).*")
+
+
+def take_qualities(glance: Glance) -> dict[int, int]:
+    """The quality column of each reading that has one. `Pump Status` in 0 and 1, or a product's `Quality`, is none."""
+    names, given = glance.table.names, bool(glance.settings.good_quality)
+    owners = {channel_key(re.sub(r"(?i)[ ._]value$", "", names[j])): j for j in glance.free if names[j]}
+    counts, found = Counter(names), {}
+    for j in glance.free:
+        if j not in glance.kept and (named := QUALITY.fullmatch(names[j][:300])):
+            owner = owners.get(channel_key(named[1]))
+            worded = any(re.match("(?i)good|bad|uncertain", cell) for cell in glance.samples[j])
+            coded = named[2].lower() in ("quality", "validity") and (given or owner is not None or counts[names[j]] > 1)
+            if worded or coded or (given and not named[1]):
+                found[j] = (
+                    [owner] if owner is not None else [j - 1] if named[1] or counts[names[j]] > 1 else glance.free
+                )
+    glance.take(list(found))
+    return {owner: j for j, owned in found.items() for owner in owned}
+
+
+class Quality:
+    """Words are understood. Numbers contradict each other between systems, so they are never guessed."""
+
+    def __init__(self, table: Table, good: tuple[str, ...]) -> None:
+        self.table, self.good = table, {label_key(word) for word in good}
+        self.codes: dict[str, None] = {}
+
+    def bad(self, block: pl.DataFrame, column: int) -> Array:
+        cells = texts(block.to_series(column)).fill_null("")
+        name = self.table.names[column]
+        return cells.is_in([word for word in cells.unique() if self._is_bad(label_key(word), name)]).to_numpy()
+
+    def _is_bad(self, word: str, name: str) -> bool:
+        if word in self.good or _GOOD.fullmatch(word):
+            return False
+        if self.good or _BAD.fullmatch(word) or is_missing(word):
+            return True
+        self.codes[word] = None
+        if len(self.codes) > 1:
+            raise InputError(
+                f"{self.table.place}: the quality in {name!r} is {listed(sorted(self.codes))}, and systems differ on "
+                "which is good. Set good_quality under [read], such as good_quality = [192]."
+            )
+        self.table.note(f"The only quality code is {word!r}, which was taken as good (setting: good_quality).")
+        return False

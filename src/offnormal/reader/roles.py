@@ -1,0 +1,131 @@
+"""The columns that are not sensors: labels, names of runs, counters, remarks, and those that settings leave out."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from offnormal.reader.cells import SWITCHES
+from offnormal.reader.columns import Role
+from offnormal.reader.glance import Glance
+from offnormal.reader.labels import label_key
+from offnormal.reader.names import channel_key, gist, listed, split_unit
+from offnormal.reader.settings import ReadSettings
+from offnormal.reader.time_columns import CALENDAR
+
+RUN = r"(run|simulation run|trial|experiment|batch|asset|turbine|machine|engine|device|equipment|unit)"
+RUN += r"( (id|no|nr|num|number|name))?"
+REMARKS = r"description|comments?|notes?|message|remarks?"
+REPAIR = ["repaired", "uncertainty"]  # the last columns of our own repaired.csv
+_STATES = {"idle", "standby", *(word for pair in SWITCHES for word in pair)}
+_COUNTER = r"|#|n|i|no|nr|id|idx|index|row( (id|no|num|number))?|rec(ord)?( no)?|sample( (no|number))?|seq|unnamed 0"
+_LABEL = re.compile(
+    r"(is |has )?(fault|faulty|anomaly|anomalous|abnormal|label|failure|attack|change ?point|outlier)s?"
+    r"( (id|no|num|number|code|type|name|class|label|flag|state|status|mode))?|.*ground truth|.* label|normal attack"
+    r"|machine (status|failure)"
+)
+
+
+def role_of(name: str, settings: ReadSettings, wanted: tuple[str, ...]) -> Role | None:
+    """What a column or a tag is by its name, and None if the settings leave it out. `wanted` names channels."""
+    if settings.label_column and is_among(name, (settings.label_column,)):
+        return "label"
+    if is_among(name, settings.ignore):
+        return None
+    if _LABEL.fullmatch(gist(name)) and not is_among(name, wanted):
+        return "suspect"
+    return "reading" if not settings.channels or is_among(name, settings.channels) else None
+
+
+def is_among(name: str, given: tuple[str, ...]) -> bool:
+    """Whether a setting names this column, with or without its unit."""
+    return bool(given) and not _keys(given).isdisjoint(map(channel_key, (name, split_unit(name)[0])))
+
+
+@lru_cache(maxsize=8)
+def _keys(names: Sequence[str]) -> frozenset[str]:
+    return frozenset(map(channel_key, names))
+
+
+def take_labels(glance: Glance) -> dict[int, Role]:
+    roles: dict[int, Role] = {}
+    for j, name in enumerate(glance.names):
+        role = role_of(name, glance.settings, glance.wanted)
+        if role == "reading" and j not in glance.kept and _looks_like_labels(glance, j):
+            role = "suspect"
+        if role in ("label", "suspect"):
+            roles[j] = role
+    glance.take(list(roles))
+    return roles
+
+
+def _looks_like_labels(glance: Glance, j: int) -> bool:
+    """A vague name over cells that say `normal`. In a long table, a status is a quality."""
+    vague = (
+        "class",
+        "target",
+        "state",
+        "condition",
+        "health",
+        "diagnosis",
+        *["status"] * ("value" not in glance.gists),
+    )
+    if glance.gists[j] not in vague:
+        return False
+    words = {label_key(str(cell)) for cell in glance.cells[j].drop_nulls().unique().head(100)}
+    return bool(words & {"normal", "healthy"}) or (glance.gists[j] in vague[:2] and bool(words) and words <= {"0", "1"})
+
+
+def take_run(glance: Glance, time: list[int]) -> int | None:
+    """A column that tells assets or trials apart: its name says so, and it changes as no reading does."""
+    found = glance.given("run_column")
+    if glance.settings.run_column is None:
+        named = (j for j in glance.free if j not in glance.kept and re.fullmatch(RUN, glance.gists[j]))
+        found = next((j for j in named if _names_runs(glance, j, time)), None)
+    if found is not None:
+        glance.take([found])
+        glance.table.note(f"Each value of {glance.names[found]!r} is a run (setting: run_column).")
+    return found
+
+
+def _names_runs(glance: Glance, j: int, time: list[int]) -> bool:
+    cells = glance.cells[j].drop_nulls()
+    values = cells.unique()
+    if len(values) > max(len(cells) / 3, 1) or (glance.gists[j], glance.kinds[j]) == ("unit", "word"):
+        return False
+    words = {label_key(str(value)) for value in values}
+    switch = words <= {"0", "1"} or not words.isdisjoint(_STATES)  # `Machine` may say what it does, not which it is
+    counted = " " in glance.gists[j] and glance.kinds[j] == "number"  # `Run` may be a pump's, but `Run no` is not
+    ordered = len(cells.rle()) == len(values) or glance.kinds[j] == "word"
+    follows_on = bool(time) and glance.gists[j].startswith("batch")  # one batch after another is still one run
+    return glance.tells_apart(j, time) or (ordered and (counted or not switch) and not follows_on)
+
+
+def take_bookkeeping(glance: Glance, dated: bool) -> None:
+    """Row counters, further times, remarks, and the columns that a repair adds."""
+    names = [
+        *REPAIR * (glance.gists[-2:] == REPAIR),
+        *(*CALENDAR, "weekday", "week", "batch", "batch id", "batch no") * dated,
+    ]
+    dropped = [
+        j
+        for j in glance.free
+        if j not in glance.kept
+        and (
+            glance.kinds[j] == "time"
+            or glance.gists[j] in names
+            or re.fullmatch(REMARKS, glance.gists[j])
+            or _counts(glance, j)
+        )
+    ]
+    if glance.take(dropped):
+        names = [glance.names[j] for j in dropped]
+        glance.table.note(f"Counters, dates and remarks are not sensors: {listed(names)} (setting: keep).")
+
+
+def _counts(glance: Glance, j: int) -> bool:
+    sample = glance.samples[j]
+    if not all(re.fullmatch(r"\d+([.,]0*)?", cell) for cell in sample) or len(set(sample)) < 2:
+        return False
+    steps, named = glance.steps(j), re.fullmatch(_COUNTER, glance.gists[j])
+    steps = steps[steps != 0] if named else steps
+    return len(steps) >= (1 if named else 20) and max((steps == 1).mean(), (steps == -1).mean()) >= 0.8

@@ -1,0 +1,142 @@
+"""A table's time columns to one number a row."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import Array, Clock
+from offnormal.reader import stamps
+from offnormal.reader.columns import Column
+from offnormal.reader.names import gist, split_unit
+from offnormal.reader.settings import ReadSettings
+from offnormal.reader.table import Table, texts
+
+SECONDS = {"ms|msec|millis|milliseconds": 1e-3, "[uµμ]s|micros": 1e-6, "s|secs?|seconds?": 1.0, "min|minutes?": 60.0}
+SECONDS |= {"h|hrs?|hours?": 3600.0, "d|days?": 86_400.0}
+_MEANINGS = {"number": "plain numbers", "epoch": "a count since 1970 in UTC", "excel": "a spreadsheet's days"}
+_EXCEL_1970 = 25_569
+
+
+class AmbiguousDates(InputError):
+    """Day or month first: another file may settle it."""
+
+
+def seconds_in(name: str, unit: str = "") -> float | None:
+    """The seconds in one unit of a column of times, where its name says."""
+    word = (unit or split_unit(name)[1] or gist(name).rpartition(" ")[2]).casefold()
+    return next((seconds for words, seconds in SECONDS.items() if re.fullmatch(words, word)), None)
+
+
+class Timer:
+    """Reads the time that stands in `columns`: one, a date and a time of day, or year, month, day and so on."""
+
+    def __init__(self, table: Table, columns: Sequence[int], settings: ReadSettings) -> None:
+        self.table, self.columns, self.settings = table, columns, settings
+        self.name = " + ".join(table.names[j] for j in columns)
+        self.order: str | None = settings.date_order
+        digits = texts(table.head.to_series(columns[-1]).head(10_000 * (len(columns) == 2))).str.extract(r"^(\d{1,6})$")
+        self._clock_digits = max((len(cell) + len(cell) % 2 for cell in digits if cell), default=0)
+        self.form, self.clock = self._form(self.cells(table.head))
+
+    def cells(self, block: pl.DataFrame) -> pl.Series:
+        """The time of each row, as one cell."""
+        if len(self.columns) == 1:
+            cells = block.to_series(self.columns[0])
+            return texts(cells) if cells.dtype in (pl.String, pl.Time) else cells
+        day, *rest = (texts(block.to_series(j)).str.replace(r"( 00:00:00\.?0*|\.0)$", "") for j in self.columns)
+        if len(rest) == 1:  # a report may give the day only where it changes, and 09:05:00 as 90500
+            return day.forward_fill() + " " + rest[0].str.zfill(self._clock_digits)
+        for mark, part in zip("-- ::", rest, strict=False):
+            day = day + mark + part.str.zfill(2)
+        return day
+
+    def settle_order(self, known: str | None, by_sequence: bool = True) -> None:
+        """Decide whether day or month comes first: by the dates, the column's name, or the order `known` elsewhere."""
+        if self.form != "date" or self.order or re.match(r"\d{4}-", str(self.cells(self.table.head).drop_nulls()[0])):
+            return
+        blocks = (self.cells(block).cast(pl.String) for block in self.table.blocks())
+        orders, sample = stamps.open_orders(blocks, by_sequence)
+        hint = re.search(r"(?i)\b(dd\Wmm|mm\Wdd)\b", " ".join(chain([self.name], self.table.units)))
+        said = hint and ("dmy" if hint[1][0] in "dD" else "mdy")
+        self.order = orders[0] if len(orders) == 1 else next((one for one in (said, known) if one in orders), None)
+        if orders and not self.order:
+            raise AmbiguousDates(
+                f"{self.table.place}: dates such as {sample!r} in {self.name!r} can be read day first or month first. "
+                'Set date_order = "dmy" or "mdy" under [read] in a file given with --config.'
+            )
+
+    def explain(self) -> None:
+        """Note what was assumed."""
+        if meaning := _MEANINGS.get(self.form):
+            self.table.note(f"The time is {self.name!r}, read as {meaning} (settings: time_column, time_format).")
+        if self.form == "date" and self.order and not self.settings.date_order:
+            first = {"d": "day", "m": "month", "y": "year"}[self.order[0]]
+            self.table.note(f"Dates are read {first} first (setting: date_order).")
+
+    def read(self, block: pl.DataFrame) -> tuple[Array, Array]:
+        """The time on the file's clock, and how many seconds that clock is ahead of UTC. NaN where it is not known."""
+        cells, offset = self.cells(block), np.full(len(block), np.nan)
+        if self.form == "date":
+            return stamps.parse_dates(cells.cast(pl.String), self.order)
+        if self.form == "elapsed":
+            return stamps.parse_elapsed(cells), offset
+        if self.form == "duration":
+            return cells.dt.total_microseconds().to_numpy() / 1e6, offset
+        if self.form in ("typed", "pattern"):
+            return _within(*self._typed(cells))
+        numbers = self._numbers(cells)
+        if self.form == "number":
+            return numbers, offset
+        if self.form == "excel":
+            return _within(np.round((numbers - _EXCEL_1970) * stamps.DAY, self._digits), offset)
+        return _within(np.round(numbers / self._scale * 1e6) / 1e6, np.zeros(len(block)))
+
+    def _numbers(self, cells: pl.Series) -> Array:
+        numbers = Column(self.name, self.table).read(cells)[0]
+        return np.where(np.abs(numbers) < 1e19, numbers, np.nan)
+
+    def _typed(self, cells: pl.Series) -> tuple[Array, Array]:
+        if self.form == "pattern":
+            try:
+                cells = cells.cast(pl.String).str.to_datetime(self.settings.time_format, strict=False)
+            except pl.exceptions.PolarsError:
+                raise InputError(f"time_format {self.settings.time_format!r} is not a strftime pattern.") from None
+        if not getattr(cells.dtype, "time_zone", None):
+            return cells.cast(pl.Datetime("us")).to_physical().to_numpy() / 1e6, np.full(len(cells), np.nan)
+        wall, utc = (one.dt.epoch("us").to_numpy() for one in (cells.dt.replace_time_zone(None), cells))
+        return wall / 1e6, (wall - utc) / 1e6
+
+    def _form(self, cells: pl.Series) -> tuple[str, Clock]:
+        given, dated, timed = self.settings.time_format, Clock("dated"), Clock("numeric", seconds=1.0)
+        if cells.dtype.is_temporal():
+            return ("duration", timed) if cells.dtype == pl.Duration else ("typed", dated)
+        if given not in (None, "excel", "epoch", "number"):
+            return "pattern", dated
+        sample = cells.drop_nulls().head(20).cast(pl.String).to_list()
+        if not given and any(
+            stamps.is_date(cell) and not re.fullmatch(r"\d{9,11}|\d{13}|\d+\.\d+", cell) for cell in sample
+        ):
+            return "date", dated
+        if not given and any(map(stamps.is_elapsed, sample)):
+            return "elapsed", timed
+        numbers = self._numbers(cells)
+        numbers = np.unique(numbers[~np.isnan(numbers)])
+        usual = np.median(numbers) if len(numbers) else 0.0
+        step = np.median(np.diff(numbers)) if len(numbers) > 1 else 1.0
+        self._scale = 1000.0 ** max(np.ceil(np.log10(max(usual, 1) / 4.2e9) / 3), 0)
+        self._digits = 0 if step * stamps.DAY > 9 else 3
+        if given == "epoch" or (not given and usual / self._scale > 6.3e8):  # from 1990
+            return "epoch", dated
+        seconds = seconds_in(self.name, self.table.units[self.columns[0]])
+        serial = re.search("date|stamp", self.name.casefold()) or (step < 0.05 and abs(round(step, 3) - step) > 1e-7)
+        if given == "excel" or (not given and not seconds and 30_000 < usual < 60_000 and serial):
+            return "excel", dated
+        return "number", Clock("numeric", seconds=seconds)
+
+
+def _within(wall: Array, offset: Array) -> tuple[Array, Array]:
+    return np.where(np.abs(wall - 2.5e9) < 4.7e9, wall, np.nan), offset  # the years 1900 to 2198
