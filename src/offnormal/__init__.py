@@ -1,5 +1,6 @@
 """Process and sensor fault diagnosis for plants and gas sensor arrays."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from offnormal.api import Diagnosis, Evaluation, Model, Monitor, fit, load, read
 
 __all__ = ["Diagnosis", "Evaluation", "InputError", "Model", "Monitor", "fit", "load", "read"]
+
+# Plant software calls nobody. ONNX Runtime reads this once, as it loads; the processes that we start inherit it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
 def __getattr__(name: str) -> Any:

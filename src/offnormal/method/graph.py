@@ -22,6 +22,7 @@ class Graph:
     def _session(self) -> Any:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # those of Windows, which ORT_DISABLE_TELEMETRY does not reach
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # assets run side by side; threads inside one graph only compete
         return onnxruntime.InferenceSession(self.onnx, options, providers=["CPUExecutionProvider"])
