@@ -1,116 +1,35 @@
-"""MQTT: samples and tags in; rows, states and events out. It publishes only under its own prefix."""
+"""MQTT in: whole samples, and tags with bare values."""
 
 import asyncio
 import json
 import logging
 import re
-import socket
-import ssl
-import sys
-import threading
 import time
-import zlib
 from collections import defaultdict
 from itertools import compress
-from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import unquote
 
-from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.client import MQTTMessage
 from pydantic import ValidationError
 
-from offnormal.service.outbox import deliver
+from offnormal.service.broker import Broker
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Batch, Refusal, Sample
 from offnormal.service.settings import MqttSettings, asset_name
 
 log = logging.getLogger(__name__)
 
-BACKLOG = 1000  # messages read and not yet saved; past it, the broker keeps the rest
-UNSENT = 10_000  # messages kept for a broker that is down
 
-
-class Broker:
-    """Methods named `_on_...` run on paho's thread, and the others on the plant's loop."""
-
-    def __init__(self, plant: Plant, settings: MqttSettings) -> None:
-        self._plant, self._settings = plant, settings
-        self._room = threading.Semaphore(BACKLOG)
-        self._inbox: asyncio.Queue[MQTTMessage] = asyncio.Queue()
+class Listener:
+    def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
+        self._plant, self._settings, self._broker, self._inbox = plant, settings, broker, broker.inbox
         self._assets = {topic: asset for asset, topic in settings.topics.items()}
         self._channels: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for asset, tags in settings.tags.items():
             for channel, topic in tags.items():
                 self._channels[topic].append((asset, channel))
         self._heard: dict[str, dict[str, str]] = defaultdict(dict)  # asset -> channel -> its value since the last row
-        self._told: dict[str, str] = {}  # asset -> the state that the broker retains
-        self._trouble: str | None = None
-        # The same name after a restart, so that the broker keeps our messages meanwhile.
-        place = f"{socket.gethostname()} {plant.folder.resolve()}".encode(errors="replace")
-        name = settings.client_id or f"offnormal{zlib.crc32(place):08x}"
-        self._client = client = Client(CallbackAPIVersion.VERSION2, name, clean_session=False, manual_ack=True)
-        client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
-        client.on_subscribe, client.on_disconnect = self._on_subscribe, self._on_disconnect
-        client.on_message = self._on_message
-        client.max_queued_messages_set(UNSENT)
-        client.reconnect_delay_set(1, 15)
-        client.will_set(f"{settings.prefix}/status", "offline", qos=1, retain=True)
-        if settings.username:
-            client.username_pw_set(
-                settings.username, settings.password.get_secret_value() if settings.password else None
-            )
-        address = urlsplit(settings.url)
-        if address.scheme == "mqtts":
-            trust = ssl.create_default_context(cafile=settings.ca)
-            if settings.certificate:
-                trust.load_cert_chain(settings.certificate, settings.key, password="")
-            client.tls_set_context(trust)
-        client.connect_async(address.hostname or "", address.port or (8883 if address.scheme == "mqtts" else 1883), 30)
-        plant.links["mqtt"] = False
-        plant.listeners.append(self._publish_rows)
-
-    def start(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self._client.loop_start()
-
-    def stop(self) -> None:
-        self._client.on_message = self._client.on_disconnect = None
-        self._room.release(BACKLOG)
-        self._client.publish(f"{self._settings.prefix}/status", "offline", retain=True)
-        self._client.disconnect()
-        self._client.loop_stop()
-
-    def _on_connect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
-        if reason.is_failure:
-            self._on_trouble(f"it refused the connection: {reason}")
-        else:
-            topics = {f"{self._settings.prefix}/+/samples", *self._assets, *self._channels}
-            client.subscribe([(topic, 1) for topic in topics])
-
-    def _on_subscribe(self, client: Client, _: Any, mid: int, reasons: list[Any], properties: Any) -> None:
-        if refused := sum(reason.is_failure for reason in reasons):
-            log.error("MQTT: the broker refused %d of %d subscriptions", refused, len(reasons))
-        log.info("MQTT: connected to %s", self._settings.url)
-        self._trouble, self._told = None, {}
-        self._plant.links["mqtt"] = True
-        client.publish(f"{self._settings.prefix}/status", "online", qos=1, retain=True)
-
-    def _on_connect_fail(self, *_: Any) -> None:
-        self._on_trouble(f"cannot connect: {sys.exception()}")  # paho calls this while it handles the error
-
-    def _on_disconnect(self, *_: Any) -> None:
-        if self._trouble is None:
-            self._on_trouble("the connection was lost")
-
-    def _on_trouble(self, trouble: str) -> None:
-        self._plant.links["mqtt"] = False
-        if trouble != self._trouble:
-            log.warning("MQTT at %s: %s. Trying again.", self._settings.url, trouble)
-        self._trouble = trouble
-
-    def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        self._room.acquire()
-        self._loop.call_soon_threadsafe(self._inbox.put_nowait, message)
+        broker.topics |= {f"{settings.prefix}/+/samples", *self._assets, *self._channels}
 
     async def listen(self) -> None:
         """Take messages in order. The broker hears that one has arrived only when it is on disk."""
@@ -121,9 +40,7 @@ class Broker:
             left = messages
             while left := list(compress(left, await asyncio.gather(*map(self._take, left)))):
                 await asyncio.sleep(1)
-            for message in messages:
-                self._client.ack(message.mid, message.qos)
-            self._room.release(len(messages))
+            self._broker.confirm(messages)
 
     async def _take(self, message: MQTTMessage) -> bool:
         """Whether the message should be tried again."""
@@ -154,38 +71,6 @@ class Broker:
             await asyncio.sleep(due - time.time())
             if values := self._heard.pop(asset, None):
                 await self._plant.take(asset, [Sample(time=due, values=values)], lenient=True)
-
-    def _topic(self, asset: str, leaf: str) -> str:
-        level = re.sub("[%+#]", lambda sign: quote(sign[0]), asset)  # + and # are wildcards
-        return f"{self._settings.prefix}/{level}/{leaf}"
-
-    def _publish_rows(self, asset: str, rows: list[str]) -> None:
-        for row in rows:
-            self._client.publish(self._topic(asset, "rows"), row, qos=1)
-
-    async def publish_states(self) -> None:
-        """Keep each asset's retained state true. No row tells of a silence."""
-        while True:
-            if self._plant.links["mqtt"]:
-                told = self._told
-                states = {status["asset"]: status["state"] for status in self._plant.statuses()}
-                for asset in {*states, *told}:
-                    if states.get(asset) != told.get(asset):  # an empty message clears a deleted asset's state
-                        self._client.publish(self._topic(asset, "state"), states.get(asset), qos=1, retain=True)
-                told.clear()
-                told.update(states)
-            await asyncio.sleep(1)
-
-    async def publish_events(self) -> None:
-        async def send(message: str) -> None:
-            while not self._plant.links["mqtt"]:
-                await asyncio.sleep(0.25)
-            sent = self._client.publish(self._topic(json.loads(message)["event"]["asset"], "events"), message, qos=1)
-            async with asyncio.timeout(60):
-                while not sent.is_published():
-                    await asyncio.sleep(0.02)
-
-        await deliver(self._plant, "mqtt", send)
 
 
 def _samples(payload: bytes | bytearray) -> list[Sample]:

@@ -26,11 +26,13 @@ from starlette.requests import ClientDisconnect
 from offnormal.core.errors import InputError
 from offnormal.report.page import PLOTLY, STATIC
 from offnormal.service.bodies import Refused
+from offnormal.service.broker import Broker
 from offnormal.service.guard import Guard
 from offnormal.service.metrics import PlantMetrics
-from offnormal.service.mqtt import Broker
+from offnormal.service.mqtt import Listener
 from offnormal.service.outbox import webhook
 from offnormal.service.plant import Plant
+from offnormal.service.publisher import Publisher
 from offnormal.service.routes import add_routes
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import TOKEN_VARIABLE, Settings, environment_token, is_loopback
@@ -103,8 +105,9 @@ def _jobs(plant: Plant, broker: Broker | None) -> list[tuple[str, Job]]:
     if settings.webhook:
         jobs.append(("The webhook", webhook(plant, settings.webhook)))
     if broker and settings.mqtt:
-        jobs += [("MQTT", job) for job in (broker.listen, broker.publish_states, broker.publish_events)]
-        jobs += [(f"MQTT tags of {asset}", partial(broker.gather, asset)) for asset in settings.mqtt.tags]
+        listener, publisher = Listener(plant, settings.mqtt, broker), Publisher(plant, settings.mqtt, broker)
+        jobs += [("MQTT", job) for job in (listener.listen, publisher.publish_states, publisher.publish_events)]
+        jobs += [(f"MQTT tags of {asset}", partial(listener.gather, asset)) for asset in settings.mqtt.tags]
     for number, server in enumerate(settings.opcua, 1):
         from offnormal.service.opcua import Subscriber  # asyncua takes a second to load
 
