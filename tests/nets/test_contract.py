@@ -60,7 +60,8 @@ def test_it_learns_a_separable_task_and_its_graph_agrees(entry, monkeypatch):
     count = 8 if large else 32  # on 8 windows, 25 epochs now and then learn the noise
     examples, test = separable(entry, count, 0), separable(entry, 10, 1)
     net = train_network(entry.name, examples, None, classes=2, recipe=recipe, training=Training(device="cpu")).net
-    update_bn([torch.tensor(examples.values).float()], net)  # so few steps leave its averages behind
+    # So few steps leave batch norm's averages behind, and those of 8 windows are too rough for a deep network.
+    update_bn([torch.tensor(separable(entry, 64, 2).values).float()], net)
     with torch.no_grad():
         expected = outputs_of(net(torch.tensor(test.values, dtype=torch.float32)))
     graph = export(net, examples.values[:3])
