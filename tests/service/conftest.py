@@ -82,7 +82,7 @@ class Case:
 
     def check_events(self, events):
         names = ("onset", "raised", "cleared", "state", "fault", "sensors")
-        told = [[event[name] or "" for name in names] for event in sorted(events, key=lambda event: event["id"])]
+        told = [[event[name] or "" for name in names] for event in events[::-1]]
         assert told == [[event[name] for name in names] for event in self.events]
 
 
@@ -171,7 +171,11 @@ class Service:
         self.process = launch(["serve", self.model, "--port", self.port, *self._options], self._env, self._log)
         _until(lambda: self._address(before) or not self.process.is_alive())
         assert self.process.is_alive(), self.log
-        self.http.base_url = self.url = self._address(before)[1]
+        self.link = self._address(before)[1]
+        self.url, _, self.token = self.link.partition("/#token=")
+        self.http.base_url = self.url
+        if self.token:
+            self.http.headers["Authorization"] = f"Bearer {self.token}"
         return self
 
     def _address(self, after):

@@ -1,5 +1,7 @@
+import os
 import ssl
 
+import httpx
 import pytest
 
 from offnormal.core.errors import InputError
@@ -7,15 +9,63 @@ from offnormal.service.server import serve as run_service
 from offnormal.service.settings import Settings, load_settings
 
 
-def test_another_address_needs_a_token(tmp_path, monkeypatch):
+def test_opting_out_is_for_loopback_alone_and_overrules_no_token(tmp_path, monkeypatch):
     monkeypatch.delenv("OFFNORMAL_TOKEN", raising=False)
     for host in ("0.0.0.0", "::", ""):
-        with pytest.raises(InputError, match="OFFNORMAL_TOKEN"):
-            run_service(tmp_path / "no model", tmp_path / "state", Settings(), host, 0)
+        with pytest.raises(InputError, match="needs a token"):
+            run_service(tmp_path / "no model", tmp_path / "state", Settings(), host, 0, no_token=True)
+    named = Settings(http={"tokens": {"anna": {"role": "viewer"}}})
+    with pytest.raises(InputError, match="Drop one"):
+        run_service(tmp_path / "no model", tmp_path / "state", named, "127.0.0.1", 0, no_token=True)
+
+
+def test_by_default_a_token_is_made_and_kept_private(serve, reactor, tmp_path):
+    (tmp_path / "service-0" / "state").mkdir(mode=0o755, parents=True)
+    service = serve(reactor.model)
+    service.send("unit", reactor.samples[:3])
+    assert len(service.token) >= 32 and (service.state / "admin.token").read_text() == service.token
+    assert httpx.get(f"{service.url}/v1/assets", trust_env=False).status_code == 401
+    assert httpx.delete(f"{service.url}/v1/assets/unit", trust_env=False).status_code == 401
+    if os.name == "posix":
+        assert {file.stat().st_mode & 0o777 for file in service.state.iterdir()} == {0o600}
+    token = service.token
+    service.kill()
+    assert service.start().token == token
+
+
+def test_each_role_does_its_own_work_and_who_did_what_is_recorded(serve, reactor):
+    roles = {"gateway": "source", "wall": "viewer", "anna": "operator", "ben": "engineer"}
+    config = "\n".join(f"http.tokens.{name}.role = '{role}'" for name, role in roles.items())
+    service = serve(reactor.model, f"{config}\nhttp.tokens.ben.token.env = 'BEN'", env={"BEN": "s3cret"})
+    service.send("unit", reactor.samples)
+    event = service.events("unit")[0]["id"]
+    tokens = {file.stem: file.read_text() for file in service.state.glob("*.token")} | {"ben": "s3cret"}
+
+    def allowed(method, path, body=None):
+        headers = {name: {"Authorization": f"Bearer {tokens[name]}"} for name in roles}
+        answers = {name: service.http.request(method, path, json=body, headers=headers[name]) for name in roles}
+        assert all(answer.is_success or answer.status_code == 403 for answer in answers.values())
+        return [name for name, answer in answers.items() if answer.is_success]
+
+    assert allowed("POST", "/v1/assets/unit/samples", {"samples": reactor.samples[-1:]}) == ["gateway", "ben"]
+    for path in ("/v1/assets", "/v1/events", "/v1/assets/unit/rows", "/v1/actions", "/v1/me", "/metrics"):
+        assert allowed("GET", path) == ["wall", "anna", "ben"]
+    assert allowed("POST", f"/v1/events/{event}/acknowledge", {"note": "seen"}) == ["anna", "ben"]
+    assert allowed("POST", "/v1/assets/unit/shelve", {"seconds": 60}) == ["anna", "ben"]
+    assert allowed("POST", "/v1/models/reload") == allowed("DELETE", "/v1/assets/unit") == ["ben"]
+    assert [(one["who"], one["action"]) for one in service.get("actions", asset="unit")["actions"][::-1]] == [
+        ("anna", "acknowledged"),
+        ("anna", "shelved"),
+        ("ben", "shelved"),
+        ("ben", "deleted"),
+    ]
+    kept = service.get(f"events/{event}")
+    assert (kept["acknowledged_by"], [note["who"] for note in kept["notes"]]) == ("anna", ["anna", "ben"])
+    assert tokens["anna"] not in service.log and "s3cret" not in service.log
 
 
 def test_without_a_token_other_sites_can_neither_read_nor_change(serve, reactor):
-    service = serve(reactor.model)
+    service = serve(reactor.model, options=["--no-token"])
     assert service.url.startswith("http://127.0.0.1:")
     body = {"samples": reactor.samples[:3]}
     for headers in (
@@ -71,6 +121,8 @@ def test_a_token_guards_all_data_over_tls(serve, reactor, certificates, command,
             "[[opcua]]\nurl = 'opc.tcp://127.0.0.1'\nusername = 'me'\npassword.file = 'spaced.txt'\ntags = {}",
             "needs cert",
         ),
+        ("http.tokens.'../up'.role = 'viewer'", "a name is up to 64"),
+        ("http.tokens.anna.role = 'boss'", "'operator'"),
         ("[assets.'a/b']", "without a slash"),
         ("assets.pump.model = 'absent.offnormal'", "is not a file"),
         ("silence = 3", "silence: Extra inputs"),

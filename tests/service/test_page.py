@@ -46,7 +46,7 @@ def test_an_operator_signs_in_sees_an_event_appear_acknowledges_it_and_shelves(s
 
 
 def test_another_sites_page_can_neither_read_nor_change(serve, reactor, page):
-    service = serve(reactor.model)
+    service = serve(reactor.model, options=["--no-token"])
     service.send("unit", reactor.samples)
     elsewhere = f"http://localhost:{urlsplit(service.url).port}/elsewhere"
     page.route(elsewhere, lambda route: route.fulfill(content_type="text/html", body="<p>Another site</p>"))

@@ -6,13 +6,16 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
 
-from offnormal.service.store import VERSION, open_store
+import offnormal
+from offnormal.core.verdict import event_id
+from offnormal.store.database import VERSION, open_store
 
 
 def test_twenty_kills_change_no_row_and_no_event(serve, reactor, free_port, receiver, until):
@@ -114,7 +117,7 @@ def test_each_asset_can_have_its_own_model_but_not_that_of_another_plant(serve, 
 def test_a_state_that_is_in_use_newer_or_damaged_is_refused(serve, reactor, command):
     service = serve(reactor.model)
     arguments = "serve", reactor.model, "--port", 0, "--state", service.state
-    assert "Another service is using" in command(*arguments, status=2)
+    assert "Another service or job is using" in command(*arguments, status=2)
     reactor.check_rows(service.send("unit", reactor.samples))
     service.kill()
     with closing(sqlite3.connect(service.state / "state.sqlite")) as store:
@@ -141,7 +144,7 @@ def stored(folder, version):
     return folder
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", range(1, VERSION))
 def test_the_state_of_every_schema_version_opens_and_goes_on(serve, undated, receiver, until, tmp_path, version):
     stored(tmp_path / "service-0" / "state", version)
     service = serve(undated.model, f"webhook.url = '{receiver.url}'")
@@ -156,15 +159,50 @@ def test_the_state_of_every_schema_version_opens_and_goes_on(serve, undated, rec
         [1, "60", "92", "cable replaced"],
     ]
     assert until(lambda: receiver.messages)[0]["event"]["id"] == 2
+    assert service.http.post("/v1/events/2/acknowledge").json()["acknowledged"]
+    assert [event["id"] for event in service.get("events", before=2)["events"]] == [1]
+    assert service.get("events/2/trend")["time"][0] == "204"
 
 
-def test_the_tables_change_only_with_the_schema_version(tmp_path):
+def test_a_migrated_state_has_the_tables_of_a_new_one(tmp_path):
     def tables(folder):
         with closing(open_store(folder)) as store:
             texts = [row["sql"] for row in store.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL")]
-        return {" ".join(re.sub("--.*", "", text).split()) for text in texts}
+        return {"".join(re.sub("--.*", "", text).split()) for text in texts}
 
-    assert tables(tmp_path / "new") == tables(stored(tmp_path / "old", VERSION))
+    assert tables(tmp_path / "new") == tables(stored(tmp_path / "old", 1))
+
+
+def test_an_event_has_the_id_of_its_asset_and_time_and_keeps_its_trends_when_both_rows_and_asset_go(serve, reactor):
+    service = serve(reactor.model, "limits.rows = 200")
+    service.send("unit", reactor.samples[:300])
+    (first,) = service.events("unit")
+    assert first["id"] == event_id("unit", datetime.fromisoformat(first["raised"]).replace(tzinfo=UTC).timestamp())
+    trend = service.get(f"events/{first['id']}/trend")
+    assert trend["time"][0] < first["onset"] < first["cleared"] < trend["time"][-1]
+    assert trend["channels"][0]["name"] == reactor.channels[2]
+    for start in range(300, 700, 20):
+        service.send("unit", reactor.samples[start : start + 20])
+    assert service.rows("unit")[0]["time"] > first["cleared"]
+    assert service.get(f"events/{first['id']}/trend") == trend
+
+    last = service.events("unit")[0]
+    recent = service.get(f"events/{last['id']}/trend")
+    service.http.delete("/v1/assets/unit")
+    assert service.get(f"events/{last['id']}")["remark"] == "The asset was deleted."
+    assert service.get(f"events/{last['id']}/trend") == recent
+    service.send("unit", reactor.samples)
+    assert len({event["id"] for event in service.events("unit")}) == 2 * len(reactor.events)
+
+
+def test_the_sql_is_that_of_old_systems():
+    """RHEL 8 has SQLite 3.26, and RHEL 9 has 3.34."""
+    newer = re.compile(
+        r"RETURNING|DROP COLUMN|MATERIALIZED|STRICT\b|FILTER ?\(|NULLS [FL]|RIGHT JOIN|\biif\(|unixepoch|->>"
+    )
+    files = [file for kind in ("*.py", "*.sql") for file in Path(offnormal.__file__).parent.rglob(kind)]
+    texts = {file.name: file.read_text(encoding="utf-8") for file in files}
+    assert not [name for name, text in texts.items() if re.search("SELECT|CREATE TABLE", text) and newer.search(text)]
 
 
 def test_rows_events_and_assets_are_bounded(serve, reactor):

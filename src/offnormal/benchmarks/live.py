@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from offnormal.core.run import Run
 from offnormal.datasets import catalog
 
 CODE = ("core", "method", "train", "service")
+TOKEN = secrets.token_hex()
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
 
 
@@ -68,7 +70,7 @@ def _bodies(run: Run) -> list[bytes]:
 
 def _start(model: Path, state: Path) -> tuple[subprocess.Popen[str], int]:
     command = [sys.executable, "-m", "offnormal", "serve", str(model), "--port", "0", "--state", str(state)]
-    environment = {name: value for name, value in os.environ.items() if name != "OFFNORMAL_TOKEN"}
+    environment = os.environ | {"OFFNORMAL_TOKEN": TOKEN}
     service = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
     announcement = service.stdout.readline() if service.stdout else ""
     if not announcement:
@@ -85,7 +87,7 @@ async def _ask(connection: tuple[asyncio.StreamReader, asyncio.StreamWriter], re
     """The rows that answer one request. A full HTTP client would cost as much as the service does."""
     reader, writer = connection
     head = f"{request} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-    writer.write(f"{head}\r\n\r\n".encode() + body)
+    writer.write(f"{head}\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode() + body)
     headers = (await reader.readuntil(b"\r\n\r\n")).lower()
     length = int(headers.partition(b"content-length:")[2].split()[0])
     return json.loads(await reader.readexactly(length)).get("rows", [])

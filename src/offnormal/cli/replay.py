@@ -11,7 +11,7 @@ from offnormal.core.errors import InputError
 
 def replay(
     data: Annotated[list[Path], typer.Argument(help="Files or folders. Each run becomes an asset.")],
-    to: Annotated[str, typer.Option(help="The service's address. Its token is read from OFFNORMAL_TOKEN.")],
+    to: Annotated[str, typer.Option(help="The link that `serve` prints, or its address with OFFNORMAL_TOKEN set.")],
     asset: Annotated[str | None, typer.Option(help="Send every run to this asset, one after another.")] = None,
     rate: Annotated[
         float | None, typer.Option(min=0.001, help="Rows a second. By default, as fast as it goes.")

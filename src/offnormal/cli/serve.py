@@ -10,12 +10,15 @@ from offnormal.core.errors import InputError
 
 def serve(
     model: Annotated[Path, typer.Argument(help="The model file. When it changes, the new model is taken up.")],
-    host: Annotated[str, typer.Option(help="Any but a loopback address needs OFFNORMAL_TOKEN.")] = "127.0.0.1",
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8750,
     state: Annotated[
         Path | None, typer.Option(help="The folder for events and state. By default, MODEL.state beside the model.")
     ] = None,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of assets, MQTT, OPC UA and the webhook.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A TOML file of assets, MQTT, OPC UA and receivers.")] = None,
+    no_token: Annotated[
+        bool, typer.Option("--no-token", help="Let every user of this machine do everything. For loopback alone.")
+    ] = False,
 ) -> None:
     """Watch assets live over HTTP, MQTT and OPC UA, with a page for operators."""
     try:
@@ -26,4 +29,5 @@ def serve(
     def ready(address: str) -> None:
         print(f"The live page is at {address}", flush=True)
 
-    server.serve(model, state or Path(f"{model}.state"), settings.load_settings(config), host, port, ready)
+    folder = state or Path(f"{model}.state")
+    server.serve(model, folder, settings.load_settings(config), host, port, ready, no_token)

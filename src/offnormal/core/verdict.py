@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from hashlib import sha256
 
 from offnormal.core.run import Array
 
@@ -20,6 +21,13 @@ class State(IntEnum):
 
 STATES = tuple(state.name.lower() for state in State)
 FAULT_STATES = ("process_fault", "unknown_fault", "sensor_fault")
+SEVERITIES = ("warning", "urgent")
+
+
+def event_id(asset: str, raised: float) -> int:
+    """The same in every job and route. It has 15 digits, which JavaScript and spreadsheets hold exactly."""
+    digest = sha256(f"{asset}\n{raised:.4f}".encode(errors="replace")).digest()
+    return 10**14 + int.from_bytes(digest) % (8 * 10**14)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,11 @@ class Event:
     runner_up: str = ""  # the next best diagnosis
     remark: str = ""  # a sentence, such as that the data cannot tell a sensor from the process here
     attention: tuple[float, ...] = ()  # a network's weight on each part of its window, oldest first
+    severity: str = "warning"  # one of SEVERITIES
+
+    @property
+    def id(self) -> int:
+        return event_id(self.run, self.raised)
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,13 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor
 from offnormal.reader import ReadSettings
 from offnormal.report.tables import verdict_records
-from offnormal.service.events import EventLog
-from offnormal.service.journal import Journal, by_name, check_successor, layout_of, rearranged
 from offnormal.service.pace import Holds, Pace, Rate
 from offnormal.service.samples import Intake, Readings, Refusal, Sample
 from offnormal.service.settings import SNAPSHOT_ROWS, Settings
 from offnormal.service.times import time_text, zone_of
+from offnormal.store.events import EventLog
+from offnormal.store.journal import Journal
+from offnormal.store.layout import by_name, check_successor, layout_of, rearranged
 
 LEAP = 50  # periods. A longer step may be a wrong clock, so the monitor follows it only when the next sample does
 AHEAD = 86_400  # seconds; more than two time zones differ by

@@ -1,8 +1,18 @@
 """What the HTTP routes take and give, as the OpenAPI document shows it."""
 
+from typing import Annotated
+
+from fastapi import Path, Query
 from pydantic import BaseModel, ConfigDict, Field
 
+from offnormal.service.settings import AssetName
+
 LONGEST_SHELF = 30 * 86_400  # seconds
+LARGEST_ID = 2**63 - 1
+
+Name = Annotated[AssetName, Path(description="1 to 100 printable characters, without a slash")]
+Count = Annotated[int, Query(ge=1, le=10_000)]
+Before = Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="An id, to page back")]
 
 
 class Row(BaseModel):
@@ -36,35 +46,6 @@ class Assets(BaseModel):
     assets: list[Status]
 
 
-class Evidence(BaseModel):
-    channel: str
-    measured: float | None
-    expected: float | None
-    deviation: float | None
-
-
-class Event(BaseModel):
-    id: int
-    asset: str
-    run: str
-    onset: str
-    raised: str
-    cleared: str | None
-    state: str
-    fault: str
-    sensors: str
-    confidence: float | None
-    evidence: list[Evidence]
-    runner_up: str
-    remark: str
-    acknowledged: str | None
-    note: str | None
-
-
-class Events(BaseModel):
-    events: list[Event]
-
-
 class Channel(BaseModel):
     name: str
     unit: str
@@ -96,10 +77,9 @@ class Models(BaseModel):
     models: list[Model]
 
 
-class Acknowledgement(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    note: str = Field("", max_length=500)
+class Me(BaseModel):
+    name: str | None = Field(description="The token's name; null where the service has no token")
+    role: str
 
 
 class Shelf(BaseModel):

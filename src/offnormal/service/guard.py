@@ -1,13 +1,14 @@
-"""Who may ask: the holder of the token or, where there is none, this machine; and never another site's page."""
+"""Who may ask: the holder of a token, within its role, and never another site's page."""
 
-from hmac import compare_digest
+import re
 from urllib.parse import urlsplit
 
-from pydantic import SecretStr
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from offnormal.service.access import ANYONE, Tokens
+from offnormal.service.samples import Refusal
 from offnormal.service.settings import is_loopback
 
 # Plotly styles its charts inline and saves pictures through data and blob addresses.
@@ -20,12 +21,15 @@ HEADERS = [
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
 ]
+SAMPLES = re.compile("/v1/assets/[^/]*/samples")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: SecretStr | None) -> None:
-        self._app = app
-        self._token = token.get_secret_value().encode() if token else None
+    """It gives each request its `user`, before the body is read. Whatever a route asks for itself, reading needs a
+    viewer and any other change than samples an operator. Without `tokens`, all of this machine may do everything."""
+
+    def __init__(self, app: ASGIApp, tokens: Tokens | None) -> None:
+        self._app, self._tokens = app, tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -33,27 +37,35 @@ class Guard:
                 message["headers"] = [*message["headers"], *HEADERS]
             await send(message)
 
-        refusal = self._refusal(scope["path"], Headers(scope=scope)) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, send_guarded)
+        app = self._app
+        try:
+            if scope["type"] == "http":
+                self._admit(scope)
+        except Refusal as refusal:
+            challenge = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
+            app = JSONResponse({"detail": refusal.cause}, refusal.status, challenge)
+        await app(scope, receive, send_guarded)
 
-    def _refusal(self, path: str, headers: Headers) -> JSONResponse | None:
-        host = headers.get("host", "")
+    def _admit(self, scope: Scope) -> None:
+        path, headers = scope["path"], Headers(scope=scope)
+        host, reads = headers.get("host", ""), scope["method"] in ("GET", "HEAD")
         # A site can point its own name at 127.0.0.1, and the browser then takes us for that site.
-        if self._token is None and not _names_this_machine(host):
-            return JSONResponse({"detail": "without a token, only localhost and loopback addresses are served"}, 403)
+        if self._tokens is None and not _names_this_machine(host):
+            raise Refusal("without a token, only localhost and loopback addresses are served", status=403)
         if path in ("/", "/healthz", "/openapi.json") or path.startswith("/static/"):
-            return None  # they hold nothing of the plant
+            return  # they hold nothing of the plant
         if "sec-fetch-site" in headers:
             foreign = headers["sec-fetch-site"] not in ("same-origin", "none")
         else:
             foreign = headers.get("origin", f"://{host}").partition("://")[2] != host
         if foreign:
-            return JSONResponse({"detail": "requests from another site's page are refused"}, 403)
+            raise Refusal("requests from another site's page are refused", status=403)
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        if self._token and not (scheme.lower() == "bearer" and compare_digest(token.encode(), self._token)):
-            detail = "send the service's token in the header Authorization: Bearer TOKEN"
-            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
-        return None
+        user = self._tokens.user(token if scheme.lower() == "bearer" else "") if self._tokens else ANYONE
+        if user is None:
+            raise Refusal("send a token of the service in the header Authorization: Bearer TOKEN", status=401)
+        user.require("view" if reads else "send" if SAMPLES.fullmatch(path) else "operate")
+        scope["user"] = user
 
 
 def _names_this_machine(host: str) -> bool:

@@ -51,7 +51,8 @@ class PlantMetrics(Collector):
         ):
             yield _gauge(f"asset_{name}", meaning, "asset", {asset: read(s) for asset, s in statuses.items()})
         yield _gauge("connected", "1 while a broker or server is connected", "link", dict(plant.links))
-        yield _gauge("messages_waiting", "Announcements not yet delivered", "target", dict(plant.events.waiting()))
+        waiting = {name: counts["waiting"] for name, counts in plant.outbox.counts().items()}
+        yield _gauge("messages_waiting", "Announcements not yet delivered", "target", waiting)
         refused = sum(loaded.refused is not None for loaded in plant.models.files.values())
         yield GaugeMetricFamily("offnormal_models_refused", "Changed model files that are not in use", value=refused)
 

@@ -9,8 +9,8 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Clock
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader import match
-from offnormal.service.journal import check_successor, layout_of
 from offnormal.service.settings import Settings
+from offnormal.store.layout import check_successor, layout_of
 
 log = logging.getLogger(__name__)
 

@@ -16,12 +16,14 @@ from typing import Any
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
 from offnormal.service.asset import Answer, Asset
-from offnormal.service.events import EventLog
 from offnormal.service.models import Models
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings
-from offnormal.service.store import open_store
-from offnormal.service.times import utc_text
+from offnormal.store.actions import Actions
+from offnormal.store.database import open_store, utc_text
+from offnormal.store.events import EventLog
+from offnormal.store.history import History
+from offnormal.store.outbox import Outbox, Route
 
 log = logging.getLogger(__name__)
 
@@ -44,8 +46,10 @@ class Plant:
     def __init__(self, model: Path, folder: Path, settings: Settings) -> None:
         self.settings, self.folder = settings, folder
         self.models = Models(model, settings)
-        self._store = open_store(folder)
-        self.events = EventLog(self._store, settings)
+        self.store = open_store(folder)
+        self.outbox = Outbox(self.store, {name: Route() for name in ("webhook", "mqtt") if getattr(settings, name)})
+        self.events = EventLog(self.store, self.outbox, settings.limits.events)
+        self.history, self.actions = History(self.store), Actions(self.store)
         self.listeners: list[Callable[[str, list[str]], None]] = []  # told of an asset's new rows once they are safe
         self.counts: Counter[str] = Counter()
         self.links: dict[str, bool] = {}  # whether each broker and server is connected
@@ -53,8 +57,8 @@ class Plant:
         self._assets: dict[str, Asset] = {}
         self._waiting: dict[str, list[_Job]] = defaultdict(list)
         self._renewing = asyncio.Lock()
-        self._store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
-        for (name,) in self._store.execute("SELECT name FROM assets").fetchall():
+        self.store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
+        for (name,) in self.store.execute("SELECT name FROM assets").fetchall():
             try:
                 self.asset(name)
             except InputError as error:
@@ -62,32 +66,32 @@ class Plant:
                     f"{self.models.path(name)} cannot go on with the asset {name!r} in {folder}: {error}. "
                     "Give the earlier model, or another folder with --state."
                 ) from None
-        self._store.commit()
+        self.store.commit()
 
     def close(self) -> None:
-        self._store.close()
+        self.store.close()
 
     @contextmanager
     def changing(self) -> Iterator[None]:
         """A block without `await` whose changes are on disk when it ends, or else undone."""
         try:
             yield
-            self._store.commit()
+            self.store.commit()
         except Refusal:  # it comes before any change
             raise
         except Exception as error:
             log.error("Cannot save the state in %s: %r", self.folder, error)
             self._assets.clear()  # they are ahead of the disk; each comes back from it when next needed
-            self._store.rollback()
+            self.store.rollback()
             if isinstance(error, sqlite3.Error):
                 raise _unsaved(error) from None
             raise
 
     def _exists(self, name: str) -> bool:
-        return bool(self._store.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone())
+        return bool(self.store.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone())
 
     def _build(self, name: str) -> Asset:
-        return Asset(name, self.models.of(name), self._store, self.events, self.settings)
+        return Asset(name, self.models.of(name), self.store, self.events, self.settings)
 
     def asset(self, name: str) -> Asset:
         if name not in self._assets:
@@ -144,7 +148,7 @@ class Plant:
     def _admit(self, name: str) -> Asset:
         if name in self._assets or self._exists(name):
             return self.asset(name)
-        if self._store.execute("SELECT count(*) FROM assets").fetchone()[0] >= (most := self.settings.limits.assets):
+        if self.store.execute("SELECT count(*) FROM assets").fetchone()[0] >= (most := self.settings.limits.assets):
             raise Refusal(f"there are {most} assets already: delete one, or raise limits.assets", status=409)
         return self._build(name)
 
@@ -158,10 +162,10 @@ class Plant:
         """How each asset stands now, or only the one named."""
         now = time.time()
         statuses = []
-        for row in self._store.execute(
+        for row in self.store.execute(
             "SELECT name, seen_at, latest, shelved_until, shelved_for,"
             " count(id) AS events, count(acknowledged_at) AS acknowledged"
-            " FROM assets LEFT JOIN events INDEXED BY open_events ON asset = name AND number IS NOT NULL"
+            " FROM assets LEFT JOIN events INDEXED BY open_events ON asset = name AND open AND kind = 'fault'"
             " WHERE name = coalesce(?, name) GROUP BY name",
             (name,),
         ):
@@ -184,19 +188,23 @@ class Plant:
             raise Refusal(f"there is no asset {name!r}", status=404)
         return statuses
 
-    def shelve(self, name: str, seconds: float, reason: str) -> None:
+    def shelve(self, name: str, seconds: float, reason: str, who: str | None) -> None:
         """Hold back the announcements of the asset's events for a time."""
         with self.changing():
             query = "UPDATE assets SET shelved_until = ?, shelved_for = ? WHERE name = ?"
-            self._store.execute(query, (time.time() + seconds, reason, self.asset(name).name))
+            self.store.execute(query, (time.time() + seconds, reason, self.asset(name).name))
+            detail = f"until {utc_text(time.time() + seconds)} {reason}".strip() if seconds else ""
+            self.actions.add(who, "shelved" if seconds else "unshelved", name, detail=detail)
 
-    def forget(self, name: str) -> None:
-        """Drop the asset with its rows and events."""
+    def forget(self, name: str, who: str | None) -> None:
+        """Drop the asset with its rows. Its events stay."""
         with self.changing():
+            self.asset(name).journal.keep_trends()
+            self.actions.add(who, "deleted", name)
             self.asset(name).retire()
-            self._store.execute("DELETE FROM assets WHERE name = ?", (name,))
+            self.store.execute("DELETE FROM assets WHERE name = ?", (name,))
             if name in self.settings.names():
-                self._store.execute("INSERT INTO assets (name) VALUES (?)", (name,))
+                self.store.execute("INSERT INTO assets (name) VALUES (?)", (name,))
             del self._assets[name]
 
     async def renew_models(self, force: bool = False) -> None:

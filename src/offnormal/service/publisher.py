@@ -6,9 +6,9 @@ import re
 from urllib.parse import quote
 
 from offnormal.service.broker import Broker
-from offnormal.service.outbox import deliver
 from offnormal.service.plant import Plant
 from offnormal.service.settings import MqttSettings
+from offnormal.service.webhook import deliver
 
 
 class Publisher:

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+from pydantic import SecretStr
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
@@ -42,7 +43,8 @@ def replay(
         checked_url(url, "http", "https")
     except ValueError as error:
         raise InputError(f"--to: {error}.") from None
-    token = environment_token()
+    url, _, carried = url.partition("#token=")  # the link that `serve` prints
+    token = SecretStr(quote(carried)) if carried else environment_token()
     headers = {"Content-Type": "application/json"}
     if token:
         headers["Authorization"] = f"Bearer {token.get_secret_value()}"
@@ -82,6 +84,6 @@ def _post(client: httpx.Client, url: str, asset: str, samples: list[Any], patien
 
 def _cause(answer: httpx.Response) -> str:
     if answer.status_code == 401:
-        return "set OFFNORMAL_TOKEN to the service's token."
+        return "give --to the whole link that `serve` printed, or set OFFNORMAL_TOKEN to a token."
     detail = answer.json()["detail"] if "json" in answer.headers.get("content-type", "") else answer.reason_phrase
     return f"{detail[0]['msg'] if isinstance(detail, list) else detail}."

@@ -3,21 +3,17 @@
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
 
 from offnormal.reader import match
 from offnormal.service import bodies
+from offnormal.service.access import Engineer, Operator, Viewer
+from offnormal.service.bodies import Count, Name
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Batch, Refusal
 from offnormal.service.settings import AssetName
-
-LARGEST_ID = 2**63 - 1
-TRENDS = 4  # channels drawn where none is asked for
-
-Name = Annotated[AssetName, Path(description="1 to 100 printable characters, without a slash")]
-Count = Annotated[int, Query(ge=1, le=10_000)]
 
 
 def _rows(rows: list[str]) -> Response:
@@ -66,9 +62,9 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
         return plant.statuses(asset)[0]
 
     @router.delete("/v1/assets/{asset}", status_code=204)
-    async def delete_asset(asset: Name) -> None:
-        """Drop the asset's state, rows and events. Its next sample starts it afresh."""
-        plant.forget(asset)
+    async def delete_asset(asset: Name, user: Engineer) -> None:
+        """Drop the asset's state and rows, and keep its events. Its next sample starts it afresh."""
+        plant.forget(asset, user.name)
 
     @router.get("/v1/assets/{asset}/rows", response_model=bodies.Rows)
     async def list_rows(asset: Name, limit: Count = 1000) -> Response:
@@ -81,47 +77,28 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     ) -> Any:
         """What channels read and should have read. By default, those behind the asset's last event."""
         journal = plant.asset(asset).journal
-        names = journal.schema.channels
         if not channel:
-            behind = [
-                item["channel"] for event in plant.events.find(asset, None, None, 1) for item in event["evidence"]
-            ]
-            channel = [name for name in dict.fromkeys([*behind, *names]) if name in names][:TRENDS]
-        columns = [column for column in match(names, channel) if column is not None]
+            evidence = [item for event in plant.history.find(asset, limit=1) for item in event["evidence"]]
+            return journal.trend(journal.behind(evidence), limit)
+        columns = [column for column in match(journal.schema.channels, channel) if column is not None]
         if len(columns) < len(channel):
             raise Refusal("name each channel once, and only those of the model", "channel")
         return journal.trend(columns, limit)
 
     @router.post("/v1/assets/{asset}/shelve", response_model=bodies.Status)
-    async def shelve(asset: Name, shelf: bodies.Shelf) -> Any:
+    async def shelve(asset: Name, shelf: bodies.Shelf, user: Operator) -> Any:
         """Announce none of the asset's new events for a time. They are still recorded."""
-        plant.shelve(asset, shelf.seconds, shelf.reason)
+        plant.shelve(asset, shelf.seconds, shelf.reason, user.name)
         return plant.statuses(asset)[0]
 
     @router.delete("/v1/assets/{asset}/shelve", response_model=bodies.Status)
-    async def unshelve(asset: Name) -> Any:
-        plant.shelve(asset, 0, "")
+    async def unshelve(asset: Name, user: Operator) -> Any:
+        plant.shelve(asset, 0, "", user.name)
         return plant.statuses(asset)[0]
 
-    @router.get("/v1/events", response_model=bodies.Events)
-    async def list_events(
-        asset: str | None = None,
-        still_open: Annotated[bool | None, Query(alias="open")] = None,
-        before: Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="An id, to page back")] = None,
-        limit: Count = 1000,
-    ) -> Any:
-        """Events, newest first."""
-        return {"events": plant.events.find(asset, still_open, before, limit)}
-
-    @router.post("/v1/events/{event}/acknowledge", response_model=bodies.Event)
-    async def acknowledge(
-        event: Annotated[int, Path(ge=1, le=LARGEST_ID)], body: bodies.Acknowledgement | None = None
-    ) -> Any:
-        with plant.changing():
-            found = plant.events.acknowledge(event, body.note if body else "")
-        if found is None:
-            raise Refusal(f"there is no event {event}", status=404)
-        return found
+    @router.get("/v1/me", response_model=bodies.Me)
+    async def get_user(user: Viewer) -> Any:
+        return user
 
     @router.get("/v1/models", response_model=bodies.Models)
     async def list_models() -> Any:
@@ -138,8 +115,10 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
         }
 
     @router.post("/v1/models/reload", response_model=bodies.Models)
-    async def reload_models() -> Any:
+    async def reload_models(user: Engineer) -> Any:
         """Read the model files now, and answer when every asset has passed to its new model."""
+        with plant.changing():
+            plant.actions.add(user.name, "reloaded")
         await plant.renew_models(force=True)
         if causes := [loaded.refused for loaded in plant.models.files.values() if loaded.refused]:
             raise Refusal(f"the old model runs on: {'; '.join(causes)}", status=409)

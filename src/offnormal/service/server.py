@@ -18,59 +18,54 @@ import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware import Middleware
-from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
-from pydantic import SecretStr
 from starlette.requests import ClientDisconnect
 
 from offnormal.core.errors import InputError
-from offnormal.report.page import PLOTLY, STATIC
+from offnormal.service.access import Tokens, check_open
 from offnormal.service.bodies import Refused
 from offnormal.service.broker import Broker
+from offnormal.service.event_routes import add_event_routes
 from offnormal.service.guard import Guard
 from offnormal.service.metrics import PlantMetrics
 from offnormal.service.mqtt import Listener
-from offnormal.service.outbox import webhook
+from offnormal.service.page import add_page
 from offnormal.service.plant import Plant
 from offnormal.service.publisher import Publisher
 from offnormal.service.routes import add_routes
 from offnormal.service.samples import Refusal
-from offnormal.service.settings import TOKEN_VARIABLE, Settings, environment_token, is_loopback
+from offnormal.service.settings import Settings
+from offnormal.service.webhook import webhook
 
 log = logging.getLogger(__name__)
 
 Job = Callable[[], Awaitable[None]]
 
-PAGE = Path(__file__).with_name("static")
-FILES = {
-    "live.js": (PAGE / "live.js", "text/javascript"),
-    "live.css": (PAGE / "live.css", "text/css"),
-    "draw.js": (STATIC / "draw.js", "text/javascript"),
-    "style.css": (STATIC / "style.css", "text/css"),
-    "plotly.js": (PLOTLY, "text/javascript"),
-}
 LONGEST_WAIT = 30.0  # seconds between two tries of a job that keeps failing
 
 
 def serve(
-    model: Path, folder: Path, settings: Settings, host: str, port: int, ready: Callable[[str], None] = print
+    model: Path,
+    folder: Path,
+    settings: Settings,
+    host: str,
+    port: int,
+    ready: Callable[[str], None] = print,
+    no_token: bool = False,
 ) -> None:
-    """Run until interrupted. `ready` is given the service's address."""
-    token = settings.http.token or environment_token()
-    if token is None and not is_loopback(host):
-        raise InputError(
-            f"Other machines can reach {host!r}, so it needs a token. Set {TOKEN_VARIABLE} to a long random text, "
-            "or give http.token in the settings."
-        )
+    """Run until interrupted. `ready` is given the page's link, which carries the token where the service made it."""
+    if no_token:
+        check_open(settings.http, host)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("offnormal").setLevel(logging.INFO)
     logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it logs a traceback for each try at a server that is down
     with _listen(host, port) as listener, contextlib.closing(Plant(model, folder, settings)) as plant:
         scheme = "https" if settings.http.certificate else "http"
         address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        tokens = None if no_token else Tokens(settings.http, folder)
         try:
             config = uvicorn.Config(
-                _app(plant, token, partial(ready, address)),
+                _app(plant, tokens, partial(ready, address + (tokens.link if tokens else ""))),
                 log_config=None,
                 access_log=False,
                 lifespan="on",
@@ -133,7 +128,7 @@ async def _persist(name: str, job: Job) -> None:
         wait = min(2 * wait, LONGEST_WAIT)
 
 
-def _app(plant: Plant, token: SecretStr | None, ready: Callable[[], None]) -> FastAPI:
+def _app(plant: Plant, tokens: Tokens | None, ready: Callable[[], None]) -> FastAPI:
     broker = Broker(plant, plant.settings.mqtt) if plant.settings.mqtt else None
     jobs = _jobs(plant, broker)
 
@@ -153,17 +148,19 @@ def _app(plant: Plant, token: SecretStr | None, ready: Callable[[], None]) -> Fa
     app = FastAPI(
         title="offnormal",
         version=version("offnormal"),
-        description="Where the service has a token, send it as `Authorization: Bearer TOKEN`.",
+        description="Send a token as `Authorization: Bearer TOKEN`.",
         docs_url=None,  # those pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": {"model": Refused, "description": "Nothing changed"}},
         lifespan=lifespan,
-        middleware=[Middleware(Guard, token=token)],
+        middleware=[Middleware(Guard, tokens=tokens)],
         max_body_size=plant.settings.limits.body_bytes,
     )
     add_routes(app.router, plant)
+    add_event_routes(app.router, plant)
+    add_page(app.router)
     registry = CollectorRegistry()
     registry.register(PlantMetrics(plant))
     ProcessCollector(registry=registry)
@@ -194,15 +191,5 @@ def _app(plant: Plant, token: SecretStr | None, ready: Callable[[], None]) -> Fa
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(PAGE / "live.html", media_type="text/html", headers={"Cache-Control": "no-cache"})
-
-    @app.get("/static/{name}", include_in_schema=False)
-    async def static(name: str) -> Response:
-        if name not in FILES:
-            raise Refusal("there is no such file", status=404)
-        return FileResponse(FILES[name][0], media_type=FILES[name][1], headers={"Cache-Control": "no-cache"})
 
     return app

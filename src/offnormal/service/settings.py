@@ -1,6 +1,7 @@
 """The settings file of `offnormal serve`."""
 
 import os
+import re
 import tomllib
 from ipaddress import ip_address
 from pathlib import Path
@@ -22,6 +23,7 @@ from pydantic import (
 from offnormal.core.errors import InputError
 
 TOKEN_VARIABLE = "OFFNORMAL_TOKEN"
+ADMIN = "admin"  # the name of the token that every service has
 SNAPSHOT_ROWS = 200  # a restart replays at most this many rows of an asset, so at least as many are kept
 
 
@@ -42,6 +44,14 @@ def asset_name(name: str) -> str:
     """A name that is one segment of a URL's path, and one line of a log."""
     if not (0 < len(name) <= 100 and name.isprintable() and "/" not in name and name.strip(". ")):
         raise ValueError("an asset's name is 1 to 100 printable characters, without a slash")
+    return name
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.@ -]{0,63}", name):
+        raise ValueError("a name is up to 64 letters, digits, spaces and the signs _ - . @")
+    if name.lower() == ADMIN:
+        raise ValueError(f"the name {ADMIN} is taken by http.token")
     return name
 
 
@@ -125,8 +135,14 @@ class _Login(_Identity):
         return self
 
 
+class NamedToken(_Table):
+    role: Literal["source", "viewer", "operator", "engineer"]
+    token: Token | None = None  # by default made in the state folder
+
+
 class HttpSettings(_Identity):
-    token: Token | None = None
+    token: Token | None = None  # the admin's
+    tokens: dict[Annotated[str, AfterValidator(_plain_name)], NamedToken] = {}
 
 
 class Limits(_Table):

@@ -15,6 +15,12 @@ const local = (time) => new Date(time).toLocaleString();
 const link = (asset) => `#${new URLSearchParams({ asset })}`;
 const route = (asset) => `assets/${encodeURIComponent(asset)}`;
 
+const carried = new URLSearchParams(location.hash.slice(1)).get("token"); // by the link that `serve` prints
+if (carried) {
+  sessionStorage.setItem("token", carried);
+  history.replaceState(null, "", location.pathname);
+}
+
 let shown = null; // the asset whose trends are drawn
 let round = 0; // answers of an earlier round of polls are dropped
 let timer;

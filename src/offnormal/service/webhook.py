@@ -19,14 +19,11 @@ HOPELESS = (400, 413, 422)  # the receiver objects to this one message, which mu
 async def deliver(plant: Plant, target: str, send: Callable[[str], Awaitable[None]]) -> None:
     """Send the target's messages until `send` raises. The one that failed stays first in line."""
     while True:
-        waiting = plant.events.next_message(target)
-        if waiting is None:
-            await asyncio.sleep(0.25)
-            continue
-        key, message = waiting
-        await send(message)
-        with plant.changing():
-            plant.events.delivered(key)
+        for row in plant.outbox.due(target, 0, 100):
+            await send(row["message"])
+            with plant.changing():
+                plant.outbox.delivered([row["id"]])
+        await asyncio.sleep(0.25)
 
 
 def webhook(plant: Plant, settings: WebhookSettings) -> Callable[[], Awaitable[None]]:

@@ -1,17 +1,22 @@
 """An asset's recent rows: they answer retries, draw trends, and bring a monitor back after a restart."""
 
 import json
+import math
 import sqlite3
+import zlib
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array, Schema
 from offnormal.core.verdict import Verdicts
-from offnormal.reader import match, reading
-from offnormal.service.samples import units_differ
+from offnormal.store.layout import by_name, rearranged
+
+TRENDS = 4  # channels that are drawn for an event
+LEAD_IN = 150  # rows before an event's onset that its trends show
+LEAD_OUT = 50  # and rows after its end
+POINTS = 600  # of an event's trend; a longer one is thinned
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,11 @@ class Journal:
 
     def prune(self, keep: int, before: float) -> None:
         """Drop all but the last `keep` rows, but none from `before` on: their request may yet be retried."""
-        self.store.execute(
-            "DELETE FROM rows WHERE asset = :asset AND time < :before AND time <= "
-            "(SELECT time FROM rows WHERE asset = :asset ORDER BY time DESC LIMIT 1 OFFSET :keep)",
-            {"asset": self.asset, "before": before, "keep": keep},
-        )
+        query = "SELECT time FROM rows WHERE asset = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+        first = min(self._time(query, keep - 1, absent=-math.inf), before)
+        if self._step(first, -1) > -math.inf:
+            self.keep_trends(self._step(first, LEAD_IN))
+            self.store.execute("DELETE FROM rows WHERE asset = ? AND time < ?", (self.asset, first))
 
     def rearrange(self, old: dict[str, Any]) -> None:
         """Rewrite the rows, which have the layout `old`, in that of the schema."""
@@ -73,7 +78,45 @@ class Journal:
 
     def trend(self, columns: list[int], count: int) -> dict[str, Any]:
         """What some channels read and should have read over the last rows. Non-finite numbers stay in."""
-        rows = self.last(count)
+        return self._trend(columns, self.last(count))
+
+    def behind(self, evidence: list[dict[str, Any]]) -> list[int]:
+        """The channels to draw for an event."""
+        names = self.schema.channels
+        chosen = dict.fromkeys([*(item["channel"] for item in evidence), *names])
+        return [names.index(name) for name in chosen if name in names][:TRENDS]
+
+    def event_trend(self, event: int) -> dict[str, Any]:
+        """The trends around one of the asset's faults, from the rows. See `kept_trend` for an older one."""
+        row = self.store.execute("SELECT * FROM events WHERE id = ?", (event,)).fetchone()
+        span = self._step(row["onset"], -LEAD_IN), math.inf if row["open"] else self._step(row["cleared"], LEAD_OUT)
+        query = "SELECT * FROM rows WHERE asset = ? AND time BETWEEN ? AND ? ORDER BY time"
+        rows = self.store.execute(query, (self.asset, *span)).fetchall()
+        stride = math.ceil(len(rows) / POINTS) or 1
+        trend = self._trend(self.behind(json.loads(row["record"])["evidence"]), rows[::stride])
+        return trend | {"gap": stride * trend["gap"]}
+
+    def keep_trends(self, until: float = math.inf) -> None:
+        """Copy the trends of the faults that began by then, since their rows are about to go."""
+        query = (
+            "SELECT id FROM events WHERE asset = ? AND kind = 'fault' AND onset <= ?"
+            " AND NOT EXISTS (SELECT 1 FROM trends WHERE event = id)"
+        )
+        for (event,) in self.store.execute(query, (self.asset, until)).fetchall():
+            packed = zlib.compress(json.dumps(self.event_trend(event)).encode())
+            self.store.execute("INSERT INTO trends VALUES (?, ?)", (event, packed))
+
+    def _step(self, time: float, rows: int) -> float:
+        """The time of the row so many after `time`, or before it. Infinite where the rows end first."""
+        test, order = (">=", "ASC") if rows > 0 else ("<=", "DESC")
+        query = f"SELECT time FROM rows WHERE asset = ? AND time {test} ? ORDER BY time {order} LIMIT 1 OFFSET ?"
+        return self._time(query, time, abs(rows), absent=math.copysign(math.inf, rows))
+
+    def _time(self, query: str, *parameters: float, absent: float) -> float:
+        row = self.store.execute(query, (self.asset, *parameters)).fetchone()
+        return row["time"] if row else absent
+
+    def _trend(self, columns: list[int], rows: list[sqlite3.Row]) -> dict[str, Any]:
         readings, expected = _arrays(rows, len(self.schema.channels))
         answers = [json.loads(row["answer"]) for row in rows]
         names = self.schema.channels
@@ -88,53 +131,25 @@ class Journal:
                     "unit": self.schema.units.get(names[column], ""),
                     "words": self.schema.states.get(names[column]),
                     "measured": readings[:, column].tolist(),
-                    "expected": expected[:, 0, column].tolist(),
-                    "spread": expected[:, 1, column].tolist(),
+                    "expected": _short(expected[:, 0, column]),
+                    "spread": _short(expected[:, 1, column]),
                 }
                 for column in columns
             ],
         }
 
 
+def kept_trend(store: sqlite3.Connection, event: int) -> dict[str, Any] | None:
+    """The trends around a fault whose rows have gone."""
+    row = store.execute("SELECT trend FROM trends WHERE event = ?", (event,)).fetchone()
+    return row and json.loads(zlib.decompress(row["trend"]))
+
+
+def _short(numbers: Array) -> list[float]:
+    """Without the digits that float32 never had."""
+    return numbers.astype(str).astype(float).tolist()
+
+
 def _arrays(rows: list[sqlite3.Row], channels: int) -> tuple[Array, Array]:
     readings = np.frombuffer(b"".join(row["readings"] for row in rows), "<f8").reshape(len(rows), channels)
     return readings, np.frombuffer(b"".join(row["expected"] for row in rows), "<f4").reshape(len(rows), 2, channels)
-
-
-def layout_of(schema: Schema) -> dict[str, Any]:
-    """What gives meaning to stored arrays and times, as JSON."""
-    states = {channel: list(words) for channel, words in schema.states.items()}
-    return {"channels": list(schema.channels), "states": states, "dated": schema.clock.kind == "dated"}
-
-
-def _places(old: dict[str, Any], schema: Schema) -> list[int]:
-    """Where each channel stood in the layout `old`, or -1."""
-    return [
-        -1 if at is None or units_differ(old["channels"][at], schema.units.get(channel, "")) else at
-        for channel, at in zip(schema.channels, match(old["channels"], schema.channels), strict=True)
-    ]
-
-
-def check_successor(old: dict[str, Any], schema: Schema) -> None:
-    """Refuse a model that cannot go on from rows with the layout `old`."""
-    if old["dated"] != layout_of(schema)["dated"]:
-        raise InputError("one model counts time by dates, and the other by plain numbers")
-    shared = sum(at >= 0 for at in _places(old, schema))
-    if 2 * shared < len(schema.channels):
-        raise InputError(f"the old model has only {shared} of the new one's {len(schema.channels)} channels")
-
-
-def by_name(array: Array, old: dict[str, Any], schema: Schema, absent: float = np.nan) -> Array:
-    """The last axis of `array`, from the channels of the layout `old` to those of `schema`."""
-    return np.concatenate([array, np.full((*array.shape[:-1], 1), absent)], axis=-1)[..., _places(old, schema)]
-
-
-def rearranged(readings: Array, old: dict[str, Any], schema: Schema) -> Array:
-    """As `by_name`, with each state's word given the code that it has in `schema`."""
-    readings = by_name(readings, old, schema)
-    for column, (channel, at) in enumerate(zip(schema.channels, _places(old, schema), strict=True)):
-        before = readings[..., column].copy()
-        for code, word in enumerate(old["states"].get(old["channels"][at], ())):
-            now = reading(word, None, schema.states.get(channel, ()))
-            readings[..., column] = np.where(before == code, now, readings[..., column])
-    return readings

@@ -1,0 +1,81 @@
+"""Announcements that have not reached their receivers. None leaves until it has, or a person discards it."""
+
+import json
+import re
+import sqlite3
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from offnormal.core.verdict import SEVERITIES
+
+OF_THE_PLANT = ("link_lost", "undelivered")  # kinds of event that belong to no one asset
+
+
+@dataclass(frozen=True)
+class Route:
+    """What a receiver wants to hear."""
+
+    assets: tuple[str, ...] = ("*",)  # names, in which a star stands for any text
+    severity: str = "warning"  # the least
+
+    def wants(self, kind: str, asset: str, severity: str) -> bool:
+        named = (re.fullmatch(".*".join(map(re.escape, name.split("*"))), asset) for name in self.assets)
+        return SEVERITIES.index(severity) >= SEVERITIES.index(self.severity) and (kind in OF_THE_PLANT or any(named))
+
+
+class Outbox:
+    """Its changes join the store's open transaction, so an event and its messages are kept or lost together."""
+
+    def __init__(self, store: sqlite3.Connection, routes: Mapping[str, Route]) -> None:
+        self._store, self.routes = store, routes
+
+    def post(self, change: str, event: dict[str, Any], severity: str) -> None:
+        """Queue a message for each receiver that wants the event at this severity."""
+        kind, asset = event["kind"], event["asset"]
+        key = uuid4().hex
+        message = json.dumps({"change": change, "key": key, "event": event})
+        self._store.executemany(
+            "INSERT INTO outbox (receiver, key, message, posted_at) VALUES (?, ?, ?, ?)",
+            [
+                (receiver, key, message, time.time())
+                for receiver, route in self.routes.items()
+                if route.wants(kind, asset, severity) and (kind, asset) != ("undelivered", receiver)
+            ],
+        )
+
+    def due(self, receiver: str, after: int, limit: int) -> list[sqlite3.Row]:
+        """The receiver's next messages past an id, oldest first."""
+        query = "SELECT * FROM outbox WHERE receiver = ? AND refused IS NULL AND id > ? ORDER BY id LIMIT ?"
+        return self._store.execute(query, (receiver, after, limit)).fetchall()
+
+    def delivered(self, ids: Iterable[int]) -> None:
+        self._store.executemany("DELETE FROM outbox WHERE id = ?", [(one,) for one in ids])
+
+    def refused(self, ids: Iterable[int], cause: str) -> None:
+        """Set messages aside, so that they hold up no other."""
+        self._store.executemany("UPDATE outbox SET refused = ? WHERE id = ?", [(cause, one) for one in ids])
+
+    def retry(self, receiver: str | None = None) -> int:
+        """Put the messages that a receiver, or any, has refused back in line. Gives their number."""
+        query = "UPDATE outbox SET refused = NULL WHERE receiver = coalesce(?, receiver) AND refused IS NOT NULL"
+        return self._store.execute(query, (receiver,)).rowcount
+
+    def discard(self, receiver: str) -> int:
+        """Give up all that a receiver has not taken. Gives their number."""
+        return self._store.execute("DELETE FROM outbox WHERE receiver = ?", (receiver,)).rowcount
+
+    def counts(self) -> dict[str, dict[str, Any]]:
+        """For each receiver, also one that has left the settings: the messages that wait, those that it has refused,
+        and since when."""
+        rows = self._store.execute(
+            "SELECT receiver, count(*) - count(refused), count(refused), min(posted_at) FROM outbox GROUP BY receiver"
+        )
+        found = dict.fromkeys(self.routes, (0, 0, None)) | {row[0]: tuple(row)[1:] for row in rows}
+        return {name: dict(zip(("waiting", "refused", "since"), row, strict=True)) for name, row in found.items()}
+
+    def undelivered(self, receiver: str, limit: int) -> list[sqlite3.Row]:
+        query = "SELECT * FROM outbox WHERE receiver = ? ORDER BY id LIMIT ?"
+        return self._store.execute(query, (receiver, limit)).fetchall()
