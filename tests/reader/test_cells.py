@@ -57,7 +57,6 @@ def test_missing_data_is_reported_with_its_reason(load):
 
 def test_sentinels_can_be_set(load):
     np.testing.assert_array_equal(load(table("time,a", [-200, 9999, 1]), sentinels=[9999]).values.T, [[-200, nan, 1]])
-    np.testing.assert_array_equal(reader.drop_sentinels(np.float32([-999.9, 2, -np.inf])), [nan, 2, nan])
 
 
 def test_a_comma_that_may_mark_thousands_is_not_guessed(load):
@@ -197,39 +196,6 @@ def test_written_text_stays_text_and_reads_back(load):
     assert file.getvalue().startswith(b"'=cmd|x,'-4O7,''@a,fault\n1.5,1.5,1.5,'=1+1\n-2.0,-2.0,-2.0,'@risk\n")
     run = load(file.getvalue(), label_column="fault")
     assert (list(run.channels), run.labels.tolist()) == (names, labels)
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "1.5",
-        " 2 ",
-        "1,5",
-        "\u22123",
-        "4-",
-        "\uff15",
-        "1 000",
-        "Bad Input",
-        "high",
-        "-9999",
-        "inf",
-        "4294967295",
-        "1.2 kW",
-        "3 V",
-    ],
-)
-def test_a_live_value_is_read_as_a_cell_is(load, cell):
-    run = load(table("time;a", ["7.25 W", cell], separator=";"))
-    np.testing.assert_equal(reader.reading(cell, unit="W"), run.values[1, 0])
-
-
-def test_live_values_of_any_type():
-    settings, switch = reader.ReadSettings(sentinels=[0]), ("off", "on")
-    values = [1.5, 2, True, np.float32(-999.9), None, [1], 10**400, nan]
-    np.testing.assert_array_equal([reader.reading(value) for value in values], [1.5, 2, 1, *[nan] * 5])
-    np.testing.assert_array_equal([reader.reading(value, settings) for value in (0, -9999)], [nan, -9999])
-    states = [reader.reading(value, words=switch) for value in ("ON", False, 1.0, "running", "half", None)]
-    np.testing.assert_array_equal(states, [1, 0, 1, 1, nan, nan])
 
 
 @pytest.mark.parametrize(

@@ -16,14 +16,14 @@ from schemathesis.specs.openapi.checks import response_schema_conformance
 
 from offnormal import fit
 from offnormal.core.run import Clock
-from offnormal.reader import format_time
-from offnormal.service.times import time_text
+from offnormal.reader import format_time, time_text
 
 CONFIG = """
 limits = { batch = 1000, body_bytes = 1000000 }
 assets.brief.silence_s = 0.5
 assets.idle = {}
 assets.patient.hold_s = 420
+assets.hasty.wait_s = 0.2
 """
 
 
@@ -72,16 +72,19 @@ def test_a_retry_gets_the_same_answer_and_changes_nothing(service, reactor):
     first = service.send("retried", reactor.samples[:300])
     before = service.events("retried"), service.get("assets/retried")
     assert service.send("retried", reactor.samples[:300]) == first
-    other = reactor.samples[299] | {"values": dict.fromkeys(reactor.channels, 0)}
-    assert service.send("retried", [other]) == first[-1:]
     assert (service.events("retried"), service.get("assets/retried")) == before
+    other = reactor.samples[299] | {"values": dict.fromkeys(reactor.channels, 0)}
+    assert service.post("retried", [other]).json() == {"rows": first[-1:], "dropped": {"late": 1}}
     reactor.check_rows(first + service.send("retried", reactor.samples[300:]))
 
 
 def test_a_late_sample_makes_no_row_and_changes_none(service, reactor):
     service.send("late", reactor.samples[:100])
     late = shifted(reactor.samples[90], seconds=20) | {"values": dict.fromkeys(reactor.channels, 0)}
-    assert service.send("late", [late]) == []
+    assert service.post("late", [late]).json() == {"rows": [], "dropped": {"late": 1}}
+    assert service.get("assets/late")["dropped"] == {"late": 1}
+    assert service.metric('dropped_total{asset="late",cause="late"}') == 1
+    assert "'late': 1 dropped so far as late" in service.log
     service.send("late", reactor.samples[100:])
     reactor.check_rows(service.rows("late"))
 
@@ -111,15 +114,11 @@ def test_partial_samples_of_a_healthy_plant_give_the_rows_of_a_file_with_empty_c
     assert [row["score"] for row in rows] == pytest.approx(model.diagnose(new).rows["score"].to_list(), abs=1e-3)
 
 
-def test_tags_that_come_one_after_another_still_make_whole_rows(service, reactor):
-    pieces = [
-        shifted(sample, seconds=at) | {"values": {name: sample["values"][name]}}
-        for sample in reactor.samples[:50]
-        for at, name in enumerate(reactor.channels)
-    ]
-    service.send("staggered", pieces)
-    for name in reactor.channels:
-        assert None not in service.get("assets/staggered/trend", channel=name, limit=20)["channels"][0]["measured"]
+def test_a_row_waits_for_its_tags_but_not_for_ever(service, reactor, until):
+    first, *rest = reactor.samples[0]["values"].items()
+    assert service.send("hasty", [reactor.samples[0] | {"values": dict(rest)}]) == []
+    until(lambda: service.rows("hasty"))
+    assert service.get("assets/hasty/trend", channel=first[0])["channels"][0]["measured"] == [None]
 
 
 def test_samples_of_one_time_in_a_batch_make_one_row(service, reactor):
@@ -194,15 +193,31 @@ def test_a_source_slower_than_the_model_is_refused_until_it_speeds_up(service, r
     assert len(service.send("slow", reactor.samples[29:31])) == 2
 
 
-def test_one_sample_from_a_wrong_clock_does_not_lock_the_asset_out(service, reactor):
-    service.send("leap", reactor.samples[:180])
-    assert service.post("leap", [shifted(reactor.samples[180], days=30000)]).status_code == 422
-    service.send("leap", [shifted(reactor.samples[180], days=3)])
-    service.send("leap", reactor.samples[180:])
-    reactor.check_rows(service.rows("leap"))
-    reactor.check_events(service.events("leap"))
+@pytest.mark.parametrize(("minutes", "count"), [(45, 1), (480, 2), (4320, 1)])
+def test_samples_from_a_clock_that_leapt_are_withdrawn(service, reactor, minutes, count):
+    name = f"leap-{minutes}"
+    service.send(name, reactor.samples[:180])
+    assert service.post(name, [shifted(reactor.samples[180], days=30000)]).status_code == 422
+    for sample in reactor.samples[180 : 180 + count]:
+        assert service.send(name, [shifted(sample, minutes=minutes)])
+    assert service.post(name, reactor.samples[180:181]).json()["dropped"] == {"clock": count}
+    service.send(name, reactor.samples[181:])
+    reactor.check_rows(service.rows(name))
+    reactor.check_events(service.events(name))
+
+
+def test_a_wrong_first_sample_does_not_lock_the_asset_out(service, reactor):
     service.send("leap-first", [shifted(reactor.samples[0], days=30000)])
     reactor.check_rows(service.send("leap-first", reactor.samples))
+
+
+def test_a_clock_that_is_set_back_is_followed_and_a_second_playing_is_not(service, reactor):
+    service.send("back", reactor.samples[:120])
+    for sample in reactor.samples[10:20]:
+        assert service.post("back", [sample]).json()["dropped"] == {}
+    answers = [service.send("back", [shifted(sample, hours=-1)]) for sample in reactor.samples[120:130]]
+    assert [row["time"] for (row,) in answers[2:]] == [row["time"] for row in reactor.rows[62:70]]
+    assert (len(service.rows("back")), service.get("assets/back")["dropped"]) == (70, {"late": 2, "clock": 58})
 
 
 @pytest.mark.parametrize(
@@ -211,7 +226,7 @@ def test_one_sample_from_a_wrong_clock_does_not_lock_the_asset_out(service, reac
         ({"time": "yesterday"}, ["time"]),
         ({"time": None}, ["time"]),
         ({"time": True}, ["time"]),
-        ({"time": 1.7e12}, ["time"]),
+        ({"time": -5}, ["time"]),
         ({"time": float("nan")}, ["time"]),
         ({"values": [1, 2]}, ["values"]),
         ({"values": {}}, ["values"]),

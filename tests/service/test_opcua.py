@@ -83,7 +83,7 @@ def in_utc(rows):
 
 
 def test_a_tennessee_eastman_run_gives_the_rows_of_diagnose_across_a_restart(serve, eastman, controller, until):
-    service = serve(eastman.model, controller.config(eastman.channels, "delay_s = 5"))
+    service = serve(eastman.model, "assets.unit.wait_s = 2\n" + controller.config(eastman.channels, "delay_s = 5"))
     until(lambda: "will be tried again" in service.log)
 
     def play(start, stop):
@@ -110,7 +110,11 @@ def test_encryption_credentials_and_bad_quality(serve, reactor, controller, cert
             f"username = 'watcher'\npassword.env = 'PASSWORD'\nserver_certificate = '{certificates}/{server}.pem'\n"
             f"certificate = '{certificates}/client.pem'\nkey = '{certificates}/client-key.pem'"
         )
-        return serve(reactor.model, controller.config(reactor.channels, more), env={"PASSWORD": password})
+        return serve(
+            reactor.model,
+            "assets.unit.wait_s = 2\n" + controller.config(reactor.channels, more),
+            env={"PASSWORD": password},
+        )
 
     misled, mistaken, trusting = start("stranger", "s3cret"), start("server", "not s3cret"), start("server", "s3cret")
     until(lambda: connected(trusting))
@@ -153,20 +157,20 @@ def rows_of(changes, seconds):
 
 
 def test_the_clock_carries_rows_on_between_changes():
-    assert rows_of([(1, 1, "a"), (25, 25, "b")], 45) == {1: "a", 11: "a", 21: "a", 31: "b", 41: "b"}
+    assert rows_of([(1, 1, "a"), (25, 25, "b")], 45) == {1: "a", 11: "a", 25: "b", 35: "b"}
 
 
 def test_a_row_waits_for_a_change_that_comes_a_little_late():
-    assert rows_of([(1, 1, "a"), (12, 11.5, "b")], 20) == {1: "a", 11: "b"}
+    assert rows_of([(1, 1, "a"), (12, 11.5, "b")], 20) == {1: "a", 11.5: "b"}
 
 
 def test_a_new_value_under_an_old_timestamp_counts_from_its_arrival():
-    assert rows_of([(1, -86400, "a"), (15, -86400, "b")], 25) == {1: "a", 11: "a", 21: "b"}
+    assert rows_of([(1, -86400, "a"), (15, -86400, "b")], 35) == {1: "a", 15: "b", 25: "b"}
 
 
 def test_a_timestamp_far_in_the_future_moves_no_row():
-    assert rows_of([(1, 1, "a"), (5, 1e9, "b"), (15, 15, "c")], 35) == {1: "a", 11: "b", 21: "c", 31: "c"}
+    assert rows_of([(1, 1, "a"), (5, 1e9, "b"), (15, 15, "c")], 35) == {1: "a", 5: "b", 15: "c", 25: "c"}
 
 
 def test_a_source_clock_that_is_put_right_leaves_a_gap():
-    assert rows_of([(1, -3599, "a"), (5, 5, "b")], 20) == {-3599: "a", 5: "b", 15: "b"}
+    assert rows_of([(1, -3599, "a"), (5, 5, "b")], 25) == {-3599: "a", 5: "b", 15: "b"}

@@ -150,7 +150,7 @@ def test_the_state_of_every_schema_version_opens_and_goes_on(serve, undated, rec
     service = serve(undated.model, f"webhook.url = '{receiver.url}'")
     assert service.get("assets/unit")["shelved_for"] == "overhaul"
     assert [row["time"] for row in service.rows("unit")] == [str(time) for time in range(204, 212)]
-    service.send("unit", [{"time": 212, "values": {"flow": 2**31 - 1}}])
+    service.send("unit", [{"time": time, "values": {"flow": 2**31 - 1}} for time in (212, 213)])
     level, valve = service.get("assets/unit/trend", channel=["level", "valve"], limit=3)["channels"]
     assert (level["measured"], valve["measured"]) == ([3.363, 4.688, 4.688], [0, 0, 0])
     assert level["expected"][0] == pytest.approx(2.637, abs=1e-3)

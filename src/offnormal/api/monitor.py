@@ -1,23 +1,26 @@
 """Samples one at a time, from Python."""
 
 import math
+from bisect import bisect_left
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from offnormal import reader
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array
+from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import Event
 from offnormal.method import monitor
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.reader.clock import as_datetime, read_time
 from offnormal.report.tables import verdict_records
-from offnormal.service.pace import Pace
-from offnormal.service.samples import units_differ
 
-TRIAL = 10  # first steps which, if all are slower than the model's period, show a source that is too slow
+KEPT = 500  # rows from which the monitor is rebuilt when the source's clock goes back
+_NO_ROW = {"state": "warming_up", "fault": "", "sensors": "", "confidence": 0.0, "score": None}
 Time = datetime | np.datetime64 | str | float
 
 
@@ -26,89 +29,93 @@ class Monitor:
 
     def __init__(self, diagnoser: Diagnoser, run: str) -> None:
         self._monitor, self._schema = monitor.Monitor(diagnoser, run), diagnoser.schema
-        self._settings, self._pace = reader.ReadSettings(**diagnoser.reading), Pace(0)
-        self._names: tuple[Any, ...] | None = None  # those of the last sample, which the next is likely to share
-        self._places: list[int | None] = []
-        self._last = -math.inf
-        self._trial: float = TRIAL
+        settings = reader.ReadSettings(**diagnoser.reading)
+        self._samples, self._feed = reader.SampleReader(self._schema, settings), reader.Feed(self._schema, settings)
+        self._kept: deque[tuple[float, Array]] = deque(maxlen=KEPT)
+        self._given: dict[float, Time] = {}  # the times of the samples that may yet make a row, as they were given
         self._standing: dict[str, Any] = {}
         self.event: Event | None = None  # the latest, open or cleared
+        self.rows: list[dict[str, Any]] = []  # those that the last call made
+
+    @property
+    def dropped(self) -> Counter[str]:
+        """How many samples and values went into no row, by cause."""
+        return self._feed.dropped.copy()
 
     def update(self, values: Mapping[str, Any] | Sequence[Any], time: Time | None = None) -> dict[str, Any]:
-        """The columns of rows.csv for one sample: readings by name, or in the order of `Model.channels`.
+        """The newest row, with the columns of rows.csv. `values` are by name, or in the order of `Model.channels`.
 
-        A channel that is absent, None or text such as `Bad Input` is missing. Without `time`, one period has passed.
-        Of samples that come faster than the model's period, one a period is judged; the others get its row again.
+        None, or text such as `Bad Input`, is missing data. Without `time`, one period has passed. With it, tags may
+        come one by one, and their row waits for them. Of faster samples than the model's, one a period is judged.
         """
-        row, moment = self._row(values), self._moment(time)
-        if moment <= self._last:
-            raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
-        step, period = moment - self._last, self._schema.period
-        self._trial = self._trial - 1 if step > reader.SAME * period else math.inf
-        if self._trial < 0:  # a healthy plant moves too far between such samples
+        feed, period, moment = self._feed, self._schema.period, self._moment(time)
+        counted = moment is None
+        moment = (feed.newest + period if feed.readings else 0.0) if moment is None else moment
+        sample = self._samples.read(values, moment)
+        if (step := feed.slow_step([moment])) and not feed.kept_pace:
             raise InputError(
                 f"The samples are {step:g} apart, but the model's period is {period:g}. "
                 f"Sample at that rate, or fit with period={step:g}."
             )
-        self._last = moment
-        if self._pace.is_due(moment, step, period):
-            verdicts = self._monitor.advance(np.array([moment]), row[None])
+        self._given[moment] = moment if time is None else time
+        taken = feed.take([self._whole(sample) if counted else sample], self._recall)
+        self._judge(taken)
+        if taken.dropped["late"] and len(sample.channels) == len(self._schema.channels):
+            raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
+        return self._standing.copy() or {"run": self._monitor.run, "time": time} | _NO_ROW
+
+    def flush(self) -> list[dict[str, Any]]:
+        """Judge the rows that still wait for a tag, and give them. Call it when the source ends or falls silent."""
+        self._judge(self._feed.flush())
+        return self.rows
+
+    def _judge(self, taken: reader.Taken) -> None:
+        if taken.rewound is not None:
+            self._rewind(taken.rewound)
+        self.rows = []
+        if len(taken.time):
+            verdicts, times = self._monitor.advance(taken.time, taken.values), taken.time.tolist()
             self.event = verdicts.events[-1] if verdicts.events else self.event
-            self._standing = {"run": self._monitor.run, "time": moment if time is None else time}
-            self._standing |= verdict_records(self._schema, verdicts)[0]
-        return self._standing.copy()
+            self._kept.extend(zip(times, taken.values, strict=True))
+            for time, record in zip(times, verdict_records(self._schema, verdicts), strict=True):
+                given = self._given[time] if time in self._given else reader.time_text(time, self._samples.clock)
+                self.rows.append({"run": self._monitor.run, "time": given} | record)
+            self._standing = self.rows[-1].copy()
+        if not self._feed.waiting:
+            self._given.clear()
+        elif len(taken.time):
+            self._given = {time: given for time, given in self._given.items() if time > taken.time[-1]}
 
-    def _row(self, values: Any) -> Array:
-        schema = self._schema
-        if hasattr(values, "keys"):
-            named = dict(values)
-            if (names := tuple(named)) != self._names:
-                self._places, self._names = self._matched([str(name) for name in names]), names
-            cells = list(named.values())
-            values = [None if at is None else cells[at] for at in self._places]
-        if len(values) != len(schema.channels):
-            raise InputError(
-                f"The sample has {len(values)} values for {len(schema.channels)} channels. Give them by name."
-            )
-        if not schema.states and set(map(type, values)) <= {float, int, np.float64}:  # most are, so it saves time
-            return reader.drop_sentinels(values, self._settings)
-        return np.array(
-            [
-                reader.reading(value, self._settings, schema.states.get(name, ()), schema.units.get(name, ""))
-                for name, value in zip(schema.channels, values, strict=True)
-            ]
-        )
+    def _recall(self, time: float) -> tuple[float, Array] | None:
+        at = bisect_left(self._kept, time, key=itemgetter(0))
+        return self._kept[at] if at < len(self._kept) else None
 
-    def _matched(self, names: list[str]) -> list[int | None]:
-        channels, units = self._schema.channels, self._schema.units
-        places = reader.match(names, channels)
-        if all(at is None for at in places):
-            raise InputError(f"The sample names none of the model's channels, such as {channels[0]!r}.")
-        for channel, at in zip(channels, places, strict=True):
-            if at is not None and names[at] != channel and units_differ(names[at], units.get(channel, "")):
-                raise InputError(f"The model has {names[at]!r} in {units[channel]}. Convert it.")
-        return places
+    def _rewind(self, time: float) -> None:
+        kept = [row for row in self._kept if row[0] < time]
+        self._feed.dropped["clock"] += len(self._kept) - len(kept)
+        self._kept, self._monitor = deque(kept, KEPT), monitor.Monitor(self._monitor.diagnoser, self._monitor.run)
+        events = self._monitor.advance(*map(np.array, zip(*kept, strict=True))).events if kept else ()
+        self.event = events[-1] if events else None
 
-    def _moment(self, time: Time | None) -> float:
+    def _whole(self, sample: reader.Sample) -> reader.Sample:
+        """No other sample can be of its period, so the channels that it leaves out are missing."""
+        if len(sample.channels) == len(self._schema.channels):
+            return sample
+        values = np.full(len(self._schema.channels), np.nan)
+        values[sample.channels] = sample.values
+        return sample._replace(channels=np.arange(len(values)), values=values)
+
+    def _moment(self, time: Time | None) -> float | None:
         """On the model's clock. A time that cannot be put on it only names the sample, and one period has passed."""
-        clock, following = self._schema.clock, self._last + self._schema.period if self._standing else 0.0
         if time is None:
-            return following
-        number, dated = _number(time)
-        if clock.kind == "rows" or (dated and clock.kind == "numeric" and not clock.seconds):
-            return following
-        return number / clock.seconds if dated and clock.kind == "numeric" and clock.seconds else number
-
-
-def _number(time: Any) -> tuple[float, bool]:
-    """A time as a number, and whether it was a date, which gives seconds since 1970."""
-    try:
-        if isinstance(time, np.datetime64) or (isinstance(time, str) and "-" in time[1:]):
-            time = datetime.fromisoformat(str(time))
-        dated = isinstance(time, datetime)
-        number = time.replace(tzinfo=time.tzinfo or UTC).timestamp() if dated else float(time)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"The time {time!r} is not a datetime, ISO 8601 text or a number.")
-    return number, dated
+            return None
+        if self._feed.newest == -math.inf:
+            self._samples.adopt_zone(time)
+        clock = self._samples.clock
+        foreign = clock.kind != "dated" and as_datetime(time) is not None
+        number = read_time(time, Clock("dated", "UTC") if foreign else clock, self._feed.newest)
+        if number is None:
+            raise InputError(f"The time {time!r} is not a datetime, ISO 8601 text or a number.")
+        if clock.kind == "rows" or (foreign and not clock.seconds):
+            return None
+        return number / clock.seconds if foreign and clock.seconds else number

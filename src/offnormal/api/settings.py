@@ -1,14 +1,13 @@
 """Settings from a TOML file and from keywords, which win."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from offnormal.core.errors import InputError
-from offnormal.service.settings import Settings as ServiceSettings
 
 Settings = TypeVar("Settings", bound=BaseModel)
 TABLES = ("read", "fit")
@@ -43,10 +42,16 @@ def read_table(config: Path | str | None, table: str) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{config} is not TOML: {error}. Write each setting as name = 1 or name = 'text'.") from None
     for name, value in tables.items():
-        if name in ServiceSettings.model_fields:  # one file may serve every command
+        if name not in TABLES and name in _service_tables():  # one file may serve every command
             continue
         if not isinstance(value, dict):
             raise InputError(f"{config}: {name} stands outside any table. Put it under [read] or [fit].")
         if name not in TABLES:
             raise InputError(f"{config}: there is no table [{name}]. Put the settings under [read] or [fit].")
     return dict(tables.get(table, {}))
+
+
+def _service_tables() -> Collection[str]:
+    from offnormal.service.settings import Settings as ServiceSettings
+
+    return ServiceSettings.model_fields

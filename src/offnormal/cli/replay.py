@@ -33,11 +33,12 @@ def replay(
         chunks = reader.stream(data)
     sent: Counter[str] = Counter()
     states: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, samples, rows in play(chunks, to, asset, rate):
+    dropped: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, samples, answer in play(chunks, to, asset, rate):
         sent[name] += samples
-        states[name].update(row["state"] for row in rows)
+        states[name].update(row["state"] for row in answer["rows"])
+        dropped[name].update(answer["dropped"])
     for name, samples in sent.items():
         counts = [f"{count} {state}" for state, count in states[name].most_common()]
-        if idle := samples - states[name].total():
-            counts.append(f"{idle} without a row (late, or faster than the model's period)")
+        counts += [f"{count} dropped ({reader.CAUSES[cause]})" for cause, count in dropped[name].most_common()]
         print(f"{name}: {samples} samples: {', '.join(counts)}")

@@ -1,30 +1,36 @@
-"""Users' files to checked runs. `pipeline.py` leads through the steps."""
+"""Users' files and live samples to rows. `pipeline.py` leads through the steps for files, and `feed.py` for samples."""
 
-from offnormal.reader.align import SAME
-from offnormal.reader.cells import drop_sentinels, is_missing, reading
-from offnormal.reader.holding import quiet_rows
-from offnormal.reader.names import channel_key, match, split_unit, unit_key
+from offnormal.reader.cells import reading
+from offnormal.reader.clock import format_time, time_text
+from offnormal.reader.feed import CAUSES, Feed, Taken
+from offnormal.reader.names import channel_key, match, split_unit, units_differ
 from offnormal.reader.notes import describe
 from offnormal.reader.pipeline import read, stream
+from offnormal.reader.resample import quiet_rows
+from offnormal.reader.samples import BadSample, Sample, SampleReader
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.sources import files
-from offnormal.reader.writing import format_time, write_csv
+from offnormal.reader.writing import write_csv
 
 __all__ = [
-    "SAME",
+    "CAUSES",
+    "BadSample",
+    "Feed",
     "ReadSettings",
+    "Sample",
+    "SampleReader",
+    "Taken",
     "channel_key",
     "describe",
-    "drop_sentinels",
     "files",
     "format_time",
-    "is_missing",
     "match",
     "quiet_rows",
     "read",
     "reading",
     "split_unit",
     "stream",
-    "unit_key",
+    "time_text",
+    "units_differ",
     "write_csv",
 ]

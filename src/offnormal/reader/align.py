@@ -7,8 +7,7 @@ import numpy as np
 
 from offnormal.core.run import Array, Run
 from offnormal.reader import limits
-
-SAME = 4 / 3  # two periods within this ratio count as one
+from offnormal.reader.resample import SAME
 
 
 def usual_step(time: Array) -> float:

@@ -11,7 +11,6 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.reader.names import PREFIXES, UNIT, clean
-from offnormal.reader.settings import ReadSettings
 
 SENTINELS = (-200, -999, -999.25, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -9999.99, -32768, -99999, -999999)
 _PAIRS = "off/on false/true no/yes closed/open stopped/running stop/run inactive/active disabled/enabled"
@@ -36,6 +35,7 @@ _PROOF = (  # of the mark {0} against the other mark {1}
     r"(?m)^ ?[-+\u2212]?(?:(?:0|\d{{4,}}|\d+[{1}' ][\d{1}' ]*){0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))"
     r"(?:[eE][-+]?\d+| ?[%°]\w?)? ?$"
 )
+_POINTED = re.compile(r"-?[0-9]+\.[0-9]+")
 _NARROW = {0xFF00 + code: 0x20 + code for code in range(1, 95)}  # full-width digits and signs
 
 
@@ -100,29 +100,30 @@ def among(values: Array, marks: Sequence[float]) -> Array:
         return np.isin(values, [*marks, *np.array(marks, np.float32).tolist()])
 
 
-def drop_sentinels(values: Array, settings: ReadSettings | None = None) -> Array:
-    """Live values with NaN for sentinels and infinities. A register's overflow stays."""
-    values = np.asarray(values, float)
-    if settings and settings.sentinels is not None:
-        return np.where(among(values, settings.sentinels) | np.isinf(values), np.nan, values)
-    doubtful = (values <= max(SENTINELS)) | (values == np.inf)
-    return np.where(among(values, SENTINELS) | np.isinf(values), np.nan, values) if doubtful.any() else values
+def nearby_sentinel(value: float) -> float | None:
+    """The sentinel that a reading lies on, or else within a fifth of. -200 is real in a cryostat."""
+    mark = min(SENTINELS, key=lambda mark: abs(value - mark))
+    return mark if abs(value - mark) < -0.2 * mark else None
 
 
-def reading(value: Any, settings: ReadSettings | None = None, words: Sequence[str] = (), unit: str = "") -> float:
-    """One live value as a file's cell would be read: a reading, or NaN. `words` and `unit` are the channel's."""
+def reading(value: Any, words: Sequence[str] = (), unit: str = "", decimal: str | None = None) -> float | None:
+    """One value as a file's cell is read: a number, NaN for missing data, or None for what is neither.
+
+    `words` and `unit` are those of the channel.
+    """
     if isinstance(value, bool | np.bool_):
-        return float(value) if not words else state_code(str(value).lower(), words)
-    if not isinstance(value, Real):
-        text = clean(str(value)[:200])
-        if words:
-            return state_code(text.casefold(), words)
-        found = number(text, (settings and settings.decimal) or ".")
-        value = rescaled(*found, unit) if found else None
-    if value is None or not (abs(value) < 1e308 if isinstance(value, int) else math.isfinite(value)):
+        value = str(value) if words else float(value)
+    if isinstance(value, Real):
+        if (isinstance(value, int) and abs(value) > 1e308) or math.isinf(value):
+            return None
+        if not words:
+            return float(value)
+        value = f"{float(value):g}"
+    text = "" if value is None else clean(str(value)[:200])
+    if words and not math.isnan(code := state_code(text.casefold(), words)):
+        return code
+    if is_missing(text):
         return math.nan
-    if words:
-        return state_code(f"{float(value):g}", words)
-    if value > max(SENTINELS) and not (settings and settings.sentinels):
-        return float(value)
-    return float(drop_sentinels(np.float64(value), settings))  # type: ignore[arg-type]
+    # Programs write a decimal point, whatever mark the model's files had.
+    found = None if words else number(text, "." if _POINTED.fullmatch(text) else decimal or ".")
+    return rescaled(*found, unit) if found and math.isfinite(found[0]) else None

@@ -1,6 +1,6 @@
 """How long a reading stands for the rows after it. Nothing is ever taken from a later sample."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,15 +11,6 @@ from offnormal.reader.columns import EMPTY, NUMBER, Column
 from offnormal.reader.tracks import Track
 
 HABIT = 200  # a channel's first samples show how often it reports
-_CONSTANT = 1e9
-
-
-def quiet_rows(channels: Sequence[str], values: Array) -> dict[str, float]:
-    """For a model's schema: the rows that each channel stays the same for, on average. 1 where it always moves."""
-    steps = np.abs(np.diff(values, axis=0))
-    moved, stayed = (steps > 0).sum(axis=0), (steps == 0).sum(axis=0)
-    quiet = np.where(moved, 1 + stayed / np.maximum(moved, 1), _CONSTANT)
-    return dict(zip(channels, quiet.round(6).tolist(), strict=True))
 
 
 def patience(time: Array) -> float:

@@ -45,6 +45,12 @@ def unit_key(unit: str) -> str:
     return unit if re.match(r"[mM][A-Z]", unit) else unit.casefold()
 
 
+def units_differ(name: str, unit: str) -> bool:
+    """Whether a name ends in another unit than this one."""
+    own = split_unit(name)[1]
+    return bool(own and unit) and unit_key(own) != unit_key(unit)
+
+
 def gist(name: str) -> str:
     """The words of a name, in lower case with one space between, for telling what a column is for."""
     bare = re.sub(r"[(\[].*", "", name[:300]) or name[:300]

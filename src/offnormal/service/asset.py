@@ -1,48 +1,46 @@
 """One asset: its monitor, kept in step with what the store holds of it."""
 
 import json
+import logging
+import math
 import sqlite3
 import time
 import zlib
+from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from offnormal import reader
 from offnormal.core.errors import InputError
-from offnormal.core.run import GAP, Array, Schema
-from offnormal.core.verdict import Verdicts
+from offnormal.core.run import Array, Clock
+from offnormal.core.verdict import Event
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor
-from offnormal.reader import ReadSettings
+from offnormal.reader.resample import Resampler
 from offnormal.report.tables import verdict_records
-from offnormal.service.pace import Holds, Pace, Rate
-from offnormal.service.samples import Intake, Readings, Refusal, Sample
+from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import SNAPSHOT_ROWS, Settings
-from offnormal.service.times import time_text, zone_of
 from offnormal.store.events import EventLog
 from offnormal.store.journal import Journal
 from offnormal.store.layout import by_name, check_successor, layout_of, rearranged
 
-LEAP = 50  # periods. A longer step may be a wrong clock, so the monitor follows it only when the next sample does
+log = logging.getLogger(__name__)
+
+LEAP = 50  # periods. A longer step that ends far in the future comes from a wrong clock
 AHEAD = 86_400  # seconds; more than two time zones differ by
-RESTLESS = 1.5  # a channel whose healthy readings lasted fewer rows than this, on average, is not repeated
+SHORTEST_WAIT = 5.0  # seconds for a row's other tags; a network delays a sample by less
+LOG_EVERY = 600.0  # seconds between two lines on one cause of dropped samples
 
 
 @dataclass(frozen=True)
 class Answer:
     """Rows as JSON text."""
 
-    rows: list[str]  # those of the samples' times, whether made now or before
+    rows: list[str]  # those that the samples completed, and those made before at their times
     new: list[str]
-
-
-def _holds(schema: Schema, seconds: float | None) -> Holds:
-    """As in a file, a state stands until it changes, and repeats that the model never saw would look like a fault."""
-    hold = seconds / (schema.clock.seconds or 1) if seconds else GAP * schema.period
-    states = np.array([channel in schema.states for channel in schema.channels])
-    restless = np.array([schema.quiet.get(channel, np.inf) < RESTLESS for channel in schema.channels])
-    return Holds(np.where(states, np.inf, hold), restless & ~states & (not seconds))
+    dropped: Counter[str] = field(default_factory=Counter)  # by the causes of `reader.CAUSES`
 
 
 class Asset:
@@ -54,143 +52,178 @@ class Asset:
         self.name, self.model = name, model
         self.journal = Journal(store, name, model.schema)
         self._store, self._events, self._keep = store, events, settings.limits.rows
-        own = settings.asset(name)
-        self._intake = Intake(model.schema, ReadSettings(**model.reading), own.tags)
-        self._hold = _holds(model.schema, own.hold_s)
-        self._clock = model.schema.clock
-        self._pace, self._rate = Pace(len(model.schema.channels)), Rate()
+        own, reading, seconds = settings.asset(name), reader.ReadSettings(**model.reading), model.schema.clock.seconds
+        subscribed = any(name in server.tags for server in settings.opcua)  # its tags stand until they change
+        hold = math.inf if subscribed else own.hold_s and own.hold_s / (seconds or 1)
+        self._samples = reader.SampleReader(model.schema, reading, own.tags)
+        self._feed = reader.Feed(model.schema, reading, hold)
+        self._wait = own.wait_s or max(model.schema.period * (seconds or 1), SHORTEST_WAIT)
+        self._heard_at = time.monotonic()
+        self._logged_at: dict[str, float] = {}
         self._monitor = Monitor(model, name)
         self._time = -np.inf  # of the last row that the monitor has seen
         self._unsaved = 0  # rows since the last snapshot
-        self._leap: Readings | None = None  # a sample that has its row, but that the monitor has not followed
         saved = store.execute("SELECT * FROM assets JOIN monitors ON asset = name WHERE name = ?", (name,)).fetchone()
         self._new = saved is None
         if saved:
             self._resume(saved)
 
+    @property
+    def clock(self) -> Clock:
+        return self._samples.clock
+
+    @property
+    def dropped(self) -> Counter[str]:
+        """The samples and values that went into no row since the asset began, by cause."""
+        return self._feed.dropped
+
+    @property
+    def overdue(self) -> bool:
+        """Whether a row has waited too long for its other tags. Taking no samples then judges it."""
+        return self._feed.waiting and time.monotonic() - self._heard_at > self._wait
+
     def take(self, samples: Sequence[Sample], lenient: bool) -> Generator[None, None, Answer]:
-        """Judge samples, pausing between the steps for other assets. A `Refusal` comes before any change."""
-        if not samples:
+        """Judge samples, pausing between the steps for other assets. A `Refusal` comes before any change.
+
+        With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data.
+        """
+        if not samples and not self.overdue:
             return Answer([], [])
-        clock = self._clock
-        if self._new and clock.kind == "dated" and clock.zone is None:
-            clock = replace(clock, zone=zone_of(samples[0].time))
-        readings = self._intake.read(samples, clock, lenient)
-        self._refuse_future(readings)
-        self._refuse_slow(readings)
+        try:
+            read, before = self._read(samples, lenient), self._feed.readings
+        except Refusal:
+            self.dropped.update(["refused"] * len(samples) * lenient)  # their source is not told
+            raise
         if self._new:
-            self._clock, self._new = clock, False
-            self._store.execute("INSERT OR IGNORE INTO assets (name) VALUES (?)", (self.name,))
-            self._store.execute("UPDATE assets SET zone = ? WHERE name = ?", (clock.zone, self.name))
-            self._snapshot()
-            self._unsaved = zlib.crc32(self.name.encode()) % SNAPSHOT_ROWS  # so that assets save at different times
-        before = self._pace.times.tobytes()
-        new = yield from self._judge(readings)
-        if new or self._pace.times.tobytes() != before:  # a source that only repeats itself is as good as silent
+            self._begin()
+        taken = self._feed.take(read, self.journal.recall) if read else self._feed.flush()
+        if taken.rewound is not None:
+            withdrawn = ["clock"] * self.journal.withdraw(taken.rewound)
+            self._rebuild("The source's clock went back.")
+            taken.dropped.update(withdrawn)
+            self.dropped.update(withdrawn)
+        new = yield from self._judge(taken.time, taken.values)
+        fresh = self._feed.readings > before  # a source that only repeats itself is as good as silent
+        if fresh or new or taken.dropped:
+            self._heard_at = time.monotonic() if fresh else self._heard_at
             self._store.execute(
-                "UPDATE assets SET seen_at = ?, latest = coalesce(?, latest), pace = ? WHERE name = ?",
-                (time.time(), new[-1] if new else None, self._pace.dump(), self.name),
+                "UPDATE assets SET seen_at = coalesce(?, seen_at), latest = coalesce(?, latest), pace = ?"
+                " WHERE name = ?",
+                (time.time() if fresh else None, new[-1] if new else None, self._feed.dump(), self.name),
             )
+        times = {*(sample.time for sample in read), *taken.time.tolist()}
         if self._unsaved >= SNAPSHOT_ROWS:
             self._snapshot()
-            self.journal.prune(self._keep, before=readings.time[0])
-        return Answer(new if len(new) == len(readings.time) else self.journal.answers(readings.time.tolist()), new)
+            self.journal.prune(self._keep, before=min(times, default=math.inf))
+        self._log(taken.dropped)
+        return Answer(new if len(new) == len(times) else self.journal.answers(sorted(times)), new, taken.dropped)
 
     def retire(self) -> None:
         """Clear its open events, so that whoever was told of them hears the end."""
-        self._events.hand_over(self.name, [], self._time, self._clock, "The asset was deleted.")
+        self._events.hand_over(self.name, [], self._time, self.clock, "The asset was deleted.")
 
-    def _refuse_future(self, readings: Readings) -> None:
+    def _read(self, samples: Sequence[Sample], lenient: bool) -> list[reader.Sample]:
+        if self._new:
+            self._samples.adopt_zone(samples[0].time)
+        read, newest, period = list[reader.Sample](), self._feed.newest, self.model.schema.period
+        for place, sample in enumerate(samples):
+            try:
+                moment = self._samples.time(sample.time, read[-1].time if read else newest)
+                read.append(self._samples.read(sample.values, moment, strict=not lenient))
+            except reader.BadSample as error:
+                raise Refusal(error.cause, "samples", place, *error.field) from None
+        times = [sample.time for sample in read]
         # Steady steps into the future pass: that is a recording played faster than it was made.
-        if self._clock.kind == "dated" and not self._new and readings.time[-1] > time.time() + AHEAD:
-            known = self._pace.newest if self._time > -np.inf or self._leap is None else self._leap.time[0]
-            steps = readings.time - np.maximum(np.append(known, readings.time[:-1]), known)
-            wrong = (steps > LEAP * self.model.schema.period) & (readings.time > time.time() + AHEAD)
-            if wrong.any():
+        for moment in sorted(times) if self.clock.kind == "dated" and not self._new else ():
+            if moment > max(newest + LEAP * period, time.time() + AHEAD):
                 cause = "leaps to more than a day ahead of the service's clock: check the source's clock"
-                raise Refusal(cause, "samples", int(readings.place[wrong][0]), "time")
-
-    def _refuse_slow(self, readings: Readings) -> None:
-        if self._rate.too_slow(readings.time, period := self.model.schema.period):
-            cause = f"steps by {self._rate.step:g}, but the model's period is {period:g}"
+                raise Refusal(cause, "samples", times.index(moment), "time")
+            newest = max(newest, moment)
+        if read and (step := self._feed.slow_step(times)):
             cure = "sample at that rate, or fit with the source's period"
-            raise Refusal(f"{cause}: {cure}", "samples", int(readings.place[-1]), "time")
+            cause = f"steps by {step:g}, but the model's period is {period:g}: {cure}"
+            raise Refusal(cause, "samples", times.index(max(times)), "time")
+        return read
 
-    def _judge(self, readings: Readings) -> Generator[None, None, list[str]]:
-        reach = LEAP * self.model.schema.period
-        if leap := self._leap:
-            readings = readings[readings.time != leap.time[0]]
-            later = readings.time[readings.time > self._pace.newest]
-            if later.size:
-                self._leap = None
-                self.journal.withdraw(leap.time[0])
-                if later[0] >= leap.time[0] - reach:
-                    yield from self._advance(leap)
-        if not len(readings.time) or readings.time[-1] <= max([self._pace.newest, *readings.time[-2:-1]]) + reach:
-            return (yield from self._advance(readings))
-        new = yield from self._advance(readings[:-1])
-        self._leap = leap = readings[-1:]
-        trial = Monitor(self.model, self.name, self._dump())
-        return new + self._write(leap.values, trial.advance(leap.time, leap.values))
+    def _begin(self) -> None:
+        self._new = False
+        self._store.execute("INSERT OR IGNORE INTO assets (name) VALUES (?)", (self.name,))
+        self._store.execute("UPDATE assets SET zone = ? WHERE name = ?", (self.clock.zone, self.name))
+        self._snapshot()
+        self._unsaved = zlib.crc32(self.name.encode()) % SNAPSHOT_ROWS  # so that assets save at different times
 
-    def _advance(self, readings: Readings) -> Generator[None, None, list[str]]:
-        period = self.model.schema.period
-        times, values = self._pace.rows(readings.time, readings.values, readings.sent, period, self._hold)
+    def _judge(self, times: Array, values: Array) -> Generator[None, None, list[str]]:
         if not len(times):
             return []
         yield
         verdicts = self._monitor.advance(times, values)
         yield
         self._time, self._unsaved = float(times[-1]), self._unsaved + len(times)
-        self._events.record(verdicts.events, self._clock)
-        return self._write(values, verdicts)
-
-    def _write(self, values: Array, verdicts: Verdicts) -> list[str]:
+        self._events.record(verdicts.events, self.clock)
         answers = [
-            json.dumps({"run": self.name, "time": time_text(when, self._clock)} | record)
+            json.dumps({"run": self.name, "time": reader.time_text(when, self.clock)} | record)
             for when, record in zip(verdicts.time.tolist(), verdict_records(self.model.schema, verdicts), strict=True)
         ]
         self.journal.write(values, verdicts, answers)
         return answers
 
-    def _dump(self) -> bytes | None:
-        return self._monitor.dump() if self._time > -np.inf else None
+    def _log(self, dropped: Counter[str]) -> None:
+        for cause in dropped:
+            if (now := time.monotonic()) - self._logged_at.get(cause, -math.inf) > LOG_EVERY:
+                self._logged_at[cause], level = now, logging.INFO if cause == "fast" else logging.WARNING
+                log.log(
+                    level,
+                    "%r: %d dropped so far as %s: %s",
+                    self.name,
+                    self.dropped[cause],
+                    cause,
+                    reader.CAUSES[cause],
+                )
+
+    def _rebuild(self, remark: str) -> None:
+        """A new monitor, which warms up on the kept rows and takes over the open events that it sees too."""
+        self._monitor, schema = Monitor(self.model, self.name), self.model.schema
+        times, values = self.journal.readings(after=-np.inf)
+        events: Sequence[Event] = ()
+        last = max([self._time, *times[-1:].tolist()])
+        self._time = float(times[-1]) if len(times) else -np.inf
+        if len(times):  # a new model may have a longer period
+            rows = Resampler(schema.period, np.zeros(len(schema.channels))).add_samples(times, values)
+            events = self._monitor.advance(*rows).events
+        self._events.hand_over(self.name, events, last, self.clock, remark)
+        self._snapshot()
 
     def _snapshot(self) -> None:
-        layout = json.dumps(layout_of(self.model.schema))
+        layout, state = json.dumps(layout_of(self.model.schema)), self._monitor.dump() if self._time > -np.inf else None
         self._store.execute(
             "INSERT OR REPLACE INTO monitors VALUES (?, ?, ?, ?, ?)",
-            (self.name, self.model.fingerprint, layout, self._time, self._dump()),
+            (self.name, self.model.fingerprint, layout, self._time, state),
         )
         self._unsaved = 0
 
     def _resume(self, saved: sqlite3.Row) -> None:
         schema, old = self.model.schema, json.loads(saved["layout"])
-        self._clock = replace(self._clock, zone=saved["zone"])
-        self._pace = pace = Pace(len(old["channels"]), saved["pace"])
-        newest = pace.newest
-        if old != layout_of(schema):
+        self._samples.clock = replace(self.clock, zone=saved["zone"])
+
+        def convert(array: Array, readings: bool) -> Array:
+            return rearranged(array, old, schema) if readings else by_name(array, old, schema)
+
+        if other := old != layout_of(schema):
             check_successor(old, schema)
             self.journal.rearrange(old)
-            pace.values, pace.times = rearranged(pace.values, old, schema), by_name(pace.times, old, schema, newest)
-        same = saved["model"] == self.model.fingerprint and self._restore(saved["state"])
-        if same:
-            self._time = saved["time"]
-        times, values = self.journal.readings(after=self._time)
-        if len(times) and times[-1] > newest:
-            self._leap = Readings(times[-1:], values[-1:], np.ones_like(values[-1:], bool), np.zeros(1, int))
-            times, values = times[:-1], values[:-1]
-        if len(times):
-            self._time, self._unsaved = float(times[-1]), len(times)
-            if not same:  # the new model may have a longer period
-                sent = np.ones_like(values, bool)
-                times, values = Pace(values.shape[1]).rows(times, values, sent, schema.period, self._hold)
-            verdicts = self._monitor.advance(times, values)
-            if not same:
-                self._events.hand_over(self.name, verdicts.events, self._time, self._clock, "The model was changed.")
-        if not same:
-            self._snapshot()
-            self._store.execute("UPDATE assets SET pace = ? WHERE name = ?", (pace.dump(), self.name))
+        if saved["pace"]:
+            self._feed.restore(saved["pace"], len(old["channels"]), convert if other else None)
+        if saved["model"] == self.model.fingerprint and self._restore(saved["state"]):
+            times, values = self.journal.readings(after=saved["time"])
+            self._time, self._unsaved = max([saved["time"], *times[-1:].tolist()]), len(times)
+            if len(times):
+                self._monitor.advance(times, values)
+        else:
+            self._rebuild("The model was changed.")
+            self._store.execute("UPDATE assets SET pace = ? WHERE name = ?", (self._feed.dump(), self.name))
+        if self._time > self._feed.newest and (row := self.journal.recall(self._time)):
+            # Schema 1 kept a sample that leapt ahead only as a row.
+            self._feed.take([reader.Sample(row[0], np.arange(len(row[1])), row[1].copy())], self.journal.recall)
 
     def _restore(self, state: bytes | None) -> bool:
         try:

@@ -31,11 +31,16 @@ class Rows(BaseModel):
     rows: list[Row]
 
 
+class Answer(Rows):
+    dropped: dict[str, int] = Field(description="The samples and values that went into no row, by cause")
+
+
 class Status(BaseModel):
     asset: str
     state: str = Field(description="That of the newest row, or no_data where the source has gone silent")
     row: Row | None
     seen: str | None = Field(description="When the last new reading came, by the service's clock")
+    dropped: dict[str, int] = Field(description="The samples and values that went into no row so far, by cause")
     open_events: int
     unacknowledged: int
     shelved_until: str | None

@@ -42,6 +42,11 @@ class PlantMetrics(Collector):
             for state in STATES:
                 states.add_metric([name, state], state == status["state"])
         yield states
+        dropped = CounterMetricFamily("offnormal_dropped_total", "What went into no row", labels=["asset", "cause"])
+        for name, status in statuses.items():
+            for cause, count in status["dropped"].items():
+                dropped.add_metric([name, cause], count)
+        yield dropped
         for name, meaning, read in (
             ("score", "Distance from normal; 1 is the limit", _score),
             ("open_events", "Events that have not cleared", lambda s: s["open_events"]),

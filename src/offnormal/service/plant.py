@@ -100,8 +100,8 @@ class Plant:
             self._assets[name] = self._build(name)
         return self._assets[name]
 
-    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False) -> list[str]:
-        """The samples' rows as JSON text, once they are on disk. An asset begins with its first sample."""
+    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False) -> Answer:
+        """The samples' rows, once they are on disk. An asset begins with its first sample."""
         if len(samples) > (most := self.settings.limits.batch):
             raise Refusal(f"more than {most} in one batch: send fewer at a time", "samples", status=413)
         if not self._waiting:
@@ -116,7 +116,7 @@ class Plant:
             self.cut_off.discard(name)
             for listener in self.listeners:
                 listener(name, answer.new)
-        return answer.rows
+        return answer
 
     def _turn(self) -> None:
         """Take all the batches that wait. They share one commit, and go through each step together: that keeps the
@@ -178,6 +178,7 @@ class Plant:
                     "state": latest["state"] if live else "no_data",
                     "row": latest,
                     "seen": utc_text(row["seen_at"]),
+                    "dropped": dict(self.asset(row["name"]).dropped),
                     "open_events": row["events"],
                     "unacknowledged": row["events"] - row["acknowledged"],
                     "shelved_until": utc_text(row["shelved_until"]) if shelved else None,
@@ -221,8 +222,9 @@ class Plant:
                     await asyncio.sleep(0)
 
     async def tend(self) -> None:
-        """Do what no sample sets off: notice new model files, and shelves that have run out."""
+        """Do what no sample sets off: notice new model files, and the waits and shelves that have run out."""
         while True:
+            await asyncio.gather(*(self.take(name, []) for name, asset in self._assets.items() if asset.overdue))
             await self.renew_models()
             with self.changing():
                 self.events.announce()

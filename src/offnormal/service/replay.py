@@ -37,8 +37,8 @@ def samples_of(run: Run) -> list[dict[str, Any]]:
 
 def replay(
     chunks: Iterable[Run], url: str, asset: str | None = None, rate: float | None = None
-) -> Iterator[tuple[str, int, list[dict[str, Any]]]]:
-    """Send `rate` rows a second, or as fast as they are taken. Gives each request's asset, samples sent and rows."""
+) -> Iterator[tuple[str, int, dict[str, Any]]]:
+    """Send `rate` rows a second, or as fast as they are taken. Gives each request's asset, samples sent and answer."""
     try:
         checked_url(url, "http", "https")
     except ValueError as error:
@@ -57,19 +57,20 @@ def replay(
                 if rate:
                     time.sleep(max(0, began + sent / rate - time.monotonic()))
                 samples = samples_of(chunk[start : start + size])
-                rows = _post(client, url, name, samples, PATIENCE if sent else 3.0)
+                answer = _post(client, url, name, samples, PATIENCE if sent else 3.0)
                 sent += len(samples)
-                yield name, len(samples), rows
+                yield name, len(samples), answer
 
 
-def _post(client: httpx.Client, url: str, asset: str, samples: list[Any], patience: float) -> list[dict[str, Any]]:
+def _post(client: httpx.Client, url: str, asset: str, samples: list[Any], patience: float) -> dict[str, Any]:
     route = f"{url.rstrip('/')}/v1/assets/{quote(asset, safe='')}/samples"
     deadline = time.monotonic() + patience
     while True:
         try:
             answer = client.post(route, content=json.dumps({"samples": samples}))
             if answer.status_code == 200:
-                return list(answer.json()["rows"])
+                body = answer.json()
+                return {"rows": body["rows"], "dropped": body.get("dropped", {})}
             if answer.status_code < 500:
                 raise InputError(f"{url} refused samples of {asset} with {answer.status_code}: {_cause(answer)}")
             trouble = f"status {answer.status_code}"

@@ -1,5 +1,6 @@
 """The HTTP routes under /v1. Each is `async`, which keeps it on the plant's event loop."""
 
+import json
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any
 
@@ -43,13 +44,15 @@ class _SamplesRoute(APIRoute):
 def add_routes(router: APIRouter, plant: Plant) -> None:
     async def send_samples(asset: Name, batch: Batch) -> Response:
         """Judge samples. The answer comes when they are on disk, and a retry gets the same one."""
-        return _rows(await plant.take(asset, batch.samples))
+        answer = await plant.take(asset, batch.samples)
+        body = f'{{"rows": [{", ".join(answer.rows)}], "dropped": {json.dumps(answer.dropped)}}}'
+        return Response(body, media_type="application/json")
 
     router.add_api_route(
         "/v1/assets/{asset}/samples",
         send_samples,
         methods=["POST"],
-        response_model=bodies.Rows,
+        response_model=bodies.Answer,
         route_class_override=_SamplesRoute,
     )
 

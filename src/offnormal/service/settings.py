@@ -159,6 +159,7 @@ class AssetSettings(_Table):
     period_s: Seconds | None = None
     silence_s: Seconds | None = None
     hold_s: Seconds | None = None
+    wait_s: Seconds | None = None
     tags: dict[str, str] = {}  # channel -> its name in samples
 
 

@@ -8,20 +8,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
-from offnormal.reader import format_time
+from offnormal.reader import time_text
 from offnormal.store.history import History
 from offnormal.store.outbox import OF_THE_PLANT, Outbox
 
 KEPT = 100_000  # events, by default; the oldest cleared ones go first
 UTC_CLOCK = Clock("dated", "UTC")
-
-
-def time_text(time: float, clock: Clock) -> str:
-    return format_time(np.array([time]), clock)[0]
 
 
 def _finite(number: float) -> float | None:

@@ -54,8 +54,15 @@ class Journal:
         query = "SELECT * FROM rows WHERE asset = ? ORDER BY time DESC LIMIT ?"
         return self.store.execute(query, (self.asset, count)).fetchall()[::-1]
 
-    def withdraw(self, time: float) -> None:
-        self.store.execute("DELETE FROM rows WHERE asset = ? AND time = ?", (self.asset, time))
+    def recall(self, time: float) -> tuple[float, Array] | None:
+        """The time and the readings of the first row at or after a time."""
+        query = "SELECT time, readings FROM rows WHERE asset = ? AND time >= ? ORDER BY time LIMIT 1"
+        row = self.store.execute(query, (self.asset, time)).fetchone()
+        return row and (row["time"], np.frombuffer(row["readings"], "<f8"))
+
+    def withdraw(self, since: float) -> int:
+        """Drop the rows from a time on, and give their number."""
+        return self.store.execute("DELETE FROM rows WHERE asset = ? AND time >= ?", (self.asset, since)).rowcount
 
     def prune(self, keep: int, before: float) -> None:
         """Drop all but the last `keep` rows, but none from `before` on: their request may yet be retried."""

@@ -6,18 +6,13 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Schema
-from offnormal.reader import match, reading, split_unit, unit_key
+from offnormal.reader import match, reading, units_differ
 
 
 def layout_of(schema: Schema) -> dict[str, Any]:
     """What gives meaning to stored arrays and times, as JSON."""
     states = {channel: list(words) for channel, words in schema.states.items()}
     return {"channels": list(schema.channels), "states": states, "dated": schema.clock.kind == "dated"}
-
-
-def units_differ(name: str, unit: str) -> bool:
-    own = split_unit(name)[1]
-    return bool(own and unit) and unit_key(own) != unit_key(unit)
 
 
 def _places(old: dict[str, Any], schema: Schema) -> list[int]:
@@ -48,6 +43,6 @@ def rearranged(readings: Array, old: dict[str, Any], schema: Schema) -> Array:
     for column, (channel, at) in enumerate(zip(schema.channels, _places(old, schema), strict=True)):
         before = readings[..., column].copy()
         for code, word in enumerate(old["states"].get(old["channels"][at], ())):
-            now = reading(word, None, schema.states.get(channel, ()))
-            readings[..., column] = np.where(before == code, now, readings[..., column])
+            now = reading(word, schema.states.get(channel, ()))
+            readings[..., column] = np.where(before == code, np.nan if now is None else now, readings[..., column])
     return readings

@@ -5,7 +5,7 @@ CREATE TABLE IF NOT EXISTS assets (
     zone TEXT,               -- in which its times are shown
     seen_at REAL,            -- when the last new reading came
     latest TEXT,             -- the newest row, as answered
-    pace BLOB,               -- each channel's newest reading and its time: see Pace.dump
+    pace BLOB,               -- the readings that wait for a row: see reader.Feed.dump
     shelved_until REAL,
     shelved_for TEXT,
     notices TEXT             -- JSON: those that stand after the newest row

@@ -1,0 +1,97 @@
+"""Times on a clock: to and from text, and between a zone's wall clock and UTC."""
+
+import math
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from offnormal.core.run import Array, Clock
+from offnormal.reader import stamps
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST = 7.2e9  # seconds since 1970, in the year 2198
+
+
+@cache
+def zone_info(name: str | None) -> tzinfo:
+    if name is None or name == "UTC":
+        return UTC
+    return datetime.strptime(name, "%z").tzinfo or UTC if name[0] in "+-" else ZoneInfo(name)
+
+
+def offset_name(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+
+
+def epoch_unit(count: float) -> float:
+    """How many units of a count since 1970 make a second: its size tells seconds from milliseconds and the rest."""
+    return 1000.0 ** max(math.ceil(math.log10(max(count, 1) / _LAST) / 3), 0)
+
+
+def as_datetime(time: Any, order: str | None = None) -> datetime | None:
+    """A time that is a date, however a file may spell it. None for a number, and for all else."""
+    if isinstance(time, datetime):
+        return time if time == time else None  # pandas' NaT is not
+    if not isinstance(time, str | np.datetime64) or (text := str(time).strip()).replace(".", "", 1).isdecimal():
+        return None
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        if not stamps.is_date(text):
+            return None
+    orders, _ = stamps.open_orders([cells := pl.Series([text])], by_sequence=False)
+    if len(orders) > 1 and order not in orders:
+        return None
+    (wall,), (offset,) = stamps.parse_dates(cells, orders[0] if len(orders) == 1 else order)
+    zone = None if math.isnan(offset) else zone_info(offset_name(offset))
+    return None if math.isnan(wall) else (_EPOCH + timedelta(seconds=wall)).replace(tzinfo=zone)
+
+
+def read_time(time: Any, clock: Clock, after: float = -math.inf) -> float | None:
+    """One time as a number on the clock, or None where it is not one.
+
+    A date without an offset is in the clock's zone. In the hour that autumn repeats, it is the nearer to `after`.
+    """
+    if clock.kind == "dated" and (date := as_datetime(time, clock.date_order)):
+        if date.tzinfo is None or clock.zone is None:
+            first, second = (date.replace(tzinfo=zone_info(clock.zone), fold=fold).timestamp() for fold in (0, 1))
+            number = second if second > first and after - first > (second - first) / 2 else first
+        else:
+            number = date.timestamp()
+    else:
+        try:
+            number = math.nan if isinstance(time, bool | np.datetime64) else float(time)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        if clock.kind != "dated" or not math.isfinite(number):
+            return number if abs(number) < 1e18 else None
+        number /= epoch_unit(number) if number < 1e19 else 1
+    return round(number, 6) if 0 <= number < _LAST else None
+
+
+def time_text(time: float, clock: Clock) -> str:
+    """One time as `format_time` spells it. For a single time, that costs as much as judging a row."""
+    if clock.kind != "dated":
+        return repr(float(time)).removesuffix(".0")
+    stamp = (_EPOCH + timedelta(microseconds=int(time * 1e6 + 0.5))).astimezone(zone_info(clock.zone))
+    digits = "microseconds" if stamp.microsecond % 1000 else "milliseconds" if stamp.microsecond else "seconds"
+    return (stamp if clock.zone else stamp.replace(tzinfo=None)).isoformat(timespec=digits)
+
+
+def format_time(time: Array, clock: Clock) -> pl.Series:
+    """Times as text: ISO 8601, the file's own number, or the row number. NaN gives null."""
+    numbers = pl.Series("time", np.asarray(time, dtype=np.float64), nan_to_null=True)
+    if clock.kind != "dated":
+        return numbers.round(9).cast(pl.String).str.strip_suffix(".0")
+    stamps = (numbers * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+    zone = clock.zone
+    if zone is None:
+        return stamps.dt.to_string("%Y-%m-%dT%H:%M:%S%.f")
+    if zone[0] in "+-":
+        return (stamps + zone_info(zone).utcoffset(None)).dt.to_string("%Y-%m-%dT%H:%M:%S%.f" + zone)
+    return stamps.dt.replace_time_zone("UTC").dt.convert_time_zone(zone).dt.to_string("%Y-%m-%dT%H:%M:%S%.f%:z")

@@ -1,0 +1,264 @@
+"""Live samples to rows. They come late, twice or from a wrong clock, so they are put in order for the resampler."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import GAP, Array, Schema
+from offnormal.reader.cells import SENTINELS, among, nearby_sentinel
+from offnormal.reader.resample import SAME, Resampler, holds
+from offnormal.reader.samples import Sample
+from offnormal.reader.settings import ReadSettings
+
+CAUSES = {
+    "late": "samples that came after their row was made",
+    "fast": "samples between two rows, from a source faster than the model",
+    "clock": "rows and samples withdrawn when the source's clock went back",
+    "unreadable": "values that are no number and no known state",
+    "sentinel": "values such as -9999 that stand for missing data",
+    "refused": "samples of a message that was refused, whose source cannot be told",
+}
+LONGEST_LAG = 60  # periods for which rows wait for a gateway that is behind the others
+_CONVINCING = 3  # deliveries in a row from the past, which show a clock that was set back
+_STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
+_MAGIC = b"offnfeed"  # the first release stored bare numbers, of which this is none
+
+Recall = Callable[[float], tuple[float, Array] | None]  # the first row that was made at or after a time
+
+
+class Taken(NamedTuple):
+    time: Array  # (rows,)
+    values: Array  # (rows, channels)
+    dropped: Counter[str]  # by cause
+    rewound: float | None = None  # the rows that were made before, from this time on, are withdrawn
+
+
+@dataclass
+class _Source:
+    """What the times of the samples have shown."""
+
+    newest: float = -math.inf
+    leap: Sequence[float] = (0.0, -math.inf)  # the times on either side of the last gap
+    lag: float = 0.0
+    lagged: float = -math.inf  # the newest time when a sample last lagged
+    behind: Sequence[float] = ()  # of deliveries from the past: their count, first and last time, repeats, conflicts
+    paced: float = -math.inf  # the time from which the next step is counted
+    step: float = math.inf
+    alike: int = 0
+    kept_pace: bool = False  # whether any step was as short as the model's
+    real: dict[str, int] = field(default_factory=dict)  # for a channel and a sentinel: readings near it, less on it
+
+
+class Feed:
+    """One asset's samples. What makes no row, or is lost on the way into one, is counted by its cause."""
+
+    def __init__(self, schema: Schema, settings: ReadSettings, hold: float | None = None) -> None:
+        self._period, self._names, self._sentinels = schema.period, schema.channels, settings.sentinels
+        self._resampler = Resampler(schema.period, holds(schema, settings.hold if hold is None else hold))
+        self._numeric = np.array([name not in schema.states for name in schema.channels])
+        self._heard = np.full(len(schema.channels), -np.inf)  # the time of each channel's newest reading, and
+        self._said = np.full(len(schema.channels), np.nan)  # that reading as it came
+        self._pending: list[Sample] = []  # while a gateway lags
+        self._source = _Source()
+        self.dropped: Counter[str] = Counter()
+        self.readings = 0  # of this object's life: the samples that brought something new
+
+    @property
+    def newest(self) -> float:
+        return self._source.newest
+
+    @property
+    def waiting(self) -> bool:
+        """Whether `flush` has a row to give."""
+        return self._resampler.waiting or bool(self._pending)
+
+    @property
+    def kept_pace(self) -> bool:
+        return self._source.kept_pace
+
+    def slow_step(self, times: Sequence[float]) -> float | None:
+        """The step of a source that is steadily slower than the model: a healthy plant moves too far in it.
+
+        Give the times of refused samples too, so that a source that speeds up is let in again.
+        """
+        source = self._source
+        for time in sorted(times):
+            if (step := time - source.paced) > self._period / 2:  # shorter ones may lie between the tags of a scan
+                source.alike = source.alike + 1 if 0.9 * source.step < step < 1.1 * source.step else 1
+                source.paced, source.step = time, step
+                source.kept_pace |= step <= SAME * self._period
+        return source.step if source.alike >= _STEADY and source.step > SAME * self._period else None
+
+    def take(self, samples: Sequence[Sample], recall: Recall) -> Taken:
+        """Take one delivery, in any order, and give the rows that are then complete."""
+        samples, dropped, rewound = sorted(samples, key=attrgetter("time")), Counter[str](), None
+        if samples[0].time > self.newest:
+            self._source.behind = ()
+        elif (rewound := self._set_back(samples, recall)) is not None:
+            self._rewind(rewound, dropped)
+        for sample in samples:
+            self._admit(sample, recall, dropped)
+        source = self._source
+        source.lag *= source.newest - source.lagged <= LONGEST_LAG * self._period
+        until = max(source.newest - source.lag, self._heard.min()) if source.lag else math.inf
+        return self._release(until, dropped, rewound)
+
+    def flush(self) -> Taken:
+        """Wait no longer: the rows of all that has come."""
+        taken, last = self._release(math.inf, Counter()), self._resampler.flush()
+        return Taken(np.r_[taken.time, last.time], np.r_[taken.values, last.values], taken.dropped)
+
+    def _admit(self, sample: Sample, recall: Recall, dropped: Counter[str]) -> None:
+        source, period, time = self._source, self._period, sample.time
+        if time <= source.newest and not (new := time > self._heard[sample.channels]).all():
+            if not self._repeats(_part(sample, ~new), recall):
+                dropped["late"] += 1
+            if not new.any():
+                return
+            sample = _part(sample, new)
+        self._heard[sample.channels], self._said[sample.channels] = time, sample.values
+        if time - source.newest > GAP * period + source.lag:
+            source.leap = source.newest, time
+        source.newest = max(source.newest, time)
+        missed = self._resampler.newest - time
+        lost = missed > period / 2 and missed > self._resampler.hold[sample.channels].min()
+        if (lost or source.lag) and period / 2 < source.newest - time < LONGEST_LAG * period:
+            source.lag, source.lagged = max(source.lag, source.newest - time + period), source.newest
+        if lost:
+            dropped["late"] += 1
+            return
+        if sample.unreadable:
+            dropped["unreadable"] += sample.unreadable
+        self._drop_sentinels(sample, dropped)
+        self._pending.append(sample)
+        self.readings += 1
+
+    def _drop_sentinels(self, sample: Sample, dropped: Counter[str]) -> None:
+        """As in a file, a sentinel is a reading in a channel that has had more readings near it than on it."""
+        values, real = sample.values, self._source.real
+        doubtful = values <= 0.8 * max(SENTINELS) if self._sentinels is None else among(values, self._sentinels)
+        for at in doubtful.nonzero()[0].tolist():
+            if self._sentinels is None:
+                if (mark := nearby_sentinel(value := float(values[at]))) is None:
+                    continue
+                key, hit = f"{mark} {self._names[sample.channels[at]]}", value in (mark, float(np.float32(mark)))
+                real[key] = real.get(key, 0) + (-1 if hit else 1)
+                if not hit or real[key] >= 0:
+                    continue
+            if self._numeric[sample.channels[at]]:
+                values[at] = np.nan
+                dropped["sentinel"] += 1
+
+    def _release(self, until: float, dropped: Counter[str], rewound: float | None = None) -> Taken:
+        ready = sorted((one for one in self._pending if one.time <= until), key=attrgetter("time"))
+        self._pending = [one for one in self._pending if one.time > until]
+        resampler, skipped = self._resampler, self._resampler.skipped
+        if not ready:
+            time, values = np.empty(0), np.empty((0, len(self._names)))
+        elif all(len(one.channels) == len(self._names) for one in ready):
+            time, values = resampler.add_samples(
+                *map(np.array, zip(*((one.time, one.values) for one in ready), strict=True))
+            )
+        else:
+            time, values = resampler.add_readings(*_readings(ready))
+        if resampler.skipped > skipped:
+            dropped["fast"] += resampler.skipped - skipped
+        if dropped:
+            self.dropped += dropped
+        return Taken(time, values, dropped, rewound)
+
+    def _repeats(self, sample: Sample, recall: Recall) -> bool:
+        """Whether a sample says what was said of its time before."""
+        newest = (self._heard[sample.channels] == sample.time).all()
+        if (row := (sample.time, self._said) if newest else recall(sample.time)) is None:
+            return False
+        kept = row[1][sample.channels]
+        return row[0] - sample.time < self._period and bool(((kept == sample.values) | np.isnan(kept)).all())
+
+    def _set_back(self, samples: list[Sample], recall: Recall) -> float | None:
+        """The time from which the source goes on, if its clock has gone back: a tag's own times show that."""
+        source, period = self._source, self._period
+        old = [one for one in samples if one.time <= self._heard[one.channels].max()]
+        before, after = source.leap
+        if source.newest - after <= GAP * period:  # only a few samples have come since the leap, so it was theirs
+            for sample in old:
+                if before < sample.time < after - GAP * period:
+                    return sample.time
+        if not old or samples[-1].time > source.newest:
+            source.behind = ()
+            return None
+        rows = [(one, row) for one in old if (row := recall(one.time)) and row[0] == one.time]
+        same = sum(self._repeats(one, recall) for one, _ in rows)
+        follows = source.behind and -period < old[0].time - source.behind[2] <= GAP * period
+        count, first, _, repeats, conflicts = source.behind if follows else (0, old[0].time, 0, 0, 0)
+        source.behind = count + 1, first, old[-1].time, repeats + same, conflicts + len(rows) - same
+        if count + 1 < _CONVINCING or old[-1].time - first < 1.5 * period or old[-1].time > source.newest - period:
+            return None
+        retried, source.behind = source.behind[3] and source.behind[4] < 2, ()
+        return None if retried else old[0].time
+
+    def _rewind(self, time: float, dropped: Counter[str]) -> None:
+        last = math.nextafter(time, -math.inf)
+        if unjudged := len(self._pending) + self._resampler.waiting:
+            dropped["clock"] += unjudged
+        self._pending, self._source = [], _Source(last, real=self._source.real, kept_pace=self.kept_pace)
+        self._heard = np.minimum(self._heard, last)
+        self._resampler.rewind(time)
+
+    def dump(self) -> bytes:
+        """All that it remembers: a line of JSON, and then little-endian float64."""
+        resampler = self._resampler
+        head = json.dumps([vars(self._source), resampler.state(), self.dropped], separators=(",", ":"))
+        arrays = [resampler.values, resampler.times, self._said, self._heard]
+        arrays += _readings(self._pending) if self._pending else ()
+        return b"%s%s\n%s" % (_MAGIC, head.encode(), np.concatenate(arrays, dtype="<f8").tobytes())
+
+    def restore(self, state: bytes, width: int, convert: Callable[[Array, bool], Array] | None = None) -> None:
+        """Go on from a `dump` of `width` channels.
+
+        For other channels than its own, `convert` rearranges an array, and is told whether that holds readings.
+        """
+        if state.startswith(_MAGIC):
+            head, _, body = state[len(_MAGIC) :].partition(b"\n")
+            source, scan, dropped = json.loads(head)
+            own, pending = np.split(np.frombuffer(body, "<f8"), [4 * width])
+        else:  # the time of the next row, the source's step, each channel's reading, and their times
+            numbers, dropped, pending = np.frombuffer(state, "<f8"), {}, np.empty(0)
+            own, source = np.tile(numbers[2:], 2), {"newest": float(numbers[-width:].max())}
+            scan = source | {"due": float(numbers[0])}
+        values, times, said, heard = own.reshape(4, width)
+        self._source, self.dropped = _Source(**source), Counter(dropped)
+        for time, readings in groupby(pending.reshape(3, -1).T.tolist(), lambda reading: reading[0]):
+            _, channels, numbers = np.array(sorted(readings)).T
+            self._pending.append(Sample(time, channels.astype(int), numbers))
+        if convert:
+            values, said = convert(values, True), convert(said, True)
+            times, heard = (np.nan_to_num(convert(one, False), nan=-np.inf, neginf=-np.inf) for one in (times, heard))
+            scan = {name: scan[name] for name in ("start", "newest", "waiting", "due") if name in scan}
+            self._pending = [_converted(one, width, convert) for one in self._pending]
+        self._said, self._heard = said.copy(), heard.copy()
+        self._resampler.restore(scan, values, times)
+
+
+def _part(sample: Sample, which: Array) -> Sample:
+    return sample._replace(channels=sample.channels[which], values=sample.values[which])
+
+
+def _readings(samples: list[Sample]) -> tuple[Array, Array, Array]:
+    """The time, channel and value of each single reading."""
+    times, channels, values, _ = zip(*samples, strict=True)
+    return np.repeat(times, list(map(len, channels))), np.concatenate(channels), np.concatenate(values)
+
+
+def _converted(sample: Sample, width: int, convert: Callable[[Array, bool], Array]) -> Sample:
+    values, sent = np.full((2, width), np.nan)
+    values[sample.channels], sent[sample.channels] = sample.values, 1
+    channels = np.flatnonzero(convert(sent, False) == 1)
+    return Sample(sample.time, channels, convert(values, True)[channels])

@@ -1,0 +1,195 @@
+"""Readings to rows: the one rule for files and for live samples.
+
+A source sends its tags in *scans*: all at once, or one after another within a period. A scan makes a row when the tags
+that usually come have come, or else when the next scan begins. The row has the time of the scan's last reading, and
+each channel's latest reading, so nothing is taken from a later sample. Any cutting of the readings gives the same rows.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import GAP, Array, Schema
+
+SAME = 4 / 3  # two periods within this ratio count as one
+RESTLESS = 1.5  # a channel whose healthy readings lasted fewer rows than this, on average, is never repeated
+_STEPS = 8  # between scans, from which the source's rate is judged
+_LONGEST_REST = 1000  # periods without a change that are filled with rows
+_CONSTANT = 1e9  # the quiet rows of a channel that never moved
+
+
+class Rows(NamedTuple):
+    time: Array  # (rows,)
+    values: Array  # (rows, channels)
+
+
+def quiet_rows(channels: Sequence[str], values: Array) -> dict[str, float]:
+    """For a model's schema: the rows that each channel stays the same for, on average. 1 where it always moves."""
+    steps = np.abs(np.diff(values, axis=0))
+    moved, stayed = (steps > 0).sum(axis=0), (steps == 0).sum(axis=0)
+    quiet = np.where(moved, 1 + stayed / np.maximum(moved, 1), _CONSTANT)
+    return dict(zip(channels, quiet.round(6).tolist(), strict=True))
+
+
+def holds(schema: Schema, given: float | None = None) -> Array:
+    """How long a reading of each of a model's channels stands. Repeats that it never saw would look like a fault."""
+    if given is not None:
+        return np.full(len(schema.channels), given)
+    quiet = np.array([math.inf if one in schema.states else schema.quiet.get(one, 1.0) for one in schema.channels])
+    return np.where(quiet < RESTLESS, 0.0, GAP * quiet * schema.period)
+
+
+@dataclass
+class _Scan:
+    """The latest scan, and the habits of the source. A set of channels is an integer with a bit for each."""
+
+    start: float = -math.inf
+    newest: float = -math.inf
+    heard: int = 0
+    waiting: bool = False  # it is to make a row, and has not yet
+    due: float = -math.inf  # the time of the next row
+    past: list[int] = field(default_factory=lambda: [-1, -1, -1])  # what was heard in the three scans before
+    awaited: int = -1  # in at least two of those
+    known: int = 0  # in any scan so far
+    opener: int = 0  # a channel with which this scan began, and
+    leader: int = 0  # with which the last full one did
+    steps: list[float] = field(default_factory=list)
+
+
+class Resampler:
+    """One asset. `hold` is how long each channel's reading stands; one of less than a period goes into one row."""
+
+    def __init__(self, period: float, hold: Array) -> None:
+        self.period, self.hold, self._all = period, hold, (1 << len(hold)) - 1
+        self._bits = np.array([1 << j for j in range(len(hold))], np.uint64 if len(hold) <= 64 else object)
+        self._once, self._held = hold < period, np.flatnonzero(hold >= period)
+        self._oldest = np.maximum(hold, SAME * period)
+        self.values, self.times = np.full(len(hold), np.nan), np.full(len(hold), -np.inf)  # each channel's latest
+        self._scan = _Scan()
+        self.skipped = 0  # scans that made no row, since they came faster than the period
+
+    @property
+    def newest(self) -> float:
+        return self._scan.newest
+
+    @property
+    def waiting(self) -> bool:
+        """Whether a row waits for more tags."""
+        return self._scan.waiting
+
+    def add_samples(self, time: Array, values: Array) -> Rows:
+        """Take whole samples in rising time. `values` (samples, channels) has NaN for missing data."""
+        scan, width = self._scan, values.shape[1]
+        if time[0] <= scan.newest or self._all & ~((scan.heard or -1) & scan.past[0] & scan.past[1]):
+            return self.add_readings(time.repeat(width), np.arange(values.size) % width, values.ravel())
+        lead = self._steady(time)
+        _, ends = self._cut(time[lead:].tolist(), repeat(self._all))
+        self.values[:], self.times[:] = values[-1], time[-1]
+        if ends and ends[-1] + lead == len(time):
+            self.times[self._once] = -np.inf
+        if lead + len(ends) == len(time):
+            return Rows(time, values)
+        chosen = np.r_[:lead, lead - 1 + np.array(ends, int)]
+        return Rows(time[chosen], values[chosen])
+
+    def add_readings(self, time: Array, channel: Array, value: Array) -> Rows:
+        """Take single readings in time order. A channel's own must rise."""
+        firsts = np.flatnonzero(np.diff(time, prepend=-np.inf))
+        masks = np.bitwise_or.reduceat(self._bits[channel], firsts)
+        stamps, ends = self._cut(time[firsts].tolist(), masks.tolist())
+        return self._rows(stamps, np.append(firsts, len(time)).take(ends), time, channel, value)
+
+    def flush(self) -> Rows:
+        """The row that waits, without the tags that it waits for."""
+        stamps, self._scan.waiting, nothing = [self.newest] * self.waiting, False, np.empty(0, int)
+        return self._rows(stamps, np.zeros(len(stamps), int), nothing, nothing, nothing)
+
+    def rewind(self, time: float) -> None:
+        """Forget what came from `time` on."""
+        self._scan = _Scan(newest=math.nextafter(time, -math.inf))
+        self.values[self.times >= time], self.times[self.times >= time] = np.nan, -np.inf
+
+    def state(self) -> dict[str, Any]:
+        """All that it remembers beside `values` and `times`, as plain numbers."""
+        return vars(self._scan)
+
+    def restore(self, state: dict[str, Any], values: Array, times: Array) -> None:
+        self._scan, self.values[:], self.times[:] = _Scan(**state), values, times
+
+    def _steady(self, time: Array) -> int:
+        """The whole samples that need no look: each is a row, and the last few steps leave the same state."""
+        if len(time) <= 2 * _STEPS:
+            return 0
+        steps = np.diff(time, prepend=self._scan.start)
+        steady = SAME * min(steps.min(), *self._scan.steps, math.inf) > self.period
+        return len(time) - 2 * _STEPS if steady and steps[-_STEPS:].max() <= GAP * self.period else 0
+
+    def _cut(self, times: list[float], masks: Iterable[int]) -> tuple[list[float], list[int]]:
+        """Each row's time, and the count of samples that came before it was made."""
+        scan, period, stamps, ends = self._scan, self.period, [], []
+        for at, (time, mask) in enumerate(zip(times, masks, strict=False)):
+            age, silence = time - scan.start, time - scan.newest
+            again = mask & (scan.heard | scan.leader if 2 * age > period else scan.heard)
+            if silence <= 0:
+                scan.heard |= mask
+            elif age < period and SAME * silence < period and not again:
+                scan.heard, scan.newest = scan.heard | mask, time
+            else:
+                for stamp in self._begin(time, mask):
+                    stamps.append(stamp)
+                    ends.append(at)
+            if scan.waiting and not scan.awaited & self._all & ~scan.heard:
+                scan.waiting = False
+                stamps.append(scan.newest)
+                ends.append(at + 1)
+        return stamps, ends
+
+    def _begin(self, time: float, mask: int) -> list[float]:
+        """End a scan and begin the next. Gives the times of the rows that are then still to be made."""
+        scan, period, step = self._scan, self.period, time - self._scan.start
+        stamps = [scan.newest] * scan.waiting
+        if scan.heard:
+            scan.known |= scan.heard
+            scan.leader = scan.opener if scan.heard == scan.known else scan.leader
+            a, b, c = scan.past = [scan.heard, *scan.past[:2]]
+            scan.awaited = (a & b | a & c | b & c) or scan.known
+            if time - scan.due > period / 2 and scan.known & ~(a & b & c):
+                stamps += self._rest(time)
+        if step <= GAP * period:
+            scan.steps = [*scan.steps[1 - _STEPS :], min(step, 1.5 * period)]
+        usual = sum(scan.steps) / len(scan.steps) if scan.steps else period
+        overdue = time + min(step, usual) / 2 - scan.due  # of a fast source's scans, the nearest to each period counts
+        if SAME * usual > period or overdue == math.inf:
+            scan.waiting, scan.due = True, time + period
+        else:
+            scan.waiting = overdue >= 0
+            scan.due += (overdue // period + 1) * period * scan.waiting
+            self.skipped += not scan.waiting
+        scan.start, scan.newest, scan.heard, scan.opener = time, time, mask, mask & -mask
+        return stamps
+
+    def _rest(self, until: float) -> list[float]:
+        """Where tags are sent only on a change, a period without one has a row too, while all readings stand."""
+        scan, period = self._scan, self.period
+        hold = min(hold for j, hold in enumerate(self.hold.tolist()) if scan.known >> j & 1)
+        if hold == math.inf or until - scan.newest > min(hold, _LONGEST_REST * period):
+            return []
+        stamps = scan.due + period * np.arange(math.ceil((until - scan.due) / period - 0.5))
+        return list(stamps[stamps > scan.newest].round(6 if period > 1e-4 else 15))
+
+    def _rows(self, stamps: list[float], ends: Array, time: Array, channel: Array, value: Array) -> Rows:
+        """Each row has the latest of the readings before its end. Those after the last end are kept for the next."""
+        shape = (len(stamps) + 1, len(self.hold))
+        values, times, now = np.full(shape, np.nan), np.full(shape, -np.inf), np.array(stamps)
+        values[0], times[0] = self.values, self.times
+        cells = np.arange(0, values.size, shape[1]).repeat(np.diff(ends, prepend=0, append=len(time))) + channel
+        values.ravel()[cells], times.ravel()[cells] = value, time
+        if len(stamps) and len(held := self._held):
+            latest = np.maximum.accumulate((times[:, held] > -np.inf) * np.arange(shape[0])[:, None])
+            values[:, held], times[:, held] = values[latest, held], times[latest, held]
+        self.values[:], self.times[:] = values[-1], times[-1]
+        return Rows(now, np.where(now[:, None] - times[:-1] <= self._oldest, values[:-1], np.nan))
