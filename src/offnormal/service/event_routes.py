@@ -1,17 +1,29 @@
 """The HTTP routes with which people work events."""
 
-from typing import Annotated, Any
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Path, Query
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi import APIRouter, Depends, Path, Query, Response
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from offnormal.service import bodies
-from offnormal.service.access import Operator
+from offnormal.reader.labels import HEALTHY_WORDS, label_key
+from offnormal.reader.logbook import IGNORED
+from offnormal.service import bodies, exports
+from offnormal.service.access import Operator, User
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Refusal
+from offnormal.store.history import Search
 from offnormal.store.journal import kept_trend
 
 EventId = Annotated[int, Path(ge=1, le=bodies.LARGEST_ID)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
+Outages = Annotated[bool, Query(description="Outages in place of faults")]
+StillOpen = Annotated[bool | None, Query(alias="open")]
+OutcomeKind = Literal["fault", "sensor", "fine", "serviced"]
+
+HEALTHY_OUTCOMES = ("fine", "serviced")
+NO_FAULTS = {*HEALTHY_WORDS, *IGNORED, *HEALTHY_OUTCOMES}  # `fit` would read them otherwise
 
 
 class Evidence(BaseModel):
@@ -47,16 +59,40 @@ class Event(BaseModel):
     acknowledged_by: str | None
     note: str | None = Field(description="The first of the notes")
     notes: list[Note]
+    outcome: OutcomeKind | None
+    outcome_name: str | None = Field(description="The fault, or the sensors parted by |")
+    closed: str | None = Field(description="When it was given its outcome")
+    closed_by: str | None
 
 
 class Events(BaseModel):
     events: list[Event]
 
 
+class Worklist(Events):
+    total: int
+    open: int
+    urgent: int = Field(description="Of those that are open")
+    unacknowledged: int
+
+
 class Acknowledgement(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    note: str = Field("", max_length=500)
+    note: Text = ""
+
+
+class Acknowledgements(Acknowledgement):
+    events: list[Annotated[int, Field(ge=1, le=bodies.LARGEST_ID)]] = Field(max_length=1000)
+
+
+class NewNote(Acknowledgement):
+    note: Annotated[Text, StringConstraints(min_length=1)]
+
+
+class Outcome(Acknowledgement):
+    outcome: OutcomeKind
+    name: Text = Field("", description="Of the fault, or of the sensors parted by |")
 
 
 class Action(BaseModel):
@@ -73,17 +109,49 @@ class Actions(BaseModel):
     actions: list[Action]
 
 
+async def _search(
+    state: Literal["process_fault", "unknown_fault", "sensor_fault"] | None = None,
+    severity: Literal["warning", "urgent"] | None = None,
+    outcome: Literal[OutcomeKind, "none"] | None = None,
+    since: Annotated[datetime | None, Query(alias="from", description="Those that still stood then")] = None,
+    until: Annotated[datetime | None, Query(description="Those that began before then")] = None,
+) -> Search:
+    return Search(state, severity, outcome, since, until)
+
+
+Searched = Annotated[Search, Depends(_search)]
+
+
 def add_event_routes(router: APIRouter, plant: Plant) -> None:
     @router.get("/v1/events", response_model=Events)
     async def list_events(
+        search: Searched,
         asset: str | None = None,
-        still_open: Annotated[bool | None, Query(alias="open")] = None,
+        still_open: StillOpen = None,
         before: bodies.Before = None,
         limit: bodies.Count = 1000,
-        outages: Annotated[bool, Query(description="Outages in place of faults")] = False,
+        outages: Outages = False,
     ) -> Any:
         """Events, newest first."""
-        return {"events": plant.history.find(asset, still_open, before, limit, outages)}
+        return {"events": plant.history.find(asset, still_open, before, limit, outages, search)}
+
+    @router.get("/v1/events.csv", response_class=Response)
+    async def export_events(
+        search: Searched, asset: str | None = None, still_open: StillOpen = None, outages: Outages = False
+    ) -> Response:
+        """The same as a table, without a limit."""
+        find = partial(plant.history.find, asset, still_open, outages=outages, search=search)
+        return exports.csv_answer(find, exports.HISTORY, exports.history_line)
+
+    @router.get("/v1/outcomes.csv", response_class=Response)
+    async def export_outcomes(asset: str | None = None) -> Response:
+        """An event log for `fit --events`. An event without an outcome is marked `ignore`."""
+        return exports.csv_answer(partial(plant.history.find, asset), exports.OUTCOMES, exports.outcome_line)
+
+    @router.get("/v1/worklist", response_model=Worklist)
+    async def get_worklist(asset: str | None = None, limit: bodies.Count = 100) -> Any:
+        """The faults and outages that are open or not acknowledged: those not acknowledged first, then the worst."""
+        return plant.history.worklist(asset, limit)
 
     @router.get("/v1/events/{event}", response_model=Event)
     async def get_event(event: EventId) -> Any:
@@ -103,6 +171,52 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
     async def acknowledge(event: EventId, user: Operator, body: Acknowledgement | None = None) -> Any:
         with plant.changing():
             plant.history.acknowledge(event, user.name, body.note if body else "")
+        return await get_event(event)
+
+    @router.post("/v1/events/acknowledge", status_code=204)
+    async def acknowledge_several(user: Operator, body: Acknowledgements) -> None:
+        for event in body.events:
+            await get_event(event)
+        with plant.changing():
+            for event in body.events:
+                plant.history.acknowledge(event, user.name, body.note)
+
+    @router.post("/v1/events/{event}/notes", response_model=Event)
+    async def add_note(event: EventId, user: Operator, body: NewNote) -> Any:
+        await get_event(event)
+        with plant.changing():
+            plant.history.add_note(event, user.name, body.note)
+        return await get_event(event)
+
+    async def check_changeable(event: int, user: User) -> None:
+        found = await get_event(event)
+        if found["kind"] != "fault":
+            raise Refusal("an outage has no outcome", status=409)
+        if found["outcome"] in HEALTHY_OUTCOMES:
+            user.require("engineer")
+        if plant.history.is_accepted(event):
+            raise Refusal("the model has accepted this event: undo that first", status=409)
+
+    @router.put("/v1/events/{event}/outcome", response_model=Event)
+    async def close_event(event: EventId, user: Operator, body: Outcome) -> Any:
+        """Record what an event was. No model changes: for that, accept it."""
+        await check_changeable(event, user)
+        if healthy := body.outcome in HEALTHY_OUTCOMES:
+            user.require("engineer")
+        elif not body.name:
+            raise Refusal(f"name the {body.outcome}", "name")
+        elif body.outcome == "fault" and label_key(body.name) in NO_FAULTS:
+            raise Refusal(f"in an event log {body.name!r} means that there was no fault: choose another", "name")
+        with plant.changing():
+            plant.history.close(event, user.name, body.outcome, None if healthy else body.name)
+            plant.history.add_note(event, user.name, body.note)
+        return await get_event(event)
+
+    @router.delete("/v1/events/{event}/outcome", response_model=Event)
+    async def reopen_event(event: EventId, user: Operator) -> Any:
+        await check_changeable(event, user)
+        with plant.changing():
+            plant.history.reopen(event, user.name)
         return await get_event(event)
 
     @router.get("/v1/actions", response_model=Actions)

@@ -25,6 +25,7 @@ from offnormal.core.errors import InputError
 from offnormal.service.access import Tokens, check_open
 from offnormal.service.bodies import Refused
 from offnormal.service.broker import Broker
+from offnormal.service.channel_routes import add_channel_routes
 from offnormal.service.event_routes import add_event_routes
 from offnormal.service.guard import Guard
 from offnormal.service.metrics import PlantMetrics
@@ -160,6 +161,7 @@ def _app(plant: Plant, tokens: Tokens | None, ready: Callable[[], None]) -> Fast
     )
     add_routes(app.router, plant)
     add_event_routes(app.router, plant)
+    add_channel_routes(app.router, plant)
     add_page(app.router)
     registry = CollectorRegistry()
     registry.register(PlantMetrics(plant))

@@ -21,11 +21,12 @@ ALTER TABLE outbox RENAME TO outbox_1;
 """
 COPY_1 = """
 INSERT INTO events (
-    serial, id, kind, asset, open, number, onset, raised, cleared, state, severity, record, announced, acknowledged_at
+    serial, id, kind, asset, open, number, onset, raised, cleared, state, severity, record, announced, acknowledged_at,
+    clock
 )
 SELECT id, id, 'fault', asset, number IS NOT NULL, number, moment(field(record, 'onset')), raised,
     moment(field(record, 'cleared')), field(record, 'state'), 'warning', record, CASE WHEN announced THEN 'warning' END,
-    acknowledged_at
+    acknowledged_at, clock_of(field(record, 'raised'))
 FROM events_1;
 INSERT INTO notes (event, written_at, text) SELECT id, acknowledged_at, note FROM events_1 WHERE note != '';
 INSERT INTO outbox SELECT id, target, lower(hex(randomblob(16))), message, now(), NULL FROM outbox_1;
@@ -76,6 +77,7 @@ def _prepare(store: sqlite3.Connection, path: Path) -> None:
             file.chmod(0o600)
         store.create_function("field", 2, lambda record, name: json.loads(record)[name])
         store.create_function("moment", 1, _moment)
+        store.create_function("clock_of", 1, clock_of)
         store.create_function("now", 0, time.time)
         script = SET_ASIDE_1 + script + COPY_1
     store.executescript(f"BEGIN; {script} PRAGMA user_version = {VERSION}; COMMIT;")
@@ -87,6 +89,11 @@ def _moment(text: str | None) -> float | None:
         return None if text is None else float(text)
     stamp = datetime.fromisoformat(text)
     return stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
+
+
+def clock_of(text: str) -> str:
+    """The kind of clock on which an event's time is spelled."""
+    return "numeric" if "T" not in text else "utc" if datetime.fromisoformat(text).tzinfo else "wall"
 
 
 def utc_text(seconds: float | None) -> str | None:

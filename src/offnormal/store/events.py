@@ -11,6 +11,7 @@ from typing import Any
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
 from offnormal.reader import time_text
+from offnormal.store.database import clock_of
 from offnormal.store.history import History
 from offnormal.store.outbox import OF_THE_PLANT, Outbox
 
@@ -129,10 +130,10 @@ class EventLog:
         key = event.id
         while self._row(key):  # as when a deleted asset's counter begins again
             key += 1
-        times = (event.onset, event.raised, time.time())
+        times = (event.onset, event.raised, clock_of(record["raised"]), time.time())
         added = self._store.execute(
-            "INSERT INTO events (id, kind, asset, open, number, onset, raised, recorded_at, state, severity, record)"
-            " VALUES (?, ?, ?, 1, nullif(?, -1), ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO events (id, kind, asset, open, number, onset, raised, clock, recorded_at, state, severity,"
+            " record) VALUES (?, ?, ?, 1, nullif(?, -1), ?, ?, ?, ?, ?, ?, ?)",
             (key, kind, event.run, event.number, *times, event.state, event.severity, json.dumps(record)),
         )
         self._store.execute("DELETE FROM events WHERE serial <= ? - ? AND NOT open", (added.lastrowid, self._keep))

@@ -1,12 +1,55 @@
-"""Events as people work them: finding, acknowledging and noting."""
+"""Events as people work them: finding, acknowledging, noting and closing."""
 
 import json
 import sqlite3
 import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from offnormal.store.actions import Actions
 from offnormal.store.database import utc_text
+
+# Two halves, so that each has its index.
+TO_WORK = (
+    "SELECT * FROM events INDEXED BY open_events WHERE open UNION ALL"
+    " SELECT * FROM events INDEXED BY unacknowledged_events WHERE acknowledged_at IS NULL AND NOT open"
+)
+WORST_FIRST = (
+    "acknowledged_at IS NOT NULL, NOT open, outcome IS NOT NULL, severity != 'urgent',"
+    " CASE state WHEN 'process_fault' THEN 0 WHEN 'unknown_fault' THEN 1 WHEN 'sensor_fault' THEN 2 ELSE 3 END,"
+    " serial DESC"
+)
+
+
+@dataclass(frozen=True)
+class Search:
+    """Which events. None allows any."""
+
+    state: str | None = None
+    severity: str | None = None
+    outcome: str | None = None  # or "none"
+    since: datetime | None = None  # those that stood at any time from then
+    until: datetime | None = None
+
+
+ANY = Search()
+
+
+def _bounds(name: str, moment: datetime | None) -> dict[str, float]:
+    """A moment as a Unix time, and as a source without a zone would spell it. One without a zone is in UTC."""
+    if moment is None:
+        return {}
+    wall = moment.replace(tzinfo=UTC).timestamp()
+    return {name: moment.timestamp() if moment.tzinfo else wall, f"wall_{name}": wall}
+
+
+def _dated(column: str, test: str, bound: str) -> str:
+    """An event on a clock without dates has the date on which it was recorded."""
+    return (
+        f"CASE clock WHEN 'utc' THEN {column} {test} :{bound} WHEN 'wall' THEN {column} {test} :wall_{bound}"
+        f" ELSE recorded_at {test} :{bound} END"
+    )
 
 
 class History:
@@ -33,6 +76,10 @@ class History:
                 "acknowledged_by": row["acknowledged_by"],
                 "note": notes[0]["text"] if notes else row["acknowledged_at"] and "",
                 "notes": notes,
+                "outcome": row["outcome"],
+                "outcome_name": row["outcome_name"],
+                "closed": utc_text(row["outcome_at"]),
+                "closed_by": row["outcome_by"],
             }
         )
 
@@ -43,6 +90,7 @@ class History:
         before: int | None = None,
         limit: int = -1,
         outages: bool = False,
+        search: Search = ANY,
     ) -> list[dict[str, Any]]:
         """Faults, or else outages, the last recorded first. `before` is the id of an event."""
         tests = {
@@ -51,12 +99,31 @@ class History:
             "open": still_open is True,
             "NOT open": still_open is False,
             "serial < (SELECT serial FROM events WHERE id = :before)": before is not None,
+            "state = :state": search.state,
+            "severity = :severity": search.severity,
+            "coalesce(outcome, 'none') = :outcome": search.outcome,
+            f"(open OR {_dated('cleared', '>=', 'since')})": search.since,
+            _dated("onset", "<", "until"): search.until,
         }
         where = " AND ".join(test for test, wanted in tests.items() if wanted)
         index = "INDEXED BY open_events" if still_open else ""
         query = f"SELECT * FROM events {index} WHERE {where} ORDER BY serial DESC LIMIT :limit"
-        rows = self._store.execute(query, {"asset": asset, "before": before, "limit": limit})
+        given = vars(search) | _bounds("since", search.since) | _bounds("until", search.until)
+        rows = self._store.execute(query, given | {"asset": asset, "before": before, "limit": limit})
         return [self.view(row) for row in rows]
+
+    def worklist(self, asset: str | None, limit: int) -> dict[str, Any]:
+        """The faults and outages that are open or that nobody has acknowledged: the worst, and counts of all."""
+        source = f"({TO_WORK}) WHERE asset = coalesce(:asset, asset)"
+        given = {"asset": asset, "limit": limit}
+        counts = self._store.execute(
+            "SELECT count(*) AS total, coalesce(sum(open), 0) AS open,"
+            " coalesce(sum(open AND severity = 'urgent'), 0) AS urgent,"
+            f" count(*) - count(acknowledged_at) AS unacknowledged FROM {source}",
+            given,
+        ).fetchone()
+        worst = self._store.execute(f"SELECT * FROM {source} ORDER BY {WORST_FIRST} LIMIT :limit", given)
+        return dict(counts) | {"events": [self.view(row) for row in worst]}
 
     def acknowledge(self, event: int, who: str | None, note: str) -> dict[str, Any] | None:
         """The event, if there is one. Only its first acknowledgement counts, but no note is lost."""
@@ -66,10 +133,42 @@ class History:
             query = "UPDATE events SET acknowledged_at = ?, acknowledged_by = ? WHERE id = ?"
             self._store.execute(query, (time.time(), who, event))
             self._actions.add(who, "acknowledged", found["asset"], event)
-        if note and not any((one["who"], one["text"]) == (who, note) for one in found["notes"]):  # as in a retry
-            self.add_note(event, who, note)
+        self.add_note(event, who, note)
         return self.get(event)
 
     def add_note(self, event: int, who: str | None, text: str) -> None:
-        query = "INSERT INTO notes (event, written_at, who, text) VALUES (?, ?, ?, ?)"
-        self._store.execute(query, (event, time.time(), who, text))
+        """A writer's last note is not added again: that is a retry."""
+        query = "SELECT text FROM notes WHERE event = ? AND who IS ? ORDER BY id DESC LIMIT 1"
+        last = self._store.execute(query, (event, who)).fetchone()
+        if text and not (last and last["text"] == text):
+            query = "INSERT INTO notes (event, written_at, who, text) VALUES (?, ?, ?, ?)"
+            self._store.execute(query, (event, time.time(), who, text))
+
+    def close(self, event: int, who: str | None, outcome: str, name: str | None = None) -> None:
+        """Say what it was: a `fault` or a `sensor` with its name, `fine` or `serviced`. That acknowledges it too."""
+        self.acknowledge(event, who, "")
+        self._set_outcome(event, outcome, name, time.time(), who)
+        self._actions.add(who, "closed", self._asset(event), event, f"{outcome}: {name}" if name else outcome)
+
+    def reopen(self, event: int, who: str | None) -> None:
+        """Take its outcome back."""
+        self._set_outcome(event, None, None, None, None)
+        self._actions.add(who, "reopened", self._asset(event), event)
+
+    def is_accepted(self, event: int) -> bool:
+        """Whether a model has learned it as healthy, and that was not undone."""
+        query = "SELECT 1 FROM accepted WHERE event = ? AND undone_at IS NULL"
+        return bool(self._store.execute(query, (event,)).fetchone())
+
+    def fault_names(self) -> list[str]:
+        """Those that people have given, so that the next can spell them alike."""
+        query = "SELECT DISTINCT outcome_name FROM events WHERE outcome = 'fault' LIMIT 200"
+        return [name for (name,) in self._store.execute(query)]
+
+    def _set_outcome(self, event: int, *columns: Any) -> None:
+        query = "UPDATE events SET outcome = ?, outcome_name = ?, outcome_at = ?, outcome_by = ? WHERE id = ?"
+        self._store.execute(query, (*columns, event))
+
+    def _asset(self, event: int) -> str | None:
+        row = self._store.execute("SELECT asset FROM events WHERE id = ?", (event,)).fetchone()
+        return row and row["asset"]

@@ -35,6 +35,7 @@ CREATE TABLE events (
     onset REAL NOT NULL,     -- these three are Unix times for an outage
     raised REAL NOT NULL,
     cleared REAL,
+    clock TEXT NOT NULL,     -- of those three: utc, wall (dates without a zone) or numeric
     recorded_at REAL,        -- NULL for an event of version 1
     state TEXT NOT NULL,
     severity TEXT NOT NULL,
