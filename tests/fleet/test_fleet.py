@@ -15,7 +15,7 @@ from offnormal.fleet.assets import diagnose_jobs, fit_jobs
 from offnormal.fleet.cluster import connect
 
 OPTIONS = {"label_column": "fault", "watch": "process"}
-ODD = "=pump #2 & 50%"
+ODD = "=pump [A] #2 & 50%"
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """Real servers on loopback, small models, and what `diagnose` says of the same files."""
 
+import contextlib
 import csv
 import ipaddress
 import json
@@ -156,19 +157,20 @@ def eastman(tmp_path_factory, data):
 class Service:
     """`offnormal serve` in a process of its own."""
 
-    def __init__(self, folder, model, config="", options=(), env=None, port=0, client=None):
+    def __init__(self, folder, model, config="", options=(), env=None, port=0, client=None, descriptors=None):
         folder.mkdir(exist_ok=True)
         (folder / "live.toml").write_text(config, encoding="utf-8")
         self.model, self.port, self.state = model, port, folder / "state"
         self._options = ["--state", self.state, "--config", folder / "live.toml", *options]
         self._env = {name: value for name, value in os.environ.items() if name != "OFFNORMAL_TOKEN"} | (env or {})
-        self._log = folder / "log.txt"
+        self._log, self._descriptors = folder / "log.txt", descriptors
         self._log.touch()
         self.http = httpx.Client(timeout=180, trust_env=False, **(client or {}))
 
     def start(self):
         before = len(self.log)
-        self.process = launch(["serve", self.model, "--port", self.port, *self._options], self._env, self._log)
+        arguments = ["serve", self.model, "--port", self.port, *self._options]
+        self.process = launch(arguments, self._env, self._log, self._descriptors)
         _until(lambda: self._address(before) or not self.process.is_alive())
         assert self.process.is_alive(), self.log
         self.link = self._address(before)[1]
@@ -250,27 +252,47 @@ def command(tmp_path):
     return run
 
 
-@pytest.fixture
-def receiver():
-    """A webhook's receiver. It answers with its `answers` first, then with 200, and keeps what it accepted."""
+def _receiver():
+    """It answers with its `answers` first, then with 500 where it `fails`, or else 200. It keeps what it accepted."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status = server.answers.pop(0) if server.answers else 200
+            server.tries.append((time.monotonic(), self.headers["Idempotency-Key"]))
+            answer = server.answers.pop(0) if server.answers else 500 if server.fails(message) else 200
+            status, headers = answer if isinstance(answer, tuple) else (200 if answer == "trickle" else answer, {})
             if status == 200:
-                server.messages.append(message | {"headers": dict(self.headers)})
+                server.messages.append(message | {"headers": dict(self.headers), "path": self.path})
             self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
             self.end_headers()
+            with contextlib.suppress(OSError):
+                while answer == "trickle":
+                    self.wfile.write(b" ")
+                    time.sleep(0.1)
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.messages, server.url = [], [], f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.answers, server.messages, server.tries, server.fails = [], [], [], lambda message: False
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def receiver():
+    """A webhook's receiver."""
+    yield from _receiver()
+
+
+@pytest.fixture
+def chat():
+    """Another, which stands for a chat service."""
+    yield from _receiver()
 
 
 @pytest.fixture(scope="session")

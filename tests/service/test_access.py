@@ -4,6 +4,7 @@ import ssl
 import httpx
 import pytest
 
+from offnormal.api.settings import SERVICE_TABLES
 from offnormal.core.errors import InputError
 from offnormal.service.server import serve as run_service
 from offnormal.service.settings import Settings, load_settings
@@ -141,3 +142,7 @@ def test_a_tag_for_an_unknown_channel_stops_the_start(reactor, tmp_path):
     settings = Settings(assets={"unit": {"tags": {"Flwo": "FI-101"}}})
     with pytest.raises(InputError, match="Flwo"):
         run_service(reactor.model, tmp_path, settings, "127.0.0.1", 0)
+
+
+def test_the_other_commands_know_every_table_of_the_service():
+    assert set(SERVICE_TABLES) == set(Settings.model_fields)

@@ -2,6 +2,7 @@ import getpass
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 from collections import defaultdict
@@ -28,7 +29,7 @@ class Mosquitto:
 
     def start(self, more=""):
         (self.folder / "broker.conf").write_text(
-            f"per_listener_settings true\nuser {getpass.getuser()}\nmax_queued_messages 10000\n"
+            f"per_listener_settings true\nuser {getpass.getuser()}\nmax_queued_messages 30000\n"
             f"persistence true\npersistence_location {self.folder}/\n"
             f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{more}"
         )
@@ -165,3 +166,53 @@ def test_tls_and_credentials(serve, reactor, broker, certificates, free_port, un
     assert not connected(misled)
     assert not connected(mistaken)
     assert "s3cret" not in trusting.log + misled.log + mistaken.log
+
+
+def test_a_lost_link_is_announced_and_rows_wait_for_the_broker_across_a_kill(serve, reactor, broker, receiver, until):
+    broker.start()  # so that its listener's session is kept
+    broker.stop()
+    config = f"mqtt.url = '{broker.url}'\nlimits = {{ outage_s = 0.5, rows = 200 }}\nwebhook.url = '{receiver.url}'"
+    service = serve(reactor.model, config)
+    times = [1e9 + 60 * minute for minute in range(10_800)]
+    for start in range(0, len(times), 3600):
+        service.send("unit", [reactor.samples[i % 140] | {"time": times[i]} for i in range(start, start + 3600)])
+
+    def told():
+        return [message["change"] for message in receiver.messages if message["event"]["kind"] == "link_lost"]
+
+    until(lambda: told() == ["raised"])
+    assert "cannot connect" in service.get("links")["links"][1]["trouble"]
+    service.kill()
+    service.start()
+    broker.start()
+    until(lambda: len(set(broker.heard["offnormal/unit/rows"].copy())) == len(times))
+    until(lambda: told()[-1] == "cleared")
+    assert broker.heard["offnormal/status"][-1] == "online"
+
+
+def test_what_the_broker_denies_is_kept_until_it_is_allowed(serve, reactor, broker, until, tmp_path, command):
+    (tmp_path / "acl").write_text("topic read #\ntopic write offnormal/status\ntopic write offnormal/open/#\n")
+    broker.start(f"acl_file {tmp_path}/acl")
+    service = serve(
+        reactor.model, f"limits.outage_s = 0.5\n[mqtt]\nurl = '{broker.url}'\npublish = ['rows', 'expected']"
+    )
+    rows = {asset: service.send(asset, reactor.samples[:200]) for asset in ("closed", "open")}
+    until(lambda: broker.messages("offnormal/open/rows") == rows["open"] and broker.messages("offnormal/open/events"))
+    expected = service.get("assets/open/expected")["rows"]
+    until(lambda: broker.messages("offnormal/open/expected") == expected)
+    name = reactor.channels[2]
+    trend = service.get("assets/open/trend", channel=name)["channels"][0]
+    assert [row["values"][name] for row in expected] == trend["expected"] and any(trend["expected"])
+    until(lambda: "Not authorized" in (service.get("links")["links"][1]["trouble"] or ""))
+    assert service.get("receivers")["receivers"][0]["refused"]
+    test = "serve", reactor.model, "--config", service.state.with_name("live.toml"), "--send-test"
+    assert "Not authorized" in command(*test, status=1)
+
+    (tmp_path / "acl").write_text("topic readwrite #\n")
+    broker.process.send_signal(signal.SIGHUP)
+    until(lambda: broker.messages("offnormal/closed/rows") == rows["closed"])
+    service.http.post("/v1/receivers/mqtt/retry").raise_for_status()
+    until(lambda: broker.messages("offnormal/closed/events") and broker.heard["offnormal/closed/state"])
+    until(lambda: not service.get("events", outages=True, open=True)["events"])
+    assert "mqtt: delivered" in command(*test)
+    assert broker.heard["offnormal/status"] == ["online"]

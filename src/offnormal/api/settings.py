@@ -1,7 +1,7 @@
 """Settings from a TOML file and from keywords, which win."""
 
 import tomllib
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from offnormal.core.errors import InputError
 
 Settings = TypeVar("Settings", bound=BaseModel)
 TABLES = ("read", "fit")
+SERVICE_TABLES = ("http", "limits", "assets", "mqtt", "opcua", "webhook", "notify")  # one file may serve every command
 
 
 def settle(kind: type[Settings], table: str, config: Path | str | None, given: Mapping[str, Any]) -> Settings:
@@ -42,16 +43,10 @@ def read_table(config: Path | str | None, table: str) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{config} is not TOML: {error}. Write each setting as name = 1 or name = 'text'.") from None
     for name, value in tables.items():
-        if name not in TABLES and name in _service_tables():  # one file may serve every command
+        if name in SERVICE_TABLES:
             continue
         if not isinstance(value, dict):
             raise InputError(f"{config}: {name} stands outside any table. Put it under [read] or [fit].")
         if name not in TABLES:
             raise InputError(f"{config}: there is no table [{name}]. Put the settings under [read] or [fit].")
     return dict(tables.get(table, {}))
-
-
-def _service_tables() -> Collection[str]:
-    from offnormal.service.settings import Settings as ServiceSettings
-
-    return ServiceSettings.model_fields

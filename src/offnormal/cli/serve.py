@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from offnormal.core.errors import InputError
+from offnormal.core.text import printable
 
 
 def serve(
@@ -19,12 +20,22 @@ def serve(
     no_token: Annotated[
         bool, typer.Option("--no-token", help="Let every user of this machine do everything. For loopback alone.")
     ] = False,
+    send_test: Annotated[
+        bool, typer.Option("--send-test", help="Send each receiver of the settings a test message, and end.")
+    ] = False,
 ) -> None:
     """Watch assets live over HTTP, MQTT and OPC UA, with a page for operators."""
     try:
         from offnormal.service import server, settings
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is not installed. Install offnormal with its `live` extra.") from None
+
+    if send_test:
+        if not (causes := server.send_tests(settings.load_settings(config))):
+            raise InputError("There is no receiver. Give --config a file with [notify], [webhook] or [mqtt].")
+        for name, cause in causes.items():
+            print(printable(f"{name}: {f'not delivered: {cause}' if cause else 'delivered'}"))
+        raise typer.Exit(1 if any(causes.values()) else 0)
 
     def ready(address: str) -> None:
         print(f"The live page is at {address}", flush=True)

@@ -39,7 +39,11 @@ class Standing:
 
 def standing_of(asset: str, rows: Path, report: Report) -> Standing:
     """Sum up an asset's diagnosis. The latest run is the last by its dates, or without dates the last that was read."""
-    ends = pl.scan_csv(rows, infer_schema=False).group_by("run", maintain_order=True).agg(pl.col("state").last())
+    ends = (
+        pl.scan_csv(rows, infer_schema=False, glob=False)
+        .group_by("run", maintain_order=True)
+        .agg(pl.col("state").last())
+    )
     runs = list(zip(report.runs(), ends.collect(engine="streaming")["state"], strict=True))
     if all(log.clock.kind == "dated" for log, _ in runs):
         runs.sort(key=lambda run: run[0].last)

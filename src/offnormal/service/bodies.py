@@ -35,6 +35,16 @@ class Answer(Rows):
     dropped: dict[str, int] = Field(description="The samples and values that went into no row, by cause")
 
 
+class Estimate(BaseModel):
+    time: str
+    values: dict[str, float | None] = Field(description="By channel: what it should have read")
+    spread: dict[str, float | None] = Field(description="The standard deviation of that")
+
+
+class Expected(BaseModel):
+    rows: list[Estimate]
+
+
 class Status(BaseModel):
     asset: str
     state: str = Field(description="That of the newest row, or no_data where the source has gone silent")

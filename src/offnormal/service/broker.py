@@ -1,104 +1,228 @@
-"""The connection to an MQTT broker, which taking samples in and publishing share."""
+"""The connection to an MQTT broker, which taking samples in and publishing share.
+
+paho runs on the event loop. Its own thread would wait for the interpreter's lock after every read, and cannot watch a
+descriptor above 1023. Each connection gets a new client, so nothing waits in paho's queues: callers try again.
+"""
 
 import asyncio
 import logging
-import socket
 import ssl
-import sys
-import threading
-import zlib
-from typing import Any
+from collections import deque
+from typing import Any, cast
 from urllib.parse import urlsplit
 
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
-from offnormal.service.plant import Plant
+from offnormal.service.link import Link
 from offnormal.service.settings import MqttSettings
 
 log = logging.getLogger(__name__)
 
-BACKLOG = 1000  # messages read and not yet saved; past it, the broker keeps the rest
-UNSENT = 10_000  # messages kept for a broker that is down
+UNCONFIRMED = 4000  # messages that the broker may send ahead of our confirmations; it keeps the rest
+BACKLOG = 64 * 2**20  # bytes read and not yet saved; past it, reading pauses
+WINDOW = 500  # our messages in flight, unless the broker allows fewer
+GROUP = 8  # topics in one subscription: the most that some hosted brokers take
+PATIENCE = 30  # seconds for an answer of the broker, and between pings
+FOR_EVER = 2**32 - 1  # a session's expiry
+LOST = "the broker is not connected"
 
 
 class Broker:
-    """Methods named `_on_...` run on paho's thread, and the others on the plant's loop."""
+    """With an empty `name` it keeps no session and tells no status, so it disturbs no service that is running."""
 
-    def __init__(self, plant: Plant, settings: MqttSettings) -> None:
-        self._plant, self._settings = plant, settings
-        self._room = threading.Semaphore(BACKLOG)
+    def __init__(self, settings: MqttSettings, name: str, link: Link) -> None:
+        self._settings, self._name, self.link = settings, name, link
         self.inbox: asyncio.Queue[MQTTMessage] = asyncio.Queue()
         self.topics: set[str] = set()  # subscribed to at each connection
-        self.told: dict[str, str] = {}  # asset -> the state that the broker retains
-        self._trouble: str | None = None
-        # The same name after a restart, so that the broker keeps our messages meanwhile.
-        place = f"{socket.gethostname()} {plant.folder.resolve()}".encode(errors="replace")
-        name = settings.client_id or f"offnormal{zlib.crc32(place):08x}"
-        self.client = client = Client(CallbackAPIVersion.VERSION2, name, clean_session=False, manual_ack=True)
-        client.on_connect, client.on_connect_fail = self._on_connect, self._on_connect_fail
-        client.on_subscribe, client.on_disconnect = self._on_subscribe, self._on_disconnect
-        client.on_message = self._on_message
-        client.max_queued_messages_set(UNSENT)
-        client.reconnect_delay_set(1, 15)
-        client.will_set(f"{settings.prefix}/status", "offline", qos=1, retain=True)
-        if settings.username:
-            client.username_pw_set(
-                settings.username, settings.password.get_secret_value() if settings.password else None
-            )
-        address = urlsplit(settings.url)
-        if address.scheme == "mqtts":
-            trust = ssl.create_default_context(cafile=settings.ca)
+        self.connected = asyncio.Event()
+        self.connections = 0  # so far; what the broker retained may not have outlived the last
+        self._version = MQTTv5
+        self._trust = None
+        if urlsplit(settings.url).scheme == "mqtts":
+            self._trust = ssl.create_default_context(cafile=settings.ca)
             if settings.certificate:
-                trust.load_cert_chain(settings.certificate, settings.key, password="")
-            client.tls_set_context(trust)
-        client.connect_async(address.hostname or "", address.port or (8883 if address.scheme == "mqtts" else 1883), 30)
-        plant.links["mqtt"] = False
+                self._trust.load_cert_chain(settings.certificate, settings.key, password="")
+        self._unconfirmed: set[int] = set()  # `id` of each message of this connection that is not yet safe
+        self._backlog = 0
+        self._queued: deque[tuple[str, str | bytes | None, bool, asyncio.Future[str | None]]] = deque()
+        self._answers: dict[int, asyncio.Future[Any]] = {}  # by packet identifier; 0 is the connection's own
 
-    def start(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self.client.loop_start()
+    async def run(self) -> None:
+        """Serve one connection until it breaks."""
+        self._loop, self._trouble = asyncio.get_running_loop(), "the connection was lost"
+        try:
+            self._client = client = await asyncio.to_thread(self._connect)
+        except OSError as error:
+            self.link.report(False, f"cannot connect: {error}")
+            raise ConnectionError(f"cannot connect: {error}") from None
+        self._socket = cast(ssl.SSLSocket, client.socket())  # or a plain one
+        self._closed = asyncio.Event()
+        client.on_socket_register_write = lambda *_: self._loop.add_writer(self._socket, client.loop_write)
+        client.on_socket_unregister_write = self._on_written
+        client.on_socket_close = self._on_close
+        self._loop.add_reader(self._socket, self._read)
+        try:
+            await self._greet()
+            while not self._closed.is_set():
+                client.loop_misc()
+                await asyncio.sleep(0.25)
+        except TimeoutError:
+            self._trouble = "the broker does not answer"
+        except ConnectionError:
+            pass
+        finally:
+            self._leave()
+            self.link.report(False, self._trouble)
+        raise ConnectionError(self._trouble)
 
-    def stop(self) -> None:
-        self.client.on_message = self.client.on_disconnect = None
-        self._room.release(BACKLOG)
-        self.client.publish(f"{self._settings.prefix}/status", "offline", retain=True)
-        self.client.disconnect()
-        self.client.loop_stop()
-
-    def _on_connect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
-        if reason.is_failure:
-            self._on_trouble(f"it refused the connection: {reason}")
+    def publish(self, topic: str, payload: str | bytes | None, retain: bool = False) -> asyncio.Future[str | None]:
+        """Gives None once the broker has the message, or else why not. MQTT 3 cannot tell that one was denied."""
+        answer = asyncio.get_running_loop().create_future()
+        if self.connected.is_set():
+            self._queued.append((topic, payload, retain, answer))
+            self._send()
         else:
-            client.subscribe([(topic, 1) for topic in self.topics])
-
-    def _on_subscribe(self, client: Client, _: Any, mid: int, reasons: list[Any], properties: Any) -> None:
-        if refused := sum(reason.is_failure for reason in reasons):
-            log.error("MQTT: the broker refused %d of %d subscriptions", refused, len(reasons))
-        log.info("MQTT: connected to %s", self._settings.url)
-        self._trouble, self.told = None, {}
-        self._plant.links["mqtt"] = True
-        client.publish(f"{self._settings.prefix}/status", "online", qos=1, retain=True)
-
-    def _on_connect_fail(self, *_: Any) -> None:
-        self._on_trouble(f"cannot connect: {sys.exception()}")  # paho calls this while it handles the error
-
-    def _on_disconnect(self, *_: Any) -> None:
-        if self._trouble is None:
-            self._on_trouble("the connection was lost")
-
-    def _on_trouble(self, trouble: str) -> None:
-        self._plant.links["mqtt"] = False
-        if trouble != self._trouble:
-            log.warning("MQTT at %s: %s. Trying again.", self._settings.url, trouble)
-        self._trouble = trouble
-
-    def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        self._room.acquire()
-        self._loop.call_soon_threadsafe(self.inbox.put_nowait, message)
+            answer.set_result(LOST)
+        return answer
 
     def confirm(self, messages: list[MQTTMessage]) -> None:
         """Tell the broker that messages of the inbox are safe with us."""
         for message in messages:
-            self.client.ack(message.mid, message.qos)
-        self._room.release(len(messages))
+            self._backlog -= _size(message)
+            if id(message) in self._unconfirmed:  # on a later connection, its number may be another message's
+                self._unconfirmed.remove(id(message))
+                self._client.ack(message.mid, message.qos)
+        if self._client.socket():
+            self._client.loop_write()
+        if self._client.socket() and self._backlog < BACKLOG:
+            self._loop.add_reader(self._socket, self._read)
+            self._loop.call_soon(self._read)
+
+    def _connect(self) -> Client:
+        settings, kept, new = self._settings, bool(self._name), self._version == MQTTv5
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            self._name,
+            clean_session=None if new else not kept,
+            protocol=self._version,
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        client.max_inflight_messages = 0
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_message, client.on_publish, client.on_subscribe = self._on_message, self._on_publish, self._on_answer
+        if kept:
+            client.will_set(f"{settings.prefix}/status", "offline", qos=1, retain=True)
+        if settings.username:
+            client.username_pw_set(
+                settings.username, settings.password.get_secret_value() if settings.password else None
+            )
+        if self._trust:
+            client.tls_set_context(self._trust)
+        session = Properties(PacketTypes.CONNECT)
+        session.SessionExpiryInterval, session.ReceiveMaximum = FOR_EVER * kept, UNCONFIRMED
+        options: dict[str, Any] = {"clean_start": not kept, "properties": session} if new else {}
+        address = urlsplit(settings.url)
+        client.connect(address.hostname or "", address.port or (8883 if self._trust else 1883), PATIENCE, **options)
+        return client
+
+    async def _greet(self) -> None:
+        await self._answer(0)
+        self.connections += 1
+        self.connected.set()
+        status = self.publish(f"{self._settings.prefix}/status", "online", retain=True) if self._name else None
+        topics, refused = sorted(self.topics), []
+        for start in range(0, len(topics), GROUP):
+            group = topics[start : start + GROUP]
+            reasons = await self._answer(self._client.subscribe([(topic, 1) for topic in group])[1] or 0)
+            refused += [topic for topic, reason in zip(group, reasons, strict=False) if reason.is_failure]
+        trouble = f"the broker refused {len(refused)} subscriptions, such as {refused[0]}" if refused else None
+        if status and (denied := await status) not in (None, LOST):
+            trouble = denied
+        if trouble:
+            log.error("MQTT: %s", trouble)
+        log.info("MQTT: connected to %s", self._settings.url)
+        self.link.report(True, trouble)
+
+    async def _answer(self, packet: int) -> Any:
+        if not self._closed.is_set():
+            self._answers[packet] = answer = self._loop.create_future()
+            if (said := await asyncio.wait_for(answer, PATIENCE)) is not LOST:
+                return said
+        raise ConnectionError
+
+    def _leave(self) -> None:
+        if self._client.socket():
+            if self._name:
+                self._client.publish(f"{self._settings.prefix}/status", "offline", retain=True)
+            self._client.on_disconnect = None
+            self._client.disconnect()
+            self._client.loop_write()
+        if not self._closed.is_set():
+            self._on_close()
+            self._client.on_socket_close = self._client.on_socket_unregister_write = None
+            self._socket.close()
+
+    def _read(self) -> None:
+        """Take what has come. paho does not say whether more has, so its callbacks do."""
+        self._heard = True
+        while self._client.socket() and (self._heard or (self._trust and self._socket.pending())):
+            if self._backlog >= BACKLOG:
+                self._loop.remove_reader(self._socket)
+                return
+            self._heard = False
+            self._client.loop_read()
+        self._send()
+
+    def _send(self) -> None:
+        while self._queued and len(self._answers) < self._window:
+            topic, payload, retain, answer = self._queued.popleft()
+            self._answers[self._client.publish(topic, payload, qos=1, retain=retain).mid] = answer
+
+    def _on_connect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
+        if reason == "Unsupported protocol version":
+            self._version = MQTTv311
+        if reason.is_failure:
+            self._trouble = f"it refused the connection: {reason}"
+        else:
+            self._window = min(getattr(properties, "ReceiveMaximum", WINDOW), WINDOW)
+            self._on_answer(client, _, 0, None)
+
+    def _on_disconnect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
+        if flags.is_disconnect_packet_from_server and reason.is_failure:
+            self._trouble = f"the broker ended the connection: {reason}"
+
+    def _on_written(self, *_: Any) -> None:
+        self._loop.remove_writer(self._socket)
+
+    def _on_close(self, *_: Any) -> None:
+        self._loop.remove_reader(self._socket)
+        self._loop.remove_writer(self._socket)
+        self._closed.set()
+        self.connected.clear()
+        for answer in [*self._answers.values(), *(queued[-1] for queued in self._queued)]:
+            if not answer.done():
+                answer.set_result(LOST)
+        for waiting in (self._answers, self._queued, self._unconfirmed):
+            waiting.clear()
+
+    def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        self._heard = True
+        self._backlog += _size(message)
+        self._unconfirmed.add(id(message))
+        self.inbox.put_nowait(message)
+
+    def _on_publish(self, client: Client, _: Any, packet: int, reason: Any, properties: Any) -> None:
+        self._on_answer(client, _, packet, f"the broker denied a message: {reason}" if reason.is_failure else None)
+
+    def _on_answer(self, client: Client, _: Any, packet: int, said: Any, properties: Any = None) -> None:
+        self._heard = True
+        if (answer := self._answers.pop(packet, None)) and not answer.done():
+            answer.set_result(said)
+
+
+def _size(message: MQTTMessage) -> int:
+    return len(message.payload) + 2000  # with paho's objects around it

@@ -8,6 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from offnormal.service.access import ANYONE, Tokens
+from offnormal.service.connections import Door
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import is_loopback
 
@@ -28,8 +29,8 @@ class Guard:
     """It gives each request its `user`, before the body is read. Whatever a route asks for itself, reading needs a
     viewer and any other change than samples an operator. Without `tokens`, all of this machine may do everything."""
 
-    def __init__(self, app: ASGIApp, tokens: Tokens | None) -> None:
-        self._app, self._tokens = app, tokens
+    def __init__(self, app: ASGIApp, tokens: Tokens | None, door: Door) -> None:
+        self._app, self._tokens, self._door = app, tokens, door
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -66,6 +67,7 @@ class Guard:
             raise Refusal("send a token of the service in the header Authorization: Bearer TOKEN", status=401)
         user.require("view" if reads else "send" if SAMPLES.fullmatch(path) else "operate")
         scope["user"] = user
+        self._door.used(scope["client"])
 
 
 def _names_this_machine(host: str) -> bool:

@@ -13,6 +13,7 @@ from offnormal.service.plant import Plant
 COUNTERS = {
     "samples": "Samples taken",
     "rows": "Rows made; late, repeated and fast samples make none",
+    "rows_unpublished": "Rows that were dropped on their way to MQTT",
     "refusals": "Requests and messages that the routes or the MQTT reader refused",
 }
 
@@ -55,9 +56,11 @@ class PlantMetrics(Collector):
             ("shelved_until_timestamp_seconds", "When the shelf ends, or 0", lambda s: _unix(s["shelved_until"])),
         ):
             yield _gauge(f"asset_{name}", meaning, "asset", {asset: read(s) for asset, s in statuses.items()})
-        yield _gauge("connected", "1 while a broker or server is connected", "link", dict(plant.links))
-        waiting = {name: counts["waiting"] for name, counts in plant.outbox.counts().items()}
-        yield _gauge("messages_waiting", "Announcements not yet delivered", "target", waiting)
+        links, undelivered = plant.links.values(), plant.outbox.counts()
+        yield _gauge("connected", "1 while it is connected", "link", {link.name: link.connected for link in links})
+        yield _gauge("link_trouble", "1 while anything is wrong", "link", {x.name: bool(x.trouble) for x in links})
+        for name, meaning in (("waiting", "Announcements that are being tried"), ("refused", "And those set aside")):
+            yield _gauge(f"messages_{name}", meaning, "target", {to: sums[name] for to, sums in undelivered.items()})
         refused = sum(loaded.refused is not None for loaded in plant.models.files.values())
         yield GaugeMetricFamily("offnormal_models_refused", "Changed model files that are not in use", value=refused)
 

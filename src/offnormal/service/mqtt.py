@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from offnormal.service.broker import Broker
 from offnormal.service.plant import Plant
-from offnormal.service.samples import Batch, Refusal, Sample
+from offnormal.service.samples import Batch, Refusal, Sample, check_size
 from offnormal.service.settings import MqttSettings, asset_name
 
 log = logging.getLogger(__name__)
@@ -47,8 +47,7 @@ class Listener:
         if message.retain:  # the broker's memory of an old message
             return False
         try:
-            if len(message.payload) > self._plant.settings.limits.body_bytes:
-                raise Refusal("larger than limits.body_bytes")
+            check_size(message.payload, self._plant.settings.limits.body_bytes)
             for asset, channel in self._channels.get(message.topic, ()):
                 self._heard[asset][channel] = message.payload[:200].decode(errors="replace").strip().strip('"')
             own = re.fullmatch(f"{re.escape(self._settings.prefix)}/([^/]*)/samples", message.topic)

@@ -11,6 +11,7 @@ from asyncua.crypto import security_policies, uacrypto
 from cryptography import x509
 
 from offnormal.core.errors import InputError
+from offnormal.service.link import Link
 from offnormal.service.plant import Plant
 from offnormal.service.settings import OpcuaSettings
 from offnormal.service.timeline import Timeline
@@ -25,7 +26,7 @@ STALE = (ua.StatusCodes.UncertainLastUsableValue, ua.StatusCodes.UncertainNoComm
 class Subscriber:
     """Feeds the assets of one server."""
 
-    def __init__(self, plant: Plant, settings: OpcuaSettings, link: str) -> None:
+    def __init__(self, plant: Plant, settings: OpcuaSettings, link: Link) -> None:
         self._plant, self._settings, self._link = plant, settings, link
         self._timelines: dict[str, Timeline] = {}
         self._readers: dict[ua.NodeId, list[tuple[str, str]]] = defaultdict(list)  # node -> its assets and channels
@@ -37,7 +38,6 @@ class Subscriber:
                     raise InputError(
                         f"opcua.tags.{asset}: {node!r} is no node id. Write ns=2;s=NAME or ns=2;i=7."
                     ) from None
-        plant.links[link] = False
 
     async def follow(self) -> None:
         """Serve one connection until it breaks. A new one starts from the tags' present values."""
@@ -46,7 +46,7 @@ class Subscriber:
             async with await self._client() as client:
                 await self._subscribe(client)
                 log.info("OPC UA: connected to %s", self._settings.url)
-                self._plant.links[self._link] = True
+                self._link.report(True, None)
                 while True:
                     # A quiet tag is no sign of trouble, so only the server's answer lets held values make a row.
                     asked = time.time()
@@ -55,7 +55,7 @@ class Subscriber:
                     await asyncio.gather(*(self._feed(asset, asked) for asset in self._timelines))
                     await asyncio.sleep(PUBLISHING)
         finally:
-            self._plant.links[self._link] = False
+            self._link.report(False, "the connection was lost")
             self._plant.cut_off.update(self._timelines)
 
     async def _client(self) -> Client:

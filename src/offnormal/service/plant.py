@@ -6,7 +6,7 @@ import logging
 import sqlite3
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, starmap, zip_longest
@@ -16,6 +16,7 @@ from typing import Any
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
 from offnormal.service.asset import Answer, Asset
+from offnormal.service.link import Link
 from offnormal.service.models import Models
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings
@@ -23,10 +24,11 @@ from offnormal.store.actions import Actions
 from offnormal.store.database import open_store, utc_text
 from offnormal.store.events import EventLog
 from offnormal.store.history import History
-from offnormal.store.outbox import Outbox, Route
+from offnormal.store.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
+STORE = "store"  # the name of the link to the state folder
 SHORTEST_SILENCE = 10.0  # seconds; a network delays a sample by less
 
 
@@ -47,12 +49,13 @@ class Plant:
         self.settings, self.folder = settings, folder
         self.models = Models(model, settings)
         self.store = open_store(folder)
-        self.outbox = Outbox(self.store, {name: Route() for name in ("webhook", "mqtt") if getattr(settings, name)})
+        self.outbox = Outbox(self.store, settings.routes())
         self.events = EventLog(self.store, self.outbox, settings.limits.events)
         self.history, self.actions = History(self.store), Actions(self.store)
-        self.listeners: list[Callable[[str, list[str]], None]] = []  # told of an asset's new rows once they are safe
         self.counts: Counter[str] = Counter()
-        self.links: dict[str, bool] = {}  # whether each broker and server is connected
+        self.links = {STORE: Link(STORE, connected=True, troubles={})}
+        self.failed_at = 0.0  # when the store last failed
+        self.refused: dict[str, str] = {}  # asset -> why its last samples were refused
         self.cut_off: set[str] = set()  # assets whose server is known to be gone
         self._assets: dict[str, Asset] = {}
         self._waiting: dict[str, list[_Job]] = defaultdict(list)
@@ -71,8 +74,12 @@ class Plant:
     def close(self) -> None:
         self.store.close()
 
+    def add_link(self, name: str, assets: list[str]) -> Link:
+        self.links[name] = Link(name, assets)
+        return self.links[name]
+
     @contextmanager
-    def changing(self) -> Iterator[None]:
+    def saving(self) -> Iterator[None]:
         """A block without `await` whose changes are on disk when it ends, or else undone."""
         try:
             yield
@@ -80,12 +87,26 @@ class Plant:
         except Refusal:  # it comes before any change
             raise
         except Exception as error:
-            log.error("Cannot save the state in %s: %r", self.folder, error)
-            self._assets.clear()  # they are ahead of the disk; each comes back from it when next needed
             self.store.rollback()
-            if isinstance(error, sqlite3.Error):
-                raise _unsaved(error) from None
-            raise
+            if not isinstance(error, sqlite3.Error):
+                raise
+            if self.links[STORE].connected:
+                log.error("Cannot save the state in %s: %r", self.folder, error)
+            self.failed_at = time.time()
+            self.links[STORE].report(False, f"the state cannot be saved: {error}")
+            raise _unsaved(error) from None
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """As `saving`, for a block that may change assets."""
+        with self.saving():
+            try:
+                yield
+                self.store.commit()
+            except Exception as error:
+                if not isinstance(error, Refusal):
+                    self._assets.clear()  # they are ahead of the disk; each comes back from it when next needed
+                raise
 
     def _exists(self, name: str) -> bool:
         return bool(self.store.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone())
@@ -114,8 +135,6 @@ class Plant:
         self.counts.update(samples=len(samples), rows=len(answer.new))
         if answer.new:
             self.cut_off.discard(name)
-            for listener in self.listeners:
-                listener(name, answer.new)
         return answer
 
     def _turn(self) -> None:
@@ -140,10 +159,13 @@ class Plant:
                 job.outcome = yield from asset.take(job.samples, job.lenient)
                 if job.samples:
                     self._assets[name] = asset
+                    self.refused.pop(name, None)
             except Exception as error:
                 job.outcome = error
                 if not isinstance(error, Refusal):
                     raise
+                if name in self._assets:
+                    self.refused[name] = str(error)[:300]
 
     def _admit(self, name: str) -> Asset:
         if name in self._assets or self._exists(name):
@@ -226,6 +248,6 @@ class Plant:
         while True:
             await asyncio.gather(*(self.take(name, []) for name, asset in self._assets.items() if asset.overdue))
             await self.renew_models()
-            with self.changing():
+            with self.saving():
                 self.events.announce()
             await asyncio.sleep(1)

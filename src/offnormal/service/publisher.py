@@ -1,49 +1,89 @@
-"""MQTT out: rows, states and events, all under the service's own prefix."""
+"""MQTT out: rows, expected values and states, all under the service's own prefix."""
 
 import asyncio
-import json
 import re
+import sqlite3
+import time
 from urllib.parse import quote
 
-from offnormal.service.broker import Broker
+from offnormal.service.broker import LOST, WINDOW, Broker
 from offnormal.service.plant import Plant
 from offnormal.service.settings import MqttSettings
-from offnormal.service.webhook import deliver
+from offnormal.store.unpublished import Unpublished
+
+AGAIN = 2.0  # seconds between tries at a topic that the broker denies
+
+
+def topic_of(settings: MqttSettings, asset: str, leaf: str) -> str:
+    level = re.sub("[%+#]", lambda sign: quote(sign[0]), asset)  # + and # are wildcards
+    return f"{settings.prefix}/{level}/{leaf}"
 
 
 class Publisher:
     def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
-        self._plant, self._settings, self._broker, self._client = plant, settings, broker, broker.client
-        plant.listeners.append(self._publish_rows)
+        self._plant, self._settings, self._broker = plant, settings, broker
+        with plant.saving():
+            self._unpublished = Unpublished(plant.store, settings.publish)
 
-    def _topic(self, asset: str, leaf: str) -> str:
-        level = re.sub("[%+#]", lambda sign: quote(sign[0]), asset)  # + and # are wildcards
-        return f"{self._settings.prefix}/{level}/{leaf}"
+    async def publish_rows(self) -> None:
+        """In order within each topic. One that is denied keeps its messages, and holds up no other."""
+        denied: dict[tuple[str, str], sqlite3.Row] = {}  # by asset and leaf: its first message
+        sent, tried = 0, 0.0
+        while True:
+            await self._broker.connected.wait()
+            if denied and time.monotonic() > tried + AGAIN:
+                tried, firsts = time.monotonic(), list(denied.values())[:WINDOW]
+                for row, cause in zip(firsts, await self._publish(firsts), strict=True):
+                    del denied[row["asset"], row["leaf"]]
+                    if cause:
+                        denied[row["asset"], row["leaf"]] = row  # at the end of the line
+                    else:
+                        sent = min(sent, row["id"])
+            due = self._unpublished.after(sent, WINDOW)
+            rows = [row for row in due if (row["asset"], row["leaf"]) not in denied]
+            causes = await self._publish(rows)
+            if LOST in causes:
+                continue
+            for row, cause in zip(rows, causes, strict=True):
+                if cause:
+                    denied.setdefault((row["asset"], row["leaf"]), row)
+                    self._broker.link.troubles["rows"] = f"{cause} ({topic_of(self._settings, *next(iter(denied)))})"
+            if not denied:
+                self._broker.link.troubles["rows"] = None
+            sent = due[-1]["id"] if due else sent
+            await asyncio.sleep(0 if len(due) == WINDOW else 0.05)
 
-    def _publish_rows(self, asset: str, rows: list[str]) -> None:
-        for row in rows:
-            self._client.publish(self._topic(asset, "rows"), row, qos=1)
+    async def _publish(self, rows: list[sqlite3.Row]) -> list[str | None]:
+        topics = [topic_of(self._settings, row["asset"], row["leaf"]) for row in rows]
+        causes = await asyncio.gather(*map(self._broker.publish, topics, [row["payload"] for row in rows]))
+        with self._plant.saving():
+            self._unpublished.published(row["id"] for row, cause in zip(rows, causes, strict=True) if not cause)
+        return causes
 
     async def publish_states(self) -> None:
-        """Keep each asset's retained state true. No row tells of a silence."""
+        """Keep each asset's retained state true, since no row tells of a silence."""
+        told: dict[str, str] = {}
+        connection = 0
         while True:
-            if self._plant.links["mqtt"]:
-                told = self._broker.told
-                states = {status["asset"]: status["state"] for status in self._plant.statuses()}
-                for asset in {*states, *told}:
-                    if states.get(asset) != told.get(asset):  # an empty message clears a deleted asset's state
-                        self._client.publish(self._topic(asset, "state"), states.get(asset), qos=1, retain=True)
-                told.clear()
-                told.update(states)
+            await self._broker.connected.wait()
+            if connection != self._broker.connections:
+                connection, told = self._broker.connections, dict.fromkeys(told, "")
+            states = {status["asset"]: status["state"] for status in self._plant.statuses()}
+            changed = [asset for asset in {*states, *told} if states.get(asset) != told.get(asset)]
+            causes = await asyncio.gather(  # an empty message clears a deleted asset's state
+                *(self._broker.publish(topic_of(self._settings, a, "state"), states.get(a), True) for a in changed)
+            )
+            told = states | {asset: "" for asset, cause in zip(changed, causes, strict=True) if cause}
+            denials = [f"{cause} (a state)" for cause in causes if cause not in (None, LOST)]
+            self._broker.link.troubles["states"] = denials[0] if denials else None
             await asyncio.sleep(1)
 
-    async def publish_events(self) -> None:
-        async def send(message: str) -> None:
-            while not self._plant.links["mqtt"]:
-                await asyncio.sleep(0.25)
-            sent = self._client.publish(self._topic(json.loads(message)["event"]["asset"], "events"), message, qos=1)
-            async with asyncio.timeout(60):
-                while not sent.is_published():
-                    await asyncio.sleep(0.02)
-
-        await deliver(self._plant, "mqtt", send)
+    async def trim(self) -> None:
+        """Bound what waits for the broker."""
+        while True:
+            with self._plant.saving():
+                dropped = self._unpublished.trim(self._plant.settings.limits.unpublished)
+            self._plant.counts["rows_unpublished"] += dropped
+            cause = "rows are dropped unpublished, since more wait than limits.unpublished"
+            self._broker.link.troubles["backlog"] = cause if dropped else None
+            await asyncio.sleep(5)

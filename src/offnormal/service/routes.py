@@ -13,8 +13,10 @@ from offnormal.service import bodies
 from offnormal.service.access import Engineer, Operator, Viewer
 from offnormal.service.bodies import Count, Name
 from offnormal.service.plant import Plant
-from offnormal.service.samples import Batch, Refusal
+from offnormal.service.samples import Batch, Refusal, check_size
 from offnormal.service.settings import AssetName
+from offnormal.store.layout import layout_of
+from offnormal.store.unpublished import expected_text
 
 
 def _rows(rows: list[str]) -> Response:
@@ -31,6 +33,7 @@ class _SamplesRoute(APIRoute):
             body = await request.body()
             if not request.headers.get("content-type", "").lower().startswith("application/json"):
                 raise Refusal("send the header Content-Type: application/json", status=415)
+            check_size(body, self.max_body_size or 0)
             try:
                 asset, batch = name.validate_python(request.path_params["asset"]), Batch.model_validate_json(body)
             except ValidationError as error:
@@ -53,6 +56,7 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
         send_samples,
         methods=["POST"],
         response_model=bodies.Answer,
+        max_body_size=plant.settings.limits.body_bytes,
         route_class_override=_SamplesRoute,
     )
 
@@ -73,6 +77,13 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     async def list_rows(asset: Name, limit: Count = 1000) -> Response:
         """The newest rows, in time order."""
         return _rows([row["answer"] for row in plant.asset(asset).journal.last(limit)])
+
+    @router.get("/v1/assets/{asset}/expected", response_model=bodies.Expected)
+    async def list_expected(asset: Name, limit: Count = 1000) -> Response:
+        """What every channel should have read in the newest rows."""
+        journal = plant.asset(asset).journal
+        layout = json.dumps(layout_of(journal.schema))
+        return _rows([expected_text(row["answer"], row["expected"], layout) for row in journal.last(limit)])
 
     @router.get("/v1/assets/{asset}/trend", response_model=bodies.Trend)
     async def get_trend(
@@ -120,7 +131,7 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     @router.post("/v1/models/reload", response_model=bodies.Models)
     async def reload_models(user: Engineer) -> Any:
         """Read the model files now, and answer when every asset has passed to its new model."""
-        with plant.changing():
+        with plant.saving():
             plant.actions.add(user.name, "reloaded")
         await plant.renew_models(force=True)
         if causes := [loaded.refused for loaded in plant.models.files.values() if loaded.refused]:

@@ -5,14 +5,12 @@ import contextlib
 import gc
 import json
 import logging
-import socket
 import ssl
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import uvicorn
 from fastapi import FastAPI, Request, Response
@@ -24,25 +22,25 @@ from starlette.requests import ClientDisconnect
 from offnormal.core.errors import InputError
 from offnormal.service.access import Tokens, check_open
 from offnormal.service.bodies import Refused
-from offnormal.service.broker import Broker
+from offnormal.service.broker import LOST, Broker
 from offnormal.service.channel_routes import add_channel_routes
+from offnormal.service.connections import Door
 from offnormal.service.event_routes import add_event_routes
 from offnormal.service.guard import Guard
+from offnormal.service.jobs import Jobs
+from offnormal.service.link import Link
 from offnormal.service.metrics import PlantMetrics
-from offnormal.service.mqtt import Listener
 from offnormal.service.page import add_page
 from offnormal.service.plant import Plant
-from offnormal.service.publisher import Publisher
+from offnormal.service.receiver_routes import add_receiver_routes, trial_message
+from offnormal.service.receivers import receivers_of
 from offnormal.service.routes import add_routes
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import Settings
-from offnormal.service.webhook import webhook
 
-log = logging.getLogger(__name__)
+Result = TypeVar("Result")
 
-Job = Callable[[], Awaitable[None]]
-
-LONGEST_WAIT = 30.0  # seconds between two tries of a job that keeps failing
+SMALL_BODY = 64 * 1024  # bytes of any request but samples
 
 
 def serve(
@@ -60,13 +58,16 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logging.getLogger("offnormal").setLevel(logging.INFO)
     logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it logs a traceback for each try at a server that is down
-    with _listen(host, port) as listener, contextlib.closing(Plant(model, folder, settings)) as plant:
+    with (
+        Door(host, port, settings.limits.connections) as door,
+        contextlib.closing(Plant(model, folder, settings)) as plant,
+    ):
         scheme = "https" if settings.http.certificate else "http"
-        address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{door.getsockname()[1]}"
         tokens = None if no_token else Tokens(settings.http, folder)
-        try:
+        with _readable_keys():
             config = uvicorn.Config(
-                _app(plant, tokens, partial(ready, address + (tokens.link if tokens else ""))),
+                _app(plant, tokens, door, partial(ready, address + (tokens.link if tokens else ""))),
                 log_config=None,
                 access_log=False,
                 lifespan="on",
@@ -79,72 +80,54 @@ def serve(
                 ssl_keyfile=settings.http.key,
             )
             config.load()
-        except ssl.SSLError as error:
-            raise InputError(f"A certificate or key of the settings cannot be used: {error}. Give PEM files.") from None
         gc.freeze()  # or every full collection walks the libraries' objects, while samples wait
         with contextlib.suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([listener])
+            _run(uvicorn.Server(config).serve([door]))
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def send_tests(settings: Settings) -> dict[str, str | None]:
+    """Send each receiver a test message. Gives why it did not arrive, or None. A running service is not disturbed."""
+
+    async def send_all() -> dict[str, str | None]:
+        broker = Broker(settings.mqtt, "", Link("mqtt")) if settings.mqtt else None
+        receivers = receivers_of(settings, broker)
+        connection = asyncio.gather(*([broker.run()] if broker else []), return_exceptions=True)
+        sent = await asyncio.gather(
+            *(one.send([trial_message()]) for one in receivers.values()), return_exceptions=True
+        )
+        causes = {name: str(error) if error else None for name, error in zip(receivers, sent, strict=True)}
+        if broker and causes["mqtt"] == LOST:
+            causes["mqtt"] = broker.link.trouble
+        connection.cancel()
+        await asyncio.wait([connection])
+        return causes
+
+    with _readable_keys():
+        return _run(send_all())
+
+
+def _run(work: Coroutine[Any, Any, Result]) -> Result:
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:  # `Broker` and `Door` need that kind
+        return runner.run(work)
+
+
+@contextlib.contextmanager
+def _readable_keys() -> Iterator[None]:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host} port {port}: {error.strerror}. Try another --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or an answer's body waits 40 ms behind its header
-    return listener
+        yield
+    except ssl.SSLError as error:
+        raise InputError(f"A certificate or key of the settings cannot be used: {error}. Give PEM files.") from None
 
 
-def _jobs(plant: Plant, broker: Broker | None) -> list[tuple[str, Job]]:
-    settings = plant.settings
-    jobs: list[tuple[str, Job]] = [("Upkeep", plant.tend)]
-    if settings.webhook:
-        jobs.append(("The webhook", webhook(plant, settings.webhook)))
-    if broker and settings.mqtt:
-        listener, publisher = Listener(plant, settings.mqtt, broker), Publisher(plant, settings.mqtt, broker)
-        jobs += [("MQTT", job) for job in (listener.listen, publisher.publish_states, publisher.publish_events)]
-        jobs += [(f"MQTT tags of {asset}", partial(listener.gather, asset)) for asset in settings.mqtt.tags]
-    for number, server in enumerate(settings.opcua, 1):
-        from offnormal.service.opcua import Subscriber  # asyncua takes a second to load
-
-        jobs.append((f"OPC UA at {server.url}", Subscriber(plant, server, f"opcua-{number}").follow))
-    return jobs
-
-
-async def _persist(name: str, job: Job) -> None:
-    """Run a job for ever, waiting longer after each failure and logging only a new one."""
-    wait, last = 0.5, ""
-    while True:
-        began = time.monotonic()
-        try:
-            await job()
-        except Exception as error:
-            if time.monotonic() - began > LONGEST_WAIT:
-                wait, last = 0.5, ""
-            trouble = f"{type(error).__name__}: {error}"
-            if trouble != last:
-                log.warning("%s failed, and will be tried again. %s", name, trouble)
-            last = trouble
-        await asyncio.sleep(wait)
-        wait = min(2 * wait, LONGEST_WAIT)
-
-
-def _app(plant: Plant, tokens: Tokens | None, ready: Callable[[], None]) -> FastAPI:
-    broker = Broker(plant, plant.settings.mqtt) if plant.settings.mqtt else None
-    jobs = _jobs(plant, broker)
+def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], None]) -> FastAPI:
+    jobs = Jobs(plant)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        tasks = [asyncio.create_task(_persist(name, job)) for name, job in jobs]
-        if broker:
-            broker.start()
+        jobs.start()
         ready()
         yield
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks, timeout=5)
-        if broker:
-            broker.stop()
+        await jobs.stop()
 
     app = FastAPI(
         title="offnormal",
@@ -156,12 +139,13 @@ def _app(plant: Plant, tokens: Tokens | None, ready: Callable[[], None]) -> Fast
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": {"model": Refused, "description": "Nothing changed"}},
         lifespan=lifespan,
-        middleware=[Middleware(Guard, tokens=tokens)],
-        max_body_size=plant.settings.limits.body_bytes,
+        middleware=[Middleware(Guard, tokens=tokens, door=door)],
+        max_body_size=SMALL_BODY,
     )
     add_routes(app.router, plant)
     add_event_routes(app.router, plant)
     add_channel_routes(app.router, plant)
+    add_receiver_routes(app.router, plant, jobs.couriers)
     add_page(app.router)
     registry = CollectorRegistry()
     registry.register(PlantMetrics(plant))

@@ -20,7 +20,9 @@ from pydantic import (
     model_validator,
 )
 
+from offnormal.api.settings import TABLES
 from offnormal.core.errors import InputError
+from offnormal.store.outbox import Route
 
 TOKEN_VARIABLE = "OFFNORMAL_TOKEN"
 ADMIN = "admin"  # the name of the token that every service has
@@ -47,12 +49,15 @@ def asset_name(name: str) -> str:
     return name
 
 
-def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w.@ -]{0,63}", name):
-        raise ValueError("a name is up to 64 letters, digits, spaces and the signs _ - . @")
-    if name.lower() == ADMIN:
-        raise ValueError(f"the name {ADMIN} is taken by http.token")
-    return name
+def _plain_name(*taken: str) -> AfterValidator:
+    def check(name: str) -> str:
+        if not re.fullmatch(r"\w[\w.@ -]{0,63}", name):
+            raise ValueError("a name is up to 64 letters, digits, spaces and the signs _ - . @")
+        if name.lower() in taken:
+            raise ValueError(f"the name {name} is taken")
+        return name
+
+    return AfterValidator(check)
 
 
 def header_token(token: SecretStr) -> SecretStr:
@@ -142,7 +147,8 @@ class NamedToken(_Table):
 
 class HttpSettings(_Identity):
     token: Token | None = None  # the admin's
-    tokens: dict[Annotated[str, AfterValidator(_plain_name)], NamedToken] = {}
+    url: Annotated[str, AfterValidator(lambda url: checked_url(url, "http", "https"))] | None = None  # of the page
+    tokens: dict[Annotated[str, _plain_name(ADMIN)], NamedToken] = {}
 
 
 class Limits(_Table):
@@ -152,6 +158,9 @@ class Limits(_Table):
     rows: int = Field(default=2000, ge=SNAPSHOT_ROWS)  # kept of each asset
     events: int = Field(default=100_000, ge=1)  # kept in all
     silence_s: Seconds | None = None
+    outage_s: Seconds = 30.0  # for which a link or a receiver may fail before that is announced
+    connections: int = Field(default=5000, ge=10)
+    unpublished: int = Field(default=1_000_000, ge=1)  # rows that wait for the broker
 
 
 class AssetSettings(_Table):
@@ -168,6 +177,7 @@ class MqttSettings(_Login):
     ca: File | None = None
     client_id: str | None = None
     prefix: Topic = "offnormal"
+    publish: frozenset[Literal["rows", "expected"]] = frozenset({"rows"})
     topics: dict[AssetName, Topic] = {}  # asset -> a topic of whole samples
     tags: dict[AssetName, dict[str, Topic]] = {}  # asset -> channel -> a topic of bare values
 
@@ -195,7 +205,16 @@ class OpcuaSettings(_Login):
         return self
 
 
-class WebhookSettings(_Table):
+class _Routed(_Table):
+    assets: tuple[str, ...] = Field(default=("*",), min_length=1)
+    severity: Literal["warning", "urgent"] = "warning"
+
+
+class NotifySettings(_Routed):
+    url: Secret  # as Apprise reads it
+
+
+class WebhookSettings(_Routed):
     url: Annotated[SecretStr, BeforeValidator(_webhook_url)]  # chat services put their secret in the path
     token: Token | None = None
     ca: File | None = None
@@ -208,6 +227,13 @@ class Settings(_Table):
     mqtt: MqttSettings | None = None
     opcua: tuple[OpcuaSettings, ...] = ()
     webhook: WebhookSettings | None = None
+    notify: dict[Annotated[str, _plain_name("webhook", "mqtt")], NotifySettings] = {}
+
+    def routes(self) -> dict[str, Route]:
+        """What each receiver of announcements wants."""
+        routed: dict[str, _Routed] = self.notify | ({"webhook": self.webhook} if self.webhook else {})
+        routes = {name: Route(own.assets, own.severity) for name, own in routed.items()}
+        return routes | ({"mqtt": Route()} if self.mqtt else {})
 
     def asset(self, name: str) -> AssetSettings:
         return self.assets.get(name, _UNLISTED)
@@ -240,7 +266,7 @@ def load_settings(path: Path | None) -> Settings:
         return Settings()
     try:
         tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        ours = {name: table for name, table in tables.items() if name not in ("read", "fit")}
+        ours = {name: table for name, table in tables.items() if name not in TABLES}
         return Settings.model_validate(ours, context=path.parent)
     except ValidationError as error:
         first = error.errors()[0]

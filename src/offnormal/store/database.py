@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from offnormal.core.errors import InputError
+from offnormal.store.outbox import announcement
 
 VERSION = 2
 TABLES = Path(__file__).with_name("tables.sql")
@@ -29,7 +30,7 @@ SELECT id, id, 'fault', asset, number IS NOT NULL, number, moment(field(record, 
     acknowledged_at, clock_of(field(record, 'raised'))
 FROM events_1;
 INSERT INTO notes (event, written_at, text) SELECT id, acknowledged_at, note FROM events_1 WHERE note != '';
-INSERT INTO outbox SELECT id, target, lower(hex(randomblob(16))), message, now(), NULL FROM outbox_1;
+INSERT INTO outbox SELECT id, target, renewed(message), now(), NULL FROM outbox_1;
 DROP TABLE events_1;
 DROP TABLE outbox_1;
 """
@@ -78,9 +79,15 @@ def _prepare(store: sqlite3.Connection, path: Path) -> None:
         store.create_function("field", 2, lambda record, name: json.loads(record)[name])
         store.create_function("moment", 1, _moment)
         store.create_function("clock_of", 1, clock_of)
+        store.create_function("renewed", 1, _renewed)
         store.create_function("now", 0, time.time)
         script = SET_ASIDE_1 + script + COPY_1
     store.executescript(f"BEGIN; {script} PRAGMA user_version = {VERSION}; COMMIT;")
+
+
+def _renewed(message: str) -> str:
+    old = json.loads(message)
+    return announcement(old["change"], {"kind": "fault", "severity": "warning"} | old["event"])
 
 
 def _moment(text: str | None) -> float | None:

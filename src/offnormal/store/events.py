@@ -13,7 +13,7 @@ from offnormal.core.verdict import Event
 from offnormal.reader import time_text
 from offnormal.store.database import clock_of
 from offnormal.store.history import History
-from offnormal.store.outbox import OF_THE_PLANT, Outbox
+from offnormal.store.outbox import OF_THE_PLANT, Outbox, announcement
 
 KEPT = 100_000  # events, by default; the oldest cleared ones go first
 UTC_CLOCK = Clock("dated", "UTC")
@@ -45,6 +45,20 @@ def _record(event: Event, clock: Clock) -> dict[str, Any]:
         "runner_up": event.runner_up,
         "remark": event.remark,
     }
+
+
+def _outage(kind: str, name: str, onset: float, severity: str, remark: str) -> Event:
+    """It has the fields of a fault, so that a receiver of those can read it."""
+    event = Event(name, -1, onset // 1, time.time() // 1, None, "no_data", kind, (), math.nan, ())
+    return replace(event, remark=remark, severity=severity)
+
+
+def unsaved_outage(kind: str, name: str, onset: float, cleared: float | None, remark: str) -> str:
+    """The announcement of an outage that the store does not hold."""
+    event = replace(_outage(kind, name, onset, "urgent", remark), raised=onset // 1)
+    view = {"id": event.id, "kind": kind, "asset": name, "severity": event.severity} | _record(event, UTC_CLOCK)
+    view |= {"cleared": cleared and time_text(cleared // 1, UTC_CLOCK), "acknowledged": None, "note": None}
+    return announcement("cleared" if cleared else "raised", view)
 
 
 class EventLog:
@@ -100,9 +114,7 @@ class EventLog:
         return {(row["kind"], row["asset"]): row for row in rows}
 
     def begin_outage(self, kind: str, name: str, onset: float, severity: str, remark: str) -> None:
-        """It has the fields of a fault, so that a receiver of those can read it."""
-        event = Event(name, -1, onset // 1, time.time() // 1, None, "no_data", kind, (), math.nan, ())
-        event = replace(event, remark=remark, severity=severity)
+        event = _outage(kind, name, onset, severity, remark)
         self._add(kind, event, _record(event, UTC_CLOCK))
         self.announce(name)
 

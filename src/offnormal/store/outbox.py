@@ -4,7 +4,7 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -12,6 +12,11 @@ from uuid import uuid4
 from offnormal.core.verdict import SEVERITIES
 
 OF_THE_PLANT = ("link_lost", "undelivered")  # kinds of event that belong to no one asset
+
+
+def announcement(change: str, event: dict[str, Any]) -> str:
+    """Its key is the same at each try, and that of no other message of any service."""
+    return json.dumps({"change": change, "key": uuid4().hex, "event": event})
 
 
 @dataclass(frozen=True)
@@ -35,32 +40,32 @@ class Outbox:
     def post(self, change: str, event: dict[str, Any], severity: str) -> None:
         """Queue a message for each receiver that wants the event at this severity."""
         kind, asset = event["kind"], event["asset"]
-        key = uuid4().hex
-        message = json.dumps({"change": change, "key": key, "event": event})
+        message = announcement(change, event)
         self._store.executemany(
-            "INSERT INTO outbox (receiver, key, message, posted_at) VALUES (?, ?, ?, ?)",
+            "INSERT INTO outbox (receiver, message, posted_at) VALUES (?, ?, ?)",
             [
-                (receiver, key, message, time.time())
+                (receiver, message, time.time())
                 for receiver, route in self.routes.items()
                 if route.wants(kind, asset, severity) and (kind, asset) != ("undelivered", receiver)
             ],
         )
 
-    def due(self, receiver: str, after: int, limit: int) -> list[sqlite3.Row]:
-        """The receiver's next messages past an id, oldest first."""
-        query = "SELECT * FROM outbox WHERE receiver = ? AND refused IS NULL AND id > ? ORDER BY id LIMIT ?"
-        return self._store.execute(query, (receiver, after, limit)).fetchall()
+    def due(self, receiver: str, limit: int) -> list[sqlite3.Row]:
+        """The receiver's next messages, oldest first."""
+        query = "SELECT * FROM outbox WHERE receiver = ? AND refused IS NULL ORDER BY id LIMIT ?"
+        return self._store.execute(query, (receiver, limit)).fetchall()
 
-    def delivered(self, ids: Iterable[int]) -> None:
-        self._store.executemany("DELETE FROM outbox WHERE id = ?", [(one,) for one in ids])
+    def settle(self, refusals: Mapping[int, str | None]) -> None:
+        """Drop the messages that have arrived, and set aside those with a cause of refusal."""
+        for key, cause in refusals.items():
+            if cause is None:
+                self._store.execute("DELETE FROM outbox WHERE id = ?", (key,))
+            else:
+                self._store.execute("UPDATE outbox SET refused = ? WHERE id = ?", (cause, key))
 
-    def refused(self, ids: Iterable[int], cause: str) -> None:
-        """Set messages aside, so that they hold up no other."""
-        self._store.executemany("UPDATE outbox SET refused = ? WHERE id = ?", [(cause, one) for one in ids])
-
-    def retry(self, receiver: str | None = None) -> int:
-        """Put the messages that a receiver, or any, has refused back in line. Gives their number."""
-        query = "UPDATE outbox SET refused = NULL WHERE receiver = coalesce(?, receiver) AND refused IS NOT NULL"
+    def retry(self, receiver: str) -> int:
+        """Put the messages that a receiver has refused back in line. Gives their number."""
+        query = "UPDATE outbox SET refused = NULL WHERE receiver = ? AND refused IS NOT NULL"
         return self._store.execute(query, (receiver,)).rowcount
 
     def discard(self, receiver: str) -> int:
@@ -68,13 +73,15 @@ class Outbox:
         return self._store.execute("DELETE FROM outbox WHERE receiver = ?", (receiver,)).rowcount
 
     def counts(self) -> dict[str, dict[str, Any]]:
-        """For each receiver, also one that has left the settings: the messages that wait, those that it has refused,
-        and since when."""
+        """For each receiver, also one that has left the settings: how many messages wait, how many it has refused and
+        one cause of that, and when the oldest was made."""
         rows = self._store.execute(
-            "SELECT receiver, count(*) - count(refused), count(refused), min(posted_at) FROM outbox GROUP BY receiver"
+            "SELECT receiver, count(*) - count(refused), count(refused), max(refused), min(posted_at)"
+            " FROM outbox GROUP BY receiver"
         )
-        found = dict.fromkeys(self.routes, (0, 0, None)) | {row[0]: tuple(row)[1:] for row in rows}
-        return {name: dict(zip(("waiting", "refused", "since"), row, strict=True)) for name, row in found.items()}
+        found = dict.fromkeys(self.routes, (0, 0, None, None)) | {row[0]: tuple(row)[1:] for row in rows}
+        fields = ("waiting", "refused", "cause", "since")
+        return {name: dict(zip(fields, row, strict=True)) for name, row in found.items()}
 
     def undelivered(self, receiver: str, limit: int) -> list[sqlite3.Row]:
         query = "SELECT * FROM outbox WHERE receiver = ? ORDER BY id LIMIT ?"

@@ -66,12 +66,17 @@ CREATE TABLE trends (
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     receiver TEXT NOT NULL,  -- webhook, mqtt, or a name of the settings
-    key TEXT NOT NULL,       -- random: the same at each try, and that of no other service
     message TEXT NOT NULL,   -- JSON, as sent
     posted_at REAL NOT NULL,
     refused TEXT             -- why the receiver will not take it; it then waits for a person, and holds up no other
 );
 CREATE INDEX outbox_of_receiver ON outbox (receiver, refused, id);
+CREATE TABLE unpublished (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    asset TEXT NOT NULL,
+    leaf TEXT NOT NULL,      -- the last level of its MQTT topic
+    payload TEXT NOT NULL
+);
 CREATE TABLE accepted (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     asset TEXT NOT NULL REFERENCES assets ON DELETE CASCADE,

@@ -1,0 +1,88 @@
+"""Announcements on their way to one receiver: in order, at least once, and across restarts."""
+
+import asyncio
+import contextlib
+import json
+import logging
+import sqlite3
+from collections import deque
+
+from offnormal.service.plant import Plant
+from offnormal.service.receivers import Receiver, Undelivered
+from offnormal.service.samples import Refusal
+
+log = logging.getLogger(__name__)
+
+LONGEST_WAIT = 30.0  # seconds between two tries, unless the receiver asks for more
+STUCK = 4  # failures of one message, after which the next is tried
+
+
+class Courier:
+    def __init__(self, plant: Plant, name: str, receiver: Receiver) -> None:
+        self._plant, self.name, self.receiver = plant, name, receiver
+        self.unsaved: deque[str] = deque()  # messages that the store could not take; they go first
+        self.trouble: str | None = None  # why the last try failed
+        self._failures = 0
+        self._settled: dict[int, str | None] = {}  # id -> why it was refused, or None; until the store has it
+
+    async def run(self) -> None:
+        while True:
+            self._save()
+            due = self._plant.outbox.due(self.name, len(self._settled) + 100)
+            due = [row for row in due if row["id"] not in self._settled]
+            try:
+                if self.unsaved:
+                    await self._send([self.unsaved[0]])
+                    self.unsaved.popleft()
+                elif due and self._failures >= STUCK:
+                    await self._pass(due)
+                elif due:
+                    await self._deliver(due[: 1 if self._failures else self.receiver.most])
+                else:
+                    self._failures = 0
+                    await asyncio.sleep(0.1)
+            except Undelivered as error:
+                self._failures += 1
+                await asyncio.sleep(max(error.delay, min(0.25 * 2 ** min(self._failures, 10), LONGEST_WAIT)))
+
+    async def _pass(self, due: list[sqlite3.Row]) -> None:
+        """Set the first message aside if the receiver fails on it alone, just after taking one of another event."""
+        first, events = due[0], [json.loads(row["message"])["event"]["id"] for row in due]
+        other = next((row for row, event in zip(due, events, strict=True) if event != events[0]), None)
+        if other is None or self._failures % 2:  # in turn, for it may be the other that fails
+            return await self._deliver([first])
+        await self._deliver([other])
+        try:
+            await self._deliver([first])
+        except Undelivered as error:
+            if error.delay or self._settled[other["id"]]:
+                raise
+            self._settled[first["id"]] = str(error)
+
+    async def _deliver(self, rows: list[sqlite3.Row]) -> None:
+        refused = await self._send([row["message"] for row in rows])
+        self._settled |= {row["id"]: refused for row in rows}
+
+    async def _send(self, messages: list[str]) -> str | None:
+        """Why the receiver refuses them, if it does."""
+        try:
+            await self.receiver.send(messages)
+        except Undelivered as error:
+            if str(error) != self.trouble:
+                log.warning("An announcement is kept, since %s did not take it: %s", self.name, error)
+            self.trouble = str(error)
+            if not error.refused:
+                raise
+        else:
+            self.trouble = None
+        self._failures = 0
+        return self.trouble
+
+    def _save(self) -> None:
+        """A full disk must neither stop the messages that wait nor repeat them."""
+        if not self._settled:
+            return
+        with contextlib.suppress(Refusal):
+            with self._plant.saving():
+                self._plant.outbox.settle(self._settled)
+            self._settled = {}

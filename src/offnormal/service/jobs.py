@@ -1,0 +1,72 @@
+"""The work that goes on beside the HTTP routes."""
+
+import asyncio
+import logging
+import socket
+import time
+import zlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from offnormal.service.broker import Broker
+from offnormal.service.courier import Courier
+from offnormal.service.mqtt import Listener
+from offnormal.service.outages import Outages
+from offnormal.service.plant import Plant
+from offnormal.service.publisher import Publisher
+from offnormal.service.receivers import receivers_of
+
+log = logging.getLogger(__name__)
+
+Job = Callable[[], Awaitable[None]]
+
+LONGEST_WAIT = 15.0  # seconds between two tries of a job that keeps failing
+
+
+class Jobs:
+    def __init__(self, plant: Plant) -> None:
+        settings, broker = plant.settings, None
+        self._jobs: list[tuple[str, Job]] = [("Upkeep", plant.tend)]
+        if mqtt := settings.mqtt:
+            # The same name after a restart, so that the broker keeps our messages meanwhile.
+            place = f"{socket.gethostname()} {plant.folder.resolve()}".encode(errors="replace")
+            link = plant.add_link("mqtt", [*mqtt.topics, *mqtt.tags])
+            broker = Broker(mqtt, mqtt.client_id or f"offnormal{zlib.crc32(place):08x}", link)
+            listener, publisher = Listener(plant, mqtt, broker), Publisher(plant, mqtt, broker)
+            own = (broker.run, listener.listen, publisher.publish_rows, publisher.publish_states, publisher.trim)
+            self._jobs += [(f"MQTT at {mqtt.url}", job) for job in own]
+            self._jobs += [(f"MQTT tags of {asset}", partial(listener.gather, asset)) for asset in mqtt.tags]
+        for number, server in enumerate(settings.opcua, 1):
+            from offnormal.service.opcua import Subscriber  # asyncua takes a second to load
+
+            link = plant.add_link(f"opcua-{number}", list(server.tags))
+            self._jobs.append((f"OPC UA at {server.url}", Subscriber(plant, server, link).follow))
+        self.couriers = {name: Courier(plant, name, one) for name, one in receivers_of(settings, broker).items()}
+        self._jobs += [(f"Announcing to {name}", courier.run) for name, courier in self.couriers.items()]
+        self._jobs.append(("The watch for outages", Outages(plant, self.couriers).watch))
+
+    def start(self) -> None:
+        self._tasks = [asyncio.create_task(_persist(name, job)) for name, job in self._jobs]
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks, timeout=5)
+
+
+async def _persist(name: str, job: Job) -> None:
+    """Run a job for ever, waiting longer after each failure and logging only a new one."""
+    wait, last = 0.25, ""
+    while True:
+        began = time.monotonic()
+        try:
+            await job()
+        except Exception as error:
+            if time.monotonic() - began > LONGEST_WAIT:
+                wait, last = 0.25, ""
+            trouble = f"{type(error).__name__}: {error}"
+            if trouble != last:
+                log.warning("%s failed, and will be tried again. %s", name, trouble)
+            last = trouble
+        await asyncio.sleep(wait)
+        wait = min(2 * wait, LONGEST_WAIT)

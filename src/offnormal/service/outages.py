@@ -1,0 +1,113 @@
+"""Whenever an asset is not watched, or an announcement has not arrived, someone is told; and again when that ends."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from offnormal.service.courier import Courier
+from offnormal.service.plant import STORE, Plant
+from offnormal.service.samples import Refusal
+from offnormal.store.database import VERSION
+from offnormal.store.events import unsaved_outage
+
+WARM_UP = 60  # silences, which is 300 periods by default: no model warms up for longer
+UNJUDGED = {
+    "no_data": "Samples come, but without the readings that the model or its run condition needs.",
+    "warming_up": "Samples come, but with so many gaps that it never warms up.",
+}
+
+
+class Sign(NamedTuple):
+    """Something is amiss. It is an outage once that has lasted for `patience` seconds."""
+
+    kind: str
+    name: str
+    patience: float
+    severity: str
+    remark: str
+    since: float | None = None  # by default, when it was first seen
+
+
+class Outages:
+    def __init__(self, plant: Plant, couriers: dict[str, Courier]) -> None:
+        self._plant, self._couriers, self._patience = plant, couriers, plant.settings.limits.outage_s
+        self._started = time.time()
+        self._seen: dict[tuple[str, str], float] = {}  # when each present sign was first seen
+        self._silences: Counter[str] = Counter()  # of each asset, since it was last judged
+        self._unsaved: float | None = None  # since when receivers know that the store fails
+
+    async def watch(self) -> None:
+        while True:
+            with contextlib.suppress(Refusal), self._plant.saving():
+                self._review(time.time())
+            self._watch_store(time.time())
+            await asyncio.sleep(min(1.0, self._patience / 2))
+
+    def _review(self, now: float) -> None:
+        events = self._plant.events
+        standing = events.outages()
+        signs = [*self._assets(now, set(standing)), *self._links(), *self._receivers()]
+        self._seen = {sign[:2]: self._seen.get(sign[:2], now) for sign in signs}
+        for sign in signs:
+            since = sign.since or self._seen[sign[:2]]
+            # Sources get their time to come back after a start of ours.
+            if sign[:2] not in standing and now - max(since, self._started) >= sign.patience:
+                events.begin_outage(sign.kind, sign.name, since, sign.severity, sign.remark)
+                self._silences[sign.name] += sign.kind == "silence"
+        for key in standing.keys() - self._seen.keys():
+            events.end_outage(standing[key]["id"])
+
+    def _assets(self, now: float, standing: set[tuple[str, str]]) -> Iterator[Sign]:
+        for name, seen, latest in self._plant.store.execute("SELECT name, seen_at, latest FROM assets").fetchall():
+            silence, state = self._plant.silence(name), json.loads(latest)["state"] if latest else "no_data"
+            silent = not seen or now - seen > silence
+            if not silent and state not in UNJUDGED:
+                self._silences.pop(name, None)
+            # A source that only ever sends a little would otherwise be announced with each sample.
+            if silent or (self._silences[name] > 1 and ("silence", name) in standing):
+                cause = self._plant.refused.get(name)
+                remark = f"Its samples are refused: {cause}." if cause else "No new reading has come."
+                yield Sign("silence", name, silence, "urgent", remark, seen)
+            elif state in UNJUDGED:
+                patience = silence * (WARM_UP if state == "warming_up" else 1)
+                yield Sign("not_judged", name, patience, "urgent", UNJUDGED[state])
+
+    def _links(self) -> Iterator[Sign]:
+        for link in self._plant.links.values():
+            if link.name != STORE and link.trouble:
+                severity = "warning" if link.connected else "urgent"
+                yield Sign("link_lost", link.name, self._patience, severity, _sentence(link.trouble))
+
+    def _receivers(self) -> Iterator[Sign]:
+        for name, counts in self._plant.outbox.counts().items():
+            trouble = self._couriers[name].trouble if name in self._couriers else "it is no longer in the settings"
+            if counts["refused"]:
+                yield Sign("undelivered", name, 0, "urgent", _sentence(f"it refuses messages: {counts['cause']}"))
+            elif counts["waiting"] and (trouble or counts["since"] < self._started):
+                yield Sign("undelivered", name, self._patience, "urgent", _sentence(trouble or "messages wait"))
+
+    def _watch_store(self, now: float) -> None:
+        """An outage of the store cannot wait in the store, so it goes to the couriers directly."""
+        plant, link = self._plant, self._plant.links[STORE]
+        if link.connected:
+            return
+        cause = _sentence(link.trouble or "")
+        with contextlib.suppress(Refusal), plant.saving():  # a write, in case no other comes
+            plant.store.execute(f"PRAGMA user_version = {VERSION}")
+        over = self._unsaved is not None and now - plant.failed_at > self._patience
+        if self._unsaved is None or over:
+            self._unsaved = self._unsaved or plant.failed_at
+            message = unsaved_outage("not_saved", STORE, self._unsaved, now if over else None, cause)
+            for courier in self._couriers.values():
+                courier.unsaved.append(message)
+        if over:
+            self._unsaved = None
+            link.report(True, None)
+
+
+def _sentence(cause: str) -> str:
+    return f"{cause[0].upper()}{cause[1:].rstrip('.')}."

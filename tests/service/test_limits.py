@@ -1,0 +1,49 @@
+import contextlib
+import socket
+import ssl
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import psutil
+import pytest
+
+pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="they read and limit another process as Linux does")
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_idle_connections_past_the_descriptors_shut_nobody_out(serve, reactor, certificates, scheme):
+    trust = ssl.create_default_context(cafile=f"{certificates}/server.pem")
+    config = f"http = {{ certificate = '{certificates}/server.pem', key = '{certificates}/server-key.pem' }}"
+    service = serve(reactor.model, config * (scheme == "https"), client={"verify": trust}, descriptors=256)
+    rows = service.send("unit", reactor.samples[:10])
+    with contextlib.ExitStack() as idle:
+        for _ in range(400):
+            idle.enter_context(socket.create_connection(("127.0.0.1", urlsplit(service.url).port)))
+        assert httpx.get(f"{service.url}/healthz", verify=trust, trust_env=False, timeout=60).status_code == 200
+        reactor.check_rows(rows + service.send("unit", reactor.samples[10:]))
+    assert len(service.log) < 1000
+
+
+def test_a_body_that_would_swell_is_refused_before_it_is_parsed(serve, reactor):
+    service = serve(reactor.model)
+    service.send("unit", reactor.samples[:10])
+
+    def peak():
+        return int(Path(f"/proc/{service.process.pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
+
+    before, size = peak(), 14 * 2**20
+    for piece in ("[[[[]]]],", '{"a":{}},', "0,", '"",'):
+        body = f'{{"samples": [{{"time": [{piece * (size // len(piece))}0], "values": {{}}}}]}}'
+        for route in ("samples", "shelve"):
+            answer = httpx.post(
+                f"{service.url}/v1/assets/unit/{route}",
+                content=body,
+                headers=dict(service.http.headers) | {"content-type": "application/json"},
+                trust_env=False,
+                timeout=180,
+            )
+            assert answer.status_code == 413
+    assert peak() - before < 12 * size
+    brackets = reactor.samples[10] | {"remark": "[{," * 2**20}
+    assert len(service.send("unit", [brackets])) == 1
