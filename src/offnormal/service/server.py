@@ -17,6 +17,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware import Middleware
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, ProcessCollector, generate_latest
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 
 from offnormal.core.errors import InputError
@@ -139,8 +140,7 @@ def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], No
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": {"model": Refused, "description": "Nothing changed"}},
         lifespan=lifespan,
-        middleware=[Middleware(Guard, tokens=tokens, door=door)],
-        max_body_size=SMALL_BODY,
+        middleware=[Middleware(Guard, tokens=tokens, door=door), Middleware(RequestBodyLimitMiddleware, SMALL_BODY)],
     )
     add_routes(app.router, plant)
     add_event_routes(app.router, plant)
