@@ -6,6 +6,7 @@ import ipaddress
 import json
 import os
 import re
+import shutil
 import socket
 import threading
 import time
@@ -23,6 +24,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from service.launch import launch
+from service.mosquitto import PATH, Mosquitto
 
 from offnormal import load, reader
 from offnormal.api.results import write_results
@@ -250,6 +252,17 @@ def command(tmp_path):
         return log.read_text(encoding="utf-8")
 
     return run
+
+
+@pytest.fixture
+def broker(tmp_path, free_port, until):
+    if shutil.which("mosquitto", path=PATH) is None:
+        pytest.skip("mosquitto is not installed")
+    broker = Mosquitto(tmp_path, free_port(), until)
+    yield broker
+    broker.stop()
+    broker.client.disconnect()
+    broker.client.loop_stop()
 
 
 def _receiver():

@@ -1,72 +1,19 @@
-import getpass
 import json
-import os
-import shutil
+import re
 import signal
-import socket
+import socketserver
 import subprocess
-from collections import defaultdict
+import threading
+import time
+from datetime import UTC, datetime
 
+import numpy as np
+import polars as pl
+import psutil
 import pytest
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
+from service.times import in_utc, seconds
 
-PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
-
-
-class Mosquitto:
-    """A broker that keeps its sessions, and a client of it that hears everything."""
-
-    def __init__(self, folder, port, until):
-        self.folder, self.port, self._until = folder, port, until
-        self.url = f"mqtt://127.0.0.1:{port}"
-        self.heard = defaultdict(list)
-        self.client = Client(CallbackAPIVersion.VERSION2, "test", clean_session=False)
-        self.client.reconnect_delay_set(1, 1)
-        self.client.on_connect = lambda client, *_: client.subscribe("#", 1)
-        self.client.on_message = lambda _, __, message: self.heard[message.topic].append(message.payload.decode())
-        self.client.connect_async("127.0.0.1", port)
-
-    def start(self, more=""):
-        (self.folder / "broker.conf").write_text(
-            f"per_listener_settings true\nuser {getpass.getuser()}\nmax_queued_messages 30000\n"
-            f"persistence true\npersistence_location {self.folder}/\n"
-            f"listener {self.port} 127.0.0.1\nallow_anonymous true\n{more}"
-        )
-        self.process = subprocess.Popen([shutil.which("mosquitto", path=PATH), "-c", self.folder / "broker.conf"])
-        self._until(self._listening)
-        self.client.loop_start()
-        self._until(self.client.is_connected)
-
-    def _listening(self):
-        assert self.process.poll() is None
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def stop(self):
-        self.process.terminate()
-        self.process.wait()
-        self._until(lambda: not self.client.is_connected())
-
-    def publish(self, topic, *messages, retain=False):
-        texts = [message if isinstance(message, str) else json.dumps(message) for message in messages]
-        for sent in [self.client.publish(topic, text, qos=1, retain=retain) for text in texts]:
-            sent.wait_for_publish(90)
-
-    def messages(self, topic):
-        """Without the repeats that QoS 1 allows."""
-        return [json.loads(text) for text in dict.fromkeys(self.heard[topic].copy())]
-
-
-@pytest.fixture
-def broker(tmp_path, free_port, until):
-    if shutil.which("mosquitto", path=PATH) is None:
-        pytest.skip("mosquitto is not installed")
-    broker = Mosquitto(tmp_path, free_port(), until)
-    yield broker
-    broker.stop()
-    broker.client.disconnect()
-    broker.client.loop_stop()
+from offnormal import fit
 
 
 def connected(service):
@@ -216,3 +163,117 @@ def test_what_the_broker_denies_is_kept_until_it_is_allowed(serve, reactor, brok
     until(lambda: not service.get("events", outages=True, open=True)["events"])
     assert "mqtt: delivered" in command(*test)
     assert broker.heard["offnormal/status"] == ["online"]
+
+
+FORMS = {
+    "telegraf": lambda t, values: {"name": "reactor", "tags": {"host": "gw"}, "timestamp": t, "fields": values},
+    "telegraf-batch": lambda t, values: {
+        "metrics": [{"name": "cpu", "timestamp": t, "fields": {"idle": 99}}]
+        + [
+            {
+                "name": "opcua",
+                "timestamp": t,
+                "fields": {name: x or 0, "Quality": f"Status{'Bad' if x is None else 'Good'}"},
+            }
+            for name, x in values.items()
+        ]
+    },
+    "wrapped": lambda t, values: (
+        {"ts": 1000 * t}
+        | {name: {"value": x or 0, "quality": "UNCERTAIN" if x is None else "GOOD"} for name, x in values.items()}
+    ),
+    "named": lambda t, values: [{"name": name, "Value": x, "Timestamp": 1000 * t} for name, x in values.items()],
+    "kepware": lambda t, values: {
+        "timestamp": 1,
+        "values": [{"id": name, "v": x or 0, "q": x is not None, "t": 1000 * t} for name, x in values.items()],
+    },
+}
+
+
+def test_what_gateways_send_gives_the_rows_of_diagnose(serve, reactor, broker, until):
+    broker.start()
+    tags = "\n".join(f"'{name}' = 'plant/{i}'" for i, name in enumerate(reactor.channels))
+    service = serve(reactor.model, f"[mqtt]\nurl = '{broker.url}'\n[mqtt.tags.tags]\n{tags}")
+    until(lambda: connected(service))
+    samples = reactor.samples[:200]
+    for asset, form in FORMS.items():
+        broker.publish(f"offnormal/{asset}/samples", *(form(seconds(one), one["values"]) for one in samples))
+    service.kill()  # single tags wait at the broker as whole samples do
+    for sample in samples:
+        for i, value in enumerate(sample["values"].values()):
+            broker.client.publish(f"plant/{i}", json.dumps({"value": value, "timestamp": sample["time"]}), qos=1)
+    service.start()
+    for asset in (*FORMS, "tags"):
+        until(lambda asset=asset: len(service.rows(asset)) == 200)
+        reactor.check_rows(in_utc(service.rows(asset)), 200)
+    before = datetime.now(UTC)
+    broker.publish("offnormal/timeless/samples", samples[0]["values"])
+    assert datetime.fromisoformat(until(lambda: service.rows("timeless"))[0]["time"]) >= before
+
+
+def test_a_retained_value_stands_while_other_tags_come(serve, broker, until, tmp_path):
+    noise = np.random.default_rng(0).normal(size=(2, 900))
+    table = pl.DataFrame({"flow": 5 + noise[0], "level": noise.sum(0), "running": np.arange(900) // 3 % 20 > 0})
+    fit(table.cast(pl.Float64), watch="process", run_when="running > 0.5").save(tmp_path / "plant.offnormal")
+    broker.start()
+    broker.publish("plant/running", "1", retain=True)
+    tags = "\n".join(f"{name} = 'plant/{name}'" for name in table.columns)
+    config = f"assets.unit = {{ period_s = 0.05, hold_s = 2 }}\n[mqtt]\nurl = '{broker.url}'\n[mqtt.tags.unit]\n{tags}"
+    service = serve(tmp_path / "plant.offnormal", config)
+    until(lambda: connected(service))
+    began = time.monotonic()
+
+    def scan():
+        broker.publish("plant/flow", "5.1")
+        broker.publish("plant/level", '"0.2"')
+        return time.monotonic() - began > 3 and len(service.rows("unit")) > 5
+
+    until(scan)
+    running = service.get("assets/unit/trend", channel="running", limit=5)["channels"][0]["measured"]
+    assert running == [1] * 5
+    assert "off" not in {row["state"] for row in service.rows("unit")}
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="it limits another process's file size")
+def test_a_bare_value_is_confirmed_only_when_it_is_on_disk(serve, reactor, broker, until):
+    broker.start()
+    tags = "\n".join(f"'{name}' = 'plant/{i}'" for i, name in enumerate(reactor.channels))
+    service = serve(reactor.model, f"assets.unit.wait_s = 0.5\n[mqtt]\nurl = '{broker.url}'\n[mqtt.tags.unit]\n{tags}")
+    until(lambda: connected(service))
+    psutil.Process(service.process.pid).rlimit(psutil.RLIMIT_FSIZE, (10_000, 10_000))
+    broker.publish("plant/0", "12.5")
+    until(lambda: service.metric('connected{link="store"}') == 0)
+    service.kill()
+    service.start()
+    until(lambda: service.rows("unit"))
+    assert service.get("assets/unit/trend", channel=reactor.channels[0])["channels"][0]["measured"] == [12.5]
+
+
+def test_an_old_broker_that_takes_few_topics_at_a_time_is_served(serve, reactor, until):
+    """It speaks MQTT 3.1.1 alone, and refuses one topic."""
+    topics = []
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            while kind := self.rfile.read(1):
+                length = self.rfile.read(1)[0]
+                body = self.rfile.read(length if length < 128 else length - 128 + 128 * self.rfile.read(1)[0])
+                if kind[0] == 0x10:
+                    self.wfile.write(bytes([0x20, 2, 0, body[6] != 4]))
+                elif kind[0] == 0x82:
+                    topics.append(group := re.findall(rb"plant/\d+|offnormal/\+/samples", body))
+                    granted = [0x80 if topic == b"plant/7" else 1 for topic in group]
+                    self.wfile.write(bytes([0x90, 2 + len(granted), *body[:2], *granted]))
+                elif kind[0] & 0xF6 == 0x32:
+                    self.wfile.write(bytes([0x40, 2, *body[2 + body[1] :][:2]]))
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        config = "\n".join(f"mqtt.topics.unit-{i} = 'plant/{i}'" for i in range(20))
+        service = serve(reactor.model, f"mqtt.url = 'mqtt://127.0.0.1:{server.server_address[1]}'\n{config}")
+        until(lambda: connected(service))
+        assert list(map(len, topics)) == [8, 8, 5]
+        assert "plant/7" in service.get("links")["links"][1]["trouble"]
+        service.kill()
+        server.shutdown()

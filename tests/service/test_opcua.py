@@ -1,12 +1,19 @@
 import asyncio
+import shutil
 import threading
 from datetime import UTC, datetime
+from itertools import cycle
 
 import pytest
 from asyncua import Server, ua
+from asyncua.common.utils import ServiceError
 from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.server.internal_session import InternalSession
+from service.times import in_utc
 
 from offnormal.service.timeline import Timeline
+
+NAMESPACE = "urn:test:plant"
 
 
 class Logins:
@@ -21,16 +28,19 @@ class Controller:
         self.url = f"opc.tcp://127.0.0.1:{port}"
         self._loop = asyncio.new_event_loop()
         self._server = None
+        self._faults = cycle([ua.StatusCodes.BadSensorFailure, ua.StatusCodes.UncertainSensorNotAccurate])
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     def _run(self, job):
         return asyncio.run_coroutine_threadsafe(job, self._loop).result(120)
 
     def config(self, channels, more=""):
-        tags = "\n".join(f"'{name}' = 'ns=1;s={name}'" for name in channels)
+        tags = "\n".join(f"'{name}' = 'nsu={NAMESPACE};s={name}'" for name in channels)
         return f"[[opcua]]\nurl = '{self.url}'\n{more}\n[opcua.tags.unit]\n{tags}\n"
 
-    def start(self, sample, certificates=None):
+    def start(self, sample, certificates=None, before=(), recorded=()):
+        """`before` are namespaces that take the lower indexes."""
+
         async def start():
             server = Server(user_manager=Logins() if certificates else None)
             await server.init()
@@ -41,21 +51,32 @@ class Controller:
                 await server.load_certificate(f"{certificates}/server.pem")
                 await server.load_private_key(f"{certificates}/server-key.pem")
                 server.set_security_policy([ua.SecurityPolicyType.Basic256Sha256_SignAndEncrypt])
+            for uri in (*before, NAMESPACE):
+                self._index = await server.register_namespace(uri)
             for name in sample["values"]:
-                await server.nodes.objects.add_variable(ua.NodeId(name, 1), name, 0.0)
+                await server.nodes.objects.add_variable(self.node(name), name, 0.0)
             self._server = server
             await self._write(sample)
             await server.start()
+            for name in recorded:
+                await server.historize_node_data_change(server.get_node(self.node(name)), period=None)
 
         self._run(start())
+
+    def node(self, name):
+        return ua.NodeId(name, self._index)
+
+    def do(self, job):
+        """Run a coroutine function on the server."""
+        return self._run(job(self._server))
 
     async def _write(self, sample):
         stamp = datetime.fromisoformat(sample["time"])
         stamp = stamp.replace(tzinfo=stamp.tzinfo or UTC)
         for name, value in sample["values"].items():
-            status = ua.StatusCode(ua.StatusCodes.BadSensorFailure if value is None else ua.StatusCodes.Good)
+            status = ua.StatusCode(next(self._faults) if value is None else ua.StatusCodes.Good)
             reading = ua.DataValue(ua.Variant(value or 0.0), status, SourceTimestamp=stamp)
-            await self._server.write_attribute_value(ua.NodeId(name, 1), reading)
+            await self._server.write_attribute_value(self.node(name), reading)
 
     def play(self, samples):
         for sample in samples:
@@ -78,12 +99,8 @@ def connected(service):
     return service.metric('connected{link="opcua-1"}') == 1
 
 
-def in_utc(rows):
-    return [row | {"time": row["time"].removesuffix("+00:00")} for row in rows]
-
-
 def test_a_tennessee_eastman_run_gives_the_rows_of_diagnose_across_a_restart(serve, eastman, controller, until):
-    service = serve(eastman.model, "assets.unit.wait_s = 2\n" + controller.config(eastman.channels, "delay_s = 5"))
+    service = serve(eastman.model, "assets.unit.wait_s = 2\n" + controller.config(eastman.channels, "delay_s = 2"))
     until(lambda: "will be tried again" in service.log)
 
     def play(start, stop):
@@ -96,19 +113,26 @@ def test_a_tennessee_eastman_run_gives_the_rows_of_diagnose_across_a_restart(ser
     assert service.get("assets/unit")["state"] == eastman.rows[499]["state"]
     controller.stop()
     until(lambda: service.get("assets/unit")["state"] == "no_data")
-    controller.start(eastman.samples[499])
+    controller.start(eastman.samples[499], before=["urn:test:other"])
     play(500, 960)
     eastman.check_rows(in_utc(service.rows("unit")))
     assert service.get("assets/unit")["state"] == eastman.rows[-1]["state"]
 
 
-def test_encryption_credentials_and_bad_quality(serve, reactor, controller, certificates, until):
+def test_encryption_credentials_and_bad_quality(serve, reactor, controller, certificates, until, tmp_path):
     controller.start(reactor.samples[0], certificates)
+    for pem, copy in (
+        ("client", "client.crt"),
+        ("client-key", "client.key"),
+        ("server", "server"),
+        ("stranger", "stranger"),
+    ):
+        shutil.copy(f"{certificates}/{pem}.pem", tmp_path / copy)
 
     def start(server, password):
         more = (
-            f"username = 'watcher'\npassword.env = 'PASSWORD'\nserver_certificate = '{certificates}/{server}.pem'\n"
-            f"certificate = '{certificates}/client.pem'\nkey = '{certificates}/client-key.pem'"
+            f"username = 'watcher'\npassword.env = 'PASSWORD'\nserver_certificate = '../{server}'\n"
+            "certificate = '../client.crt'\nkey = '../client.key'"
         )
         return serve(
             reactor.model,
@@ -123,12 +147,15 @@ def test_encryption_credentials_and_bad_quality(serve, reactor, controller, cert
     reactor.check_rows(in_utc(trusting.rows("unit")), 400)
     measured = trusting.get("assets/unit/trend", channel=reactor.channels[1], limit=400)["channels"][0]["measured"]
     assert measured[60:63] == [None] * 3
-    until(lambda: "BadUserAccessDenied" in mistaken.log and "will be tried again" in misled.log)
+    until(lambda: "BadUserAccessDenied" in mistaken.log)
+    assert not connected(misled)
     assert misled.rows("unit") == mistaken.rows("unit") == []
     assert "s3cret" not in trusting.log + misled.log + mistaken.log
 
 
-def test_tags_that_never_change_give_rows_and_an_unknown_node_is_missing_data(serve, undated, controller, until):
+def test_tags_that_never_change_give_rows_and_a_refused_node_is_missing_data_until_it_is_there(
+    serve, undated, controller, until
+):
     controller.start({"time": "2020-01-01T00:00:00", "values": {"flow": 1.5, "level": 2.5}})
     began = datetime.now(UTC)
     service = serve(
@@ -138,7 +165,79 @@ def test_tags_that_never_change_give_rows_and_an_unknown_node_is_missing_data(se
     assert datetime.fromisoformat(service.rows("unit")[0]["time"]) > began
     trend = service.get("assets/unit/trend", channel=undated.channels, limit=1)
     assert [channel["measured"] for channel in trend["channels"]] == [[1.5], [2.5], [None]]
-    assert "ns=1;s=valve is missing data" in service.log
+    assert "valve (BadNodeIdUnknown)" in service.get("links")["links"][1]["trouble"]
+
+    async def add_enumeration(server):
+        kind = await server.nodes.enum_data_type.add_data_type(controller.node("Position"), "Position")
+        await kind.add_property(controller.node("names"), "0:EnumStrings", list(map(ua.LocalizedText, ["On", "Off"])))
+        await server.nodes.objects.add_variable(controller.node("valve"), "valve", 0, ua.VariantType.Int32, kind.nodeid)
+
+    controller.do(add_enumeration)
+    until(lambda: service.get("assets/unit/trend", channel="valve", limit=1)["channels"][0]["measured"] == [1])
+    assert service.get("links")["links"][1]["trouble"] is None
+
+
+def test_a_subscription_that_is_lost_invents_no_row_and_is_made_anew(serve, undated, controller, until):
+    controller.start({"time": "2020-01-01T00:00:00", "values": {"flow": 1.5, "level": 2.5}})
+    config = "assets.unit.period_s = 0.1\n" + controller.config(["flow", "level"], "delay_s = 0.2")
+    service = serve(undated.model, config)
+    until(lambda: service.rows("unit"))
+
+    async def drop_subscriptions(server):
+        subscriptions = server.iserver.subscription_service
+        await subscriptions.delete_subscriptions(list(subscriptions.subscriptions))
+        return datetime.now(UTC).timestamp()
+
+    lost = controller.do(drop_subscriptions)
+
+    def since_then():
+        times = [datetime.fromisoformat(row["time"]).timestamp() - lost for row in service.rows("unit")]
+        return [time for time in times if time > 1]
+
+    assert until(since_then)[0] > 4
+    assert "the subscription was lost" in service.log
+
+
+@pytest.mark.parametrize("stated", [2, 0])
+def test_a_servers_limit_for_one_call_is_kept(serve, reactor, controller, until, monkeypatch, stated):
+    create, calls = InternalSession.create_monitored_items, []
+
+    async def limited(session, parameters):
+        calls.append(len(parameters.ItemsToCreate))
+        if calls[-1] > 2:
+            raise ServiceError(ua.StatusCodes.BadTooManyOperations)
+        return await create(session, parameters)
+
+    monkeypatch.setattr(InternalSession, "create_monitored_items", limited)
+    controller.start(reactor.samples[0])
+    limit = ua.NodeId(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxMonitoredItemsPerCall)
+    controller.do(lambda server: server.write_attribute_value(limit, ua.DataValue(ua.UInt32(stated))))
+    service = serve(reactor.model, controller.config(reactor.channels, "delay_s = 0.2"))
+    until(lambda: connected(service))
+    assert service.get("links")["links"][1]["trouble"] is None
+    assert (max(calls) == 2) == bool(stated)
+
+
+def test_what_was_missed_is_read_from_the_history(serve, reactor, controller, until):
+    controller.start(reactor.samples[0], recorded=reactor.channels)
+    service = serve(reactor.model, controller.config(reactor.channels, "delay_s = 2"))
+    until(lambda: connected(service))
+    controller.play(reactor.samples[1:100])
+    until(lambda: len(service.rows("unit")) == 100)
+    service.kill()
+    controller.play(reactor.samples[100:600])
+
+    async def recorded(server):
+        nodes = [server.get_node(controller.node(name)) for name in reactor.channels]
+        newest = [(await node.read_raw_history(numvalues=1))[0].SourceTimestamp for node in nodes]
+        return {stamp.isoformat()[:19] for stamp in newest} == {reactor.samples[599]["time"][:19]}
+
+    until(lambda: controller.do(recorded))
+    service.start()
+    until(lambda: connected(service))
+    controller.play(reactor.samples[600:])
+    until(lambda: len(service.rows("unit")) == 700)
+    reactor.check_rows(in_utc(service.rows("unit")))
 
 
 NOW = 1_700_000_000

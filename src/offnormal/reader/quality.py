@@ -18,6 +18,11 @@ _GOOD = re.compile(r"good.*|ok|valid|normal|")
 _BAD = re.compile(r"(bad|uncertain|questionable|suspect|stale|doubtful|fail|not).*")
 
 
+def says_bad(quality: str) -> bool:
+    """Whether a quality is one of the words for a reading that cannot be used."""
+    return bool(_BAD.match(quality.strip().lower()))
+
+
 def take_qualities(glance: Glance) -> dict[int, int]:
     """The quality column of each reading that has one. `Pump Status` in 0 and 1, or a product's `Quality`, is none."""
     names, given = glance.table.names, bool(glance.settings.good_quality)

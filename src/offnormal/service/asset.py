@@ -15,10 +15,10 @@ import numpy as np
 from offnormal import reader
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Clock
-from offnormal.core.verdict import Event
+from offnormal.core.verdict import Event, State
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor
-from offnormal.reader.resample import Resampler
+from offnormal.reader.resample import Resampler, holds
 from offnormal.report.tables import verdict_records
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import SNAPSHOT_ROWS, Settings
@@ -53,8 +53,9 @@ class Asset:
         self.journal = Journal(store, name, model.schema)
         self._store, self._events, self._keep = store, events, settings.limits.rows
         own, reading, seconds = settings.asset(name), reader.ReadSettings(**model.reading), model.schema.clock.seconds
-        subscribed = any(name in server.tags for server in settings.opcua)  # its tags stand until they change
-        hold = math.inf if subscribed else own.hold_s and own.hold_s / (seconds or 1)
+        hold = math.inf if settings.by_exception(name) else own.hold_s and own.hold_s / (seconds or 1)
+        self.holds = holds(model.schema, reading.hold if hold is None else hold)  # how long each reading stands
+        self._restless, self._off = not holds(model.schema).all(), False
         self._samples = reader.SampleReader(model.schema, reading, own.tags)
         self._feed = reader.Feed(model.schema, reading, hold)
         self._wait = own.wait_s or max(model.schema.period * (seconds or 1), SHORTEST_WAIT)
@@ -78,6 +79,16 @@ class Asset:
         return self._feed.dropped
 
     @property
+    def newest(self) -> float:
+        """The time of its last sample."""
+        return self._feed.newest
+
+    @property
+    def may_rest(self) -> bool:
+        """Whether it is usual, as it now stands, that no reading changes in a period."""
+        return self._off or not self._restless
+
+    @property
     def overdue(self) -> bool:
         """Whether a row has waited too long for its other tags. Taking no samples then judges it."""
         return self._feed.waiting and time.monotonic() - self._heard_at > self._wait
@@ -85,7 +96,8 @@ class Asset:
     def take(self, samples: Sequence[Sample], lenient: bool) -> Generator[None, None, Answer]:
         """Judge samples, pausing between the steps for other assets. A `Refusal` comes before any change.
 
-        With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data.
+        With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data, and a bad
+        sample spoils no other.
         """
         if not samples and not self.overdue:
             return Answer([], [])
@@ -126,12 +138,16 @@ class Asset:
         if self._new:
             self._samples.adopt_zone(samples[0].time)
         read, newest, period = list[reader.Sample](), self._feed.newest, self.model.schema.period
+        bad: list[Refusal] = []
         for place, sample in enumerate(samples):
             try:
                 moment = self._samples.time(sample.time, read[-1].time if read else newest)
                 read.append(self._samples.read(sample.values, moment, strict=not lenient))
             except reader.BadSample as error:
-                raise Refusal(error.cause, "samples", place, *error.field) from None
+                bad.append(Refusal(error.cause, "samples", place, *error.field))
+                if not lenient or len(bad) == len(samples):
+                    raise bad[0] from None
+        self.dropped.update(["refused"] * len(bad))
         times = [sample.time for sample in read]
         # Steady steps into the future pass: that is a recording played faster than it was made.
         for moment in sorted(times) if self.clock.kind == "dated" and not self._new else ():
@@ -159,6 +175,7 @@ class Asset:
         verdicts = self._monitor.advance(times, values)
         yield
         self._time, self._unsaved = float(times[-1]), self._unsaved + len(times)
+        self._off = verdicts.state[-1] == State.OFF
         self._events.record(verdicts.events, self.clock)
         answers = [
             json.dumps({"run": self.name, "time": reader.time_text(when, self.clock)} | record)

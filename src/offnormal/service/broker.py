@@ -15,6 +15,7 @@ from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from offnormal.service.link import Link
 from offnormal.service.settings import MqttSettings
@@ -37,6 +38,7 @@ class Broker:
         self._settings, self._name, self.link = settings, name, link
         self.inbox: asyncio.Queue[MQTTMessage] = asyncio.Queue()
         self.topics: set[str] = set()  # subscribed to at each connection
+        self.retaining: set[str] = set()  # those of them whose publisher's retain flag we want to see
         self.connected = asyncio.Event()
         self.connections = 0  # so far; what the broker retained may not have outlived the last
         self._version = MQTTv5
@@ -88,6 +90,10 @@ class Broker:
             answer.set_result(LOST)
         return answer
 
+    def tell(self, topic: str, payload: bytes) -> None:
+        """Publish with QoS 0."""
+        self._client.publish(topic, payload)
+
     def confirm(self, messages: list[MQTTMessage]) -> None:
         """Tell the broker that messages of the inbox are safe with us."""
         for message in messages:
@@ -137,7 +143,8 @@ class Broker:
         topics, refused = sorted(self.topics), []
         for start in range(0, len(topics), GROUP):
             group = topics[start : start + GROUP]
-            reasons = await self._answer(self._client.subscribe([(topic, 1) for topic in group])[1] or 0)
+            wishes: list[Any] = [(topic, self._options(topic)) for topic in group]
+            reasons = await self._answer(self._client.subscribe(wishes)[1] or 0)
             refused += [topic for topic, reason in zip(group, reasons, strict=False) if reason.is_failure]
         trouble = f"the broker refused {len(refused)} subscriptions, such as {refused[0]}" if refused else None
         if status and (denied := await status) not in (None, LOST):
@@ -146,6 +153,9 @@ class Broker:
             log.error("MQTT: %s", trouble)
         log.info("MQTT: connected to %s", self._settings.url)
         self.link.report(True, trouble)
+
+    def _options(self, topic: str) -> SubscribeOptions | int:
+        return SubscribeOptions(qos=1, retainAsPublished=topic in self.retaining) if self._version == MQTTv5 else 1
 
     async def _answer(self, packet: int) -> Any:
         if not self._closed.is_set():

@@ -6,7 +6,6 @@ import socket
 import time
 import zlib
 from collections.abc import Awaitable, Callable
-from functools import partial
 
 from offnormal.service.broker import Broker
 from offnormal.service.courier import Courier
@@ -30,12 +29,12 @@ class Jobs:
         if mqtt := settings.mqtt:
             # The same name after a restart, so that the broker keeps our messages meanwhile.
             place = f"{socket.gethostname()} {plant.folder.resolve()}".encode(errors="replace")
-            link = plant.add_link("mqtt", [*mqtt.topics, *mqtt.tags])
+            link = plant.add_link("mqtt", [*mqtt.topics, *mqtt.tags, *mqtt.sparkplug])
             broker = Broker(mqtt, mqtt.client_id or f"offnormal{zlib.crc32(place):08x}", link)
             listener, publisher = Listener(plant, mqtt, broker), Publisher(plant, mqtt, broker)
             own = (broker.run, listener.listen, publisher.publish_rows, publisher.publish_states, publisher.trim)
             self._jobs += [(f"MQTT at {mqtt.url}", job) for job in own]
-            self._jobs += [(f"MQTT tags of {asset}", partial(listener.gather, asset)) for asset in mqtt.tags]
+            self._jobs += [("Sparkplug", listener.sparkplug.follow)] if mqtt.sparkplug else []
         for number, server in enumerate(settings.opcua, 1):
             from offnormal.service.opcua import Subscriber  # asyncua takes a second to load
 

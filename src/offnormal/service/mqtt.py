@@ -1,83 +1,121 @@
-"""MQTT in: whole samples, and tags with bare values."""
+"""MQTT in: whole samples, tags with a topic each, and Sparkplug B."""
 
 import asyncio
-import json
 import logging
+import math
 import re
 import time
 from collections import defaultdict
 from itertools import compress
+from typing import Any
 from urllib.parse import unquote
 
 from paho.mqtt.client import MQTTMessage
-from pydantic import ValidationError
 
+from offnormal.reader import match
 from offnormal.service.broker import Broker
+from offnormal.service.payloads import samples_in, tag_in
 from offnormal.service.plant import Plant
-from offnormal.service.samples import Batch, Refusal, Sample, check_size
+from offnormal.service.samples import Refusal, Sample, check_size
 from offnormal.service.settings import MqttSettings, asset_name
+from offnormal.service.sparkplug import NAMESPACE, Host
 
 log = logging.getLogger(__name__)
+
+TOGETHER = 2000  # messages that share a write to disk
+LOG_EVERY = 60.0  # seconds between two lines on the refused messages of a topic
 
 
 class Listener:
     def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
-        self._plant, self._settings, self._broker, self._inbox = plant, settings, broker, broker.inbox
+        self._plant, self._broker = plant, broker
+        self.sparkplug = Host(plant, settings, broker)
+        self._own = re.compile(f"{re.escape(settings.prefix)}/([^/]*)/samples")
         self._assets = {topic: asset for asset, topic in settings.topics.items()}
         self._channels: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for asset, tags in settings.tags.items():
             for channel, topic in tags.items():
                 self._channels[topic].append((asset, channel))
-        self._heard: dict[str, dict[str, str]] = defaultdict(dict)  # asset -> channel -> its value since the last row
+        # asset -> channel -> the value that the broker retains, and when it must go into a sample again
+        self._retained: dict[str, dict[str, tuple[Any, float]]] = defaultdict(dict)
+        self._connections: dict[tuple[str, str], int] = {}  # in which each tag was last heard
+        self._logged: dict[str, float] = {}
         broker.topics |= {f"{settings.prefix}/+/samples", *self._assets, *self._channels}
+        broker.retaining |= self._channels.keys() - self._assets.keys()
 
     async def listen(self) -> None:
         """Take messages in order. The broker hears that one has arrived only when it is on disk."""
+        inbox, most = self._broker.inbox, self._plant.settings.limits.batch
         while True:
-            messages = [await self._inbox.get()]
-            while len(messages) < 50 and not self._inbox.empty():
-                messages.append(self._inbox.get_nowait())
-            left = messages
-            while left := list(compress(left, await asyncio.gather(*map(self._take, left)))):
+            messages = [await inbox.get()]
+            messages += [inbox.get_nowait() for _ in range(min(inbox.qsize(), TOGETHER))]
+            tags: dict[str, list[Sample]] = defaultdict(list)
+            left = [batch for message in messages for batch in self._read(message, tags)]
+            left += [(name, own[at : at + most]) for name, own in tags.items() for at in range(0, len(own), most)]
+            while left := list(compress(left, await asyncio.gather(*(self._take(*batch) for batch in left)))):
                 await asyncio.sleep(1)
             self._broker.confirm(messages)
 
-    async def _take(self, message: MQTTMessage) -> bool:
-        """Whether the message should be tried again."""
-        if message.retain:  # the broker's memory of an old message
-            return False
+    def _read(self, message: MQTTMessage, tags: dict[str, list[Sample]]) -> list[tuple[str, list[Sample]]]:
+        """The message's batches of samples, by asset. Single tags are added to `tags`, to go in together."""
+        arrival, topic = time.time() - (time.monotonic() - message.timestamp), ""
         try:
-            check_size(message.payload, self._plant.settings.limits.body_bytes)
-            for asset, channel in self._channels.get(message.topic, ()):
-                self._heard[asset][channel] = message.payload[:200].decode(errors="replace").strip().strip('"')
-            own = re.fullmatch(f"{re.escape(self._settings.prefix)}/([^/]*)/samples", message.topic)
-            if name := self._assets.get(message.topic) or (own and asset_name(unquote(own[1]))):
-                await self._plant.take(name, _samples(message.payload), lenient=True)
+            topic, limits = message.topic, self._plant.settings.limits
+            check_size(message.payload, limits.body_bytes)
+            if topic.startswith(NAMESPACE) and not message.retain:
+                self.sparkplug.take(topic, message.payload, arrival)
+            if message.payload:  # an empty one only clears what the broker retains
+                for asset, channel in self._channels.get(topic, ()):
+                    tags[asset] += self._tag(asset, channel, message, arrival)
+            own = self._own.fullmatch(topic)
+            name = self._assets.get(topic) or (own and asset_name(unquote(own[1])))
+            if name and message.payload and not message.retain:  # a retained sample is an old one
+                dated = self._plant.models.of(name).schema.clock.kind == "dated"
+                samples = samples_in(message.payload, arrival if dated else None)
+                return [(name, samples[at : at + limits.batch]) for at in range(0, len(samples), limits.batch)]
         except (Refusal, ValueError, RecursionError) as error:
-            if isinstance(error, Refusal) and error.status == 503:
-                return True
-            self._plant.counts["refusals"] += 1
-            log.warning("MQTT: refused a message on %.200r: %.300r", message.topic, str(error))
+            self._refuse(f"a message on {topic!r:.200}", error)
         except Exception:  # left unanswered, the broker would send it for ever
-            log.exception("MQTT: failed on a message on %.200r", message.topic)
+            log.exception("MQTT: failed on a message on %.200r", topic)
+        return []
+
+    def _tag(self, asset: str, channel: str, message: MQTTMessage, arrival: float) -> list[Sample]:
+        """A retained value is the tag's present one: it joins the asset's samples for as long as others come."""
+        (value, stamp), retained = tag_in(message.payload), self._retained[asset]
+        first = self._connections.get((asset, channel)) != self._broker.connections
+        self._connections[asset, channel] = self._broker.connections
+        if message.retain or channel in retained:
+            retained[channel] = value, -math.inf
+        if message.retain and first and stamp is not None:  # it says when the value last changed, not what the time is
+            return []
+        due = {name: value for name, (value, again) in retained.items() if again <= arrival}
+        for name in due:
+            retained[name] = due[name], arrival + (self._hold(asset, name) / 2 or math.inf)
+        return [Sample(time=arrival if stamp is None else stamp, values=due | {channel: value})]
+
+    def _hold(self, name: str, channel: str) -> float:
+        asset = self._plant.asset(name)
+        if channel in asset.model.schema.channels:  # as it mostly is, which saves time
+            return float(asset.holds[asset.model.schema.channels.index(channel)])
+        return float(asset.holds[match(asset.model.schema.channels, [channel])[0] or 0])
+
+    async def _take(self, asset: str, samples: list[Sample]) -> bool:
+        """Whether the samples should be tried again."""
+        try:
+            await self._plant.take(asset, samples, lenient=True)
+        except Refusal as error:
+            if error.status == 503:
+                return True
+            self._refuse(f"samples of {asset!r}", error)
+        except Exception:
+            log.exception("MQTT: failed on samples of %r", asset)
         return False
 
-    async def gather(self, asset: str) -> None:
-        """Once a period, make a sample of the asset's tags that have spoken."""
-        while True:
-            period = self._plant.models.of(asset).schema.period
-            due = (time.time() // period + 1) * period
-            await asyncio.sleep(due - time.time())
-            if values := self._heard.pop(asset, None):
-                await self._plant.take(asset, [Sample(time=due, values=values)], lenient=True)
-
-
-def _samples(payload: bytes | bytearray) -> list[Sample]:
-    """A batch as over HTTP, one sample, or one sample with its values beside its time."""
-    body = json.loads(payload)
-    if isinstance(body, dict) and "samples" not in body:
-        body = {"samples": [body if "values" in body else {"time": body.pop("time", None), "values": body}]}
-    try:
-        return Batch.model_validate(body).samples
-    except ValidationError as error:
-        raise Refusal(error.errors()[0]["msg"], *error.errors()[0]["loc"]) from None
+    def _refuse(self, what: str, error: Exception) -> None:
+        self._plant.counts["refusals"] += 1
+        now = time.monotonic()
+        if len(self._logged) > 1000:
+            self._logged = {key: when for key, when in self._logged.items() if now - when < LOG_EVERY}
+        if now - self._logged.get(what, -math.inf) > LOG_EVERY and len(self._logged) <= 1000:
+            self._logged[what] = now
+            log.warning("MQTT: refused %s: %.300r", what, str(error))

@@ -1,26 +1,44 @@
 """OPC UA in. The client reads and subscribes, and never writes."""
 
 import asyncio
+import contextlib
 import logging
+import math
 import time
 from collections import defaultdict
-from typing import Any
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from asyncua import Client, Node, ua
+from asyncua import Client, ua
 from asyncua.crypto import security_policies, uacrypto
 from cryptography import x509
 
 from offnormal.core.errors import InputError
+from offnormal.reader import match
 from offnormal.service.link import Link
+from offnormal.service.opcua_history import missed
+from offnormal.service.opcua_nodes import Labels, labels_of, node_id, stamp_of, value_of
 from offnormal.service.plant import Plant
 from offnormal.service.settings import OpcuaSettings
-from offnormal.service.timeline import Timeline
+from offnormal.service.timeline import SKEW, Timeline
 
 log = logging.getLogger(__name__)
 
-PUBLISHING = 0.25  # seconds between the server's notifications, and between our checks that it runs
-QUEUE = 1000  # changes of one tag that the server holds between notifications
-STALE = (ua.StatusCodes.UncertainLastUsableValue, ua.StatusCodes.UncertainNoCommunicationLastUsableValue)
+PUBLISHING = 0.25  # seconds between the server's messages, which are keep-alives where nothing changes
+PATIENCE = 5.0  # seconds by which one may be late
+QUEUE = 1000  # changes of one tag that the server holds between messages
+CALL = 500  # nodes in one call, unless the server takes fewer
+RETRY = 5.0  # seconds until the first new try at refused nodes; later ones come more slowly
+
+
+@dataclass
+class _Tag:
+    name: str
+    readers: list[tuple[str, str]]  # its assets and channels
+    node: ua.NodeId | None = None  # once the server has taken it
+    refused: str | None = None
+    labels: dict[tuple[str, str], Labels] = field(default_factory=dict)  # by reader
+    began: float | None = None  # the stamp of the value that it had when we subscribed
 
 
 class Subscriber:
@@ -28,80 +46,167 @@ class Subscriber:
 
     def __init__(self, plant: Plant, settings: OpcuaSettings, link: Link) -> None:
         self._plant, self._settings, self._link = plant, settings, link
-        self._timelines: dict[str, Timeline] = {}
-        self._readers: dict[ua.NodeId, list[tuple[str, str]]] = defaultdict(list)  # node -> its assets and channels
+        self._readers: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for asset, tags in settings.tags.items():
             for channel, node in tags.items():
                 try:
-                    self._readers[ua.NodeId.from_string(node)].append((asset, channel))
+                    node_id(node, ())
                 except ua.UaError:
-                    raise InputError(
-                        f"opcua.tags.{asset}: {node!r} is no node id. Write ns=2;s=NAME or ns=2;i=7."
-                    ) from None
+                    cure = "Write ns=2;s=NAME, ns=2;i=7 or nsu=URI;s=NAME"
+                    raise InputError(f"opcua.tags.{asset}: {node!r} is no node id. {cure}.") from None
+                self._readers[node].append((asset, channel))
 
     async def follow(self) -> None:
-        """Serve one connection until it breaks. A new one starts from the tags' present values."""
+        """Serve one connection until it, or its subscription, breaks."""
         self._timelines = {asset: Timeline(self._settings.delay_s) for asset in self._settings.tags}
-        try:
-            async with await self._client() as client:
-                await self._subscribe(client)
-                log.info("OPC UA: connected to %s", self._settings.url)
-                self._link.report(True, None)
-                while True:
-                    # A quiet tag is no sign of trouble, so only the server's answer lets held values make a row.
-                    asked = time.time()
-                    if await client.nodes.server_state.read_value() != ua.ServerState.Running:
-                        raise ConnectionError("the server is not in its running state")
-                    await asyncio.gather(*(self._feed(asset, asked) for asset in self._timelines))
-                    await asyncio.sleep(PUBLISHING)
-        finally:
-            self._link.report(False, "the connection was lost")
-            self._plant.cut_off.update(self._timelines)
+        self._tags = [_Tag(name, readers) for name, readers in self._readers.items()]
+        self._lost: str | None = None  # why the subscription is of no more use
+        self._sequence, self._live = 1, False  # the number of the next message; whether the history has been read
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                await self._serve(await stack.enter_async_context(await self._client()))
+            except Exception as error:  # told before the leave-taking, which a dead server never answers
+                self._link.report(False, str(error) or type(error).__name__)
+                if self._live:
+                    await self._feed(self._heard + self._settings.delay_s)
+                self._plant.cut_off.update(self._timelines)
+                raise
+
+    async def _serve(self, client: Client) -> None:
+        wishes = ua.CreateSubscriptionParameters(1000 * PUBLISHING, 1200, 1, 10_000, True)  # it outlives us by 5 min
+        granted = await client.uaclient.create_subscription(wishes, self._on_message)
+        self._heard = time.time()
+        keep_alive = granted.RevisedPublishingInterval / 1000 * granted.RevisedMaxKeepAliveCount
+        await self._subscribe(client, granted.SubscriptionId)
+        if all(tag.refused for tag in self._tags):
+            raise ConnectionError(f"the server refused every tag ({self._tags[0].refused})")
+        while any(tag.node and tag.began is None for tag in self._tags) and time.time() - self._began < PATIENCE:
+            await asyncio.sleep(0.05)
+        await self._catch_up(client)
+        log.info("OPC UA: connected to %s", self._settings.url)
+        self._link.report(True, None)
+        self._live, wait = True, RETRY
+        while not self._lost:
+            # A quiet tag is no sign of trouble, but its value is known only up to the subscription's last message.
+            await self._feed(min(time.time(), self._heard + self._settings.delay_s))
+            await asyncio.sleep(PUBLISHING)
+            asked = time.time()
+            if await client.nodes.server_state.read_value() != ua.ServerState.Running:
+                raise ConnectionError("the server is not in its running state")
+            if asked - self._heard > 2 * keep_alive + PATIENCE:
+                raise ConnectionError("the subscription was lost: the server sends no more keep-alives")
+            if asked - self._began > wait and any(tag.refused for tag in self._tags):
+                await self._subscribe(client, granted.SubscriptionId)
+                wait = min(2 * wait, 12 * RETRY)
+        raise ConnectionError(f"the subscription was lost: {self._lost}")
 
     async def _client(self) -> Client:
         settings = self._settings
-        client = Client(settings.url, timeout=20, watchdog_intervall=20)
+        client = Client(settings.url, timeout=10, watchdog_intervall=20)
         client.name = client.description = "offnormal"
         client.session_timeout = 60_000  # ms; small servers have few sessions, and a kill leaves ours behind
         if settings.username:
             client.set_user(settings.username)
         if settings.password:
             client.set_password(settings.password.get_secret_value())
-        if settings.certificate and settings.key:
-            extensions = (await uacrypto.load_certificate(settings.certificate)).extensions
+        if settings.certificate and settings.key and settings.server_certificate:
+            own, key, pinned = map(_pem_or_der, (settings.certificate, settings.key, settings.server_certificate))
+            extensions = (await uacrypto.load_certificate(own.path_or_content, own.extension)).extensions
             names = extensions.get_extension_for_class(x509.SubjectAlternativeName).value
             client.application_uri = names.get_values_for_type(x509.UniformResourceIdentifier)[0]
             policy = getattr(security_policies, f"SecurityPolicy{settings.policy}")
-            pinned = str(settings.server_certificate)
-            await client.set_security(policy, settings.certificate, settings.key, server_certificate=pinned)
+            await client.set_security(policy, own, key, server_certificate=pinned)
         return client
 
-    async def _subscribe(self, client: Client) -> None:
-        subscription = await client.create_subscription(1000 * PUBLISHING, self)
-        nodes = [client.get_node(node) for node in self._readers]
+    async def _subscribe(self, client: Client, subscription: int) -> None:
+        """Ask for each tag that the server has not yet taken."""
+        namespaces, wanted = await client.get_namespace_array(), []
         period = min(self._plant.models.of(asset).schema.period for asset in self._timelines)
-        sampling = ua.Double(1000 * min(period / 4, 1))  # ms
-        results = await subscription.subscribe_data_change(nodes, queuesize=QUEUE, sampling_interval=sampling)
-        failed = [
-            (node, result) for node, result in zip(nodes, results, strict=True) if isinstance(result, ua.StatusCode)
-        ]
-        if len(failed) == len(nodes):
-            raise ConnectionError(f"the server refused every tag ({failed[0][1].name})")
-        for node, status in failed:
-            log.error("OPC UA: %s is missing data: the server answered %s", node.nodeid.to_string(), status.name)
+        for handle, tag in enumerate(self._tags):
+            if tag.node:
+                continue
+            if (node := node_id(tag.name, namespaces)) is None:
+                self._refuse(tag, "no such namespace")
+            else:
+                await self._label(client, tag, node)
+                wishes = ua.MonitoringParameters(handle, 1000 * min(period / 4, 1), QueueSize=QUEUE, DiscardOldest=True)
+                read = ua.ReadValueId(node, ua.AttributeIds.Value)
+                wanted.append(ua.MonitoredItemCreateRequest(read, ua.MonitoringMode.Reporting, wishes))
+        limit = client.get_node(ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxMonitoredItemsPerCall)
+        most = min(value_of(await limit.read_data_value(raise_on_bad_status=False), {}) or CALL, CALL)
+        while wanted:
+            call = ua.CreateMonitoredItemsParameters(subscription, ua.TimestampsToReturn.Both, wanted[:most])
+            try:
+                results = await client.uaclient.create_monitored_items(call)
+            except ua.uaerrors.BadTooManyOperations:  # a limit that it does not state
+                if not (most := len(call.ItemsToCreate) // 2):
+                    raise
+                continue
+            for request, result in zip(wanted, results, strict=False):
+                tag = self._tags[request.RequestedParameters.ClientHandle]
+                if result.StatusCode.is_good():
+                    tag.node, tag.refused = request.ItemToMonitor.NodeId, None
+                else:
+                    self._refuse(tag, result.StatusCode.name)
+            del wanted[:most]
+        self._began, refused = time.time(), [f"{tag.name} ({tag.refused})" for tag in self._tags if tag.refused]
+        self._link.troubles["nodes"] = f"it refuses {len(refused)} nodes, such as {refused[0]}" if refused else None
 
-    async def _feed(self, asset: str, now: float) -> None:
-        samples = self._timelines[asset].samples(now, self._plant.models.of(asset).schema.period)
-        batch = self._plant.settings.limits.batch
-        for start in range(0, len(samples), batch):
-            await self._plant.take(asset, samples[start : start + batch], lenient=True)
+    async def _label(self, client: Client, tag: _Tag, node: ua.NodeId) -> None:
+        for asset, channel in tag.readers:
+            states = self._plant.models.of(asset).schema.states
+            if (at := match(list(states), [channel])[0]) is not None:
+                tag.labels[asset, channel] = await labels_of(client, node, list(states.values())[at])
 
-    def datachange_notification(self, node: Node, value: Any, data: Any) -> None:
-        """Called by asyncua."""
-        reading = data.monitored_item.Value
-        code = reading.StatusCode.value if reading.StatusCode else 0
-        if code >> 31 or (code & 0xFFFF0000) in STALE:  # the top bit is bad quality, whatever value comes with it
-            value = None
-        stamp = reading.SourceTimestamp or reading.ServerTimestamp
-        for asset, channel in self._readers[node.nodeid]:
-            self._timelines[asset].add(channel, value, stamp.timestamp() if stamp else 0.0, time.time())
+    def _refuse(self, tag: _Tag, cause: str) -> None:
+        if tag.refused is None:
+            log.error("OPC UA: %s is missing data, and will be tried again: %s", tag.name, cause)
+            for asset, channel in tag.readers:  # or its value of an earlier connection would stand
+                self._timelines[asset].add(channel, None, 0, time.time())
+        tag.refused = cause
+
+    async def _catch_up(self, client: Client) -> None:
+        """Read the history from each asset's last sample to where the subscription begins."""
+        for name in self._timelines:
+            asset = self._plant.asset(name)
+            changed = {
+                channel: tag
+                for tag in self._tags
+                for reader, channel in tag.readers
+                if reader == name and (tag.began or -math.inf) > asset.newest > -math.inf
+            }
+            until = min(max((tag.began or 0 for tag in changed.values()), default=0), time.time() + SKEW)
+            since = max(asset.newest, until - self._settings.history_s)
+            nodes = {own: (tag.node, tag.labels.get((name, own), {})) for own, tag in changed.items() if tag.node}
+            async for samples in missed(client, nodes, since, until, asset.model.schema.period):
+                await self._plant.hand_in(name, samples)
+
+    async def _feed(self, now: float) -> None:
+        periods = {asset: self._plant.models.of(asset).schema.period for asset in self._timelines}
+        made = {asset: timeline.samples(now, periods[asset]) for asset, timeline in self._timelines.items()}
+        await asyncio.gather(*(self._plant.hand_in(asset, samples) for asset, samples in made.items()))
+
+    def _on_message(self, result: ua.PublishResult) -> None:
+        """A keep-alive has the number that the next notification will have."""
+        message, now = result.NotificationMessage, time.time()
+        notifications = message.NotificationData or ()
+        if message.SequenceNumber > self._sequence:
+            self._lost = "a message did not arrive"
+        for notification in notifications:
+            if isinstance(notification, ua.StatusChangeNotification):
+                self._lost = notification.Status.name
+        if self._lost:
+            return
+        self._heard, self._sequence = now, message.SequenceNumber + bool(notifications)
+        for item in [item for one in notifications for item in getattr(one, "MonitoredItems", ())]:
+            tag, stamp = self._tags[item.ClientHandle], stamp_of(item.Value)
+            tag.began = stamp if tag.began is None else tag.began
+            for asset, channel in tag.readers:
+                value = value_of(item.Value, tag.labels.get((asset, channel), {}))
+                self._timelines[asset].add(channel, value, stamp, now)
+
+
+def _pem_or_der(path: Path) -> uacrypto.CertProperties:
+    """asyncua would go by the suffix."""
+    content = path.read_bytes()
+    return uacrypto.CertProperties(content, "pem" if b"-----BEGIN" in content else "der")

@@ -29,6 +29,7 @@ from offnormal.store.outbox import Outbox
 log = logging.getLogger(__name__)
 
 STORE = "store"  # the name of the link to the state folder
+LONGEST_WAIT = 600.0  # seconds for which samples wait in memory for a full disk
 SHORTEST_SILENCE = 10.0  # seconds; a network delays a sample by less
 
 
@@ -136,6 +137,21 @@ class Plant:
         if answer.new:
             self.cut_off.discard(name)
         return answer
+
+    async def hand_in(self, name: str, samples: list[Sample]) -> None:
+        """For a source that can be neither answered nor asked again: wait for the disk, and count what is refused."""
+        most, deadline = self.settings.limits.batch, time.monotonic() + LONGEST_WAIT
+        while samples:
+            try:
+                await self.take(name, samples[:most], lenient=True)
+            except Refusal as error:
+                if error.status == 503 and time.monotonic() > deadline:  # its later samples fill the memory
+                    raise
+                if error.status == 503:
+                    await asyncio.sleep(1)
+                    continue
+                self.counts["refusals"] += 1
+            samples = samples[most:]
 
     def _turn(self) -> None:
         """Take all the batches that wait. They share one commit, and go through each step together: that keeps the

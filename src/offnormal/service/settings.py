@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections import Counter
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -106,6 +107,12 @@ def _webhook_url(source: Any, info: ValidationInfo) -> str:
     return checked_url(source if isinstance(source, str) else _secret(source, info), "http", "https")
 
 
+def _sparkplug_path(path: str) -> str:
+    if not re.fullmatch(r"[^/+#\x00]+(/[^/+#\x00]+){1,2}", path):
+        raise ValueError("write GROUP/NODE/DEVICE, or GROUP/NODE for a node's own metrics")
+    return path
+
+
 AssetName = Annotated[str, AfterValidator(asset_name)]
 File = Annotated[Path, AfterValidator(_file)]
 Secret = Annotated[SecretStr, BeforeValidator(_secret)]
@@ -180,6 +187,8 @@ class MqttSettings(_Login):
     publish: frozenset[Literal["rows", "expected"]] = frozenset({"rows"})
     topics: dict[AssetName, Topic] = {}  # asset -> a topic of whole samples
     tags: dict[AssetName, dict[str, Topic]] = {}  # asset -> channel -> a topic of bare values
+    sparkplug: dict[AssetName, Annotated[str, AfterValidator(_sparkplug_path)]] = {}  # asset -> its node or device
+    rebirth: bool = True
 
     @model_validator(mode="after")
     def _encrypted(self) -> Self:
@@ -194,6 +203,7 @@ class OpcuaSettings(_Login):
     policy: Literal["Basic256Sha256", "Aes128Sha256RsaOaep", "Aes256Sha256RsaPss"] = "Basic256Sha256"
     unencrypted_password: bool = False
     delay_s: Seconds = 2.0
+    history_s: float = Field(default=7 * 86_400, ge=0, allow_inf_nan=False)  # the most that is read after an outage
     tags: dict[AssetName, Annotated[dict[str, str], Field(min_length=1)]]  # asset -> channel -> node
 
     @model_validator(mode="after")
@@ -240,7 +250,12 @@ class Settings(_Table):
 
     def tagged(self) -> list[tuple[str, dict[str, str]]]:
         """Each asset whose rows the service builds from single tags, with those tags."""
-        return [pair for source in (self.mqtt, *self.opcua) if source for pair in source.tags.items()]
+        pairs = [pair for source in (self.mqtt, *self.opcua) if source for pair in source.tags.items()]
+        return pairs + [(name, {}) for name in (self.mqtt.sparkplug if self.mqtt else ())]
+
+    def by_exception(self, name: str) -> bool:
+        """Whether the asset's source tells of every change, so that a reading stands until then."""
+        return any(name in server.tags for server in self.opcua) or bool(self.mqtt and name in self.mqtt.sparkplug)
 
     def names(self) -> set[str]:
         """Every asset that the file mentions."""
@@ -248,9 +263,8 @@ class Settings(_Table):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        names = [name for name, _ in self.tagged()]
-        for name in names:
-            if names.count(name) > 1:
+        for name, sources in Counter(name for name, _ in self.tagged()).items():
+            if sources > 1:
                 raise ValueError(f"the tags of {name!r} must all come from one server")
         if len(self.names()) > self.limits.assets:
             raise ValueError(f"it names more than {self.limits.assets} assets: raise limits.assets")
