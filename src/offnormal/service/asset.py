@@ -1,30 +1,27 @@
-"""One asset: its monitor, kept in step with what the store holds of it."""
+"""One live asset: its samples to rows, judged and stored."""
 
 import json
 import logging
 import math
 import sqlite3
 import time
-import zlib
 from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from offnormal import reader
-from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Clock
-from offnormal.core.verdict import Event, State
+from offnormal.core.verdict import State
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import Monitor
-from offnormal.reader.resample import Resampler, holds
+from offnormal.reader.resample import holds
 from offnormal.report.tables import verdict_records
 from offnormal.service.samples import Refusal, Sample
-from offnormal.service.settings import SNAPSHOT_ROWS, Settings
+from offnormal.service.settings import Settings
+from offnormal.store.asset import StoredAsset
 from offnormal.store.events import EventLog
-from offnormal.store.journal import Journal
-from offnormal.store.layout import by_name, check_successor, layout_of, rearranged
+from offnormal.store.layout import by_name, layout_of, rearranged
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +47,8 @@ class Asset:
         self, name: str, model: Diagnoser, store: sqlite3.Connection, events: EventLog, settings: Settings
     ) -> None:
         self.name, self.model = name, model
-        self.journal = Journal(store, name, model.schema)
-        self._store, self._events, self._keep = store, events, settings.limits.rows
+        self.stored = StoredAsset(store, events, name, model)
+        self.journal, self._store, self._keep = self.stored.journal, store, settings.limits.rows
         own, reading, seconds = settings.asset(name), reader.ReadSettings(**model.reading), model.schema.clock.seconds
         hold = math.inf if settings.by_exception(name) else own.hold_s and own.hold_s / (seconds or 1)
         self.holds = holds(model.schema, reading.hold if hold is None else hold)  # how long each reading stands
@@ -61,13 +58,10 @@ class Asset:
         self._wait = own.wait_s or max(model.schema.period * (seconds or 1), SHORTEST_WAIT)
         self._heard_at = time.monotonic()
         self._logged_at: dict[str, float] = {}
-        self._monitor = Monitor(model, name)
-        self._time = -np.inf  # of the last row that the monitor has seen
-        self._unsaved = 0  # rows since the last snapshot
-        saved = store.execute("SELECT * FROM assets JOIN monitors ON asset = name WHERE name = ?", (name,)).fetchone()
-        self._new = saved is None
-        if saved:
+        self._samples.clock = self.stored.clock
+        if (saved := self.stored.saved) and saved["pace"]:
             self._resume(saved)
+        self.stored.saved = None  # it holds a snapshot, which takes memory
 
     @property
     def clock(self) -> Clock:
@@ -106,12 +100,12 @@ class Asset:
         except Refusal:
             self.dropped.update(["refused"] * len(samples) * lenient)  # their source is not told
             raise
-        if self._new:
-            self._begin()
+        if self.stored.new:
+            self.stored.begin(self.clock)
         taken = self._feed.take(read, self.journal.recall) if read else self._feed.flush()
         if taken.rewound is not None:
             withdrawn = ["clock"] * self.journal.withdraw(taken.rewound)
-            self._rebuild("The source's clock went back.")
+            self.stored.rebuild("The source's clock went back.")
             taken.dropped.update(withdrawn)
             self.dropped.update(withdrawn)
         new = yield from self._judge(taken.time, taken.values)
@@ -124,18 +118,12 @@ class Asset:
                 (time.time() if fresh else None, new[-1] if new else None, self._feed.dump(), self.name),
             )
         times = {*(sample.time for sample in read), *taken.time.tolist()}
-        if self._unsaved >= SNAPSHOT_ROWS:
-            self._snapshot()
-            self.journal.prune(self._keep, before=min(times, default=math.inf))
+        self.stored.tidy(self._keep, before=min(times, default=math.inf))
         self._log(taken.dropped)
         return Answer(new if len(new) == len(times) else self.journal.answers(sorted(times)), new, taken.dropped)
 
-    def retire(self) -> None:
-        """Clear its open events, so that whoever was told of them hears the end."""
-        self._events.hand_over(self.name, [], self._time, self.clock, "The asset was deleted.")
-
     def _read(self, samples: Sequence[Sample], lenient: bool) -> list[reader.Sample]:
-        if self._new:
+        if self.stored.new:
             self._samples.adopt_zone(samples[0].time)
         read, newest, period = list[reader.Sample](), self._feed.newest, self.model.schema.period
         bad: list[Refusal] = []
@@ -150,7 +138,7 @@ class Asset:
         self.dropped.update(["refused"] * len(bad))
         times = [sample.time for sample in read]
         # Steady steps into the future pass: that is a recording played faster than it was made.
-        for moment in sorted(times) if self.clock.kind == "dated" and not self._new else ():
+        for moment in sorted(times) if self.clock.kind == "dated" and not self.stored.new else ():
             if moment > max(newest + LEAP * period, time.time() + AHEAD):
                 cause = "leaps to more than a day ahead of the service's clock: check the source's clock"
                 raise Refusal(cause, "samples", times.index(moment), "time")
@@ -161,27 +149,18 @@ class Asset:
             raise Refusal(cause, "samples", times.index(max(times)), "time")
         return read
 
-    def _begin(self) -> None:
-        self._new = False
-        self._store.execute("INSERT OR IGNORE INTO assets (name) VALUES (?)", (self.name,))
-        self._store.execute("UPDATE assets SET zone = ? WHERE name = ?", (self.clock.zone, self.name))
-        self._snapshot()
-        self._unsaved = zlib.crc32(self.name.encode()) % SNAPSHOT_ROWS  # so that assets save at different times
-
     def _judge(self, times: Array, values: Array) -> Generator[None, None, list[str]]:
         if not len(times):
             return []
         yield
-        verdicts = self._monitor.advance(times, values)
+        verdicts = self.stored.monitor.advance(times, values)
         yield
-        self._time, self._unsaved = float(times[-1]), self._unsaved + len(times)
         self._off = verdicts.state[-1] == State.OFF
-        self._events.record(verdicts.events, self.clock)
         answers = [
             json.dumps({"run": self.name, "time": reader.time_text(when, self.clock)} | record)
             for when, record in zip(verdicts.time.tolist(), verdict_records(self.model.schema, verdicts), strict=True)
         ]
-        self.journal.write(values, verdicts, answers)
+        self.stored.keep(values, verdicts, answers)
         return answers
 
     def _log(self, dropped: Counter[str]) -> None:
@@ -197,54 +176,16 @@ class Asset:
                     reader.CAUSES[cause],
                 )
 
-    def _rebuild(self, remark: str) -> None:
-        """A new monitor, which warms up on the kept rows and takes over the open events that it sees too."""
-        self._monitor, schema = Monitor(self.model, self.name), self.model.schema
-        times, values = self.journal.readings(after=-np.inf)
-        events: Sequence[Event] = ()
-        last = max([self._time, *times[-1:].tolist()])
-        self._time = float(times[-1]) if len(times) else -np.inf
-        if len(times):  # a new model may have a longer period
-            rows = Resampler(schema.period, np.zeros(len(schema.channels))).add_samples(times, values)
-            events = self._monitor.advance(*rows).events
-        self._events.hand_over(self.name, events, last, self.clock, remark)
-        self._snapshot()
-
-    def _snapshot(self) -> None:
-        layout, state = json.dumps(layout_of(self.model.schema)), self._monitor.dump() if self._time > -np.inf else None
-        self._store.execute(
-            "INSERT OR REPLACE INTO monitors VALUES (?, ?, ?, ?, ?)",
-            (self.name, self.model.fingerprint, layout, self._time, state),
-        )
-        self._unsaved = 0
-
     def _resume(self, saved: sqlite3.Row) -> None:
         schema, old = self.model.schema, json.loads(saved["layout"])
-        self._samples.clock = replace(self.clock, zone=saved["zone"])
 
         def convert(array: Array, readings: bool) -> Array:
             return rearranged(array, old, schema) if readings else by_name(array, old, schema)
 
-        if other := old != layout_of(schema):
-            check_successor(old, schema)
-            self.journal.rearrange(old)
-        if saved["pace"]:
-            self._feed.restore(saved["pace"], len(old["channels"]), convert if other else None)
-        if saved["model"] == self.model.fingerprint and self._restore(saved["state"]):
-            times, values = self.journal.readings(after=saved["time"])
-            self._time, self._unsaved = max([saved["time"], *times[-1:].tolist()]), len(times)
-            if len(times):
-                self._monitor.advance(times, values)
-        else:
-            self._rebuild("The model was changed.")
+        other = old != layout_of(schema)
+        self._feed.restore(saved["pace"], len(old["channels"]), convert if other else None)
+        if other:
             self._store.execute("UPDATE assets SET pace = ? WHERE name = ?", (self._feed.dump(), self.name))
-        if self._time > self._feed.newest and (row := self.journal.recall(self._time)):
+        if self.stored.time > self._feed.newest and (row := self.journal.recall(self.stored.time)):
             # Schema 1 kept a sample that leapt ahead only as a row.
             self._feed.take([reader.Sample(row[0], np.arange(len(row[1])), row[1].copy())], self.journal.recall)
-
-    def _restore(self, state: bytes | None) -> bool:
-        try:
-            self._monitor = Monitor(self.model, self.name, state)
-        except InputError:  # another release wrote it; the rows rebuild it
-            return False
-        return True

@@ -238,10 +238,8 @@ class Plant:
     def forget(self, name: str, who: str | None) -> None:
         """Drop the asset with its rows. Its events stay."""
         with self.changing():
-            self.asset(name).journal.keep_trends()
+            self.asset(name).stored.delete()
             self.actions.add(who, "deleted", name)
-            self.asset(name).retire()
-            self.store.execute("DELETE FROM assets WHERE name = ?", (name,))
             if name in self.settings.names():
                 self.store.execute("INSERT INTO assets (name) VALUES (?)", (name,))
             del self._assets[name]

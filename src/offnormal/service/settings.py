@@ -23,11 +23,11 @@ from pydantic import (
 
 from offnormal.api.settings import TABLES
 from offnormal.core.errors import InputError
+from offnormal.store.asset import SNAPSHOT_ROWS
 from offnormal.store.outbox import Route
 
 TOKEN_VARIABLE = "OFFNORMAL_TOKEN"
 ADMIN = "admin"  # the name of the token that every service has
-SNAPSHOT_ROWS = 200  # a restart replays at most this many rows of an asset, so at least as many are kept
 
 
 def is_loopback(host: str) -> bool:
