@@ -62,17 +62,20 @@ def test_keys_differ_between_services_and_stay_between_tries(serve, reactor, rec
 def test_what_a_receiver_refuses_is_kept_shown_and_told_to_the_others(serve, reactor, receiver, chat, until, status):
     config = f"webhook.url = '{receiver.url}'\nnotify.shift.url.env = 'CHAT'"
     service = serve(reactor.model, config, env={"CHAT": chat.url.replace("http", "json")})
-    receiver.answers += [(status, {"Location": "/sign-in"})]
+    refusal = (status, {"Location": "/sign-in"})
+    receiver.answers += [refusal]
     service.send("unit", reactor.samples[:300])
     until(lambda: told(receiver) == ["cleared"])
     until(lambda: any("webhook: announcements do not reach it" in message["message"] for message in chat.messages))
     service.kill()
+    receiver.answers += [refusal]
     service.start()
+    until(lambda: not receiver.answers)
     assert (counts(service)["refused"], service.metric('messages_refused{target="webhook"}')) == (1, 1)
     kept = service.get("receivers/webhook/messages")["messages"][0]
     assert (kept["message"]["change"], str(status) in kept["refused"]) == ("raised", True)
     service.http.post("/v1/receivers/webhook/retry").raise_for_status()
-    until(lambda: "raised" in told(receiver))
+    until(lambda: told(receiver) == ["cleared", "raised", "cleared"])
     until(lambda: any("announcements reach it again" in message["message"] for message in chat.messages))
 
 

@@ -1,12 +1,17 @@
 import contextlib
+import os
 import socket
 import ssl
+import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
 import psutil
 import pytest
+
+from offnormal.core.errors import InputError
+from offnormal.service.settings import load_settings
 
 pytestmark = pytest.mark.skipif(not psutil.LINUX, reason="they read and limit another process as Linux does")
 
@@ -47,3 +52,17 @@ def test_a_body_that_would_swell_is_refused_before_it_is_parsed(serve, reactor):
     assert peak() - before < 12 * size
     brackets = reactor.samples[10] | {"remark": "[{," * 2**20}
     assert len(service.send("unit", [brackets])) == 1
+
+
+def test_a_key_that_the_services_user_cannot_read_is_named():
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).chmod(0o755)
+        (folder / "key.pem").touch(0)
+        (folder / "live.toml").write_text("http = { certificate = 'live.toml', key = 'key.pem' }")
+        user = os.geteuid()
+        os.seteuid(user or 65534)  # root reads everything
+        try:
+            with pytest.raises(InputError, match=r"http.key: the user that runs the service may not read"):
+                load_settings(folder / "live.toml")
+        finally:
+            os.seteuid(user)

@@ -1,61 +1,16 @@
-import random
 import re
 import shutil
 import sqlite3
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 
 import offnormal
 from offnormal.core.verdict import event_id
 from offnormal.store.database import VERSION, open_store
-
-
-def test_twenty_kills_change_no_row_and_no_event(serve, reactor, free_port, receiver, until):
-    service = serve(reactor.model, f"webhook.url = '{receiver.url}'", port=free_port())
-    chance, killed, rows = random.Random(0), threading.Event(), []
-    # Past each mark the client keeps sending, but for its last samples it waits until all the kills are done.
-    marks = sorted(chance.sample(range(len(reactor.samples) - 20), 20))
-
-    def send_all():
-        sizes = random.Random(1)
-        while len(rows) < len(reactor.samples):
-            if len(rows) > len(reactor.samples) - 10:
-                killed.wait()
-            try:
-                rows.extend(service.send("unit", reactor.samples[len(rows) : len(rows) + sizes.randint(1, 4)]))
-            except httpx.TransportError:
-                assert not stopped.wait(0.1)
-
-    stopped = threading.Event()
-    with ThreadPoolExecutor() as pool:
-        client = pool.submit(send_all)
-        try:
-            for mark in marks:
-                while len(rows) < mark and not client.done():
-                    time.sleep(0.001)
-                time.sleep(chance.uniform(0, 0.005))
-                service.kill()
-                service.start()
-        except BaseException:
-            stopped.set()
-            raise
-        finally:
-            killed.set()
-        client.result()
-    reactor.check_rows(rows)
-    assert service.rows("unit") == rows
-    events = service.events("unit")
-    reactor.check_events(events)
-    changes = {(e["id"], change) for e in events for change in ("raised", "cleared") if e[change]}
-    until(lambda: {(message["event"]["id"], message["change"]) for message in receiver.messages} == changes)
 
 
 def test_acknowledgements_shelves_and_a_lone_sample_after_a_gap_survive_a_kill(serve, reactor):

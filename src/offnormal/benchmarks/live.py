@@ -13,12 +13,13 @@ from urllib.parse import urlsplit
 
 import numpy as np
 
+from offnormal.benchmarks import chaos
 from offnormal.benchmarks.cells import Cell, Options
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.datasets import catalog
 
-CODE = ("core", "method", "train", "service")
+CODE = ("core", "method", "train", "reader", "store", "service")
 TOKEN = secrets.token_hex()
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
 
@@ -27,7 +28,11 @@ def cells(options: Options) -> list[Cell]:
     assets, seconds = (20, 10) if options.quick else (500, 600)
     source = catalog.locate("te-braatz", options.source)
     settings = {"source": source, "assets": assets, "seconds": seconds, "quick": options.quick}
-    return [Cell("live", measure, settings, seconds + (20 if options.quick else 240), CODE)]
+    kills = 10 if options.quick else 200
+    return [
+        Cell("live", measure, settings, seconds + (20 if options.quick else 240), CODE),
+        Cell("chaos", chaos.measure, {"kills": kills}, 20 + 2 * kills, CODE),
+    ]
 
 
 def measure(folder: Path, source: Path, assets: int, seconds: int, quick: bool) -> dict[str, Any]:

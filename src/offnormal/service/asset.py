@@ -87,11 +87,11 @@ class Asset:
         """Whether a row has waited too long for its other tags. Taking no samples then judges it."""
         return self._feed.waiting and time.monotonic() - self._heard_at > self._wait
 
-    def take(self, samples: Sequence[Sample], lenient: bool) -> Generator[None, None, Answer]:
+    def take(self, samples: Sequence[Sample], lenient: bool, again: bool) -> Generator[None, None, Answer]:
         """Judge samples, pausing between the steps for other assets. A `Refusal` comes before any change.
 
         With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data, and a bad
-        sample spoils no other.
+        sample spoils no other. With `again`, they may have come before.
         """
         if not samples and not self.overdue:
             return Answer([], [])
@@ -100,6 +100,11 @@ class Asset:
         except Refusal:
             self.dropped.update(["refused"] * len(samples) * lenient)  # their source is not told
             raise
+        if again and (first := self.journal.recall(-math.inf)):
+            # With no row to compare them with, older ones would pass for a clock that has gone back.
+            read = [sample for sample in read if sample.time > first[0] - self.model.schema.period]
+            if not read:
+                return Answer([], [])
         if self.stored.new:
             self.stored.begin(self.clock)
         taken = self._feed.take(read, self.journal.recall) if read else self._feed.flush()

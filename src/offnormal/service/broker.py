@@ -6,6 +6,7 @@ descriptor above 1023. Each connection gets a new client, so nothing waits in pa
 
 import asyncio
 import logging
+import socket
 import ssl
 from collections import deque
 from typing import Any, cast
@@ -61,6 +62,7 @@ class Broker:
             self.link.report(False, f"cannot connect: {error}")
             raise ConnectionError(f"cannot connect: {error}") from None
         self._socket = cast(ssl.SSLSocket, client.socket())  # or a plain one
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a confirmation waits 40 ms
         self._closed = asyncio.Event()
         client.on_socket_register_write = lambda *_: self._loop.add_writer(self._socket, client.loop_write)
         client.on_socket_unregister_write = self._on_written

@@ -5,25 +5,33 @@ import contextlib
 import json
 import logging
 import sqlite3
+import time
 from collections import deque
 
 from offnormal.service.plant import Plant
 from offnormal.service.receivers import Receiver, Undelivered
 from offnormal.service.samples import Refusal
+from offnormal.store.outbox import announcement
 
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT = 30.0  # seconds between two tries, unless the receiver asks for more
+AGAIN = 600.0  # seconds between tries at the messages that were set aside
 STUCK = 4  # failures of one message, after which the next is tried
 
 
 class Courier:
     def __init__(self, plant: Plant, name: str, receiver: Receiver) -> None:
         self._plant, self.name, self.receiver = plant, name, receiver
-        self.unsaved: deque[str] = deque()  # messages that the store could not take; they go first
+        self.unsaved: deque[str] = deque()  # messages that the store does not hold; they go first
         self.trouble: str | None = None  # why the last try failed
         self._failures = 0
         self._settled: dict[int, str | None] = {}  # id -> why it was refused, or None; until the store has it
+        self.retry()
+
+    def retry(self) -> None:
+        """Go through the messages that were set aside, whenever no other waits."""
+        self._retried, self._retry_at = 0, time.monotonic() + AGAIN
 
     async def run(self) -> None:
         while True:
@@ -38,8 +46,12 @@ class Courier:
                     await self._pass(due)
                 elif due:
                     await self._deliver(due[: 1 if self._failures else self.receiver.most])
+                elif row := self._plant.outbox.next_refused(self.name, self._retried):
+                    await self._redeliver(row)
                 else:
-                    self._failures = 0
+                    self._failures, self._retried = 0, 2**62
+                    if time.monotonic() > self._retry_at:
+                        self.retry()
                     await asyncio.sleep(0.1)
             except Undelivered as error:
                 self._failures += 1
@@ -58,6 +70,14 @@ class Courier:
             if error.delay or self._settled[other["id"]]:
                 raise
             self._settled[first["id"]] = str(error)
+
+    async def _redeliver(self, row: sqlite3.Row) -> None:
+        """An event may have cleared while its beginning was set aside. The receiver must hear the end last."""
+        self._retried, message = row["id"], json.loads(row["message"])
+        await self._deliver([row])
+        event = self._plant.history.get(message["event"]["id"])
+        if not self._settled[row["id"]] and message["change"] == "raised" and event and event["cleared"]:
+            self.unsaved.append(announcement("cleared", event))
 
     async def _deliver(self, rows: list[sqlite3.Row]) -> None:
         refused = await self._send([row["message"] for row in rows])

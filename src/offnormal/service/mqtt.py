@@ -50,18 +50,23 @@ class Listener:
             messages = [await inbox.get()]
             messages += [inbox.get_nowait() for _ in range(min(inbox.qsize(), TOGETHER))]
             tags: dict[str, list[Sample]] = defaultdict(list)
-            left = [batch for message in messages for batch in self._read(message, tags)]
-            left += [(name, own[at : at + most]) for name, own in tags.items() for at in range(0, len(own), most)]
+            whole = [(*batch, message.dup) for message in messages for batch in self._read(message, tags)]
+            again = any(message.dup for message in messages)
+            left = [
+                (name, samples[at : at + most], repeated)
+                for name, samples, repeated in [*whole, *((name, own, again) for name, own in tags.items())]
+                for at in range(0, len(samples), most)
+            ]
             while left := list(compress(left, await asyncio.gather(*(self._take(*batch) for batch in left)))):
                 await asyncio.sleep(1)
             self._broker.confirm(messages)
 
     def _read(self, message: MQTTMessage, tags: dict[str, list[Sample]]) -> list[tuple[str, list[Sample]]]:
-        """The message's batches of samples, by asset. Single tags are added to `tags`, to go in together."""
+        """The message's samples with their asset. Single tags are added to `tags`, to go in together."""
         arrival, topic = time.time() - (time.monotonic() - message.timestamp), ""
         try:
-            topic, limits = message.topic, self._plant.settings.limits
-            check_size(message.payload, limits.body_bytes)
+            topic = message.topic
+            check_size(message.payload, self._plant.settings.limits.body_bytes)
             if topic.startswith(NAMESPACE) and not message.retain:
                 self.sparkplug.take(topic, message.payload, arrival)
             if message.payload:  # an empty one only clears what the broker retains
@@ -71,8 +76,7 @@ class Listener:
             name = self._assets.get(topic) or (own and asset_name(unquote(own[1])))
             if name and message.payload and not message.retain:  # a retained sample is an old one
                 dated = self._plant.models.of(name).schema.clock.kind == "dated"
-                samples = samples_in(message.payload, arrival if dated else None)
-                return [(name, samples[at : at + limits.batch]) for at in range(0, len(samples), limits.batch)]
+                return [(name, samples_in(message.payload, arrival if dated else None))]
         except (Refusal, ValueError, RecursionError) as error:
             self._refuse(f"a message on {topic!r:.200}", error)
         except Exception:  # left unanswered, the broker would send it for ever
@@ -99,10 +103,10 @@ class Listener:
             return float(asset.holds[asset.model.schema.channels.index(channel)])
         return float(asset.holds[match(asset.model.schema.channels, [channel])[0] or 0])
 
-    async def _take(self, asset: str, samples: list[Sample]) -> bool:
+    async def _take(self, asset: str, samples: list[Sample], again: bool) -> bool:
         """Whether the samples should be tried again."""
         try:
-            await self._plant.take(asset, samples, lenient=True)
+            await self._plant.take(asset, samples, lenient=True, again=again)
         except Refusal as error:
             if error.status == 503:
                 return True

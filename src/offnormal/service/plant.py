@@ -37,6 +37,7 @@ SHORTEST_SILENCE = 10.0  # seconds; a network delays a sample by less
 class _Job:
     samples: Sequence[Sample]
     lenient: bool
+    again: bool
     outcome: Answer | Exception = field(default_factory=lambda: Answer([], []))
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -122,13 +123,13 @@ class Plant:
             self._assets[name] = self._build(name)
         return self._assets[name]
 
-    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False) -> Answer:
+    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False, again: bool = False) -> Answer:
         """The samples' rows, once they are on disk. An asset begins with its first sample."""
         if len(samples) > (most := self.settings.limits.batch):
             raise Refusal(f"more than {most} in one batch: send fewer at a time", "samples", status=413)
         if not self._waiting:
             asyncio.get_running_loop().call_soon(self._turn)
-        job = _Job(samples, lenient)
+        job = _Job(samples, lenient, again)
         self._waiting[name].append(job)
         await job.done.wait()
         if isinstance(answer := job.outcome, Exception):
@@ -172,7 +173,7 @@ class Plant:
         for job in jobs:
             try:
                 asset = self._admit(name)
-                job.outcome = yield from asset.take(job.samples, job.lenient)
+                job.outcome = yield from asset.take(job.samples, job.lenient, job.again)
                 if job.samples:
                     self._assets[name] = asset
                     self.refused.pop(name, None)

@@ -33,7 +33,7 @@ class Links(BaseModel):
 class Receiver(BaseModel):
     name: str
     waiting: int = Field(description="Messages that are tried until they arrive")
-    refused: int = Field(description="Messages that it objected to, which wait for a retry")
+    refused: int = Field(description="Messages that it objected to, which are tried every ten minutes")
     since: str | None = Field(description="When the oldest of them was made")
     trouble: str | None
 
@@ -70,6 +70,11 @@ def add_receiver_routes(router: APIRouter, plant: Plant, couriers: dict[str, Cou
         if name not in statuses():
             raise Refusal(f"there is no receiver {name!r}", status=404)
 
+    def courier(name: str) -> Courier:
+        if name not in couriers:
+            raise Refusal(f"the settings have no receiver {name!r}", status=404)
+        return couriers[name]
+
     @router.get("/v1/links", response_model=Links)
     async def list_links() -> Any:
         return {"links": list(plant.links.values())}
@@ -97,17 +102,15 @@ def add_receiver_routes(router: APIRouter, plant: Plant, couriers: dict[str, Cou
 
     @router.post("/v1/receivers/{name}/retry", status_code=204)
     async def retry_messages(name: str, user: Operator) -> None:
-        """Send the messages that it refused again."""
-        check(name)
+        """Send the messages that it refused again now."""
+        courier(name).retry()
         with plant.saving():
-            plant.actions.add(user.name, "retried", detail=f"{plant.outbox.retry(name)} messages for {name}")
+            plant.actions.add(user.name, "retried", detail=f"the messages for {name}")
 
     @router.post("/v1/receivers/{name}/test", status_code=204)
     async def send_test(name: str) -> None:
         """Send a test message, and answer when it has arrived."""
-        if name not in couriers:
-            raise Refusal(f"there is no receiver {name!r}", status=404)
         try:
-            await couriers[name].receiver.send([trial_message()])
+            await courier(name).receiver.send([trial_message()])
         except Undelivered as error:
             raise Refusal(f"{name} did not take the message: {error}", status=424) from None

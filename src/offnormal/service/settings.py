@@ -71,8 +71,12 @@ def header_token(token: SecretStr) -> SecretStr:
 
 def _file(path: Path, info: ValidationInfo) -> Path:
     path = (info.context or Path()) / path
-    if not path.is_file():
-        raise ValueError(f"{path} is not a file")
+    try:
+        path.open("rb").close()
+    except PermissionError:
+        raise ValueError(f"the user that runs the service may not read {path}") from None
+    except OSError:
+        raise ValueError(f"{path} is not a file") from None
     return path
 
 

@@ -63,10 +63,9 @@ class Outbox:
             else:
                 self._store.execute("UPDATE outbox SET refused = ? WHERE id = ?", (cause, key))
 
-    def retry(self, receiver: str) -> int:
-        """Put the messages that a receiver has refused back in line. Gives their number."""
-        query = "UPDATE outbox SET refused = NULL WHERE receiver = ? AND refused IS NOT NULL"
-        return self._store.execute(query, (receiver,)).rowcount
+    def next_refused(self, receiver: str, after: int) -> sqlite3.Row | None:
+        query = "SELECT * FROM outbox WHERE receiver = ? AND refused IS NOT NULL AND id > ? ORDER BY id LIMIT 1"
+        return self._store.execute(query, (receiver, after)).fetchone()
 
     def discard(self, receiver: str) -> int:
         """Give up all that a receiver has not taken. Gives their number."""
