@@ -1,48 +1,331 @@
+"""The live page in a browser, as people work a shift from it."""
+
+import csv
+import re
 import subprocess
 import sys
-from urllib.parse import urlsplit
+from datetime import datetime, timedelta
+from urllib.parse import quote, urlencode, urlsplit
+from zoneinfo import ZoneInfo
 
+import pytest
 from playwright.sync_api import expect
 
-expect.set_options(timeout=180_000)
+expect.set_options(timeout=60_000)
 NAME = "<img src=x onerror=alert(1)> & #1?"
+TEXT = '<b onclick="alert(2)">=seal</b>'
+ROLES = {"gateway": "source", "wall": "viewer", "anna": "operator", "ben": "engineer"}
+TOKENS = "\n".join(f"http.tokens.{name}.role = '{role}'" for name, role in ROLES.items())
+HEALTHY, DEAD, MENDED = 140, 200, 340  # how many of the reactor's samples lead to each
 
 
-def test_an_operator_signs_in_sees_an_event_appear_acknowledges_it_and_shelves(serve, reactor, page):
-    headers = {"Authorization": "Bearer s3cret"}
-    service = serve(reactor.model, env={"OFFNORMAL_TOKEN": "s3cret"}, client={"headers": headers})
-    service.send(NAME, reactor.samples[:140])
+class Mouse:
+    def __init__(self, page):
+        self.page = page
+
+    def press(self, target):
+        target.click()
+
+    def choose(self, radio):
+        radio.click()
+
+    def type(self, target, text):
+        target.fill(text)
+
+    def button(self, name):
+        self.press(self.page.locator("main").get_by_role("button", name=name))
+
+    def confirm(self, verb):
+        self.press(self.page.get_by_role("dialog").get_by_role("button", name=verb, exact=True))
+
+    def save(self, verb, **fields):
+        for label, text in fields.items():
+            self.type(self.page.get_by_role("dialog").get_by_role("textbox", name=label), text)
+        self.confirm(verb)
+        expect(self.page.get_by_role("dialog")).to_have_count(0)
+
+    def sign_in(self, service, name):
+        self.type(self.page.get_by_label("Token"), (service.state / f"{name}.token").read_text())
+        self.button("Sign in")
+
+
+class Keyboard(Mouse):
+    def _reach(self, target, key="Tab"):
+        expect(target).to_be_visible()
+        for _ in range(100):
+            if target.evaluate("target => target.contains(document.activeElement)"):
+                return
+            self.page.keyboard.press(key)
+        pytest.fail(f"{key} never reaches {target}")
+
+    def press(self, target):
+        self._reach(target)
+        self.page.keyboard.press("Enter")
+
+    def choose(self, radio):
+        self._reach(self.page.get_by_role("group"))
+        self._reach(radio, "ArrowDown")
+        self.page.keyboard.press("Space")
+
+    def type(self, target, text):
+        self._reach(target)
+        self.page.keyboard.press("ControlOrMeta+a")
+        self.page.keyboard.insert_text(text)
+
+
+@pytest.fixture
+def page(page):
+    """Requests fail when a service is down or refuses, and the page must then say so itself."""
+    yield page
+    page.goto("about:blank")
+    page.problems[:] = [problem for problem in page.problems if not problem.startswith("Failed to load resource")]
+
+
+@pytest.fixture(params=[Mouse, Keyboard])
+def hand(request, page):
+    return request.param(page)
+
+
+@pytest.fixture(scope="module")
+def running(serve_module, reactor, free_port):
+    return serve_module(reactor.model, TOKENS, port=free_port())
+
+
+@pytest.fixture
+def service(running):
+    """With no asset, and no event to work."""
+    for asset in running.get("assets")["assets"]:
+        running.http.delete(f"/v1/assets/{quote(asset['asset'], safe='')}").raise_for_status()
+    acknowledge_all(running)
+    return running
+
+
+def acknowledge_all(service):
+    events = [event["id"] for event in service.get("worklist", limit=1000)["events"]]
+    service.http.post("/v1/events/acknowledge", json={"events": events}).raise_for_status()
+
+
+def visit(page, service, **view):
+    page.goto(f"{service.url}/#{urlencode(view | {'token': service.token})}")
+    expect(page.locator("h1")).to_be_visible()
+
+
+def poll(page):
+    """Without waiting for the page's own timer."""
+    page.evaluate("dispatchEvent(new Event('refresh'))")
+
+
+def lines(page, asset=""):
+    return page.locator(".worklist li", has_text=asset)
+
+
+def test_an_operator_works_an_event_from_alarm_to_outcome_across_a_restart(service, reactor, page, hand):
+    service.send(NAME, reactor.samples[:HEALTHY])
     addresses = []
     page.on("request", lambda request: addresses.append(request.url))
-    page.set_default_timeout(180_000)
     page.goto(service.url)
-    page.get_by_label("Token").fill("s3cret")
-    page.get_by_role("button", name="Sign in").click()
-    expect(page.locator("#banner")).to_contain_text("No open event")
-    expect(page.locator(".asset.normal strong")).to_have_text(NAME)
+    hand.sign_in(service, "anna")
+    expect(page.locator(".tile.normal strong")).to_have_text(NAME)
 
-    service.send(NAME, reactor.samples[140:200])
-    event = page.locator("#open .finding")
-    expect(event).to_contain_text(reactor.channels[2])
-    expect(page.locator("#trends .caption").first).to_contain_text(reactor.channels[2])
-    expect(page.locator("#trends .js-line").first).to_be_attached()
-    event.get_by_role("button", name="Acknowledge").click()
-    expect(event).to_contain_text("Acknowledged")
-    assert service.events(NAME)[0]["acknowledged"]
+    service.send(NAME, reactor.samples[HEALTHY:DEAD])
+    expect(lines(page, NAME)).to_contain_text("Not acknowledged")
+    hand.button(f"Acknowledge: {NAME}")
+    hand.save("Acknowledge", Note=TEXT)
+    expect(lines(page, NAME)).to_contain_text(f"Acknowledged by anna: {TEXT}")
+    hand.press(lines(page, NAME).locator(".diagnosis"))
+    expect(page.locator(".trends .caption").first).to_contain_text(reactor.channels[2])
 
-    page.get_by_label("Reason").fill("<b>overhaul</b>")
-    page.get_by_role("button", name="Shelve", exact=True).click()
-    expect(page.locator("#seen")).to_contain_text("<b>overhaul</b>")
-    page.get_by_role("button", name="Unshelve").click()
-    expect(page.locator("#seen")).not_to_contain_text("Shelved")
-    page.get_by_label("Channel").select_option(reactor.channels[4])
-    expect(page.locator("#trends .caption")).to_contain_text([reactor.channels[4]])
-
+    hand.button("Add a note")
     service.kill()
+    hand.type(page.get_by_role("textbox", name="Note"), "Cable cut")
+    hand.confirm("Add")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("That was not saved.")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
     expect(page.locator("#banner")).to_contain_text("No answer from the service")
-    page.goto("about:blank")
-    assert not any("s3cret" in address for address in addresses)
-    page.problems[:] = [problem for problem in page.problems if not problem.startswith("Failed to load resource")]
+    service.start()
+    hand.save("Add")
+    expect(page.get_by_label("Notes").locator("li")).to_contain_text(["Acknowledged by anna", TEXT, "Cable cut"])
+
+    hand.button("Give the outcome")
+    expect(page.get_by_role("radio", name="This is fine")).to_be_disabled()
+    hand.choose(page.get_by_role("radio", name="A failed sensor"))
+    hand.save("Save")
+    expect(page.get_by_label("Notes")).to_contain_text(f"Outcome by anna: {reactor.channels[2]} failed")
+    hand.button("Undo the outcome")
+    hand.save("Undo")
+    hand.button("Give the outcome")
+    hand.choose(page.get_by_role("radio", name="A named fault"))
+    hand.type(page.get_by_label("Name of the fault"), TEXT)
+    hand.save("Save")
+    expect(page.get_by_label("Notes")).to_contain_text(f"Outcome by anna: {TEXT}")
+    assert [service.events(NAME)[0][name] for name in ("outcome", "outcome_name")] == ["fault", TEXT]
+
+    page.go_back()
+    expect(lines(page, NAME)).to_contain_text(f"Outcome: {TEXT}")
+    assert not any((service.state / "anna.token").read_text() in address for address in [*addresses, page.url])
+
+
+def test_a_viewer_follows_a_sent_link_and_can_change_nothing_and_a_source_sees_nothing(service, reactor, page, hand):
+    service.send("seen", reactor.samples[:DEAD])
+    event = service.events("seen")[0]["id"]
+    page.goto(f"{service.url}/#event={event}")
+    hand.sign_in(service, "gateway")
+    expect(page.locator("#banner")).to_contain_text("That token may not view the plant")
+    hand.sign_in(service, "wall")
+    expect(page.locator("h1")).to_contain_text(reactor.channels[2])
+    expect(page.locator("main").get_by_role("button", name=re.compile("Ack|note|outcome"))).to_have_count(0)
+    service.http.put(f"/v1/events/{event}/outcome", json={"outcome": "fault", "name": "Leak"}).raise_for_status()
+    poll(page)
+    expect(page.get_by_label("Notes")).to_contain_text("Outcome by admin: Leak")
+    hand.press(page.locator("main").get_by_role("link", name="seen"))
+    expect(page.get_by_label("Who did what")).to_contain_text("Leak")
+    expect(page.locator("main").get_by_role("button", name=re.compile("Shelve|note"))).to_have_count(0)
+    hand.press(page.get_by_role("button", name="Sign out"))
+    expect(page.locator("#banner")).to_contain_text("This service needs a token")
+
+
+def test_the_banner_is_green_only_when_all_is_watched_and_seen(serve, reactor, page):
+    service, banner = serve(reactor.model, "assets.mute.silence_s = 0.5"), page.locator("#banner")
+    service.send("unit", reactor.samples[:HEALTHY])
+    visit(page, service)
+    expect(banner).to_contain_text("No data from 1 of 2 assets")
+    expect(banner).not_to_have_class(re.compile("normal"))
+    expect(banner).not_to_contain_text("No open event")
+
+    service = serve(reactor.model)
+    service.send("unit", reactor.samples[:MENDED])
+    visit(page, service)
+    expect(page.locator(".tile.normal")).to_be_visible()
+    expect(lines(page)).to_contain_text("Cleared, not acknowledged")
+    expect(banner).to_contain_text("1 to acknowledge, 0 open")
+    expect(banner).not_to_have_class(re.compile("normal"))
+    Mouse(page).button("Acknowledge")
+    Mouse(page).save("Acknowledge")
+    expect(banner).to_have_class("banner normal")
+
+
+def test_a_new_event_moves_nothing_under_the_pointer_and_is_not_acknowledged_with_those_shown(service, reactor, page):
+    for asset in ("first", "second"):
+        service.send(asset, reactor.samples[:DEAD])
+    visit(page, service)
+    button = lines(page, "first").get_by_role("button")
+    button.hover()
+    place = button.bounding_box()
+    service.send("worse", reactor.samples[360:])
+    service.http.delete("/v1/assets/second").raise_for_status()
+    service.http.post(f"/v1/events/{service.events('second')[0]['id']}/acknowledge").raise_for_status()
+    poll(page)
+    expect(lines(page, "second")).to_have_attribute("inert", "")
+    expect(lines(page).last).to_contain_text("worse")
+    expect(page.locator("#banner")).to_contain_text("worse")
+    assert button.bounding_box() == place
+
+    page.mouse.move(0, 0)
+    poll(page)
+    expect(lines(page).first).to_contain_text("worse")
+    Mouse(page).button("shown")
+    service.send("late", reactor.samples[:DEAD])
+    poll(page)
+    expect(lines(page, "late")).to_be_attached()
+    Mouse(page).save("Acknowledge")
+    assert [bool(service.events(name)[0]["acknowledged"]) for name in ("first", "worse", "late")] == [True, True, False]
+
+
+def test_a_shelf_has_its_own_reason_and_hides_no_diagnosis(service, reactor, page):
+    hand = Mouse(page)
+    for asset in ("east", "west"):
+        service.send(asset, reactor.samples[:DEAD])
+    for asset, fields in {"east": {"Reason": TEXT}, "west": {}}.items():
+        visit(page, service, asset=asset)
+        expect(page.locator("h1")).to_have_text(asset)
+        hand.button("Shelve")
+        hand.save("Shelve", **fields)
+    assert [service.get(f"assets/{asset}")["shelved_for"] for asset in ("east", "west")] == [TEXT, ""]
+    hand.button("Unshelve")
+    hand.save("Unshelve")
+    hand.press(page.get_by_role("link", name="Plant"))
+    hand.press(page.get_by_role("link", name="Shelved: 1"))
+    expect(page.locator(".tile")).to_have_text(re.compile(f"east.*{reactor.channels[2]}.*Shelved"))
+
+
+def test_an_old_event_keeps_its_own_trends_when_its_rows_have_gone(serve, reactor, page):
+    service = serve(reactor.model, "limits.rows = 256")
+    for start in range(0, len(reactor.samples), 100):
+        service.send("unit", reactor.samples[start : start + 100])
+    old = service.events("unit")[-1]
+    assert service.rows("unit")[0]["time"] > old["onset"]
+    visit(page, service, event=old["id"])
+    expect(page.locator(".trends .caption").first).to_contain_text(reactor.channels[2])
+    drawn = page.locator(".canvas").first.evaluate("canvas => canvas.data.at(-1).y")
+    assert drawn[0] > 0
+    assert drawn.count(0) == 70
+
+
+def test_a_zoom_stays_while_samples_come_and_an_asset_shows_its_channels(service, reactor, page):
+    service.send("unit", reactor.samples[:63])
+    visit(page, service, asset="unit")
+    channels = page.get_by_label("Channels").locator("tbody tr")
+    expect(channels).to_have_count(len(reactor.channels))
+    expect(channels.first).to_have_text(re.compile(f"{re.escape(reactor.channels[1])}Missing"))
+    page.get_by_label("Channels").get_by_role("link", name=reactor.channels[-1], exact=True).click()
+    expect(page.locator(".trends .caption").first).to_contain_text(reactor.channels[-1])
+
+    def ranges():
+        return page.locator(".canvas").evaluate_all("all => all.map((canvas) => canvas.layout.xaxis.range)")
+
+    area = page.locator(".nsewdrag").first
+    area.drag_to(area, source_position={"x": 100, "y": 60}, target_position={"x": 250, "y": 60}, steps=5)
+    expect(page.get_by_role("button", name="Zoom out")).to_be_visible()
+    zoomed = ranges()
+    assert all(one == zoomed[0] for one in zoomed)
+    service.send("unit", reactor.samples[63:DEAD])
+    poll(page)
+    expect(lines(page)).to_have_count(1)
+    assert ranges() == zoomed
+    page.get_by_role("button", name="Zoom out").click()
+    expect(page.locator(".trends .annotation", has_text="raised").first).to_be_attached()
+    assert ranges()[0][1] > zoomed[0][1]
+
+
+def test_the_history_pages_filters_exports_and_goes_back(service, reactor, page):
+    for number in range(27):
+        service.send(f"pump {number}", reactor.samples[100:170])
+    visit(page, service, view="history", state="sensor_fault")
+    found = page.get_by_label("History").locator("tbody tr")
+    expect(found).to_have_count(25)
+    page.get_by_role("link", name="Older").click()
+    expect(found.first).to_contain_text("pump 1")
+    page.get_by_label("Asset").fill("pump 5")
+    page.keyboard.press("Enter")
+    expect(found).to_have_count(1)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Export these events").click()
+    assert [line["asset"] for line in csv.DictReader(download.value.path().read_text().splitlines())] == ["pump 5"]
+    day = datetime.fromisoformat(reactor.samples[150]["time"]).date()
+    page.get_by_label("From").press_sequentially(f"{day + timedelta(2):%m%d%Y}", delay=50)
+    expect(page.locator("main")).to_contain_text("No event matches")
+    page.go_back()
+    expect(found).to_have_count(1)
+    page.go_back()
+    expect(page.get_by_label("Asset")).to_have_value("")
+    expect(page.get_by_label("Pages")).to_contain_text("Page 2")
+
+
+def test_all_times_are_in_the_browsers_zone_and_a_new_tab_needs_no_token(service, reactor, browser):
+    zoned = [sample | {"time": f"{sample['time'][:19]}-03:00"} for sample in reactor.samples[:DEAD]]
+    service.send("abroad", zoned)
+    acknowledge_all(service)
+    event = service.events("abroad")[0]
+    with browser.new_context(timezone_id="Asia/Kolkata") as context:
+        visit(context.new_page(), service)
+        page = context.new_page()
+        page.goto(f"{service.url}/#event={event['id']}")
+        onset, seen = (datetime.fromisoformat(event[name]) for name in ("onset", "acknowledged"))
+        onset, seen = (f"{time.astimezone(ZoneInfo('Asia/Kolkata')):%Y-%m-%d %H:%M}" for time in (onset, seen))
+        expect(page.locator("dl")).to_contain_text(f"Onset{onset}")
+        expect(page.get_by_label("Notes")).to_contain_text(seen)
+        expect(page.locator(".js-line").first).to_be_attached()
+        assert page.locator(".canvas").first.evaluate("canvas => canvas.layout.shapes[0].x0").startswith(onset)
 
 
 def test_another_sites_page_can_neither_read_nor_change(serve, reactor, page):
@@ -66,8 +349,9 @@ def test_the_live_demo_plays_its_files_into_a_page(reactor, tmp_path, page):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
         try:
             page.goto(next(word for word in demo.stdout.readline().split() if word.startswith("http")), timeout=180_000)
-            expect(page.locator(".asset strong")).to_have_text("unit")
-            expect(page.locator("#score .canvas")).to_be_attached()
+            expect(page.locator(".tile strong")).to_have_text("unit")
+            page.locator(".tile").click()
+            expect(page.locator(".trends .canvas").first).to_be_attached()
             page.goto("about:blank")
         finally:
             demo.terminate()

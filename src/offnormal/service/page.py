@@ -2,29 +2,31 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Request, Response
+from fastapi.staticfiles import StaticFiles
 
 from offnormal.report.page import PLOTLY, STATIC
 from offnormal.service.samples import Refusal
 
 PAGE = Path(__file__).with_name("static")
-FILES = {
-    "live.js": (PAGE / "live.js", "text/javascript"),
-    "live.css": (PAGE / "live.css", "text/css"),
-    "draw.js": (STATIC / "draw.js", "text/javascript"),
-    "style.css": (STATIC / "style.css", "text/css"),
-    "plotly.js": (PLOTLY, "text/javascript"),
-}
+FILES = {path.name: path for path in (*PAGE.iterdir(), STATIC / "draw.js", STATIC / "style.css")} | {"plotly.js": PLOTLY}
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}  # Windows may have others on record
+
+
+def _file(path: Path, request: Request) -> Response:
+    """A browser asks each time, and is told when the copy that it has will do."""
+    answer = StaticFiles().file_response(path, path.stat(), request.scope)
+    answer.headers.update({"Cache-Control": "no-cache", "Content-Type": f"{TYPES[path.suffix]}; charset=utf-8"})
+    return answer
 
 
 def add_page(router: APIRouter) -> None:
     @router.get("/", include_in_schema=False)
-    async def page() -> Response:
-        return FileResponse(PAGE / "live.html", media_type="text/html", headers={"Cache-Control": "no-cache"})
+    async def page(request: Request) -> Response:
+        return _file(PAGE / "live.html", request)
 
     @router.get("/static/{name}", include_in_schema=False)
-    async def static(name: str) -> Response:
+    async def static(name: str, request: Request) -> Response:
         if name not in FILES:
             raise Refusal("there is no such file", status=404)
-        return FileResponse(FILES[name][0], media_type=FILES[name][1], headers={"Cache-Control": "no-cache"})
+        return _file(FILES[name], request)

@@ -1,241 +1,116 @@
-// The live page. It polls the HTTP routes, and draws with the report's draw.js.
-// Users' text goes only through textContent. The token stays in this tab's storage, and leaves it only in a header.
-"use strict";
+// The live page. It polls the service, and shows the view that the address names.
+// A view has `load`, which fetches its data, and `render`, which describes that data and the plant's as elements.
+
+import { address, link, linkWith } from "./address.js";
+import { get, getIfAny } from "./api.js";
+import { showBanner, showPlantBanner } from "./banner.js";
+import { h, patch } from "./dom.js";
+import { button, field, heading } from "./parts.js";
+import { shareToken, signIn, signOut, token } from "./session.js";
+import * as asset from "./view-asset.js";
+import * as event from "./view-event.js";
+import * as events from "./view-events.js";
+import * as past from "./view-history.js";
+import * as plant from "./view-plant.js";
 
 const EVERY = 2000; // ms between polls
-const MOST_EVENTS = 200;
-const URGENCY = ["process_fault", "unknown_fault", "sensor_fault", "no_data", "warming_up", "off", "normal"];
-const { STATES } = offnormal;
+const VIEWS = new Map(Object.entries({ events, plant, history: past, event, asset }));
+const TABS = [["events", "Events"], ["plant", "Plant"], ["history", "History"]];
+const [header, main, footer] = ["header", "main", "footer"].map((tag) => document.querySelector(tag));
 
-const $ = (id) => document.getElementById(id);
-const number = (value) => (value === null ? "n/a" : String(Number(value.toPrecision(4))));
-const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
-const spoken = (time) => time.replace("T", " ");
-const local = (time) => new Date(time).toLocaleString();
-const link = (asset) => `#${new URLSearchParams({ asset })}`;
-const route = (asset) => `assets/${encodeURIComponent(asset)}`;
+const scrolls = new Map(); // by address, for Back
+let round = 0; // the answers of an earlier round are dropped
+let timer, answered, shown, arrival, redraw;
 
-const carried = new URLSearchParams(location.hash.slice(1)).get("token"); // by the link that `serve` prints
-if (carried) {
-  sessionStorage.setItem("token", carried);
-  history.replaceState(null, "", location.pathname);
+function viewName() {
+  const name = address().get("view") ?? ["event", "asset"].find((one) => address().has(one));
+  return VIEWS.has(name) ? name : "events";
 }
 
-let shown = null; // the asset whose trends are drawn
-let round = 0; // answers of an earlier round of polls are dropped
-let timer;
-
-async function ask(path, method = "GET", body = undefined) {
-  const token = sessionStorage.getItem("token");
-  const answer = await fetch(`v1/${path}`, {
-    method, body: JSON.stringify(body), cache: "no-store", signal: AbortSignal.timeout(10000),
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
-  });
-  if (answer.ok) return answer.json();
-  throw Object.assign(new Error(`The service answered ${answer.status}.`), { status: answer.status });
+async function loadPlant() {
+  const [me, { assets }, work, { links }, { receivers }] = await Promise.all([
+    get("me"), get("assets"), get("worklist", { limit: events.wantedEvents() }),
+    getIfAny("links").then((x) => x ?? { links: [] }), getIfAny("receivers").then((x) => x ?? { receivers: [] }),
+  ]);
+  return { me, assets, work, links, receivers, named: new Map(assets.map((one) => [one.asset, one])) };
 }
 
-async function act(...request) {
-  $("trouble").hidden = true;
-  try {
-    await ask(...request);
-  } catch (error) {
-    Object.assign($("trouble"), { hidden: false, textContent: `That was not saved. ${error.message}` });
+function showHeader(me) {
+  const tab = ([view, text]) => h("a", { href: link({ view }), ariaCurrent: view === viewName() ? "page" : "false" }, text);
+  patch(header,
+    h("nav", { ariaLabel: "Views" }, h("b", { className: "wide" }, "offnormal"), me && TABS.map(tab)),
+    me?.name && h("span", { className: "quiet" }, me.name, h("span", { className: "wide" }, `, ${me.role}`), " ", button("Sign out", signOut)));
+}
+
+function showSignIn(error) {
+  const onsubmit = (submitted) => {
+    submitted.preventDefault();
+    signIn(new FormData(submitted.target).get("token"));
+    submitted.target.reset();
+    poll();
+  };
+  const input = h("input", { type: "password", name: "token", autocomplete: "current-password", required: true, pattern: "\\s*[!-~]+\\s*" });
+  if (error.status === 403) showBanner("attention", "That token may not view the plant", error.message);
+  else showBanner("attention", token() ? "That token is not accepted" : "This service needs a token", "Whoever runs the service has one for you.");
+  showHeader(null);
+  main.className = "";
+  show("sign in", h("form", { className: "controls", onsubmit }, field("Token", input), h("button", { className: "main" }, "Sign in")));
+  main.querySelector("input").focus();
+}
+
+// Another place starts from its top, or from where Back left it. Other choices in one place leave the scroll alone.
+function show(place, content) {
+  patch(main, h("div", { key: place }, content));
+  if (arrival && (place !== shown || arrival.paged)) {
+    main.querySelector("h1")?.focus({ preventScroll: true });
+    scrollTo(0, 0);
   }
-  refresh();
+  if (arrival?.scroll) scrollTo(0, arrival.scroll);
+  [shown, arrival] = [place, null];
 }
 
-function make(tag, className, textContent) {
-  return Object.assign(document.createElement(tag), { className, textContent });
-}
-
-// Elements are kept from poll to poll, so that a click or the focus never lands on one that has just gone.
-function fill(parent, template, items, keyOf, update) {
-  const old = new Map([...parent.children].map((child) => [child.key, child]));
-  const children = items.map((item) => {
-    const child = old.get(keyOf(item)) ?? $(template).content.firstElementChild.cloneNode(true);
-    child.key = keyOf(item);
-    update(child, item);
-    return child;
-  });
-  if (children.length !== old.size || children.some((child, i) => child !== parent.children[i])) {
-    parent.replaceChildren(...children);
-  }
-}
-
-function put(element, text) {
-  if (element.textContent !== text) element.textContent = text;
-}
-
-function badge(element, state) {
-  element.className = `badge ${state}`;
-  put(element, STATES[state]);
-}
-
-function banner(state, headline, detail = "") {
-  $("banner").className = `banner ${state}`;
-  put($("banner").firstElementChild, headline);
-  put($("banner").lastElementChild, detail);
-  document.title = `${headline} - offnormal`;
-}
-
-function diagnosis({ state, fault, sensors, evidence }) {
-  if (state === "process_fault") return fault;
-  if (state === "sensor_fault") return `${sensors.replaceAll("|", ", ")}: ${fault.replaceAll("_", " ") || "failed"}`;
-  return evidence.length ? `Abnormal, mostly in ${evidence[0].channel}` : "Abnormal";
-}
-
-function showEvents(parent, events, assets) {
-  fill(parent, "event", events, (event) => event.id, (element, event) => {
-    const part = (selector) => element.querySelector(selector);
-    const shelved = !event.cleared && assets.get(event.asset)?.shelved_until;
-    badge(part(".badge"), event.state);
-    put(part("h3"), diagnosis(event));
-    put(part("a"), event.asset + (shelved ? " (shelved)" : ""));
-    part("a").href = link(event.asset);
-    put(part(".when"), event.cleared ? `${spoken(event.onset)} to ${spoken(event.cleared)}` : `Since ${spoken(event.onset)}`);
-    put(part(".remark"), [
-      event.confidence !== null && `Confidence ${Math.round(100 * event.confidence)}%.`,
-      event.runner_up && `Next best: ${event.runner_up}.`, event.remark,
-    ].filter(Boolean).join(" "));
-    put(part(".acknowledged"), event.acknowledged ? `Acknowledged ${local(event.acknowledged)} ${event.note}` : "");
-    part("button").hidden = Boolean(event.acknowledged);
-    part("button").onclick = () => act(`events/${event.id}/acknowledge`, "POST", {});
-    part("ul").replaceChildren(...event.evidence.slice(0, 3).map((item) =>
-      make("li", "", `${item.channel}: ${number(item.measured)}, expected ${number(item.expected)}`)));
-  });
-}
-
-function showAssets(assets) {
-  const wanted = $("filter").value.toLowerCase();
-  const inState = (state) => assets.filter((asset) => asset.state === state).length;
-  $("counts").replaceChildren(...URGENCY.filter(inState).map((state) =>
-    make("span", `badge ${state}`, `${STATES[state]}: ${inState(state)}`)));
-  const matching = assets.filter(({ asset }) => asset.toLowerCase().includes(wanted));
-  fill($("assets"), "asset", matching, ({ asset }) => asset, (element, asset) => {
-    const [name, state, note] = element.children;
-    Object.assign(element, { className: `asset ${asset.state}`, href: link(asset.asset), ariaCurrent: asset.asset === shown });
-    put(name, asset.asset);
-    badge(state, asset.state);
-    put(note, asset.shelved_until ? "Shelved" : asset.state === asset.row?.state ? asset.row.fault : "");
-  });
-}
-
-function showBanner(assets) {
-  const total = (field) => assets.reduce((sum, asset) => sum + asset[field], 0);
-  const worst = assets[0]?.state, open = total("open_events");
-  const silent = assets.filter((asset) => asset.state === "no_data").length;
-  const silence = silent ? `No data from ${silent} of ${counted(assets.length, "asset")}.` : "";
-  if (!assets.length) banner("no_data", "No assets yet", "Each appears with its first sample.");
-  else if (open) banner(worst, counted(open, "open event"), `${total("unacknowledged")} not acknowledged. ${silence}`);
-  else banner(worst === "off" && assets.at(-1).state === "normal" ? "normal" : worst, "No open event", silence);
-}
-
-function showTrends(trend, event) {
-  const dated = trend.clock === "dated";
-  const zoned = (text) => (/(Z|[+-]\d\d:\d\d)$/.test(text) ? text : `${text}Z`);
-  const seconds = (text) => (dated ? Date.parse(zoned(text)) / 1000 : Number(text));
-  const last = trend.time.at(-1), time = trend.time.map(seconds);
-  const clock = { kind: trend.clock, offset: dated ? Math.round(seconds(last.slice(0, 19)) - Math.floor(seconds(last))) : 0 };
-  const range = [time[0], time.at(-1)], spans = [];
-  trend.state.forEach((state, i) => {
-    const end = Math.min(time[i + 1] ?? time[i], time[i] + trend.gap), span = spans.at(-1);
-    if (span?.[2] === state && span[1] === time[i]) span[1] = end;
-    else spans.push([time[i], end, state]);
-  });
-  const marks = ["onset", "raised"].filter(() => event).map((label) => ({ label, time: seconds(event[label]) }))
-    .filter((mark) => mark.time >= range[0]);
-  offnormal.timeline($("timeline"), { clock, range, lanes: [{ name: "State", spans }] });
-  offnormal.score($("score"), { clock, time, range, marks, score: trend.score });
-  // All are laid out before any is drawn, so that each knows its width.
-  while ($("trends").children.length < trend.channels.length) $("trends").append(make("div", "chart", ""));
-  trend.channels.forEach(({ name, unit, words, measured, expected, spread }, i) => {
-    const edge = (side) => expected.map((value, j) => (value === null || spread[j] === null ? null : value + 3 * side * spread[j]));
-    const failed = trend.sensors.map((sensors) => `|${sensors}|`.includes(`|${name}|`));
-    offnormal.trend($("trends").children[i], {
-      clock, time, range, marks, name, unit, words, measured, failed, lower: edge(-1), upper: edge(1),
-    });
-  });
-  if ($("channel").length !== trend.names.length + 1) {
-    $("channel").replaceChildren(new Option("Channels behind the last event", ""), ...trend.names.map((name) => new Option(name, name)));
-  }
-}
-
-// A chart keeps its zoom between redraws, which would be wrong for another channel.
-function clearCharts() {
-  for (const canvas of $("charts").querySelectorAll(".canvas")) Plotly.purge(canvas);
-  $("score").replaceChildren();
-  $("trends").replaceChildren();
-}
-
-async function showDetail(asset, event, current) {
-  put($("name"), asset.asset);
-  const shelf = asset.shelved_until ? ` Shelved until ${local(asset.shelved_until)}. ${asset.shelved_for}` : "";
-  put($("seen"), (asset.seen ? `Last sample: ${local(asset.seen)}.` : "No sample yet.") + shelf);
-  $("unshelve").hidden = !asset.shelved_until;
-  const query = $("channel").value ? `?${new URLSearchParams({ channel: $("channel").value })}` : "";
-  const trend = await ask(`${route(asset.asset)}/trend${query}`);
-  if (!current()) return;
-  $("charts").hidden = !trend.time.length;
-  if (trend.time.length) showTrends(trend, event);
-}
-
-async function refresh() {
+async function poll() {
   clearTimeout(timer);
-  const mine = ++round, current = () => mine === round;
+  const mine = ++round, name = viewName(), view = VIEWS.get(name), place = `${name} ${address().get(name)}`;
   try {
-    const [{ assets }, open, cleared] = await Promise.all([
-      ask("assets"), ask(`events?open=true&limit=${MOST_EVENTS}`), ask("events?open=false&limit=10"),
-    ]);
-    if (!current()) return;
-    assets.sort((a, b) => URGENCY.indexOf(a.state) - URGENCY.indexOf(b.state));
-    const named = new Map(assets.map((asset) => [asset.asset, asset]));
-    const asset = named.get(new URLSearchParams(location.hash.slice(1)).get("asset")) ?? named.get(shown) ?? assets[0];
-    if (asset?.asset !== shown) {
-      shown = asset?.asset;
-      $("channel").replaceChildren();
-      clearCharts();
-    }
-    Object.assign($("plant"), { hidden: false, className: "" });
-    $("login").hidden = true;
-    $("detail").hidden = !asset;
-    put($("updated"), `Updated ${new Date().toLocaleTimeString()}`);
-    put($("open-note"), { 0: "None.", [MOST_EVENTS]: `The newest ${MOST_EVENTS}.` }[open.events.length] ?? "");
-    put($("cleared-note"), cleared.events.length ? "" : "None.");
-    showBanner(assets);
-    showAssets(assets);
-    showEvents($("open"), open.events, named);
-    showEvents($("cleared"), cleared.events, named);
-    if (asset) await showDetail(asset, [...open.events, ...cleared.events].find((event) => event.asset === shown), current);
+    // A view that is refused, such as that of an event that has gone, leaves the banner working.
+    const refusable = view.load().catch((error) => ([404, 422].includes(error.status) ? error : Promise.reject(error)));
+    const [whole, data] = await Promise.all([loadPlant(), refusable]);
+    if (mine !== round) return;
+    answered = new Date().toLocaleTimeString("sv");
+    showHeader(whole.me);
+    showPlantBanner(whole);
+    redraw = () => show(place, data instanceof Error ? [heading("Nothing is at this address"), h("p", null, data.message)] : view.render(data, whole));
+    main.className = "";
+    redraw();
+    patch(footer, `Updated ${answered}. Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}.`);
   } catch (error) {
-    if (!current()) return;
-    $("plant").className = "stale";
-    if (error.status === 401) {
-      banner("caution", sessionStorage.getItem("token") ? "That token is not accepted" : "This service needs its token");
-      $("login").hidden = false;
-      return;
-    }
-    $("channel").replaceChildren(); // a new model may lack the chosen one
-    banner("no_data", "No answer from the service", `What is shown is out of date. ${error.message}`);
+    if (mine !== round) return;
+    if ([401, 403].includes(error.status)) return showSignIn(error);
+    main.className = "stale";
+    showBanner("urgent", "No answer from the service", answered ? `What is shown is from ${answered}.` : "", error.message);
   }
-  if (current()) timer = setTimeout(refresh, EVERY);
+  timer = setTimeout(poll, EVERY);
 }
 
-$("login").onsubmit = (event) => {
-  event.preventDefault();
-  sessionStorage.setItem("token", $("token").value.trim());
-  $("token").value = "";
-  refresh();
-};
-$("shelf").onsubmit = (event) => {
-  event.preventDefault();
-  act(`${route(shown)}/shelve`, "POST", { seconds: Number($("seconds").value), reason: $("reason").value });
-};
-$("unshelve").onclick = () => act(`${route(shown)}/shelve`, "DELETE");
-$("filter").oninput = refresh;
-$("channel").onchange = () => {
-  clearCharts();
-  refresh();
-};
-addEventListener("hashchange", () => refresh().then(() => $("detail").scrollIntoView({ block: "nearest" })));
-refresh();
+function arrive(change) {
+  const carried = address().get("token"); // by the link that `serve` prints
+  if (carried) signIn(carried);
+  if (change) {
+    const page = (url) => new URLSearchParams(new URL(url).hash.slice(1)).getAll("before").join();
+    scrolls.set(new URL(change.oldURL).hash, scrollY);
+    arrival = { scroll: history.state && scrolls.get(location.hash), paged: page(change.oldURL) !== page(change.newURL) };
+  }
+  history.replaceState("visited", "", carried ? linkWith({ token: null }) : location.href);
+  poll();
+}
+
+history.scrollRestoration = "manual";
+addEventListener("hashchange", arrive);
+addEventListener("refresh", poll);
+addEventListener("redraw", () => redraw());
+document.addEventListener("visibilitychange", poll); // a hidden tab's timers are slowed
+showHeader(null);
+showBanner("no_data", "Connecting");
+arrive();
+shareToken(poll);

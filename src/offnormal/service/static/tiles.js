@@ -1,0 +1,35 @@
+// Assets as tiles, the worst first.
+
+import { link } from "./address.js";
+import { get } from "./api.js";
+import { h } from "./dom.js";
+import { badge } from "./parts.js";
+import { STATES, WORST_FIRST, diagnosis, differs, isFault, isOfAnAsset } from "./words.js";
+
+const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+
+export async function loadOpenEvents() {
+  const lists = await Promise.all([false, true].map((outages) => get("events", { open: true, outages, limit: 10_000 })));
+  return Map.groupBy(lists.flatMap(({ events }) => events).filter(isOfAnAsset), ({ asset }) => asset);
+}
+
+// An open event decides how an asset is shown, so that a tile and the list say the same.
+export function standings(assets, open) {
+  const rank = ({ state }) => WORST_FIRST.indexOf(state);
+  return assets.map((asset) => {
+    const events = (open.get(asset.asset) ?? []).toSorted((a, b) => rank(a) - rank(b));
+    const blind = ["no_data", "warming_up"].includes(asset.state) || events.some(({ kind }) => kind !== "fault");
+    return { ...asset, events, blind, now: asset.state, state: events[0]?.state ?? asset.state };
+  }).sort((a, b) => rank(a) - rank(b) || byName(a.asset, b.asset));
+}
+
+function tile({ asset, state, now, row, events, shelved_until: shelved }) {
+  const [first] = events, judged = isFault(now) || now === "normal";
+  const named = first && first.kind !== "silence" && diagnosis(first) + (events.length > 1 ? `, and ${events.length - 1} more` : "");
+  const newest = isFault(state) && (judged ? differs(row, events) && `Newest row: ${diagnosis(row)}` : `Now: ${STATES[now].toLowerCase()}`);
+  const lines = [named, [newest, shelved && "Shelved"].filter(Boolean).join(". ")].filter(Boolean);
+  return h("a", { key: asset, className: `tile ${state}`, href: link({ asset }), title: [asset, ...lines].join("\n") },
+    h("strong", null, asset), badge(state, first?.kind === "not_judged" ? "Not judged" : STATES[state]), lines.map((text) => h("span", null, text)));
+}
+
+export const tiles = (assets) => h("div", { key: "tiles", className: "assets", steady: true }, assets.map(tile));

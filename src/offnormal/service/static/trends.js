@@ -1,0 +1,92 @@
+// A trend of the service as charts, drawn with the report's draw.js.
+
+import { h, patch } from "./dom.js";
+import { button } from "./parts.js";
+import { hasZone } from "./words.js";
+
+export const BAND = 3; // standard deviations on each side of what is expected
+
+let plotly; // it is 5 MB, so only a view with charts loads it
+
+const loadPlotly = () => (plotly ??= new Promise((onload, failed) => {
+  const onerror = () => failed((plotly = null));
+  document.head.append(Object.assign(document.createElement("script"), { src: "static/plotly.js", onload, onerror }));
+}));
+
+function timeAxis(trend, event) {
+  const dated = trend.clock === "dated", last = trend.time.at(-1);
+  const seconds = (text) => (dated ? Date.parse(hasZone(text) ? text : `${text}Z`) / 1000 : Number(text));
+  const time = trend.time.map(seconds), range = [time[0], time.at(-1)];
+  const clock = { kind: trend.clock, offset: hasZone(last) ? -60 * new Date(event?.onset ?? last).getTimezoneOffset() : 0 };
+  const marks = ["onset", "raised", "cleared"].filter((label) => event?.[label]).map((label) => ({ label, time: seconds(event[label]) }));
+  return { clock, time, range, marks: marks.filter((mark) => mark.time >= range[0]) };
+}
+
+function stateSpans({ state: states, gap }, time) {
+  const spans = [];
+  states.forEach((state, i) => {
+    const end = Math.min(time[i + 1] ?? time[i], time[i] + gap), span = spans.at(-1);
+    if (span?.[2] === state && span[1] === time[i]) span[1] = end;
+    else spans.push([time[i], end, state]);
+  });
+  return spans;
+}
+
+function drawChannel(element, trend, channel, axis) {
+  const { name, expected, spread } = channel;
+  const edge = (side) => expected.map((value, i) => (value === null || spread[i] === null ? null : value + BAND * side * spread[i]));
+  const failed = trend.sensors.map((sensors) => `|${sensors}|`.includes(`|${name}|`));
+  return offnormal.trend(element, { ...channel, ...axis, expected: undefined, failed, lower: edge(-1), upper: edge(1) });
+}
+
+// A zoom goes to all the charts, and holds their rows: new samples would push what is being looked at out of them.
+function followZoom(root, canvas) {
+  if (canvas.followed) return;
+  canvas.followed = true;
+  canvas.on("plotly_relayout", (change) => {
+    if (change["xaxis.autorange"]) return release(root);
+    if (!Object.keys(change).some((name) => name.includes(".range["))) return;
+    root.classList.add("held");
+    for (const other of root.querySelectorAll(".canvas")) {
+      if (other !== canvas) Plotly.relayout(other, { "xaxis.range": [...canvas.layout.xaxis.range] });
+    }
+  });
+}
+
+function release(root) {
+  root.classList.remove("held");
+  root.zooms += 1;
+  drawAll(root);
+}
+
+function drawAll(root) {
+  const { trend, event } = root.latest, axis = timeAxis(trend, event);
+  const drawn = JSON.stringify([trend.time.at(-1), trend.time.length, trend.channels.map(({ name }) => name), axis.marks, root.clientWidth, root.zooms]);
+  if (root.classList.contains("held") || drawn === root.drawn) return;
+  root.drawn = drawn;
+  const chart = (name, draw) => h("div", { key: `${root.zooms} ${name}`, className: "chart", draw: (element) => followZoom(root, draw(element)) });
+  const sample = (look, text) => h("span", null, h("i", { className: look }), text);
+  patch(root,
+    h("div", { className: "key" },
+      sample("measured", "Measured"), sample("band", "Expected"), sample("repaired", "Estimate for a failed sensor"),
+      h("span", { className: "hold" }, "Zoomed, so new samples are not drawn. ", button("Zoom out", () => release(root)))),
+    h("div", { className: "pair" }, trend.channels.map((channel) => chart(channel.name, (element) => drawChannel(element, trend, channel, axis)))),
+    chart("", (element) => offnormal.score(element, { ...axis, score: trend.score })),
+    h("div", { draw: (element) => offnormal.timeline(element, { ...axis, lanes: [{ name: "State", spans: stateSpans(trend, axis.time) }] }) }));
+}
+
+// `key` tells what was asked for: another choice gets new charts.
+export const trends = (key, trend, event) => h("div", {
+  key: `trends ${key}`,
+  className: "trends",
+  draw(root) {
+    Object.assign(root, { latest: { trend, event }, zooms: root.zooms ?? 0 });
+    loadPlotly().then(() => root.isConnected && drawAll(root), () => {}); // the next poll tries again
+  },
+});
+
+// Plotly keeps listeners on the document for each chart, until it is told that the chart has gone.
+new MutationObserver((changes) => {
+  const gone = changes.flatMap((change) => [...change.removedNodes]).filter((node) => node.querySelectorAll && !node.isConnected);
+  for (const canvas of gone.flatMap((node) => [...node.querySelectorAll(".canvas")])) Plotly.purge(canvas);
+}).observe(document.querySelector("main"), { childList: true, subtree: true });

@@ -1,0 +1,80 @@
+// One event: what was found, the trends around it, and what people have done about it.
+
+import { undoAccept } from "./accepting.js";
+import { acknowledge, addNote } from "./actions.js";
+import { address, link } from "./address.js";
+import { assetRoute, get, getIfAny } from "./api.js";
+import { h } from "./dom.js";
+import { giveOutcome, isHealthy, withdrawOutcome } from "./outcomes.js";
+import { assetLink, badge, button, controls, engineers, facts, heading, kindBadge, operates, quiet, severityBadge, table } from "./parts.js";
+import { trends } from "./trends.js";
+import { STATES, by, diagnosis, differs, moment, number, outcome, withUnit } from "./words.js";
+
+export async function load() {
+  const path = `events/${encodeURIComponent(address().get("event"))}`, event = await get(path);
+  const [trend, models] = await Promise.all([
+    event.kind === "fault" && getIfAny(`${path}/trend`),
+    isHealthy(event.outcome) && getIfAny(`${assetRoute(event.asset)}/models`),
+  ]);
+  return { event, trend, standing: models?.accepted?.filter(({ undone }) => !undone) ?? [] };
+}
+
+function outcomeControl(event, standing, me) {
+  const place = standing.findIndex((accepted) => accepted.event === event.id);
+  if (!event.outcome) return button("Give the outcome…", () => giveOutcome(event, me));
+  if (isHealthy(event.outcome) && !engineers(me)) return null;
+  if (place > 0) return h("a", { href: link({ asset: event.asset }) }, "To undo this accept, undo the later ones first");
+  return button("Undo the outcome…", () => (place === 0 ? undoAccept(event.asset, standing[0]) : withdrawOutcome(event)));
+}
+
+function newestRow(event, asset) {
+  if (event.cleared || event.kind !== "fault" || !asset) return null;
+  if (asset.state === "no_data") return `${STATES.no_data}. The event stays open until samples show that it has ended.`;
+  return differs(asset.row, [event]) && `${diagnosis(asset.row)}. That is one row's verdict; the event is named for all of its rows.`;
+}
+
+function record(event) {
+  const entries = [
+    event.acknowledged && [event.acknowledged, h("b", null, `Acknowledged${by(event.acknowledged_by)}`)],
+    event.outcome && [event.closed, h("b", null, `Outcome${by(event.closed_by)}: ${outcome(event)}`)],
+    ...event.notes.map(({ time, who, text }) => [time, who && h("b", null, `${who}: `), text]),
+  ].filter(Boolean).sort(([a], [b]) => Date.parse(a) - Date.parse(b));
+  const item = ([time, ...text]) => h("li", null, h("span", { className: "quiet" }, moment(time)), h("span", null, text));
+  return entries.length ? h("ol", { className: "record", ariaLabel: "Notes" }, entries.map(item)) : quiet("Nobody has acknowledged it.");
+}
+
+function evidence(event, trend) {
+  const line = ({ channel, measured, expected, deviation }) => {
+    const { unit, words } = trend?.channels?.find(({ name }) => name === channel) ?? {};
+    const value = (one) => (one === null ? "n/a" : words?.[Math.round(one)] ?? withUnit(number(one), unit));
+    const name = h("a", { href: link({ asset: event.asset, channel }) }, channel);
+    return [channel, name, measured === null ? "missing" : value(measured), value(expected), number(deviation, 2)];
+  };
+  return table("Evidence", ["Channel", "Read", "Expected", "Standard deviations"], event.evidence.map(line));
+}
+
+export function render({ event, trend, standing }, { me, named }) {
+  const asset = named.get(event.asset), fault = event.kind === "fault";
+  return [
+    heading(diagnosis(event)),
+    h("p", { className: "marks" },
+      h("b", null, assetLink(event)), kindBadge(event), severityBadge(event), badge("any", event.cleared ? "Cleared" : "Open"),
+      !event.acknowledged && badge("attention", "Not acknowledged"), asset?.shelved_until && badge("any", "Shelved")),
+    operates(me) && controls(
+      event.acknowledged ? button("Add a note…", () => addNote(event)) : button("Acknowledge…", () => acknowledge([event]), { className: "main" }),
+      fault && outcomeControl(event, standing, me)),
+    h("div", { className: "pair" },
+      h("section", null, h("h2", null, "What was found"), event.remark && h("p", null, event.remark), facts(
+        ["Onset", moment(event.onset)],
+        ["Raised", moment(event.raised)],
+        ["Cleared", event.cleared && moment(event.cleared)],
+        ["Confidence", event.confidence !== null && `${Math.round(100 * event.confidence)}%`],
+        ["Next best", event.runner_up],
+        ["Newest row", newestRow(event, asset)],
+      )),
+      h("section", null, h("h2", null, "What was done"), record(event))),
+    fault && h("h2", null, "Trends around the event"),
+    fault && (trend?.time.length ? trends(event.id, trend, event) : quiet("No rows of this event were kept.")),
+    event.evidence.length > 0 && h("section", null, h("h2", null, "Where it was farthest off"), evidence(event, trend)),
+  ];
+}

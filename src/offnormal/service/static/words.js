@@ -1,0 +1,55 @@
+// Times, numbers and diagnoses as an operator would say them.
+
+export const { STATES } = offnormal;
+export const WORST_FIRST = ["process_fault", "unknown_fault", "sensor_fault", "no_data", "warming_up", "off", "normal"];
+export const OUTAGES = {
+  silence: "No data is coming", not_judged: "Cannot be judged", link_lost: "Link lost", undelivered: "Announcements undelivered",
+};
+export const OUTCOMES = { fault: "A named fault", sensor: "A failed sensor", fine: "This is fine", serviced: "Serviced" };
+
+export const isFault = (state) => state.endsWith("_fault");
+export const isOfAnAsset = ({ kind }) => kind !== "link_lost" && kind !== "undelivered";
+export const hasZone = (time) => /T.*(Z|[+-]\d\d:\d\d)$/.test(time);
+
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const by = (who) => (who ? ` by ${who}` : "");
+export const sensors = (names) => names.replaceAll("|", ", ");
+export const withUnit = (text, unit) => (unit ? `${text}\u00a0${unit}` : text);
+
+export function number(value, digits = 5) {
+  if (value === null || value === undefined) return "n/a";
+  return String(Math.abs(value) >= 10 ** digits && Math.abs(value) < 1e12 ? Math.round(value) : Number(value.toPrecision(digits)));
+}
+
+// Every time is shown in the browser's zone. One that came without a zone cannot be, and says so.
+export function moment(time) {
+  if (!String(time).includes("T")) return `time ${time}`;
+  const text = hasZone(time) ? new Date(time).toLocaleString("sv") : time.slice(0, 19).replace("T", " ");
+  return text.replace(/:00$/, "") + (hasZone(time) ? "" : " source time");
+}
+
+export function span(from, until) {
+  const [first, last] = [moment(from), moment(until)];
+  const sameDay = from.includes("T") && first.slice(0, 10) === last.slice(0, 10);
+  return `${first.replace(" source time", "")} to ${sameDay ? last.slice(11) : last}`;
+}
+
+// Of an event, or of a row.
+export function diagnosis(said) {
+  if (OUTAGES[said.kind]) return OUTAGES[said.kind];
+  if (said.state === "process_fault") return said.fault;
+  if (said.state === "sensor_fault") {
+    const kindless = said.sensors.includes("|") || ["", "other"].includes(said.fault); // the kind is that of the first to fail
+    return kindless ? `${sensors(said.sensors)} failed` : `${said.sensors}: ${said.fault.replaceAll("_", " ")}`;
+  }
+  if (said.state !== "unknown_fault") return STATES[said.state];
+  return said.evidence?.length ? `Abnormal, mostly in ${said.evidence[0].channel}` : "Abnormal";
+}
+
+// Whether the newest row says something that none of these open events does.
+export const differs = (row, events) =>
+  Boolean(row) && !events.some((event) => event.state === row.state && (row.state !== "process_fault" || event.fault === row.fault));
+
+export function outcome({ outcome: kind, outcome_name: name }) {
+  return kind === "fault" ? name : kind === "sensor" ? `${sensors(name)} failed` : OUTCOMES[kind];
+}
