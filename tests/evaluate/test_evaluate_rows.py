@@ -112,6 +112,12 @@ def test_a_label_that_the_model_never_saw_calls_for_unknown_fault():
     assert found["new"].precision == found["newer"].precision == 4 / 5
 
 
+@pytest.mark.parametrize("classes", [(), ("a",)])
+def test_a_fault_that_never_alarmed_has_no_precision(classes):
+    found = scores("nnmm", "??..", classes)
+    assert (found["new"].precision, found["newer"].precision, found["newer"].f1) == (1, None, 0)
+
+
 def test_a_model_without_classes_is_right_with_any_alarm():
     score = scores("aaaa..", "?x..?.", classes=())["a"]
     assert (score.answer, score.recall, score.precision) == ("any_fault", 0.5, 2 / 3)

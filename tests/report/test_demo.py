@@ -78,6 +78,19 @@ def test_the_evaluation_page_has_the_figures_of_the_json(demo, offnormal, text, 
     assert f"1 of 1 {known['delay'] / 60:.0f} min" in said
 
 
+def test_the_evaluation_page_names_training_runs_and_the_faults_that_went_untested(demo, model, text):
+    def said(data):
+        return text(evaluation_page(model.evaluate(data), model.diagnoser))
+
+    assert "This scores training data" in (trained := said(demo / "history"))
+    assert "Not tested" not in trained
+    fresh = said(demo / "new" / "known-fault.csv")
+    assert "training data" not in fresh
+    untested = fresh.partition("Not tested")[2].partition(".")[0]
+    labels = {score.label for score in model.evaluate(demo / "new" / "known-fault.csv").classes}
+    assert {fault for fault in model.classes if fault in untested} == set(model.classes) - labels != set()
+
+
 def test_a_notebook_plots_a_run_an_event_and_an_evaluation(demo, model):
     result = model.diagnose(demo / "new")
     score = result.plot(run="known-fault").data[-1]

@@ -245,7 +245,7 @@ def test_a_shelf_has_its_own_reason_and_hides_no_diagnosis(service, reactor, pag
     hand.save("Unshelve")
     hand.press(page.get_by_role("link", name="Plant"))
     hand.press(page.get_by_role("link", name="Shelved: 1"))
-    expect(page.locator(".tile")).to_have_text(re.compile(f"east.*{reactor.channels[2]}.*Shelved"))
+    expect(page.locator(".tile")).to_have_text([re.compile(f"east.*{reactor.channels[2]}.*Shelved")])
 
 
 def test_an_old_event_keeps_its_own_trends_when_its_rows_have_gone(serve, reactor, page):
@@ -274,15 +274,19 @@ def test_a_zoom_stays_while_samples_come_and_an_asset_shows_its_channels(service
         return page.locator(".canvas").evaluate_all("all => all.map((canvas) => canvas.layout.xaxis.range)")
 
     area = page.locator(".nsewdrag").first
-    area.drag_to(area, source_position={"x": 100, "y": 60}, target_position={"x": 250, "y": 60}, steps=5)
-    expect(page.get_by_role("button", name="Zoom out")).to_be_visible()
+    area.hover()
+    box = area.bounding_box()
+    page.mouse.down()
+    page.mouse.move(box["x"] + box["width"] * 0.8, box["y"] + box["height"] / 2, steps=3)
+    page.mouse.up()
+    expect(page.get_by_role("button", name="Show all")).to_be_visible()
     zoomed = ranges()
     assert all(one == zoomed[0] for one in zoomed)
     service.send("unit", reactor.samples[63:DEAD])
     poll(page)
     expect(lines(page)).to_have_count(1)
     assert ranges() == zoomed
-    page.get_by_role("button", name="Zoom out").click()
+    page.get_by_role("button", name="Show all").click()
     expect(page.locator(".trends .annotation", has_text="raised").first).to_be_attached()
     assert ranges()[0][1] > zoomed[0][1]
 
@@ -302,7 +306,7 @@ def test_the_history_pages_filters_exports_and_goes_back(service, reactor, page)
         page.get_by_role("button", name="Export these events").click()
     assert [line["asset"] for line in csv.DictReader(download.value.path().read_text().splitlines())] == ["pump 5"]
     day = datetime.fromisoformat(reactor.samples[150]["time"]).date()
-    page.get_by_label("From").press_sequentially(f"{day + timedelta(2):%m%d%Y}", delay=50)
+    page.get_by_label("To", exact=True).press_sequentially(f"{day - timedelta(2):%m%d%Y}", delay=50)
     expect(page.locator("main")).to_contain_text("No event matches")
     page.go_back()
     expect(found).to_have_count(1)

@@ -12,7 +12,9 @@ class ClassScore:
     label: str
     answer: str  # the right verdict: normal, process_fault, unknown_fault, sensor_fault or any_fault
     rows: int
-    precision: float | None  # labels that share an answer, such as unknown_fault, share its precision
+    precision: (
+        float | None
+    )  # labels that share an answer, such as unknown_fault, share it; None for one that never got it
     recall: float
     f1: float
     detected: float  # the share in any fault state
@@ -29,6 +31,7 @@ class Evaluation:
 
     rows: int
     unjudged: int  # labelled rows that were `off` or had `no_data`: counted here, and nowhere else
+    runs: tuple[str, ...]
     clock: Clock  # what the delays are measured in
     classes: tuple[ClassScore, ...]  # the healthy label first
     macro_recall: float  # over the labels that occur, the healthy one included

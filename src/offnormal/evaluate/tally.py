@@ -72,6 +72,7 @@ class _Tally:
         self.unjudged = self.false_events = 0
         self.healthy_time = 0.0
         self.clock = Clock()
+        self.runs: dict[str, None] = {}
         self.position: tuple[str, float] | None = None  # the run and the time of the last row
         self.stretch: _Stretch | None = None
         self.raised: dict[int, float] = {}  # of this run's events, by number
@@ -81,6 +82,7 @@ class _Tally:
         if self.position is None or self.position[0] != run.name or self.position[1] >= run.time[0]:
             self._end_run()
         self.position, self.clock = (run.name, run.time[-1]), run.clock
+        self.runs[run.name] = None
         labels = labels_of(run)
         judged = ~np.isin(verdicts.state, (State.OFF, State.NO_DATA))
         self.unjudged += int((~judged & (labels != LEFT_OUT)).sum())
@@ -154,7 +156,8 @@ class _Tally:
             deserved = sum(other.alarmed for name, other in self.labels.items() if name != HEALTHY)
         else:
             deserved = sum(other.right for name, other in self.labels.items() if self._key(name) == key)
-        precision, recall = _share(deserved, self.given[key]), counts.right / rows
+        others_alone = deserved and not counts.right  # it would be the precision of the labels that share its answer
+        precision, recall = None if others_alone else _share(deserved, self.given[key]), counts.right / rows
         return ClassScore(
             label=label,
             answer=counts.answer,
@@ -184,6 +187,7 @@ class _Tally:
         return Evaluation(
             rows=sum(rows.values()),
             unjudged=self.unjudged,
+            runs=tuple(self.runs),
             clock=self.clock,
             classes=scores,
             macro_recall=fmean(score.recall for score in scores),

@@ -24,7 +24,10 @@ def evaluation_page(evaluation: Evaluation, diagnoser: "Diagnoser", title: str =
         score.label: {"process_fault": [score.label], "any_fault": FAULT_STATES}.get(score.answer, [score.answer])
         for score in evaluation.classes
     }
-    return render("evaluation.html", title=title, kind="Evaluation", model=diagnoser, result=evaluation, right=right)
+    learned = [run for run in evaluation.runs if run in diagnoser.summary.runs]
+    untested = [fault for fault in diagnoser.classes if fault not in right]
+    context = {"model": diagnoser, "result": evaluation, "right": right, "learned": learned, "untested": untested}
+    return render("evaluation.html", title=title, kind="Evaluation", **context)
 
 
 def _curves(network: str, epochs: list[dict[str, float]]) -> list[Chart]:

@@ -9,7 +9,9 @@ from offnormal.report.page import PLOTLY, STATIC
 from offnormal.service.samples import Refusal
 
 PAGE = Path(__file__).with_name("static")
-FILES = {path.name: path for path in (*PAGE.iterdir(), STATIC / "draw.js", STATIC / "style.css")} | {"plotly.js": PLOTLY}
+FILES = {path.name: path for path in (*PAGE.iterdir(), STATIC / "draw.js", STATIC / "style.css")} | {
+    "plotly.js": PLOTLY
+}
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}  # Windows may have others on record
 
 

@@ -3,7 +3,7 @@
 //
 // Properties are the element's own, and four more:
 //   key     tells an element from its siblings
-//   steady  while the pointer is over it, no child moves: a new one goes last, and one that has gone is greyed
+//   steady  while the pointer is over it, no child moves unasked: a new one goes last, and one that has gone is greyed
 //   draw    a function that fills the element, in place of children
 //   list    the id of a datalist
 
@@ -38,11 +38,11 @@ function fill(parent, children, held) {
 
 function update(element, { properties: { key, steady, draw, list, ...own }, children }) {
   const before = element.given ?? {};
-  if (!draw) fill(element, children, steady && element.matches(":hover"));
+  if (!draw) fill(element, children, steady && element.address === location.hash && element.matches(":hover"));
   for (const name in { ...before, ...own }) {
     if (own[name] !== before[name] && own[name] !== element[name]) element[name] = own[name] ?? "";
   }
   if (list) element.setAttribute("list", list);
-  Object.assign(element, { given: own, inert: false });
+  Object.assign(element, { given: own, address: location.hash, inert: false });
   if (draw) queueMicrotask(() => draw(element)); // once all is laid out, so that it knows its width
 }

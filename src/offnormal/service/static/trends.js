@@ -69,7 +69,7 @@ function drawAll(root) {
   patch(root,
     h("div", { className: "key" },
       sample("measured", "Measured"), sample("band", "Expected"), sample("repaired", "Estimate for a failed sensor"),
-      h("span", { className: "hold" }, "Zoomed, so new samples are not drawn. ", button("Zoom out", () => release(root)))),
+      h("span", { className: "hold" }, "Zoomed, so new samples are not drawn. ", button("Show all", () => release(root)))),
     h("div", { className: "pair" }, trend.channels.map((channel) => chart(channel.name, (element) => drawChannel(element, trend, channel, axis)))),
     chart("", (element) => offnormal.score(element, { ...axis, score: trend.score })),
     h("div", { draw: (element) => offnormal.timeline(element, { ...axis, lanes: [{ name: "State", spans: stateSpans(trend, axis.time) }] }) }));
