@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from offnormal import InputError, fit, load
+from offnormal.report import evaluation_page
 
 SPANS = "plots => plots.map(({_fullLayout: {xaxis}}) => (xaxis.r2l(xaxis.range[1]) - xaxis.r2l(xaxis.range[0])) / 6e4)"
 

@@ -248,6 +248,30 @@ def test_a_shelf_has_its_own_reason_and_hides_no_diagnosis(service, reactor, pag
     expect(page.locator(".tile")).to_have_text([re.compile(f"east.*{reactor.channels[2]}.*Shelved")])
 
 
+def test_the_plant_shows_a_lost_link_and_what_a_receiver_refused_until_it_is_sent_again(
+    serve, reactor, page, receiver, free_port
+):
+    receiver.answers += [400]
+    config = f"webhook.url = '{receiver.url}'\nmqtt.url = 'mqtt://127.0.0.1:{free_port()}'"
+    service, hand = serve(reactor.model, config), Mouse(page)
+    service.send("unit", reactor.samples[:DEAD])
+    visit(page, service, view="plant")
+    expect(page.get_by_label("Links").locator("tr", has_text="mqtt")).to_contain_text("Down")
+    webhook = page.get_by_label("Receivers").locator("tr", has_text="webhook")
+    expect(webhook).to_contain_text("1 announcement undelivered")
+    expect(page.locator("#banner")).to_contain_text(re.compile("mqtt is down.*undelivered"))
+    hand.button("Show: webhook")
+    expect(page.get_by_role("dialog")).to_contain_text(f"unit: {reactor.channels[2]}")
+    hand.save("Close")
+    hand.button("Try again: webhook")
+    hand.save("Try again")
+    expect(webhook).to_contain_text("Nothing waits")
+    assert "unit" in [message["event"]["asset"] for message in receiver.messages]
+    hand.button("Send a test: webhook")
+    hand.confirm("Send a test")
+    expect(page.get_by_role("dialog")).to_contain_text("The test has arrived")
+
+
 def test_an_old_event_keeps_its_own_trends_when_its_rows_have_gone(serve, reactor, page):
     service = serve(reactor.model, "limits.rows = 256")
     for start in range(0, len(reactor.samples), 100):

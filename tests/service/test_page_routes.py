@@ -58,12 +58,16 @@ def test_the_worklist_has_the_unacknowledged_and_worst_first_and_keeps_what_clea
         "done": fault("done", NOON, 1),
     }
     EventLog(store).record(events.values(), UTC)
+    EventLog(store).begin_outage("silence", "silent", NOON, "urgent", "")
     history = History(store)
     for name in ("seen", "done"):
         history.acknowledge(events[name].id, None, "")
-    found = history.worklist(None, 10)
-    assert [event["asset"] for event in found.pop("events")] == list(events)[:-1]
-    assert found == {"total": 5, "open": 4, "urgent": 2, "unacknowledged": 4}
+    found = history.worklist(None, None, 10)
+    order = ["urgent", "process", "sensor", "silent", "cleared unseen", "seen"]
+    assert [event["asset"] for event in found.pop("events")] == order
+    assert found.pop("states") == {"process_fault": 3, "sensor_fault": 2, "no_data": 1}
+    assert found == {"total": 6, "open": 5, "urgent": 3, "unacknowledged": 5}
+    assert [event["asset"] for event in history.worklist(None, "no_data", 10)["events"]] == ["silent"]
     store.close()
 
 

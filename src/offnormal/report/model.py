@@ -1,7 +1,7 @@
 """The pages for a model, and for its evaluation on labelled data."""
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from offnormal.core.verdict import FAULT_STATES
 from offnormal.evaluate.evaluation import Evaluation
@@ -26,8 +26,8 @@ def evaluation_page(evaluation: Evaluation, diagnoser: "Diagnoser", title: str =
     }
     learned = [run for run in evaluation.runs if run in diagnoser.summary.runs]
     untested = [fault for fault in diagnoser.classes if fault not in right]
-    context = {"model": diagnoser, "result": evaluation, "right": right, "learned": learned, "untested": untested}
-    return render("evaluation.html", title=title, kind="Evaluation", **context)
+    context: dict[str, Any] = {"result": evaluation, "right": right, "learned": learned, "untested": untested}
+    return render("evaluation.html", title=title, kind="Evaluation", model=diagnoser, **context)
 
 
 def _curves(network: str, epochs: list[dict[str, float]]) -> list[Chart]:

@@ -74,6 +74,7 @@ class Worklist(Events):
     open: int
     urgent: int = Field(description="Of those that are open")
     unacknowledged: int
+    states: dict[str, int] = Field(description="The total by state; that of an outage is no_data")
 
 
 class Acknowledgement(BaseModel):
@@ -149,9 +150,9 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
         return exports.csv_answer(partial(plant.history.find, asset), exports.OUTCOMES, exports.outcome_line)
 
     @router.get("/v1/worklist", response_model=Worklist)
-    async def get_worklist(asset: str | None = None, limit: bodies.Count = 100) -> Any:
+    async def get_worklist(asset: str | None = None, state: str | None = None, limit: bodies.Count = 100) -> Any:
         """The faults and outages that are open or not acknowledged: those not acknowledged first, then the worst."""
-        return plant.history.worklist(asset, limit)
+        return plant.history.worklist(asset, state, limit)
 
     @router.get("/v1/events/{event}", response_model=Event)
     async def get_event(event: EventId) -> Any:

@@ -15,8 +15,10 @@ TO_WORK = (
     "SELECT * FROM events INDEXED BY open_events WHERE open UNION ALL"
     " SELECT * FROM events INDEXED BY unacknowledged_events WHERE acknowledged_at IS NULL AND NOT open"
 )
+# One lost link silences hundreds of assets. Their outages go last, so that they bury no fault.
 WORST_FIRST = (
-    "acknowledged_at IS NOT NULL, NOT open, outcome IS NOT NULL, severity != 'urgent',"
+    "acknowledged_at IS NOT NULL, NOT open, outcome IS NOT NULL, kind IN ('silence', 'not_judged'),"
+    " severity != 'urgent',"
     " CASE state WHEN 'process_fault' THEN 0 WHEN 'unknown_fault' THEN 1 WHEN 'sensor_fault' THEN 2 ELSE 3 END,"
     " serial DESC"
 )
@@ -112,18 +114,20 @@ class History:
         rows = self._store.execute(query, given | {"asset": asset, "before": before, "limit": limit})
         return [self.view(row) for row in rows]
 
-    def worklist(self, asset: str | None, limit: int) -> dict[str, Any]:
+    def worklist(self, asset: str | None, state: str | None, limit: int) -> dict[str, Any]:
         """The faults and outages that are open or that nobody has acknowledged: the worst, and counts of all."""
-        source = f"({TO_WORK}) WHERE asset = coalesce(:asset, asset)"
-        given = {"asset": asset, "limit": limit}
-        counts = self._store.execute(
-            "SELECT count(*) AS total, coalesce(sum(open), 0) AS open,"
-            " coalesce(sum(open AND severity = 'urgent'), 0) AS urgent,"
-            f" count(*) - count(acknowledged_at) AS unacknowledged FROM {source}",
+        source = f"({TO_WORK}) WHERE asset = coalesce(:asset, asset) AND state = coalesce(:state, state)"
+        given = {"asset": asset, "state": state, "limit": limit}
+        states = self._store.execute(
+            "SELECT state, count(*) AS total, sum(open) AS open, sum(open AND severity = 'urgent') AS urgent,"
+            f" count(*) - count(acknowledged_at) AS unacknowledged FROM {source} GROUP BY state",
             given,
-        ).fetchone()
+        ).fetchall()
         worst = self._store.execute(f"SELECT * FROM {source} ORDER BY {WORST_FIRST} LIMIT :limit", given)
-        return dict(counts) | {"events": [self.view(row) for row in worst]}
+        return {name: sum(row[name] for row in states) for name in ("total", "open", "urgent", "unacknowledged")} | {
+            "states": {row["state"]: row["total"] for row in states},
+            "events": [self.view(row) for row in worst],
+        }
 
     def acknowledge(self, event: int, who: str | None, note: str) -> dict[str, Any] | None:
         """The event, if there is one. Only its first acknowledgement counts, but no note is lost."""

@@ -2,8 +2,7 @@
 
 import { link } from "./address.js";
 import { h, patch } from "./dom.js";
-import { tone } from "./parts.js";
-import { WORST_FIRST, counted, diagnosis } from "./words.js";
+import { WORST_FIRST, counted, diagnosis, isFault, isStore } from "./words.js";
 
 export function showBanner(look, headline, ...details) {
   const banner = document.getElementById("banner");
@@ -16,13 +15,15 @@ export function showBanner(look, headline, ...details) {
 function blindSpots({ assets, links, receivers }) {
   const inState = (state) => assets.filter((asset) => asset.state === state).length;
   const share = (state) => `${inState(state)} of ${counted(assets.length, "asset")}`;
-  const lost = links.filter(({ connected }) => !connected).length;
+  const troubled = links.filter(({ connected, trouble }) => !connected || trouble);
+  const unsaved = troubled.some(isStore), lost = troubled.filter((one) => !isStore(one));
   const stuck = receivers.reduce((sum, one) => sum + one.refused + (one.trouble ? one.waiting : 0), 0);
   return [
+    unsaved && ["Nothing can be saved"],
     inState("no_data") && [`No data from ${share("no_data")}`, "no_data"],
-    lost && [`${counted(lost, "link")} down`],
+    lost.length && [lost.length > 1 ? `Trouble with ${lost.length} links` : `${lost[0].name} is ${lost[0].connected ? "in trouble" : "down"}`],
     stuck && [`${counted(stuck, "announcement")} undelivered`],
-    inState("warming_up") && [`${share("warming_up")} warming up`, "warming_up"],
+    inState("warming_up") && [`${counted(inState("warming_up"), "asset")} warming up`, "warming_up"],
   ].filter(Boolean).map(([text, state]) => h("a", { href: link({ view: "plant", state }) }, text));
 }
 
@@ -30,12 +31,12 @@ export function showPlantBanner(plant) {
   const { assets, work } = plant, blind = blindSpots(plant);
   const off = assets.filter(({ state }) => state === "off").length;
   if (work.total) {
-    const [first] = work.events, looks = new Set(work.events.filter((event) => !event.cleared).map(tone));
+    const [first] = work.events;
     const headline = work.unacknowledged
       ? `${work.unacknowledged.toLocaleString("en")} to acknowledge, ${work.open.toLocaleString("en")} open`
       : `${counted(work.open, "open event")}, acknowledged`;
     const worst = h("a", { href: link({ event: first.id }) }, `${first.asset}: ${diagnosis(first)}`);
-    showBanner(work.urgent ? "urgent" : WORST_FIRST.find((state) => looks.has(state)) ?? "attention", headline, worst, ...blind);
+    showBanner(work.urgent ? "urgent" : WORST_FIRST.filter(isFault).find((state) => work.states[state]) ?? "attention", headline, worst, ...blind);
   } else if (blind.length) {
     showBanner("attention", blind[0].children[0], ...blind);
   } else if (!assets.length) {

@@ -2,7 +2,7 @@
 // A view has `load`, which fetches its data, and `render`, which describes that data and the plant's as elements.
 
 import { address, link, linkWith } from "./address.js";
-import { get, getIfAny } from "./api.js";
+import { get } from "./api.js";
 import { showBanner, showPlantBanner } from "./banner.js";
 import { h, patch } from "./dom.js";
 import { button, field, heading } from "./parts.js";
@@ -29,8 +29,8 @@ function viewName() {
 
 async function loadPlant() {
   const [me, { assets }, work, { links }, { receivers }] = await Promise.all([
-    get("me"), get("assets"), get("worklist", { limit: events.wantedEvents() }),
-    getIfAny("links").then((x) => x ?? { links: [] }), getIfAny("receivers").then((x) => x ?? { receivers: [] }),
+    get("me"), get("assets"), get("worklist", { limit: 1 }),
+    get("links"), get("receivers"),
   ]);
   return { me, assets, work, links, receivers, named: new Map(assets.map((one) => [one.asset, one])) };
 }

@@ -1,6 +1,6 @@
 // Small pieces that several views share.
 
-import { address, amend, link } from "./address.js";
+import { address, amend, link, linkWith } from "./address.js";
 import { h } from "./dom.js";
 import { STATES, isOfAnAsset } from "./words.js";
 
@@ -16,12 +16,27 @@ export const field = (label, input) => h("label", null, h("span", null, label), 
 
 export const tone = (event) => (event.kind === "fault" ? event.state : "attention");
 export const kindBadge = (event) => badge(tone(event), event.kind === "fault" ? STATES[event.state] : "Outage");
-export const severityBadge = ({ severity }) => (severity === "urgent" ? badge("urgent", "Urgent") : badge("warning", "Warning"));
-export const assetLink = (event) => (isOfAnAsset(event) ? h("a", { href: link({ asset: event.asset }) }, event.asset) : event.asset);
+export const severityBadge = ({ severity }) => (severity === "urgent" ? badge("urgent", "Urgent") : badge("any", "Warning"));
+
+// Where there is no room for a name, its middle goes: names often differ only at their ends.
+export function shortened(name) {
+  const letters = [...name];
+  return h("span", { className: "shortened" }, h("span", null, letters.slice(0, -6).join("")), h("span", null, letters.slice(-6).join("")));
+}
+
+export const assetLink = (event, text = event.asset) => (isOfAnAsset(event) ? h("a", { href: link({ asset: event.asset }), ariaLabel: event.asset }, text) : text);
 
 // `options` are pairs of a value and its text.
 export const select = (options, properties) =>
   h("select", properties, options.map(([value, text]) => h("option", { value }, text)));
+
+// Links that narrow a view to one state. Each group is its value in the address, its look, its name and its count.
+export function groups(all) {
+  const chosen = address().get("state") ?? "";
+  const group = ([state, look, name, count]) => (count > 0 || state === chosen) &&
+    h("a", { key: state, className: `badge ${look}`, href: linkWith({ state }), ariaCurrent: String(state === chosen) }, `${name}: ${count}`);
+  return h("nav", { className: "groups", ariaLabel: "States" }, all.map(group));
+}
 
 export const finder = (label) =>
   h("input", { type: "search", placeholder: label, ariaLabel: label, value: address().get("find") ?? "", oninput: ({ target }) => amend({ find: target.value }) });

@@ -3,9 +3,10 @@
 import { link } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { badge } from "./parts.js";
+import { badge, shortened } from "./parts.js";
 import { STATES, WORST_FIRST, diagnosis, differs, isFault, isOfAnAsset } from "./words.js";
 
+const CROWD = 24; // assets; among more, one that is normal gets a single line
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 export async function loadOpenEvents() {
@@ -23,13 +24,15 @@ export function standings(assets, open) {
   }).sort((a, b) => rank(a) - rank(b) || byName(a.asset, b.asset));
 }
 
-function tile({ asset, state, now, row, events, shelved_until: shelved }) {
+function tile({ asset, state, now, row, events, shelved_until: shelved }, crowded) {
   const [first] = events, judged = isFault(now) || now === "normal";
-  const named = first && first.kind !== "silence" && diagnosis(first) + (events.length > 1 ? `, and ${events.length - 1} more` : "");
+  const faults = events.filter(({ kind }) => kind === "fault").length;
+  const named = faults && diagnosis(first) + (faults > 1 ? `, and ${faults - 1} more` : "");
   const newest = isFault(state) && (judged ? differs(row, events) && `Newest row: ${diagnosis(row)}` : `Now: ${STATES[now].toLowerCase()}`);
   const lines = [named, [newest, shelved && "Shelved"].filter(Boolean).join(". ")].filter(Boolean);
-  return h("a", { key: asset, className: `tile ${state}`, href: link({ asset }), title: [asset, ...lines].join("\n") },
-    h("strong", null, asset), badge(state, first?.kind === "not_judged" ? "Not judged" : STATES[state]), lines.map((text) => h("span", null, text)));
+  return h("a", { key: asset, className: `tile ${state} ${crowded && !lines.length && state === "normal" ? "small" : ""}`, href: link({ asset }), title: [asset, ...lines].join("\n") },
+    h("strong", { ariaLabel: asset }, shortened(asset)), badge(state, first?.kind === "not_judged" ? "Not judged" : STATES[state]), lines.map((text) => h("span", null, text)));
 }
 
-export const tiles = (assets) => h("div", { key: "tiles", className: "assets", steady: true }, assets.map(tile));
+export const tiles = (assets) =>
+  h("div", { key: "tiles", className: "assets", steady: true }, assets.map((asset) => tile(asset, assets.length > CROWD)));

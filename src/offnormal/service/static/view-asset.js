@@ -8,7 +8,7 @@ import { channelTable, missingChannels } from "./channels.js";
 import { h } from "./dom.js";
 import { badge, button, controls, engineers, facts, field, heading, operates, quiet, select, table } from "./parts.js";
 import { trends } from "./trends.js";
-import { OUTCOMES, by, counted, diagnosis, differs, isFault, moment, span } from "./words.js";
+import { DROPPED, OUTCOMES, by, counted, diagnosis, differs, isFault, moment, span } from "./words.js";
 import { worklist } from "./worklist.js";
 
 const SPANS = [["", "The last 300 rows"], ["1000", "The last 1,000 rows"], ["10000", "All rows that are kept"]];
@@ -28,13 +28,13 @@ export async function load() {
 
 function summary({ status, readings, work }) {
   const open = work.events.filter((event) => !event.cleared && event.kind === "fault"), missing = missingChannels(readings);
-  const dropped = Object.entries(status.dropped).map(([cause, count]) => `${count.toLocaleString("en")} ${cause.replaceAll("_", " ")}`);
+  const dropped = Object.entries(status.dropped).map(([cause, count]) => `${count.toLocaleString("en")} ${DROPPED[cause] ?? cause}`);
   const unlike = open.length > 0 && status.state !== "no_data" && differs(status.row, open);
   return facts(
     ["Last sample", status.seen ? moment(status.seen) : "None yet"],
     ["Newest row", unlike && `${diagnosis(status.row)}. That is one row's verdict; an event is named for all of its rows.`],
     ["Missing", missing.length > 0 && missing.slice(0, 20).join(", ") + (missing.length > 20 ? ` and ${missing.length - 20} more` : "")],
-    ["Not used", dropped.join(", ")],
+    ["Readings not used", dropped.join(", ")],
     ["Shelved", status.shelved_until && `Until ${moment(status.shelved_until)}${status.shelved_for && `: ${status.shelved_for}`}`],
   );
 }

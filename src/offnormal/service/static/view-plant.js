@@ -1,9 +1,9 @@
 // The plant at a glance: its links, its receivers and every asset.
 
-import { address, linkWith } from "./address.js";
+import { address } from "./address.js";
 import { connections } from "./connections.js";
 import { h } from "./dom.js";
-import { controls, finder, heading, isFound, quiet } from "./parts.js";
+import { finder, groups, heading, isFound, quiet } from "./parts.js";
 import { loadOpenEvents, standings, tiles } from "./tiles.js";
 import { STATES, WORST_FIRST } from "./words.js";
 
@@ -21,18 +21,10 @@ export function render(open, plant) {
   const chosen = address().get("state") ?? "";
   const all = standings(plant.assets, open), takes = (GROUPS.find(([value]) => value === chosen) ?? GROUPS[0])[3];
   const shown = all.filter((asset) => takes(asset) && isFound(asset.asset));
-  const groups = GROUPS.map(([state, look, name, test]) => {
-    const count = all.filter(test).length;
-    const properties = { key: state, className: `badge ${look}`, href: linkWith({ state }), ariaCurrent: String(state === chosen) };
-    return (count > 0 || state === chosen) && h("a", properties, `${name}: ${count}`);
-  });
   return [
-    heading("Plant"),
-    h("div", null, connections(plant)),
-    h("h2", null, "Assets"),
-    controls(
-      finder("Find an asset"),
-      h("nav", { className: "groups", ariaLabel: "States" }, groups)),
+    h("div", { className: "title" }, heading("Plant"), finder("Find an asset")),
+    groups(GROUPS.map(([state, look, name, test]) => [state, look, name, all.filter(test).length])),
+    !chosen && !address().get("find") && connections(plant),
     tiles(shown),
     !shown.length && quiet("No asset matches."),
   ];

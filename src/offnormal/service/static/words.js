@@ -3,12 +3,18 @@
 export const { STATES } = offnormal;
 export const WORST_FIRST = ["process_fault", "unknown_fault", "sensor_fault", "no_data", "warming_up", "off", "normal"];
 export const OUTAGES = {
-  silence: "No data is coming", not_judged: "Cannot be judged", link_lost: "Link lost", undelivered: "Announcements undelivered",
+  silence: "No data is coming", not_judged: "Cannot be judged", link_lost: "Link lost", undelivered: "Not delivered",
 };
 export const OUTCOMES = { fault: "A named fault", sensor: "A failed sensor", fine: "This is fine", serviced: "Serviced" };
 
+export const DROPPED = {
+  late: "came too late", fast: "came between two rows", clock: "were withdrawn when the clock went back", unreadable: "could not be read",
+  sentinel: "stood for missing data", refused: "were refused",
+};
+
 export const isFault = (state) => state.endsWith("_fault");
 export const isOfAnAsset = ({ kind }) => kind !== "link_lost" && kind !== "undelivered";
+export const isStore = (link) => link.name === "store";
 export const hasZone = (time) => /T.*(Z|[+-]\d\d:\d\d)$/.test(time);
 
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

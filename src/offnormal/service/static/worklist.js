@@ -3,7 +3,7 @@
 import { acknowledge, addNote } from "./actions.js";
 import { link } from "./address.js";
 import { h } from "./dom.js";
-import { assetLink, button, kindBadge, operates, severityBadge, tone } from "./parts.js";
+import { assetLink, button, kindBadge, operates, severityBadge, shortened, tone } from "./parts.js";
 import { by, diagnosis, isOfAnAsset, moment, outcome, span } from "./words.js";
 
 function standing(event) {
@@ -21,8 +21,8 @@ function line(event, { me, named }) {
     h("div", { className: "marks" }, kindBadge(event), severityBadge(event)),
     h("div", { className: "what" },
       cut(diagnosis(event), h("a", { className: "diagnosis", href: link({ event: event.id }) }, diagnosis(event))),
-      cut(event.asset, assetLink(event), shelved && " (shelved)")),
-    h("div", { className: "when" }, cut(standing(event)), cut(event.cleared ? span(event.onset, event.cleared) : `Since ${moment(event.onset)}`)),
+      cut(event.asset, assetLink(event, shortened(event.asset)))),
+    h("div", { className: "when" }, cut(`${shelved ? "Shelved. " : ""}${standing(event)}`), cut(event.cleared ? span(event.onset, event.cleared) : `Since ${moment(event.onset)}`)),
     operates(me) && button(verb, () => (event.acknowledged ? addNote(event) : acknowledge([event])),
       { className: event.acknowledged ? "" : "main", ariaLabel: `${verb}: ${event.asset}, ${diagnosis(event)}` }));
 }
