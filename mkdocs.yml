@@ -18,6 +18,7 @@ nav:
   - Reading the results: results.md
   - Sensors: sensors.md
   - Going live: live.md
+  - The live page: live-page.md
   - Fleets: fleet.md
   - How it decides: how-it-decides.md
   - Benchmarks:

@@ -81,6 +81,12 @@ def page(page):
     page.problems[:] = [problem for problem in page.problems if not problem.startswith("Failed to load resource")]
 
 
+@pytest.fixture
+def chartless(page):
+    """Plotly takes seconds to load, and the page must work when it fails to."""
+    page.route("**/plotly.js", lambda route: route.abort())
+
+
 @pytest.fixture(params=[Mouse, Keyboard])
 def hand(request, page):
     return request.param(page)
@@ -119,6 +125,7 @@ def lines(page, asset=""):
     return page.locator(".worklist li", has_text=asset)
 
 
+@pytest.mark.usefixtures("chartless")
 def test_an_operator_works_an_event_from_alarm_to_outcome_across_a_restart(service, reactor, page, hand):
     service.send(NAME, reactor.samples[:HEALTHY])
     addresses = []
@@ -133,7 +140,7 @@ def test_an_operator_works_an_event_from_alarm_to_outcome_across_a_restart(servi
     hand.save("Acknowledge", Note=TEXT)
     expect(lines(page, NAME)).to_contain_text(f"Acknowledged by anna: {TEXT}")
     hand.press(lines(page, NAME).locator(".diagnosis"))
-    expect(page.locator(".trends .caption").first).to_contain_text(reactor.channels[2])
+    expect(page.get_by_label("Evidence")).to_contain_text(reactor.channels[2])
 
     hand.button("Add a note")
     service.kill()
@@ -165,6 +172,7 @@ def test_an_operator_works_an_event_from_alarm_to_outcome_across_a_restart(servi
     assert not any((service.state / "anna.token").read_text() in address for address in [*addresses, page.url])
 
 
+@pytest.mark.usefixtures("chartless")
 def test_a_viewer_follows_a_sent_link_and_can_change_nothing_and_a_source_sees_nothing(service, reactor, page, hand):
     service.send("seen", reactor.samples[:DEAD])
     event = service.events("seen")[0]["id"]
@@ -231,6 +239,7 @@ def test_a_new_event_moves_nothing_under_the_pointer_and_is_not_acknowledged_wit
     assert [bool(service.events(name)[0]["acknowledged"]) for name in ("first", "worse", "late")] == [True, True, False]
 
 
+@pytest.mark.usefixtures("chartless")
 def test_a_shelf_has_its_own_reason_and_hides_no_diagnosis(service, reactor, page):
     hand = Mouse(page)
     for asset in ("east", "west"):

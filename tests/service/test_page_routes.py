@@ -71,6 +71,17 @@ def test_the_worklist_has_the_unacknowledged_and_worst_first_and_keeps_what_clea
     store.close()
 
 
+def test_a_warning_that_becomes_urgent_must_be_acknowledged_again_once(tmp_path):
+    store = open_store(tmp_path)
+    log, history, waiting = EventLog(store), History(store), []
+    for severity in ("warning", "warning", "urgent", "urgent"):
+        log.record([event := fault("unit", NOON, severity=severity)], UTC)
+        waiting.append(history.worklist(None, None, 1)["unacknowledged"])
+        history.acknowledge(event.id, None, "")
+    assert waiting == [1, 0, 1, 0]
+    store.close()
+
+
 @pytest.mark.parametrize(
     ("since", "until", "assets"),
     [

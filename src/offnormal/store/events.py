@@ -85,6 +85,8 @@ class EventLog:
             if now != (known["onset"], known["state"], known["severity"], known["record"]):
                 query = "UPDATE events SET onset = ?, state = ?, severity = ?, record = ? WHERE id = ?"
                 self._store.execute(query, (*now, known["id"]))
+            if (known["severity"], event.severity) == ("warning", "urgent"):
+                self._history.ask_again(known["id"])
             if known["announced"] not in (event.severity, "urgent"):
                 self.announce(event.run)
             if event.cleared is not None:

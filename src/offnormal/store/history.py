@@ -140,6 +140,10 @@ class History:
         self.add_note(event, who, note)
         return self.get(event)
 
+    def ask_again(self, event: int) -> None:
+        """It has become worse than what was acknowledged."""
+        self._store.execute("UPDATE events SET acknowledged_at = NULL, acknowledged_by = NULL WHERE id = ?", (event,))
+
     def add_note(self, event: int, who: str | None, text: str) -> None:
         """A writer's last note is not added again: that is a retry."""
         query = "SELECT text FROM notes WHERE event = ? AND who IS ? ORDER BY id DESC LIMIT 1"

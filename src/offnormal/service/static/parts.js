@@ -21,6 +21,7 @@ export const severityBadge = ({ severity }) => (severity === "urgent" ? badge("u
 // Where there is no room for a name, its middle goes: names often differ only at their ends.
 export function shortened(name) {
   const letters = [...name];
+  if (letters.length < 16) return name;
   return h("span", { className: "shortened" }, h("span", null, letters.slice(0, -6).join("")), h("span", null, letters.slice(-6).join("")));
 }
 

@@ -9,8 +9,12 @@ export const BAND = 3; // standard deviations on each side of what is expected
 let plotly; // it is 5 MB, so only a view with charts loads it
 
 const loadPlotly = () => (plotly ??= new Promise((onload, failed) => {
-  const onerror = () => failed((plotly = null));
-  document.head.append(Object.assign(document.createElement("script"), { src: "static/plotly.js", onload, onerror }));
+  function onerror() {
+    script.remove();
+    plotly = null;
+    failed();
+  }
+  const script = document.head.appendChild(Object.assign(document.createElement("script"), { src: "static/plotly.js", onload, onerror }));
 }));
 
 function timeAxis(trend, event) {
