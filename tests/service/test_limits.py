@@ -57,8 +57,10 @@ def test_a_body_that_would_swell_is_refused_before_it_is_parsed(serve, reactor):
 def test_a_key_that_the_services_user_cannot_read_is_named():
     with tempfile.TemporaryDirectory() as name:
         (folder := Path(name)).chmod(0o755)
-        (folder / "key.pem").touch(0)
+        (folder / "key.pem").touch()
         (folder / "live.toml").write_text("http = { certificate = 'live.toml', key = 'key.pem' }")
+        assert load_settings(folder / "live.toml").http.key
+        (folder / "key.pem").chmod(0)
         user = os.geteuid()
         os.seteuid(user or 65534)  # root reads everything
         try:
