@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from datetime import datetime, timedelta
+from random import Random
 from urllib.parse import quote, urlencode, urlsplit
 from zoneinfo import ZoneInfo
 
@@ -363,6 +364,54 @@ def test_all_times_are_in_the_browsers_zone_and_a_new_tab_needs_no_token(service
         expect(page.get_by_label("Notes")).to_contain_text(seen)
         expect(page.locator(".js-line").first).to_be_attached()
         assert page.locator(".canvas").first.evaluate("canvas => canvas.layout.shapes[0].x0").startswith(onset)
+
+
+@pytest.mark.usefixtures("chartless")
+def test_a_row_that_differs_from_its_event_is_explained_and_every_view_fits_a_phone(service, reactor, page):
+    def with_another_row(route):
+        answer = route.fetch().json()
+        answer["assets"][0]["row"] |= {"state": "process_fault", "fault": "Fouling"}
+        route.fulfill(json=answer)
+
+    service.send(name := "W" * 100, reactor.samples[:DEAD])
+    event = service.events(name)[0]["id"]
+    service.http.post(f"/v1/events/{event}/acknowledge", json={"note": "W" * 500}).raise_for_status()
+    page.route(re.compile(r"/v1/assets\?"), with_another_row)
+    page.set_viewport_size({"width": 360, "height": 700})
+    for view, said in [
+        ({"view": "events"}, f"{reactor.channels[2]}.*Newest row: Fouling"),
+        ({"view": "plant"}, "Links?State.*Newest row: Fouling"),
+        ({"event": event}, "Fouling. That is one row's verdict"),
+        ({"view": "history"}, "Export these events"),
+        ({"asset": name}, "Who did what"),
+        ({"event": 7}, "There is no event 7"),
+    ]:
+        visit(page, service, **view)
+        expect(page.locator("main")).to_contain_text(re.compile(said))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, view
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_patched_page_equals_one_that_is_drawn_afresh(running, page):
+    def tree(depth):
+        keys = random.sample(range(6), random.randrange(5))
+        return [
+            {"tag": random.choice("bi"), "properties": {"key": key}, "children": tree(depth - 1)}
+            if depth and random.random() < 0.6
+            else random.choice(["<i>", "&amp;", None, False, ["a", "b"]])
+            for key in keys
+        ]
+
+    random = Random(0)
+    page.goto(running.url)
+    script = """async (trees) => {
+        const { patch } = await import("./static/dom.js"), kept = document.createElement("div");
+        const html = (root, tree) => (patch(root, tree), root.innerHTML);
+        return trees.map((tree) => [html(kept, tree), html(document.createElement("div"), tree)]);
+    }"""
+    pages = page.evaluate(script, [tree(3) for _ in range(200)])
+    assert all(kept == fresh for kept, fresh in pages)
+    assert any("&lt;i&gt;" in kept for kept, _ in pages)
 
 
 def test_another_sites_page_can_neither_read_nor_change(serve, reactor, page):

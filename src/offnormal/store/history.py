@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import time
+from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -10,11 +11,8 @@ from typing import Any
 from offnormal.store.actions import Actions
 from offnormal.store.database import utc_text
 
-# Two halves, so that each has its index.
-TO_WORK = (
-    "SELECT * FROM events INDEXED BY open_events WHERE open UNION ALL"
-    " SELECT * FROM events INDEXED BY unacknowledged_events WHERE acknowledged_at IS NULL AND NOT open"
-)
+OPEN = "events INDEXED BY open_events WHERE open"
+UNSEEN = "events INDEXED BY unseen_events WHERE acknowledged_at IS NULL AND NOT open"
 # One lost link silences hundreds of assets. Their outages go last, so that they bury no fault.
 WORST_FIRST = (
     "acknowledged_at IS NOT NULL, NOT open, outcome IS NOT NULL, kind IN ('silence', 'not_judged'),"
@@ -116,18 +114,25 @@ class History:
 
     def worklist(self, asset: str | None, state: str | None, limit: int) -> dict[str, Any]:
         """The faults and outages that are open or that nobody has acknowledged: the worst, and counts of all."""
-        source = f"({TO_WORK}) WHERE asset = coalesce(:asset, asset) AND state = coalesce(:state, state)"
+        of_asset = "" if asset is None else "AND asset = :asset"
+        chosen = of_asset if state is None else f"{of_asset} AND state = :state"
         given = {"asset": asset, "state": state, "limit": limit}
-        states = self._store.execute(
-            "SELECT state, count(*) AS total, sum(open) AS open, sum(open AND severity = 'urgent') AS urgent,"
-            f" count(*) - count(acknowledged_at) AS unacknowledged FROM {source} GROUP BY state",
+        counts = self._store.execute(
+            "SELECT state, count(*) AS total, count(*) AS open, sum(severity = 'urgent') AS urgent,"
+            f" count(*) - count(acknowledged_at) AS unacknowledged FROM {OPEN} {chosen} GROUP BY state"
+            f" UNION ALL SELECT state, count(*), 0, 0, count(*) FROM {UNSEEN} {chosen} GROUP BY state",
             given,
         ).fetchall()
-        worst = self._store.execute(f"SELECT * FROM {source} ORDER BY {WORST_FIRST} LIMIT :limit", given)
-        return {name: sum(row[name] for row in states) for name in ("total", "open", "urgent", "unacknowledged")} | {
-            "states": {row["state"]: row["total"] for row in states},
-            "events": [self.view(row) for row in worst],
-        }
+        states: Counter[str] = Counter()
+        for row in counts:
+            states[row["state"]] += row["total"]
+        # Years of cleared events may wait, so only the newest of each state are ranked.
+        newest = f"SELECT * FROM {UNSEEN} {of_asset} AND state = '{{}}' ORDER BY serial DESC LIMIT :limit"
+        parts = [f"SELECT * FROM {OPEN} {chosen}", *(f"SELECT * FROM ({newest.format(one)})" for one in states)]
+        query = f"SELECT * FROM ({' UNION ALL '.join(parts)}) ORDER BY {WORST_FIRST} LIMIT :limit"
+        worst = [self.view(row) for row in self._store.execute(query, given)]
+        totals = {name: sum(row[name] for row in counts) for name in ("total", "open", "urgent", "unacknowledged")}
+        return totals | {"states": states, "events": worst}
 
     def acknowledge(self, event: int, who: str | None, note: str) -> dict[str, Any] | None:
         """The event, if there is one. Only its first acknowledgement counts, but no note is lost."""

@@ -50,7 +50,8 @@ CREATE TABLE events (
 );
 CREATE INDEX events_of_asset ON events (asset, serial);
 CREATE INDEX open_events ON events (asset) WHERE open;
-CREATE INDEX unacknowledged_events ON events (asset) WHERE acknowledged_at IS NULL;
+-- With all that counting them needs: where nobody uses the page, no event is ever acknowledged.
+CREATE INDEX unseen_events ON events (state, serial, asset, open, acknowledged_at) WHERE acknowledged_at IS NULL AND NOT open;
 CREATE TABLE notes (
     id INTEGER PRIMARY KEY,
     event INTEGER NOT NULL REFERENCES events (id) ON DELETE CASCADE,
