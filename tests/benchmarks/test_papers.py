@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,7 @@ from torch import nn
 
 from offnormal import nets
 from offnormal.benchmarks.cells import Options, folder_of
-from offnormal.benchmarks.papers import manual
-from offnormal.benchmarks.papers.measure import patient
+from offnormal.benchmarks.papers import dmca_bigrun, manual
 from offnormal.benchmarks.papers.process import plant
 from offnormal.benchmarks.papers.scores import score
 from offnormal.benchmarks.papers.sheet import beats
@@ -49,6 +49,22 @@ def test_chosen_cells_run_once_and_stand_beside_the_paper(offnormal, tmp_path, c
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert "not to be published" in page and "did not hold" not in page
     assert page.count("<img") == len(list((tmp_path / "figures").iterdir())) == 4
+
+
+def test_seeds_of_the_tuned_recipe_are_pooled_beside_the_printed_one():
+    printed = next(cell for cell in manual.published(DOCS, "dmca-bigrun") if cell.name == "cstr/dmca-bigrun")
+    perfect = np.diag([*np.sum(printed.figures["confusion"], axis=1), 0])[:-1].tolist()
+    seeds = [printed.figures, printed.figures | {"confusion": perfect}]
+    tuned = [replace(printed, name="cstr/tuned/dmca-bigrun", figures=figures) for figures in seeds]
+    sheet, recall = dmca_bigrun.sheet([printed, *tuned]), printed.figures["mean recall %"]
+    assert sheet.headline.rows["CSTR: printed"][0].ours == pytest.approx(recall)
+    assert [pair.ours for pair in sheet.headline.rows["CSTR: tuned"][::2]] == pytest.approx([(recall + 100) / 2, 2])
+
+
+def test_the_reactor_runs_to_the_end_near_the_paper_s_sizes():
+    runs = plant("cstr-large", False, 1).test
+    assert runs.rows()[2].all()
+    assert all(300 < run.values[:, 0].min() < run.values[:, 0].max() < 520 for run in runs.runs)
 
 
 def test_more_training_runs_add_rows_to_each_class_and_share_none_with_the_test():
@@ -98,11 +114,13 @@ def test_a_user_s_model_reaches_the_tables_and_the_manual_but_no_quick_cell_does
 @pytest.mark.parametrize("paper", manual.PAPERS)
 def test_a_paper_s_page_shows_its_published_cells_and_each_has_converged(paper):
     page = (DOCS / f"{paper}.md").read_text(encoding="utf-8")
-    assert manual.paper_markdown(DOCS, paper) in page, "Run: python -m offnormal.benchmarks.papers.manual docs"
+    for text in manual.paper_markdown(DOCS, paper):
+        assert text in page, "Run: python -m offnormal.benchmarks.papers.manual docs"
     trained = [cell for cell in manual.published(DOCS, paper) if "model" in cell.settings]
     assert trained
     for cell in trained:
-        recipe = patient(nets.entry(cell.settings["model"]).recipe)
+        recipe = nets.entry(cell.settings["model"]).recipe_called("tuned" if "/tuned/" in cell.name else "printed")
+        assert cell.settings.get("recipe", vars(recipe)) == vars(recipe), f"{cell.name} had another recipe"
         for network in cell.figures.get("networks", [cell.figures]):
             assert len(network["curve"]) == recipe.last_epoch(network["kept_epoch"]), cell.name
 

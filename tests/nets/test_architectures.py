@@ -48,6 +48,13 @@ def test_the_graph_of_dmca_bigrun_also_gives_its_attention():
     assert attention.sum(axis=1) == pytest.approx(1, abs=1e-5)
 
 
+def test_the_attention_of_mam_net_is_a_share_on_each_two_rows():
+    net, windows = nets.create("mam-net", channels=3, length=20, classes=6).eval(), torch.rand(2, 3, 20)
+    *logits, attention = net.explain(windows)
+    assert all(torch.equal(*pair) for pair in zip(logits, net(windows), strict=True))
+    assert attention.shape == (2, 10) and attention.sum(1).tolist() == pytest.approx([1, 1])
+
+
 def test_even_kernels_keep_the_two_paths_aligned():
     net = nets.create("dmca-bigrun", channels=3, length=13, classes=4, coarse=(16, 7), fine=4, hidden=32)
     assert net(torch.rand(2, 3, 13)).shape == (2, 4)

@@ -42,6 +42,15 @@ def test_it_takes_any_number_of_channels_and_any_window(entry):
         assert [tuple(output.shape) for output in outputs] == [(2, width) for width in widths(entry, channels, classes)]
 
 
+@pytest.mark.parametrize("name", [one.name for one in nets.REGISTRY.values() if one.recipe.inputs == "sensor planes"])
+def test_a_sensor_network_takes_the_planes_of_its_recipe(name):
+    with torch.device("meta"):
+        net = nets.create(name, channels=3, length=9, classes=6, planes=5)
+    with torch.no_grad():
+        outputs = net.to_empty(device="cpu").eval()(torch.zeros(2, 15, 9))
+    assert [output.shape[1] for output in outputs] == widths(nets.entry(name), 3, 6)
+
+
 @every_entry
 def test_every_parameter_gets_a_gradient(entry):
     torch.manual_seed(0)
@@ -57,6 +66,7 @@ def test_it_learns_a_separable_task_and_its_graph_agrees(entry, monkeypatch):
     large = nets.count_parameters(entry.name, channels=3, length=40, classes=2) > 5e5
     recipe = replace(entry.recipe, epochs=9 if large else 25, learning_rate=1e-3 if large else 3e-3)
     recipe = replace(recipe, schedule="constant", bfloat16=False)  # the same arithmetic on every processor
+    recipe = replace(recipe, inputs="plain", healthy_noise=0)  # planes would magnify the noise of so few windows
     count = 8 if large else 32  # on 8 windows, 25 epochs now and then learn the noise
     examples, test = separable(entry, count, 0), separable(entry, 10, 1)
     net = train_network(entry.name, examples, None, classes=2, recipe=recipe, training=Training(device="cpu")).net

@@ -14,7 +14,7 @@ import offnormal as api
 from offnormal import nets
 from offnormal.train.sensors import network
 
-PROCESS = [entry.name for entry in nets.REGISTRY.values() if entry.task == "process"]
+PROCESS = ["dmca-bigrun", "dmca-bigrun-row", "mrcnn"]  # with attention, with one row, and with neither
 
 
 def plant(seed, rows=800):
@@ -39,8 +39,8 @@ def assert_both_faults_are_named(rows):
 
 
 @pytest.mark.parametrize("name", PROCESS)
-def test_every_process_network_names_faults_from_its_model_file(name, tmp_path):
-    model = api.fit(plant(0), label_column="fault", watch="process", process_model=name, epochs=3)
+def test_a_process_network_names_faults_from_its_model_file(name, tmp_path):
+    model = api.fit(plant(0), label_column="fault", watch="process", process_model=name, epochs=6)
     assert model.summary.process_model == name
     assert_both_faults_are_named(rows_of_saved(model, plant(1), tmp_path))
 

@@ -10,7 +10,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.training import Training
 from offnormal.nets.examples import Examples
 from offnormal.nets.export import export
-from offnormal.nets.loop import train_network
+from offnormal.nets.loop import choose_device, train_network
 
 RECIPE = nets.Recipe(epochs=5, batch=16, optimizer="adamp", schedule="step", decay_every=2, learning_rate=0.01)
 
@@ -141,6 +141,30 @@ def test_the_bar_goes_to_standard_error_and_only_when_asked(capsys):
 def test_what_cannot_be_trained_gets_a_clear_error(arguments, message):
     with pytest.raises(InputError, match=message):
         train(**arguments)
+
+
+def test_auto_passes_over_a_gpu_that_cannot_be_used(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert torch.ones(1, device=choose_device("auto")).item() == 1
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_only_training_is_mixed_and_only_where_the_recipe_says(monkeypatch, bfloat16):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    seen, module = set(), nn.Sequential(nn.Flatten(), nn.Linear(8, 2))
+    module.register_forward_hook(lambda layer, given, made: seen.add((layer.training, made.dtype)))
+    nets.REGISTRY["tiny"] = replace(nets.REGISTRY["tiny"], build=lambda **sizes: module)
+    train(recipe=replace(RECIPE, bfloat16=bfloat16), epochs=1)
+    assert seen == {(True, torch.bfloat16 if bfloat16 else torch.float32), (False, torch.float32)}
+
+
+def test_an_epoch_draws_its_number_of_windows_with_fresh_healthy_variation():
+    seen, module = [], nn.Sequential(nn.Flatten(), nn.Linear(8, 2))
+    module.register_forward_hook(lambda layer, given, made: seen.extend(given[0]) if layer.training else None)
+    nets.REGISTRY["tiny"] = replace(nets.REGISTRY["tiny"], build=lambda **sizes: module)
+    recipe = replace(RECIPE, inputs="plain", healthy_noise=2.0, epoch_windows=500)
+    train(examples(count=900, shift=0), recipe=recipe, epochs=1)
+    assert len(seen) == 500 and torch.stack(seen).var().item() == pytest.approx(1 + 2**2, rel=0.15)
 
 
 def test_a_graph_that_differs_from_its_network_is_refused():

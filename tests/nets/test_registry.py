@@ -7,6 +7,8 @@ from offnormal import nets
 from offnormal.benchmarks.papers.manual import models_markdown
 from offnormal.core.errors import InputError
 
+SHARED = {"__init__", "catalogue", "examples", "export", "injected", "inputs", "layers", "loop", "registry", "resnet"}
+
 
 def test_models_lists_every_entry_with_its_source_and_size(offnormal):
     listed = {record["name"]: record for record in json.loads(offnormal("models", "--json").stdout)}
@@ -18,9 +20,16 @@ def test_models_lists_every_entry_with_its_source_and_size(offnormal):
 
 def test_no_architecture_file_is_left_out_of_the_registry():
     folder = Path(nets.__file__).parent
-    files = {path.stem for path in folder.glob("*.py")} - {"__init__", "catalogue", "layers", "registry", "resnet"}
+    files = {path.stem for path in folder.glob("*.py")} - SHARED
     builders = [getattr(entry.build, "func", entry.build) for entry in nets.REGISTRY.values()]
     assert files == {builder.__module__.rpartition(".")[2] for builder in builders}
+
+
+def test_a_paper_s_networks_share_both_recipes():
+    for main in map(nets.entry, ("dmca-bigrun", "mam-net")):
+        rivals = [one for one in nets.REGISTRY.values() if one.source == main.source and one.window == main.window]
+        assert len(rivals) > 8 and main.printed != main.recipe
+        assert {(one.printed, one.recipe) for one in rivals} == {(main.printed, main.recipe)}
 
 
 def test_the_manual_s_page_of_models_is_current():

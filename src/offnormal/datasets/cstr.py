@@ -44,6 +44,10 @@ class Sizes:
     valve_variance: float = 5.0  # 6: of the coolant flow, drawn each minute
 
 
+# The paper's own, but for its ramp of 0.2, which would take CAF to 71 mol/L: this one ends near the paper's step.
+NEAR_PAPER = Sizes(step=1.0, ramp=0.003, decay=0.996, fouling=120.0)
+
+
 def simulate(
     fault: int = 0,
     rows: int = 500,

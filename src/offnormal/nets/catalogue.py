@@ -24,6 +24,7 @@ def catalogue() -> list[dict[str, Any]]:
                 "diagnoses": one.diagnoses,
                 "reconstruction": one.reconstruction,
                 "recipe": asdict(one.recipe),
+                "printed": one.printed and asdict(one.printed),
                 "departures": [departure._asdict() for departure in one.departures],
             }
         )

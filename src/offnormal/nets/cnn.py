@@ -10,16 +10,18 @@ from offnormal.nets.mam_net import INFERRED, NORMALISED, register_sensor
 from offnormal.nets.registry import HEADS, Departure
 
 
-def _convolutions() -> nn.Sequential:
+def _convolutions(planes: int) -> nn.Sequential:
     """(B, sensors, time) -> (B, 256, time / 8, sensors / 8)."""
     pool = nn.MaxPool2d(3, 2, 1)
-    return nn.Sequential(Image(), conv2d(1, 64, 3), pool, conv2d(64, 128, 3), pool, conv2d(128, 256, 3), pool)
+    return nn.Sequential(
+        Image(planes), conv2d(planes, 64, 3), pool, conv2d(64, 128, 3), pool, conv2d(128, 256, 3), pool
+    )
 
 
-def cnn(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def cnn(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """Three convolutions, flattened."""
     flat = 256 * halved(length, 3) * halved(channels, 3)
-    encoder = nn.Sequential(_convolutions(), nn.Flatten(), nn.Linear(flat, 512), nn.ReLU(), nn.Dropout(0.5))
+    encoder = nn.Sequential(_convolutions(planes), nn.Flatten(), nn.Linear(flat, 512), nn.ReLU(), nn.Dropout(0.5))
     return SensorNet(encoder, partial(nn.Linear, 512), channels, classes, heads)
 
 
@@ -36,9 +38,9 @@ class TwoLSTMs(nn.Module):
         return self.second(steps.permute(1, 2, 0))
 
 
-def cnn_lstm(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def cnn_lstm(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """The same convolutions, averaged, beside two LSTMs."""
-    encoder = Branches([nn.Sequential(_convolutions(), GlobalMean()), TwoLSTMs(channels)])
+    encoder = Branches([nn.Sequential(_convolutions(planes), GlobalMean()), TwoLSTMs(planes * channels)])
     return SensorNet(encoder, partial(classifier, 256 + 128, 128), channels, classes, heads)
 
 

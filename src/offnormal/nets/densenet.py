@@ -17,9 +17,9 @@ def _preactivated(inputs: int, outputs: int, kernel: int) -> nn.Sequential:
     return nn.Sequential(nn.BatchNorm2d(inputs), nn.ReLU(), conv)
 
 
-def densenet(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def densenet(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """Each layer adds `GROWTH` maps to all that came before; a transition halves the maps and their size."""
-    encoder, width = nn.Sequential(Image(), conv2d(1, 64, 3), nn.MaxPool2d(3, 2, 1)), 64
+    encoder, width = nn.Sequential(Image(planes), conv2d(planes, 64, 3), nn.MaxPool2d(3, 2, 1)), 64
     for block, count in enumerate(BLOCKS):
         if block:
             encoder.extend([_preactivated(width, width // 2, 1), nn.AvgPool2d(3, 2, 1)])

@@ -1,5 +1,6 @@
 """DMCA-BiGRUN: dual-path mixed convolutions, coordinate attention and a BiGRU. Equation numbers are the paper's."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,14 @@ from offnormal.nets.layers import conv1d, same
 from offnormal.nets.registry import Departure, Recipe, register
 
 SOURCE = "Research on Industrial Process Fault Diagnosis Method Based on DMCA-BiGRUN"
-RECIPE = Recipe(epochs=110, optimizer="adamp", weight_decay=1e-4, label_smoothing=0.1, schedule="step")
+PRINTED = Recipe(
+    epochs=110, patience=15, least_epochs=45, optimizer="adamp", weight_decay=1e-4, label_smoothing=0.1,
+    schedule="step", inputs="min-max", window=32,
+)  # fmt: skip
+TUNED = Recipe(
+    epochs=30, patience=30, batch=64, learning_rate=0.01, weight_decay=0.1, label_smoothing=0.1, schedule="one-cycle",
+    inputs="process planes", healthy_noise=1.0, epoch_windows=3072,
+)  # fmt: skip
 
 
 class Depthwise(nn.Conv1d):
@@ -183,17 +191,33 @@ DEPARTURES = (
     ),
     Departure(
         "Min-max scaled inputs",
-        "Do so in the paper's tables; `fit` also gives the network the baseline's residuals",
-        "Residuals show a fault that is small beside the healthy variation",
+        "`tuned` shows each channel's deviation, residual and slope, in healthy standard deviations and through asinh",
+        "The faults set the span, which leaves healthy variation at 2% of it",
+    ),
+    Departure(
+        "Trains on its windows as they are, with a rate that falls in steps",
+        "`tuned` adds random healthy windows to them, and takes one cycle of the rate with more weight decay",
+        "With one run of each fault, the network learns that run's disturbances as if they were the fault",
+    ),
+    Departure(
+        "No window length",
+        "32 rows in `printed`, and 60 in `tuned`",
+        "A slow ramp needs more rows to differ from a step",
     ),
 )
 
-register_process = partial(register, task="process", source=SOURCE, recipe=RECIPE)
+register_process = partial(register, task="process", source=SOURCE, window=60, recipe=TUNED, printed=PRINTED)
 register_process(
     "dmca-bigrun", DMCABiGRUN, summary="Two mixed-convolution paths, attention and a BiGRU", departures=DEPARTURES
 )
 register_process("dmcan", partial(DMCABiGRUN, hidden=0), summary="DMCA-BiGRUN without the BiGRU")
 register_process("dmc-bigrun", partial(DMCABiGRUN, attention=False), summary="DMCA-BiGRUN without attention")
 register_process("dca-bigrun", partial(DMCABiGRUN, mixed=False), summary="DMCA-BiGRUN with plain convolutions")
-register_process("dmca-bigrun-row", RowAsSignal, summary="DMCA-BiGRUN on one row as the signal", window=1)
+register_process(
+    "dmca-bigrun-row",
+    RowAsSignal,
+    summary="DMCA-BiGRUN on one row as the signal",
+    window=1,
+    printed=replace(PRINTED, window=None),
+)
 register_comparison = partial(register_process, reconstruction=True)  # the paper only names these

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from offnormal.core.run import Array
 
+MOST_HEALTHY = 2048  # windows that stand for health; more would only cost memory
+
 
 @dataclass(frozen=True)
 class Examples:
@@ -29,6 +31,15 @@ class Examples:
     def shape(self) -> tuple[int, int]:
         """The channels and rows of one window."""
         return self.values.shape[1], self.values.shape[2] if self.ends is None else self.length
+
+    def healthy(self) -> Array:
+        """Evenly spaced windows (windows, channels, time) of the first output's lowest class."""
+        classes = self.targets.reshape(len(self), -1)[:, 0]
+        at = np.flatnonzero(classes == classes.min())
+        at = at[:: -(-len(at) // MOST_HEALTHY)]
+        if self.ends is None:
+            return self.values[at].astype(float)
+        return self.values[self.ends[at, None] + np.arange(1 - self.length, 1)].transpose(0, 2, 1).astype(float)
 
 
 class Batches:

@@ -14,6 +14,8 @@ from offnormal.nets.loop import outputs_of
 
 TOLERANCE = 1e-3  # of an output's largest magnitude; rounding alone gives about 1e-6
 
+torch.onnx.register_custom_op_symbolic("aten::asinh", lambda graph, x: graph.op("Asinh", x), 17)
+
 
 class _Explained(nn.Module):
     """A network's `explain` where it has one: its outputs, then its evidence."""

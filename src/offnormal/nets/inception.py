@@ -24,10 +24,13 @@ MODULES = (
 )
 
 
-def inception(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def inception(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """Ten modules, ending in 1024 features."""
     pool = nn.MaxPool2d(3, 2, 1)
-    encoder, width = nn.Sequential(Image(), conv2d(1, 64, 7), pool, conv2d(64, 64, 1), conv2d(64, 192, 3), pool), 192
+    encoder, width = (
+        nn.Sequential(Image(planes), conv2d(planes, 64, 7), pool, conv2d(64, 64, 1), conv2d(64, 192, 3), pool),
+        192,
+    )
     for point, before_single, single, before_double, double, projection in MODULES:
         stride = 1 if point else 2
         branches: list[nn.Module] = [

@@ -41,10 +41,14 @@ def halved(size: int, times: int) -> int:
 
 
 class Image(nn.Module):
-    """(B, sensors, time) -> (B, 1, time, sensors)."""
+    """(B, planes * sensors, time) -> (B, planes, time, sensors)."""
+
+    def __init__(self, planes: int) -> None:
+        super().__init__()
+        self.planes = planes
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.transpose(1, 2).unsqueeze(1)
+        return x.unflatten(1, (self.planes, -1)).transpose(2, 3)
 
 
 class GlobalMean(nn.Module):

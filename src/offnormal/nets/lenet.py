@@ -10,11 +10,11 @@ from offnormal.nets.mam_net import INFERRED, register_sensor
 from offnormal.nets.registry import HEADS
 
 
-def lenet(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def lenet(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """Padded, so that it takes arrays of any size."""
     encoder = nn.Sequential(
-        Image(),
-        nn.Conv2d(1, 64, 3, padding=1),
+        Image(planes),
+        nn.Conv2d(planes, 64, 3, padding=1),
         nn.ReLU(),
         nn.MaxPool2d(2, ceil_mode=True),
         nn.Conv2d(64, 128, 3, padding=1),

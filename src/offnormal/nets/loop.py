@@ -4,6 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -22,15 +23,17 @@ from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.core.training import Training
 from offnormal.nets.examples import Batches, Examples, epoch_order
+from offnormal.nets.inputs import Network, learn_inputs
 
 LEAST_GAIN = 1e-3  # of validation loss, at equal accuracy
+MIXED = 4  # healthy windows in one draw of noise
 
 
 @dataclass(frozen=True)
 class Trained:
-    """A network on the CPU, in evaluation mode, with the weights of its best epoch."""
+    """A network on the CPU, in evaluation mode, with the weights of its best epoch. It takes plain readings."""
 
-    net: nn.Module
+    net: Network
     epochs: list[dict[str, float]]  # epoch, loss, accuracy, validation_loss, validation_accuracy
     best: int  # the epoch that was kept, from 1
     seconds: float  # of processor time, over all threads and all resumptions
@@ -38,13 +41,11 @@ class Trained:
 
 def choose_device(name: str) -> torch.device:
     """The device that `--device` names."""
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        torch.ones(1, device=name).item()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"The device {name!r} cannot be used on this machine. Give auto or cpu.") from error
-    return torch.device(name)
+    for choice in ("cuda", "mps", "cpu") if name == "auto" else (name,):
+        with suppress(RuntimeError, AssertionError, ImportError):  # a GPU can be present, and too old or full
+            (torch.ones(1, device=choice) + 1).item()
+            return torch.device(choice)
+    raise InputError(f"The device {name!r} cannot be used on this machine. Give auto or cpu.")
 
 
 def train_network(
@@ -58,8 +59,9 @@ def train_network(
     balanced: bool = False,
     **options: Any,
 ) -> Trained:
-    """Build the registered network `name` with `options`, and train it by `recipe` or else by its own.
+    """Build the registered network `name` with `options`, and train it by `recipe` or else by its tuned one.
 
+    The examples are plain readings, and class 0 is healthy: the network learns the recipe's inputs from them.
     `examples` may be a function of the epoch, from 0; it must give the same for the same epoch, for a fit to resume.
     `balanced` makes the classes of the first output count equally. Without `validation` the last epoch is kept.
     A checkpoint stays when training ends, so that a later stage can be interrupted too: the caller removes the folder.
@@ -73,7 +75,7 @@ def train_network(
     device = choose_device(training.device)
     with torch.random.fork_rng(devices=[]), _bar(training.progress) as bar:
         _seed(training.seed, 0)
-        net = nets.create(name, channels=first.shape[0], length=first.shape[1], classes=classes, **options)
+        net = _build(name, recipe, first, classes, options)
         _check_outputs(name, net, first)
         checkpoint = None
         if training.checkpoints is not None:
@@ -85,13 +87,16 @@ def train_network(
         optimizer = _optimizer(net, recipe)
         state = _resume(checkpoint, net, optimizer)
         batches, held_out = Batches(first, device), Batches(validation, device) if validation else None
+        healthy = first.healthy()
+        variation = torch.tensor(recipe.healthy_noise * (healthy - healthy.mean(axis=0))).float().to(device)
         task = bar.add_task(name, total=recipe.epochs, completed=len(state["epochs"]), note="")
         while not state["done"]:
             started, epoch = time.process_time(), len(state["epochs"])
             if epoch and callable(examples):
                 batches = Batches(examples(epoch), device)
             order = epoch_order(batches.targets[:, 0].cpu().numpy(), balanced, _seed(training.seed, epoch + 1))
-            record = _learn(net, optimizer, recipe, batches, torch.tensor(order), epoch, partial(bar.advance, task))
+            drawn = torch.tensor(order[: recipe.epoch_windows])
+            record = _learn(net, optimizer, recipe, batches, variation, drawn, epoch, partial(bar.advance, task))
             if held_out:
                 record |= _validate(net, recipe, held_out, balanced)
                 bar.update(task, note=f"epoch {epoch + 1}, validation {record['validation_accuracy']:.1%}")
@@ -108,6 +113,17 @@ def train_network(
     net.zero_grad()
     net.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     return Trained(net, state["epochs"], state["best"], state["seconds"])
+
+
+def _build(name: str, recipe: nets.Recipe, examples: Examples, classes: int, options: dict[str, Any]) -> Network:
+    if not np.isfinite(examples.values).all():
+        raise InputError(f"A window for {name} holds a reading that is not a number. Fill it in, or leave it out.")
+    inputs, (channels, length) = learn_inputs(recipe.inputs, examples), examples.shape
+    if inputs.planes > 1 and nets.entry(name).task == "sensor":  # it must still know how many sensors it locates
+        options = options | {"planes": inputs.planes}
+    else:
+        channels *= inputs.planes
+    return Network(inputs, nets.create(name, channels=channels, length=length, classes=classes, **options))
 
 
 def outputs_of(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
@@ -157,13 +173,22 @@ def _learning_rate(recipe: nets.Recipe, epoch: float) -> float:
     return recipe.learning_rate
 
 
-def _forward(net: nn.Module, recipe: nets.Recipe, batch: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
+def _mixed(recipe: nets.Recipe, device: torch.device) -> bool:
+    """Whether to train in bfloat16: only where the recipe allows it and the device has it."""
+    if device.type == "cuda":
+        return recipe.bfloat16 and torch.cuda.is_bf16_supported(including_emulation=False)
+    return recipe.bfloat16 and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def _disturbed(windows: Tensor, variation: Tensor) -> Tensor:
+    """Windows plus a normal mix of healthy ones, which varies and correlates as health does."""
+    drawn = variation[torch.randint(len(variation), (MIXED, len(windows)))]
+    return windows + (drawn * torch.randn(MIXED, len(windows), 1, 1).to(windows.device)).sum(0) / MIXED**0.5
+
+
+def _forward(net: nn.Module, recipe: nets.Recipe, windows: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Each window's loss, summed over the outputs, and the share of its outputs that are right."""
-    windows, targets = batch
-    if windows.is_cuda:
-        mixed = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        mixed = windows.is_cpu and recipe.bfloat16 and torch.cpu._is_avx512_bf16_supported()
+    mixed = net.training and _mixed(recipe, windows.device)  # validation is in float32, as the graph will be
     with torch.autocast("cuda" if windows.is_cuda else "cpu", torch.bfloat16, enabled=mixed):
         pairs = list(zip(outputs_of(net(windows)), targets.T, strict=True))
     losses = [cross_entropy(z.float(), y, reduction="none", label_smoothing=recipe.label_smoothing) for z, y in pairs]
@@ -175,6 +200,7 @@ def _learn(
     optimizer: torch.optim.Optimizer,
     recipe: nets.Recipe,
     batches: Batches,
+    variation: Tensor,
     order: Tensor,
     epoch: int,
     advance: Callable[[float], None],
@@ -184,7 +210,10 @@ def _learn(
     totals = torch.zeros(2, device=batches.targets.device)
     for step, index in enumerate(order.to(totals.device).tensor_split(steps)):
         optimizer.param_groups[0]["lr"] = _learning_rate(recipe, epoch + step / steps)
-        losses, right = _forward(net, recipe, batches[index])
+        windows, targets = batches[index]
+        losses, right = _forward(
+            net, recipe, _disturbed(windows, variation) if recipe.healthy_noise else windows, targets
+        )
         optimizer.zero_grad()
         losses.mean().backward()
         optimizer.step()
@@ -198,7 +227,7 @@ def _learn(
 def _validate(net: nn.Module, recipe: nets.Recipe, batches: Batches, balanced: bool) -> dict[str, float]:
     net.eval()
     classes, size = batches.targets[:, 0].cpu().numpy(), 4 * recipe.batch
-    parts = [torch.stack(_forward(net, recipe, batches[at : at + size])) for at in range(0, len(classes), size)]
+    parts = [torch.stack(_forward(net, recipe, *batches[at : at + size])) for at in range(0, len(classes), size)]
     weights = 1 / np.bincount(classes)[classes] if balanced else None
     loss, accuracy = np.average(torch.cat(parts, dim=1).cpu().double().numpy(), axis=1, weights=weights).tolist()
     return {"validation_loss": loss, "validation_accuracy": round(accuracy, 6)}

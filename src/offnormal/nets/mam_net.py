@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from offnormal.nets.layers import Branches, LastState, SensorNet, classifier
 from offnormal.nets.registry import HEADS, Departure, Recipe, register
@@ -13,6 +14,23 @@ SOURCE = (
     "Gas Sensor Array Fault Diagnosis Based on Multi-Dimensional Fusion, an Attention Mechanism, "
     "and Multi-Task Learning"
 )
+PRINTED = Recipe(patience=15, inputs="peak")
+TUNED = Recipe(epochs=12, patience=12, weight_decay=0.01, schedule="one-cycle", bfloat16=True, inputs="sensor planes")
+
+
+class MAMNet(SensorNet):
+    """MAM-Net, or one of its ablations."""
+
+    def explain(self, x: Tensor) -> tuple[Tensor, ...]:
+        """The logits and, where there is CBAM, the first block's attention on each two rows, oldest first."""
+        first = next((block for block in self.modules() if isinstance(block, CBAM)), None)
+        if first is None:
+            return self(x)
+        maps: list[Tensor] = []
+        with first.spatial.register_forward_hook(lambda _, given, made: maps.append(made)):
+            logits = self(x)
+        share = torch.sigmoid(maps[0]).sum((1, 3))  # (B, time / 2)
+        return *logits, share / share.sum(1, keepdim=True)
 
 
 def mam_net(
@@ -20,6 +38,7 @@ def mam_net(
     length: int,
     classes: int,
     *,
+    planes: int = 1,
     depth: int = 34,
     attention: Callable[[int], nn.Module] = CBAM,
     dimensions: int = 2,
@@ -29,14 +48,14 @@ def mam_net(
     """`depth=0` leaves the ResNet out, and `lstm=False` the Bi-LSTM."""
     parts: list[tuple[nn.Module, int]] = []
     if depth:
-        parts.append(resnet(channels, depth, attention, dimensions))  # Y3: (B, 512)
+        parts.append(resnet(channels, planes, depth, attention, dimensions))  # Y3: (B, 512)
     if lstm:
-        parts.append((LastState(channels, 256, bidirectional=True), 512))  # Y5: (B, 512)
+        parts.append((LastState(planes * channels, 256, bidirectional=True), 512))  # Y5: (B, 512)
     width = sum(features for _, features in parts)
     encoder = nn.Sequential(Branches(part for part, _ in parts))
     if len(parts) > 1:
         encoder.append(nn.Linear(width, width))  # Y6: (B, 1024)
-    return SensorNet(encoder, partial(classifier, width, 512), channels, classes, heads)
+    return MAMNet(encoder, partial(classifier, width, 512), channels, classes, heads)
 
 
 DEPARTURES = (
@@ -57,8 +76,18 @@ DEPARTURES = (
     ),
     Departure(
         "No scaling",
-        "Divide each sensor by its largest healthy value",
+        "`printed` divides each sensor by its largest healthy value",
         "Zero stays zero, so broken circuits and gains keep their form",
+    ),
+    Departure(
+        "One plane of readings",
+        "`tuned` shows five planes of their logarithm: level, deviation, size of each step, step, and narrow peaks",
+        "A stuck sensor hardly changes the level, and a heated one reads almost zero, like a broken circuit",
+    ),
+    Departure(
+        "50 epochs at one learning rate",
+        "`tuned` takes one cycle of the rate, with weight decay and mixed precision",
+        "At one rate the validation accuracy swings by ten points between epochs",
     ),
     Departure(
         "Detection is one sigmoid", "Use a softmax over two logits", "The loss is the same, and all heads are alike"
@@ -82,7 +111,7 @@ NORMALISED = Departure(
     "Lists convolutions and pooling alone", "Add batch norm and ReLU to each", "Its Table 6 leaves them out likewise"
 )
 
-register_sensor = partial(register, task="sensor", source=SOURCE, window=75, recipe=Recipe(bfloat16=True))
+register_sensor = partial(register, task="sensor", source=SOURCE, window=75, recipe=TUNED, printed=PRINTED)
 _resnet = partial(mam_net, attention=nn.Identity, lstm=False)
 register_sensor(
     "mam-net", mam_net, summary="ResNet-34 with CBAM beside a Bi-LSTM, under three heads", departures=DEPARTURES

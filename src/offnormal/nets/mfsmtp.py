@@ -10,10 +10,10 @@ from offnormal.nets.mam_net import NORMALISED, register_sensor
 from offnormal.nets.registry import HEADS, Departure
 
 
-def mfsmtp(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def mfsmtp(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """Three stages of 3 x 64 maps."""
-    encoder = nn.Sequential(Image())
-    for inputs in (1, 192, 192):
+    encoder = nn.Sequential(Image(planes))
+    for inputs in (planes, 192, 192):
         encoder.extend([Branches(conv2d(inputs, 64, kernel) for kernel in (5, 3, 1)), nn.MaxPool2d(3, 2, 1)])
     return SensorNet(encoder.append(GlobalMean()), partial(nn.Linear, 192), channels, classes, heads)
 

@@ -9,11 +9,11 @@ from offnormal.nets.mam_net import INFERRED, NORMALISED, register_sensor
 from offnormal.nets.registry import HEADS
 
 
-def mtl_cnn(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def mtl_cnn(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """Each task has two linear layers of its own."""
     pool = nn.MaxPool2d(3, 2, 1)
-    first, second = ([conv2d(inputs, 64, 3) for inputs in stage] for stage in ((1, 64, 64), (64, 64)))
-    encoder = nn.Sequential(Image(), *first, pool, *second, pool, nn.Flatten())
+    first, second = ([conv2d(inputs, 64, 3) for inputs in stage] for stage in ((planes, 64, 64), (64, 64)))
+    encoder = nn.Sequential(Image(planes), *first, pool, *second, pool, nn.Flatten())
     flat = 64 * halved(length, 2) * halved(channels, 2)
 
     def head(outputs: int) -> nn.Module:

@@ -1,15 +1,17 @@
-"""Every architecture by name, with its source, its departures from that source and its training recipe."""
+"""Every architecture by name, with its source, its departures from that source and its training recipes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass, fields
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
 
 import torch
 from torch import nn
 
 from offnormal.core.errors import InputError
+from offnormal.nets.inputs import Kind
 
 Task: TypeAlias = Literal["process", "sensor"]
+RECIPES = ("printed", "tuned")
 HEADS = ("detect", "identify", "locate")  # a sensor network's outputs: 2, `classes` and `channels` + 1 logits
 
 
@@ -28,6 +30,15 @@ class Recipe:
     decay_every: int = 30  # epochs between the tenfold falls of the "step" schedule
     bfloat16: bool = False  # channels last, and mixed precision on a CPU that has it: only large convolutions gain
     least_epochs: int = 0  # before which a plateau does not stop it
+    inputs: Kind = "standard"  # what the layers are shown of a window
+    healthy_noise: float = 0.0  # fresh healthy variation added to each training window, as a multiple of its own
+    epoch_windows: int | None = None  # the most that an epoch draws: neighbouring windows repeat each other
+    window: int | None = None  # rows, where they are not the entry's
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if get_origin(field.type) is Literal and (value := getattr(self, field.name)) not in get_args(field.type):
+                raise InputError(f"A recipe's {field.name} cannot be {value!r}. Choose from {get_args(field.type)}.")
 
     def last_epoch(self, best: int) -> int:
         """The epoch that ends training, unless a later one improves on epoch `best`."""
@@ -52,10 +63,17 @@ class Entry:
     summary: str = ""
     source: str = ""
     window: int = 32  # rows that it is given by default
-    recipe: Recipe = Recipe()
+    recipe: Recipe = Recipe()  # "tuned": the one that `fit` uses
     departures: tuple[Departure, ...] = ()
     reconstruction: bool = False  # its source only names it, or leaves most of it open
     heads: tuple[str, ...] = HEADS  # sensor networks only
+    printed: Recipe | None = None  # its paper's own recipe, where it has a paper
+
+    def recipe_called(self, name: str) -> Recipe:
+        """The `printed` or the `tuned` recipe. A network without a paper has one recipe under both names."""
+        if name not in RECIPES:
+            raise InputError(f"There is no recipe called {name!r}. Choose from: {', '.join(RECIPES)}.")
+        return self.printed if name == "printed" and self.printed else self.recipe
 
     @property
     def diagnoses(self) -> bool:
@@ -66,13 +84,13 @@ class Entry:
 REGISTRY: dict[str, Entry] = {}
 
 
-def register(name: str, build: Callable[..., nn.Module], task: Task, **fields: Any) -> Entry:
-    """Add an architecture. `fields` are those of `Entry`. A notebook may register its own name again."""
+def register(name: str, build: Callable[..., nn.Module], task: Task, **described: Any) -> Entry:
+    """Add an architecture. `described` are the fields of `Entry`. A notebook may register its own name again."""
     if task not in ("process", "sensor"):
         raise InputError(f"The task of model {name!r} is {task!r}. Give 'process' or 'sensor'.")
     if name == "default" or (name in REGISTRY and built_in(name)):
         raise InputError(f"{name!r} is the name of a built-in model. Give yours another.")
-    REGISTRY[name] = Entry(name, build, task, **fields)
+    REGISTRY[name] = Entry(name, build, task, **described)
     return REGISTRY[name]
 
 

@@ -27,9 +27,9 @@ class Block(nn.Module):
         return torch.relu(sum(others, first))
 
 
-def repvgg(channels: int, length: int, classes: int, *, heads: Sequence[str] = HEADS) -> SensorNet:
+def repvgg(channels: int, length: int, classes: int, *, planes: int = 1, heads: Sequence[str] = HEADS) -> SensorNet:
     """Each stage starts with a stride of 2."""
-    encoder, inputs = nn.Sequential(Image()), 1
+    encoder, inputs = nn.Sequential(Image(planes)), planes
     for count, width in STAGES:
         encoder.extend([Block(inputs, width, 2), *(Block(width, width, 1) for _ in range(count - 1))])
         inputs = width

@@ -74,15 +74,15 @@ class Residual(nn.Module):
 
 
 def resnet(
-    sensors: int, depth: int, attention: Callable[[int], nn.Module], dimensions: int
+    sensors: int, planes: int, depth: int, attention: Callable[[int], nn.Module], dimensions: int
 ) -> tuple[nn.Sequential, int]:
     """An encoder (B, sensors, time) -> (B, features), and that number. Its layers are named as in MAM-Net's Table 6."""
     conv = conv2d if dimensions == 2 else conv1d
     layers: OrderedDict[str, nn.Module] = OrderedDict()
     if dimensions == 2:
-        layers.update(image=Image(), conv1=conv(1, 64, 3), pool=nn.MaxPool2d(3, 2, 1))
+        layers.update(image=Image(planes), conv1=conv(planes, 64, 3), pool=nn.MaxPool2d(3, 2, 1))
     else:
-        layers.update(conv1=conv(sensors, 64, 3), pool=nn.MaxPool1d(3, 2, 1))
+        layers.update(conv1=conv(planes * sensors, 64, 3), pool=nn.MaxPool1d(3, 2, 1))
     inputs = 64
     for stage, count in enumerate(BLOCKS[depth]):
         width, blocks = 64 * 2**stage, []

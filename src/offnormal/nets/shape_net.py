@@ -42,8 +42,8 @@ register(
     "shape-net",
     ShapeNet,
     "sensor",
-    summary="The default sensor network: two convolutions shared by all sensors, and one output for each sensor.",
+    summary="Two convolutions shared by all sensors, and one output for each sensor",
     source="Our own",
     window=75,
-    recipe=Recipe(epochs=20, patience=20, batch=32, learning_rate=1e-2, schedule="one-cycle"),
+    recipe=Recipe(epochs=20, patience=20, batch=32, learning_rate=1e-2, schedule="one-cycle", inputs="peak"),
 )

@@ -2,8 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, TypeAlias
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from offnormal.benchmarks.cells import Options, Result
@@ -18,8 +20,10 @@ from offnormal.benchmarks.papers.dmca_cells import (
     ROUNDS,
     WINDOWS,
     cells,
+    grid,
     grid_name,
 )
+from offnormal.benchmarks.papers.measure import PREFIXES, TUNED, both_recipes
 from offnormal.benchmarks.papers.process import HARD_FAULTS
 from offnormal.benchmarks.papers.scores import score
 from offnormal.benchmarks.papers.sheet import PRINTED, Claim, Pair, Sheet, Table, beats, beside, reaches, write_sheet
@@ -38,13 +42,45 @@ def publish(results: Sequence[Result], options: Options) -> None:
 
 
 def sheet(results: Sequence[Result]) -> Sheet:
-    done = {result.name: result.figures for result in results}
+    done = _pooled(results)
     users = [result.settings["model"] for result in results if "digest" in result.settings]
-    models = list(dict.fromkeys([MAIN, *ABLATIONS, *COMPARISONS, "dmca-bigrun-row", *users, "default"]))
-    tables = [_means(done, data, models) for data in ("te", "cstr")]
+    papers = both_recipes([MAIN, *ABLATIONS, *COMPARISONS, "dmca-bigrun-row"])
+    models = list(dict.fromkeys([*papers, *users, "default"]))
+    tables = [_means(done, data, models if data != "cstr-large" else papers) for data in DATA]
     tables += [*_per_fault(done, "te", models, "Table 1"), *_per_fault(done, "cstr", models, "Tables 6 and 8")]
     tables += [_sizes(done, models[:-1]), _noise(done), _windows(done), _rounds(done), _grid(done)]
-    return Sheet("DMCA-BiGRUN beside its paper", list(_claims(done)), tables, _figures(done, models))
+    claims = list(zip(*(_claims(done, prefix) for prefix in PREFIXES.values()), strict=True))
+    return Sheet("DMCA-BiGRUN beside its paper", claims, _headline(done), tables, _figures(done, models))
+
+
+def _pooled(results: Sequence[Result]) -> Done:
+    """Each cell's first seed, with the answers of all its seeds counted together: a recall is then their mean."""
+    done: dict[str, dict[str, Any]] = {}
+    for result in results:
+        cell = done.setdefault(result.name, result.figures | {"seeds": 0, "confusion": 0, "confusion_from_onset": 0})
+        cell["seeds"] += 1
+        for key in ("confusion", "confusion_from_onset"):
+            cell[key] = np.add(cell[key], result.figures[key]).tolist()
+    return done
+
+
+def _paper(name: str) -> dict[str, Any]:
+    """What the paper prints for a cell of either recipe."""
+    return dict(PAPER.get(name.replace(TUNED, "").replace("cstr-large/", "cstr/"), {}))
+
+
+def _seeds(done: Done, name: str) -> Pair:
+    return Pair(done.get(name, {}).get("seeds"), None, "d")
+
+
+def _headline(done: Done) -> Table:
+    rows = {}
+    for (data, place), (recipe, prefix) in product(DATA.items(), PREFIXES.items()):
+        name = f"{data}/{prefix}{MAIN}"
+        recall = Pair(_mean(done, name), _paper(name)["mean"][1])
+        rows[f"{place}: {recipe}"] = [recall, _false_alarms(done, name), _seeds(done, name)]
+    note = "In percent, with the paper's figure in brackets."
+    return Table("DMCA-BiGRUN", note, ["Plant and recipe", "Mean recall", "False alarms", "Seeds"], rows)
 
 
 def _mean(done: Done, name: str, which: int = 1) -> float | None:
@@ -64,11 +100,19 @@ def _means(done: Done, data: str, models: Sequence[str]) -> Table:
     rows = {}
     for model in models:
         name = f"{data}/{model}"
-        rows[model] = beside([_mean(done, name, which) for which in range(3)], PAPER.get(name, {}).get("mean"), 3)
-        rows[model].append(_false_alarms(done, name))
+        rows[model] = beside([_mean(done, name, which) for which in range(3)], _paper(name).get("mean"), 3)
+        rows[model] += [_false_alarms(done, name), _seeds(done, name)]
         if data == "cstr":
             rows[model].append(Pair(score(done[name]["confusion_from_onset"]).means(1)[1] if name in done else None))
-    columns = ["Model", "Precision", "Recall", "F1", "False alarms", *(["Recall from onset"] if data == "cstr" else [])]
+    columns = [
+        "Model",
+        "Precision",
+        "Recall",
+        "F1",
+        "False alarms",
+        "Seeds",
+        *(["Recall from onset"] if data == "cstr" else []),
+    ]
     note = (
         "Percent. False alarms are the healthy test run's rows that were given any other answer. "
         "The default is what offnormal fit makes of the same runs, scored after its alarm logic."
@@ -83,17 +127,17 @@ def _per_fault(done: Done, data: str, models: Sequence[str], source: str) -> Ite
         rows = defaultdict(list)
         for name in names.values():
             ours = getattr(score(done[name]["confusion"]), measure.lower())
-            paper = dict(zip(PAPER["faults"][data], PAPER.get(name, {}).get(measure.lower(), ()), strict=False))
+            paper = dict(zip(PAPER["faults"][data], _paper(name).get(measure.lower(), ()), strict=False))
             for fault, value in zip(done[name]["faults"][1:], ours[1:], strict=True):
                 rows[str(fault)].append(Pair(value, paper.get(fault), ".1f"))
         title = f"{DATA[data]}: {measure} of each fault ({source})"
-        yield Table(title, "Percent.", ["Fault", *names], rows, detail=measure != "recall")
+        yield Table(title, "Percent.", ["Fault", *names], rows, detail=True)
 
 
 def _sizes(done: Done, models: Sequence[str]) -> Table:
     rows = {}
     for model in models:
-        cell, paper = done.get(f"te/{model}", {}), PAPER.get(f"te/{model}", {})
+        cell, paper = done.get(f"te/{model}", {}), _paper(f"te/{model}")
         rows[model] = [
             Pair(cell.get("parameters"), paper.get("parameters"), ","),
             Pair(cell["training_s"] / 60 if cell else None, paper.get("training_min"), ".1f"),
@@ -103,15 +147,15 @@ def _sizes(done: Done, models: Sequence[str]) -> Table:
         ]
     columns = ["Model", "Parameters", "Training, min", "Epochs", "Epoch kept", "One window, ms"]
     note = "On Tennessee Eastman. Processor time in eager PyTorch; the paper does not name its hardware."
-    return Table("Parameters and times (Table 2)", note, columns, rows)
+    return Table("Parameters and times (Table 2)", note, columns, rows, detail=True)
 
 
 def _noise(done: Done) -> Table:
-    rows: dict[str, list[Pair]] = {str(noise): [] for noise in (0, *NOISES)}
-    for data in ("te", "cstr"):
+    rows: dict[str, list[Pair]] = defaultdict(list)
+    for prefix, data in product(PREFIXES.values(), ("te", "cstr")):
         for noise, paper in zip((0, *NOISES), PAPER["noise"][data], strict=True):
-            name = f"{data}/noise-{noise}" if noise else f"{data}/{MAIN}"
-            rows[str(noise)] += beside([_accuracy(done, name), _mean(done, name, 2)], paper, 2)
+            name = f"{data}/{prefix}noise-{noise}" if noise else f"{data}/{prefix}{MAIN}"
+            rows[f"{prefix}{noise}"] += beside([_accuracy(done, name), _mean(done, name, 2)], paper, 2)
     note = "Percent. Without noise, the paper's accuracy is the mean precision of its other tables."
     return Table("Noise (Tables 3 and 7)", note, ["Noise", "TE accuracy", "TE F1", "CSTR accuracy", "CSTR F1"], rows)
 
@@ -122,20 +166,23 @@ def _windows(done: Done) -> Table:
         names = [f"{data}/window-{length}" if length in WINDOWS else f"{data}/{MAIN}" for data in ("te", "cstr")]
         rows[str(length)] = [pair for name in names for pair in (Pair(_mean(done, name)), _false_alarms(done, name))]
     columns = ["Rows", "TE recall", "TE false alarms", "CSTR recall", "CSTR false alarms"]
-    return Table("The window's length", "Percent. The paper leaves it open; every other table uses 32.", columns, rows)
+    return Table(
+        "The window's length", "Percent. The paper leaves it open. These have the printed recipe.", columns, rows
+    )
 
 
 def _rounds(done: Done) -> Table:
     names = {"1": f"cstr/{MAIN}"} | {str(rounds): f"cstr/runs-{rounds}" for rounds in ROUNDS}
     rows = {rounds: [Pair(_mean(done, name)), _false_alarms(done, name)] for rounds, name in names.items()}
-    note = "Percent, on the same test runs. The paper, and every other table, has one training run of each class."
+    note = "Percent, with the printed recipe on the same test runs. The paper has one training run of each class."
     return Table("More training runs on the CSTR", note, ["Runs of each class", "Recall", "False alarms"], rows)
 
 
-def _surfaces(done: Done) -> dict[str, dict[int, list[float | None]]]:
+def _surfaces(done: Done, prefix: str) -> dict[str, dict[int, list[float | None]]]:
     return {
-        f"{kernel} kernel": {
-            size: [_accuracy(done, grid_name(**{kernel: size}, hidden=hidden)) for hidden in HIDDEN] for size in sizes
+        f"{prefix}{kernel} kernel": {
+            size: [_accuracy(done, f"te/{prefix}{grid_name(**{kernel: size}, hidden=hidden)}") for hidden in HIDDEN]
+            for size in sizes
         }
         for kernel, sizes in KERNELS.items()
     }
@@ -144,7 +191,8 @@ def _surfaces(done: Done) -> dict[str, dict[int, list[float | None]]]:
 def _grid(done: Done) -> Table:
     rows = {
         f"{kernel} {size}": list(map(Pair, values))
-        for kernel, surface in _surfaces(done).items()
+        for prefix in PREFIXES.values()
+        for kernel, surface in _surfaces(done, prefix).items()
         for size, values in surface.items()
     }
     note = "Accuracy on Tennessee Eastman, in percent. The other two kernels stay at the paper's 17, 9 and 5."
@@ -152,7 +200,9 @@ def _grid(done: Done) -> Table:
     return Table("Kernel and hidden sizes (Figure 11)", note, columns, rows, detail=True)
 
 
-def _claims(done: Done) -> Iterator[Claim]:
+def _claims(pooled: Done, prefix: str) -> Iterator[Claim]:
+    """Under one recipe, which a network shares with its rivals."""
+    done = {name.replace(TUNED, ""): cell for name, cell in pooled.items() if (TUNED in name) == bool(prefix)}
     for data, place, compared in (("te", "Tennessee Eastman", COMPARISONS[2:]), ("cstr", "the CSTR", COMPARISONS)):
         ours, paper = _mean(done, f"{data}/{MAIN}"), PAPER[f"{data}/{MAIN}"]["mean"][1]
         yield reaches(f"A mean recall of {paper} on {place}", ours, paper)
@@ -170,13 +220,12 @@ def _claims(done: Done) -> Iterator[Claim]:
         yield Claim(text, "held" if round(share, 2) <= 0.41 else "did not hold", f"{share:.0%}")
     else:
         yield Claim(text, "not yet tested")
-    names = {grid_name(**{k: size}, hidden=hidden) for k in KERNELS for size in KERNELS[k] for hidden in HIDDEN}
-    others = {name: _accuracy(done, name) for name in sorted(names - {grid_name()})}
-    yield beats("Kernels of 17, 9 and 5 with 64 hidden units are the best", _accuracy(done, grid_name()), others)
+    others = {name: _accuracy(done, f"te/{name}") for name in grid()}
+    yield beats("Kernels of 17, 9 and 5 with 64 hidden units are the best", _accuracy(done, f"te/{MAIN}"), others)
 
 
 def _figures(done: Done, models: Sequence[str]) -> Iterator[tuple[str, Figure]]:
-    curves = {}
+    curves, shown = {}, [*both_recipes([MAIN, *ABLATIONS]), "default"]
     for data in ("te", "cstr"):
         cells = {model: done[f"{data}/{model}"] for model in models if f"{data}/{model}" in done}
         if not cells:
@@ -185,18 +234,20 @@ def _figures(done: Done, models: Sequence[str]) -> Iterator[tuple[str, Figure]]:
         classes = [f"fault {fault}" if fault else "normal" for fault in faults]
         if networks := {model: cell["curve"] for model, cell in cells.items() if "curve" in cell}:
             curves[DATA[data]] = {m: [100 * e["validation_accuracy"] for e in curve] for m, curve in networks.items()}
-        if matrices := {m: cell["confusion"] for m, cell in cells.items() if m in (MAIN, *ABLATIONS, "default")}:
+        if matrices := {m: cell["confusion"] for m, cell in cells.items() if m in shown}:
             yield f"{DATA[data]}: confusion matrices, in percent", figures.confusions(matrices, list(map(str, faults)))
         if data == "te":
             hard = [faults.index(fault) for fault in HARD_FAULTS]
             f1 = {model: score(cell["confusion"]).f1[hard].tolist() for model, cell in cells.items()}
-            f1[f"{MAIN}, printed"] = [PAPER[f"te/{MAIN}"]["f1"][PAPER["faults"]["te"].index(f)] for f in HARD_FAULTS]
+            f1["the paper"] = [PAPER[f"te/{MAIN}"]["f1"][PAPER["faults"]["te"].index(f)] for f in HARD_FAULTS]
             yield "F1 of the hard faults", figures.bars(f1, [classes[at] for at in hard], "F1, %")
-        if MAIN in cells:
-            yield f"{DATA[data]}: t-SNE", figures.embeddings({MAIN: cells[MAIN]["tsne"]}, classes)
-            maps = dict(zip(classes, cells[MAIN]["attention"], strict=True))
-            yield f"{DATA[data]}: attention maps", figures.attention_maps(maps)
+        for model in (model for model in both_recipes([MAIN]) if "tsne" in cells.get(model, ())):
+            yield f"{DATA[data]}: t-SNE of {model}", figures.embeddings({model: cells[model]["tsne"]}, classes)
+            maps = dict(zip(classes, cells[model]["attention"], strict=True))
+            yield f"{DATA[data]}: attention maps of {model}", figures.attention_maps(maps)
     if curves:
         yield "Accuracy curves", figures.lines(curves, "Epoch", "Validation accuracy, %")
-    if any(name.startswith("te/grid") for name in done):
-        yield "Accuracy by kernel and hidden size", figures.surfaces(_surfaces(done), HIDDEN, "Hidden size")
+    for recipe, prefix in PREFIXES.items():
+        if any(name.startswith(f"te/{prefix}grid") for name in done):
+            surfaces = figures.surfaces(_surfaces(done, prefix), HIDDEN, "Hidden size")
+            yield f"Accuracy by kernel and hidden size, {recipe}", surfaces

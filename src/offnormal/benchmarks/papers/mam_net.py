@@ -11,17 +11,17 @@ from offnormal.benchmarks.cells import Options, Result
 from offnormal.benchmarks.papers import figures
 from offnormal.benchmarks.papers.mam_cells import (
     ATTENTIONS,
-    CENTRED,
     COMPARISONS,
-    DEFAULT,
     DEPTHS,
     EXAMPLES,
     ONE_HEAD,
+    OURS,
     SIZES,
     cells,
 )
+from offnormal.benchmarks.papers.measure import PREFIXES, TUNED, both_recipes
 from offnormal.benchmarks.papers.scores import Scores, score
-from offnormal.benchmarks.papers.sensor import FAULT_NAMES, MIXTURES
+from offnormal.benchmarks.papers.sensor import FAULT_NAMES, MIXTURES, SLOW_MIXTURES
 from offnormal.benchmarks.papers.sheet import PRINTED, Claim, Pair, Sheet, Table, beats, beside, reaches, write_sheet
 from offnormal.nets import HEADS
 
@@ -47,18 +47,42 @@ def sheet(results: Sequence[Result]) -> Sheet:
     real = any(result.settings.get("source") for result in results)
     array = "real array" if real else "simulated array"
     users = [result.settings["model"] for result in results if "digest" in result.settings]
-    models = list(dict.fromkeys([*COMPARISONS, MAIN, *users, DEFAULT]))
+    models = list(dict.fromkeys([*both_recipes([*COMPARISONS, MAIN]), *users, OURS]))
+    fusion = both_recipes([*ATTENTIONS, "bi-lstm", MAIN])
+    sizes = [data for data in SIZES if data == "Ds3" or any(name.startswith(data) for name in done)]
     tables = [
-        _accuracies(done, "10", "The real gas mixtures", [*models[:-1], CENTRED, DEFAULT], [MIXTURES]),
-        _accuracies(done, "3", f"Depth and dimension, on the {array}", DEPTHS, SIZES),
-        _accuracies(done, "4", f"Attention and fusion, on the {array}", (*ATTENTIONS, "bi-lstm", MAIN), SIZES),
-        _accuracies(done, "5", f"One task or three, on the {array}", (*ONE_HEAD, MAIN), SIZES),
+        _accuracies(done, "10", "The real gas mixtures", models, [MIXTURES]),
+        _accuracies(done, "10", "The real gas mixtures, a row every 3 s", models, [SLOW_MIXTURES]),
+        _accuracies(done, "3", f"Depth and dimension, on the {array}", both_recipes(DEPTHS), sizes),
+        _accuracies(done, "4", f"Attention and fusion, on the {array}", fusion, sizes),
+        _accuracies(done, "5", f"One task or three, on the {array}", both_recipes([*ONE_HEAD, MAIN]), sizes),
         _precision(done, models, array),
         _accuracies(done, "8", f"More data, on the {array}", models, SIZES[:2]),
         _accuracies(done, "9", f"Imbalanced concentrations, on the {array}", models, ["imbalanced"]),
         _times(done, models),
     ]
-    return Sheet("MAM-Net beside its paper", list(_claims(done, array)), tables, _figures(done, models, array))
+    claims = list(zip(*(_claims(done, prefix, array) for prefix in PREFIXES.values()), strict=True))
+    return Sheet("MAM-Net beside its paper", claims, _headline(done, array), tables, _figures(done, models, array))
+
+
+def _paper(number: str, model: str) -> list[float] | None:
+    """What a table of the paper prints for a model of either recipe."""
+    return PAPER[number].get(model.removeprefix(TUNED))
+
+
+def _headline(done: Done, array: str) -> Table:
+    rows = {}
+    for data, place in ((MIXTURES, "Gas mixtures"), (SLOW_MIXTURES, "Gas mixtures at 3 s")):
+        for recipe, prefix in PREFIXES.items():
+            ours = [_accuracy(done, prefix + MAIN, [data], [task]) for task in HEADS]
+            rows[f"{place}: {recipe}"] = beside(ours, _paper("10", MAIN), 3) + _context(done, f"{data}/{prefix}{MAIN}")
+    for recipe, prefix in PREFIXES.items():
+        ours = [_macro(done, prefix + MAIN, task, 2) for task in HEADS]
+        rows[f"Ds3 ({array}): {recipe}"] = beside(ours, PAPER["7"][MAIN][2::3], 3) + _context(
+            done, f"Ds3/{prefix}{MAIN}"
+        )
+    note = "Accuracy on the gas mixtures and F1 on Ds3, in percent, with the paper's figure in brackets."
+    return Table("MAM-Net", note, ["Data and recipe", *TASKS.values(), "False alarms", "Seeds"], rows)
 
 
 def _over_seeds(done: Done, name: str, task: str, pick: Callable[[Scores], float]) -> float | None:
@@ -87,11 +111,13 @@ def _accuracies(done: Done, number: str, title: str, models: Sequence[str], sets
     rows = {}
     for model in models:
         ours = [_accuracy(done, model, [data], [task]) for task in HEADS for data in sets]
-        paper = PAPER[number].get(model)
-        if model in ONE_HEAD:
+        paper: Any = _paper(number, model)
+        if model.removeprefix(TUNED) in ONE_HEAD:
             paper = [value if model.endswith(task) else None for task in HEADS for value in paper]
+        if number in ("3", "4", "5"):  # these print all three sizes
+            paper = [value for value, data in zip(paper, SIZES * 3, strict=True) if data in sets]
         rows[model] = beside(ours, paper, len(ours)) + _context(done, f"{sets[-1]}/{model}")
-    suffixes = [f" {data}" if len(sets) > 1 else "" for data in sets]
+    suffixes = [f" {data}" if data in SIZES else "" for data in sets]
     columns = ["Model", *(TASKS[task] + suffix for task in HEADS for suffix in suffixes)]
     columns += [f"False alarms{suffixes[-1]}", f"Seeds{suffixes[-1]}"]
     note = "Accuracy in percent. False alarms are the healthy test windows that were called faulty."
@@ -102,7 +128,7 @@ def _precision(done: Done, models: Sequence[str], array: str) -> Table:
     rows = {}
     for model in models:
         ours = [_macro(done, model, task, which) for task in HEADS for which in range(3)]
-        rows[model] = beside(ours, PAPER["7"].get(model), 9) + _context(done, f"Ds3/{model}")
+        rows[model] = beside(ours, _paper("7", model), 9) + _context(done, f"Ds3/{model}")
     columns = ["Model", *(f"{task} {letter}" for task in TASKS.values() for letter in ("P", "R", "F1"))]
     note = "Percent, as means over each task's classes."
     return Table(f"Ds3, on the {array} (Table 7)", note, [*columns, "False alarms", "Seeds"], rows)
@@ -116,22 +142,27 @@ def _networks(done: Done, model: str) -> list[dict[str, Any]]:
 def _times(done: Done, models: Sequence[str]) -> Table:
     rows = {}
     for model in models:
-        networks, paper = _networks(done, model), PAPER["11"].get(model)
+        networks, paper = _networks(done, model), _paper("11", model)
         batch, parameters, training = (sum(n[key] for n in networks) for key in ("test_s", "parameters", "training_s"))
         rows[model] = [
-            Pair(batch if networks else None, paper and sum(paper), ".4f"),
+            Pair(batch if networks else None, sum(paper) if paper else None, ".4f"),
             Pair(parameters if networks else None, None, ","),
             Pair(training / 60 if networks else None, None, ".1f"),
-            Pair(max((len(network["curve"]) for network in networks), default=None), paper and 50, "d"),
+            Pair(max((len(network["curve"]) for network in networks), default=None), 50 if paper else None, "d"),
         ]
     note = (
         "All three tasks, so the sum of three networks for a single-task model. Ours is processor time in eager "
         "PyTorch, on Ds3 where that has run and else on the gas mixtures. The paper's machine had a GTX 1080 Ti."
     )
-    return Table("Times (Table 11)", note, ["Model", "32 windows, s", "Parameters", "Training, min", "Epochs"], rows)
+    return Table(
+        "Times (Table 11)", note, ["Model", "32 windows, s", "Parameters", "Training, min", "Epochs"], rows, detail=True
+    )
 
 
-def _claims(done: Done, array: str) -> Iterator[Claim]:
+def _claims(every: Done, prefix: str, array: str) -> Iterator[Claim]:
+    """Under one recipe, which a network shares with its rivals. The ablations are judged on Ds3, the hardest set."""
+    done = {name.replace(TUNED, ""): cells for name, cells in every.items() if (TUNED in name) == bool(prefix)}
+
     def best(text: str, model: str, rivals: Sequence[str], sets: Sequence[str], tasks: Sequence[str] = HEADS) -> Claim:
         others = {rival: _accuracy(done, rival, sets, tasks) for rival in rivals}
         return beats(text, _accuracy(done, model, sets, tasks), others)
@@ -143,11 +174,12 @@ def _claims(done: Done, array: str) -> Iterator[Claim]:
         yield reaches(f"{TASKS[task]} F1 of {paper} on Ds3 ({array})", _macro(done, MAIN, task, 2), paper)
     for data in (*reversed(SIZES), "imbalanced"):
         yield best(f"The best mean accuracy of ten models on {data} ({array})", MAIN, COMPARISONS, [data])
-    yield best(f"Two dimensions beat one ({array})", "resnet34", ["resnet34-1d"], SIZES)
+    yield best(f"34 layers beat 18 and 50 on Ds3 ({array})", "resnet34", ["resnet18", "resnet50"], ["Ds3"])
+    yield best(f"Two dimensions beat one on Ds3 ({array})", "resnet34", ["resnet34-1d"], ["Ds3"])
     yield best(f"CBAM is the best attention on Ds3 ({array})", "resnet34-cbam", ATTENTIONS[:2], ["Ds3"])
-    yield best(f"Fusion beats each encoder alone ({array})", MAIN, [*ATTENTIONS, "bi-lstm"], SIZES)
+    yield best(f"Fusion beats each encoder alone on Ds3 ({array})", MAIN, ["resnet34-cbam", "bi-lstm"], ["Ds3"])
     for task, rival in zip(HEADS[:2], ONE_HEAD, strict=False):
-        yield best(f"Three tasks beat one at {TASKS[task].lower()} ({array})", MAIN, [rival], SIZES, [task])
+        yield best(f"Three tasks beat one at {TASKS[task].lower()} on Ds3 ({array})", MAIN, [rival], ["Ds3"], [task])
     text = "A window is diagnosed well within its heater cycle"
     if networks := _networks(done, MAIN):
         seconds = networks[0]["test_s"]
@@ -161,6 +193,7 @@ def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[st
     for examples in done.get(EXAMPLES, ()):
         yield f"Each sensor's heater cycle ({array})", figures.lines(examples["sensors"], "Sample", "MOhm", 5)
         yield f"Each fault ({array})", figures.lines(examples["faults"], "Sample", "MOhm", 3)
+    ours = [*both_recipes([MAIN]), OURS]
     for data, place in ((MIXTURES, "Real gas mixtures"), ("Ds3", f"Ds3 ({array})")):
         cells = {model: done[f"{data}/{model}"][0] for model in models if done.get(f"{data}/{model}")}
         if not cells:
@@ -168,7 +201,7 @@ def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[st
         sensors = range(1, len(next(iter(cells.values()))["tasks"]["locate"]["confusion"]))
         classes = {"detect": ["healthy", "faulty"], "identify": FAULT_NAMES, "locate": ["none", *map(str, sensors)]}
         for task, names in classes.items():
-            shown = {m: cell["tasks"][task] for m, cell in cells.items() if task == "detect" or m in (MAIN, DEFAULT)}
+            shown = {m: cell["tasks"][task] for m, cell in cells.items() if task == "detect" or m in ours}
             if matrices := {model: figure["confusion"] for model, figure in shown.items()}:
                 yield f"{place}: {TASKS[task].lower()}, in percent", figures.confusions(matrices, names)
             if task != "detect":

@@ -7,18 +7,21 @@ so that nobody has to repeat hours of training to add a row.
 import json
 import re
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from offnormal.benchmarks.cells import Options, Result, finished, folder_of
 from offnormal.benchmarks.papers import dmca_bigrun, mam_net
-from offnormal.benchmarks.papers.sheet import conditions, grid, markdown
+from offnormal.benchmarks.papers.sheet import conditions, grid, markdown, table_markdown
 from offnormal.core.files import replacing
 from offnormal.nets.catalogue import SIZED_FOR, catalogue
+from offnormal.nets.registry import Recipe
 
 PAPERS = {"dmca-bigrun": dmca_bigrun, "mam-net": mam_net}
 _UNPUBLISHED = {"tsne", "attention", "epoch", "loss", "accuracy", "validation_loss"}  # bulky, and in no table
-_GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
+_MARKED = "<!-- generated -->\n{}<!-- end -->"
+_GENERATED = re.compile(_MARKED.format(".*?"), re.DOTALL)
 
 
 def models_markdown() -> str:
@@ -36,9 +39,25 @@ def models_markdown() -> str:
     for record in records:
         for departure in record["departures"]:
             names.setdefault(tuple(departure.values()), []).append(f"`{record['name']}`")
+    parts += [
+        "## Recipes",
+        "A paper's network shares both recipes with its ablations and comparisons.",
+        _recipes(records),
+    ]
     parts += ["## Departures from the papers", "An ablation shares the departures of the model that it comes from."]
     parts.append(grid(["Model", "The paper", "We", "Why"], [[", ".join(who), *what] for what, who in names.items()]))
     return "\n\n".join(parts) + "\n"
+
+
+def _recipes(records: list[dict[str, Any]]) -> str:
+    recipes = {
+        f"`{one['name']}`, {name}": one[key] | {"window": one[key]["window"] or one["window"]}
+        for one in records
+        if one["name"] in PAPERS
+        for name, key in (("printed", "printed"), ("tuned", "recipe"))
+    }
+    rows = [[f"`{field.name}`", *(str(one[field.name]) for one in recipes.values())] for field in fields(Recipe)]
+    return grid(["Setting", *recipes], rows)
 
 
 def published(docs: Path, name: str) -> list[Result]:
@@ -47,10 +66,11 @@ def published(docs: Path, name: str) -> list[Result]:
     return [Result(**json.loads(line)) for line in lines]
 
 
-def paper_markdown(docs: Path, name: str) -> str:
-    """A paper's claims and tables."""
+def paper_markdown(docs: Path, name: str) -> list[str]:
+    """A paper's short table; then its claims and its long tables."""
     done = published(docs, name)
-    return markdown(PAPERS[name].sheet(done), conditions(done, "full"), brief=True)
+    sheet = PAPERS[name].sheet(done)
+    return [table_markdown(sheet.headline, brief=True) + "\n", markdown(sheet, conditions(done, "full"), brief=True)]
 
 
 def _publish(docs: Path, name: str, output: Path) -> None:
@@ -73,14 +93,15 @@ def _write(path: Path, text: str) -> None:
 
 
 def refresh(docs: Path, results: Path | None = None) -> None:
-    """Publish the cells under `results`, and rewrite what stands between each page's two marks."""
+    """Publish the cells under `results`, and rewrite what stands between each pair of a page's marks."""
     if results is not None:
         for name in PAPERS:
             _publish(docs, name, results / name)
-    texts = {"models": models_markdown()} | {name: paper_markdown(docs, name) for name in PAPERS}
-    for name, text in texts.items():
-        before, after = _GENERATED.split((docs / f"{name}.md").read_text(encoding="utf-8"))
-        _write(docs / f"{name}.md", f"{before}\n{text}\n{after}")
+    texts = {"models": [models_markdown()]} | {name: paper_markdown(docs, name) for name in PAPERS}
+    for name, generated in texts.items():
+        first, *written = _GENERATED.split((docs / f"{name}.md").read_text(encoding="utf-8"))
+        pairs = zip(generated, written, strict=True)
+        _write(docs / f"{name}.md", first + "".join(_MARKED.format(f"\n{text}\n") + after for text, after in pairs))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""Train a network by its paper's recipe, and measure it."""
+"""Train a network by one of its recipes, and measure it."""
 
 import hashlib
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +19,12 @@ from offnormal import nets
 from offnormal.core.run import Array
 from offnormal.core.training import Training
 from offnormal.nets.examples import Batches, Examples
+from offnormal.nets.inputs import Network
 from offnormal.nets.loop import outputs_of, train_network
 from offnormal.nets.registry import Task, built_in
 
-PATIENCE = 15  # epochs without a gain on validation, after which a network counts as converged
+TUNED = "tuned/"
+PREFIXES = {"printed": "", "tuned": TUNED}  # before a model's name, in those of its cells and rows
 EMBEDDED = 500  # test windows in a t-SNE
 
 
@@ -30,14 +32,14 @@ EMBEDDED = 500  # test windows in a t-SNE
 class Tested:
     """A trained network and what it said of the test windows."""
 
-    net: nn.Module
+    net: Network
     predictions: list[Array]  # for each output, (windows,)
     features: list[Array]  # for each output, what its last linear layer was given
     record: dict[str, Any]  # JSON: its size, times and curves
 
 
 def users_models(task: Task) -> dict[str, str]:
-    """The models that a user has registered, each with a digest that changes when the model or its recipe does."""
+    """The models that a user has registered, each with a digest that changes when the model does."""
     digests = {}
     for name, entry in nets.REGISTRY.items():
         if entry.task == task and not built_in(name):
@@ -47,7 +49,7 @@ def users_models(task: Task) -> dict[str, str]:
                 answers = [
                     output.round(decimals=3).tolist() for output in outputs_of(net(torch.rand(2, 14, entry.window)))
                 ]
-            digests[name] = hashlib.sha256(repr((net, entry.recipe, entry.window, answers)).encode()).hexdigest()[:12]
+            digests[name] = hashlib.sha256(repr((net, entry.window, answers)).encode()).hexdigest()[:12]
     return digests
 
 
@@ -61,15 +63,15 @@ def cell_training(folder: Path, seed: int, quick: bool, device: str) -> Iterator
         shutil.rmtree(folder / "checkpoints")
 
 
-def patient(recipe: nets.Recipe) -> nets.Recipe:
-    """A recipe that stops only once converged. It waits for a fall of the learning rate, which can end a plateau."""
-    least = recipe.decay_every + PATIENCE if recipe.schedule == "step" else 0
-    return replace(recipe, patience=max(recipe.patience, PATIENCE), least_epochs=max(recipe.least_epochs, least))
+def both_recipes(models: Sequence[str]) -> list[str]:
+    """Each model's name under the printed recipe, then each one's under the tuned."""
+    return [prefix + model for prefix in PREFIXES.values() for model in models]
 
 
 def train_and_test(
     name: str,
-    examples: Examples | Callable[[int], Examples],
+    recipe: nets.Recipe,
+    examples: Examples,
     validation: Examples,
     test: Examples,
     *,
@@ -79,7 +81,6 @@ def train_and_test(
     **options: Any,
 ) -> Tested:
     """Times are the processor's, so that a busy machine does not stretch them."""
-    recipe = patient(nets.entry(name).recipe)
     trained = train_network(name, examples, validation, classes=classes, training=training, recipe=recipe, **options)
     batches = Batches(test, torch.device("cpu"))
     parts = [_look(trained.net, batches[at : at + 64][0]) for at in range(0, len(test), 64)]

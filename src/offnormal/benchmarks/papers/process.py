@@ -53,15 +53,18 @@ class Plant:
 
 @cache
 def plant(name: str, quick: bool, rounds: int) -> Plant:
-    """The runs of `cstr` or `te`. The CSTR has `rounds` training runs of each class, where the paper has one."""
-    if name == "cstr":
+    """The runs of `te`, `cstr` or `cstr-large`. A CSTR has `rounds` training runs of each class; the paper has one."""
+    if name != "te":
+        sizes, slow = (cstr.Sizes(), SLOW_TO_SHOW) if name == "cstr" else (cstr.NEAR_PAPER, ())
         faults = tuple(range(len(cstr.LABELS)))
-        hidden = tuple(SLOW_ROWS * (fault in SLOW_TO_SHOW) for fault in faults)
+        hidden = tuple(SLOW_ROWS * (fault in slow) for fault in faults)
         parts = []
         training = range(0, 100 * rounds, 100)
         for rows, onset, seeds in ((250, LEAD_IN, training), (250, LEAD_IN, [25]), (350, cstr.ONSET, [50])):
             length = onset + (50 if quick else rows)
-            runs = tuple(cstr.simulate(fault, length, onset, seed + fault) for seed in seeds for fault in faults)
+            runs = tuple(
+                cstr.simulate(fault, length, onset, seed + fault, sizes=sizes) for seed in seeds for fault in faults
+            )
             parts.append(Part(runs, onset, hidden))
         return Plant(faults, *parts)
     faults = (0, *(HARD_FAULTS if quick else tennessee.FAULTS_17))
@@ -80,31 +83,33 @@ def network_cell(
     seed: int,
     quick: bool,
     device: str,
+    recipe: nets.Recipe,
     digest: str = "",
     noise: float = 0.0,
     window: int = 0,
     rounds: int = 1,
     **options: Any,
 ) -> dict[str, Any]:
-    """Min-max scaled windows, with Gaussian `noise` added after the scaling. `digest` only keys the cell's cache."""
+    """Gaussian `noise` is a share of each channel's span in training. `digest` only keys the cell's cache."""
     runs, rng = plant(data, quick, rounds), np.random.default_rng(seed)
-    length = window or nets.entry(model).window
+    length = window or recipe.window or nets.entry(model).window
     if length > LEAD_IN:
         raise InputError(f"{model} asks for windows of {length} rows. Register it with at most {LEAD_IN}, the lead-in.")
-    known = np.concatenate([run.values for run in runs.train.runs])
-    low, span = known.min(axis=0), np.ptp(known, axis=0)
+    span = np.ptp(np.concatenate([run.values for run in runs.train.runs]), axis=0)
 
     def examples(part: Part, hidden_too: bool = False) -> Examples:
-        values = (np.concatenate([run.values for run in part.runs]) - low) / np.where(span > 0, span, 1)
+        values = np.concatenate([run.values for run in part.runs])
         ends, classes, shows = part.rows()
         kept = np.ones_like(shows) if hidden_too else shows
-        return Examples(values + rng.normal(0, noise, values.shape), classes[kept], ends[kept], length)
+        return Examples(values + span * rng.normal(0, noise, values.shape), classes[kept], ends[kept], length)
 
     parts = examples(runs.train), examples(runs.validation), examples(runs.test, hidden_too=True)
     with cell_training(folder, seed, quick, device) as training:
-        tested = train_and_test(model, *parts, classes=len(runs.faults), training=training, timed_batch=1, **options)
+        tested = train_and_test(
+            model, recipe, *parts, classes=len(runs.faults), training=training, timed_batch=1, **options
+        )
     result = _scored(runs, tested.predictions[0]) | tested.record
-    if model == "dmca-bigrun" and not (noise or window or rounds > 1 or options):
+    if model == "dmca-bigrun" and not (seed or noise or window or rounds > 1 or options):
         result |= {"tsne": embed(tested.features[0], parts[2].targets), "attention": _attention(tested, parts[2])}
     return result
 
@@ -142,10 +147,11 @@ def _scored(runs: Plant, predicted: Array) -> dict[str, Any]:
 @torch.no_grad()
 def _attention(tested: Tested, test: Examples) -> list[Any]:
     """For each class, the mean weight on each feature at each position of the window."""
-    assert isinstance(tested.net, DMCABiGRUN)
+    assert isinstance(tested.net.layers, DMCABiGRUN)
     batches, maps = Batches(test, torch.device("cpu")), []
     for one in np.unique(test.targets):
-        _, weights = tested.net.attend(batches[torch.tensor(np.flatnonzero(test.targets == one)[::10].copy())][0])
+        windows, _ = batches[torch.tensor(np.flatnonzero(test.targets == one)[::10].copy())]
+        _, weights = tested.net.layers.attend(tested.net.inputs(windows))
         assert weights is not None
         maps.append(weights.mean(0).double().numpy().round(3).tolist())
     return maps

@@ -20,7 +20,10 @@ from offnormal.report.page import STATIC
 
 _HERE = Path(__file__).parent
 PRINTED: dict[str, Any] = tomllib.loads((_HERE / "printed.toml").read_text(encoding="utf-8"))
-KEY = "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply."
+KEY = (
+    "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply. "
+    "A name that starts with tuned/ has the tuned recipe, and any other its printed or only one."
+)
 
 
 class Pair(NamedTuple):
@@ -53,13 +56,17 @@ class Claim(NamedTuple):
     verdict: Literal["held", "did not hold", "not yet tested"]
     evidence: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.verdict}: {self.evidence}" if self.evidence else self.verdict
+
 
 @dataclass(frozen=True)
 class Sheet:
     """All that is shown of one paper."""
 
     title: str
-    claims: Sequence[Claim]
+    claims: Sequence[tuple[Claim, ...]]  # each under the printed recipe, then the tuned one
+    headline: Table
     tables: Sequence[Table]
     figures: Iterable[tuple[str, Figure]]  # with their titles; a generator, as only the page needs them drawn
 
@@ -99,20 +106,23 @@ def conditions(results: Sequence[Result], budget: str) -> list[str]:
 
 def markdown(sheet: Sheet, lines: Sequence[str], *, brief: bool = False) -> str:
     """The claims and tables. `brief` leaves out the details, and only names the rows that have not run."""
-    parts = ["## Claims", grid(("The paper's claim", "Here", "Our figure"), sheet.claims), "## Results", KEY, *lines]
-    for table in sheet.tables:
-        if brief and table.detail:
-            continue
-        waiting = [name for name, pairs in table.rows.items() if brief and all(pair.ours is None for pair in pairs)]
-        rows = [
-            [name, *(" ".join(pair.texts()).strip() for pair in pairs)]
-            for name, pairs in table.rows.items()
-            if name not in waiting
-        ]
-        parts += [f"### {table.title}", *([table.note, grid(table.columns, rows)] if rows else [])]
-        if waiting:
-            parts.append(f"Not yet tested: {', '.join(map(_plain, waiting))}.")
-    return "\n\n".join(filter(None, parts)) + "\n"
+    claims = [[both[0].text, *map(str, both)] for both in sheet.claims]
+    parts = ["## Claims", grid(("The paper's claim", "`printed`", "`tuned`"), claims), "## Tables", KEY, *lines]
+    for table in [table for table in sheet.tables if not table.detail] if brief else [sheet.headline, *sheet.tables]:
+        parts += [f"### {table.title}", table_markdown(table, brief=brief)]
+    return "\n\n".join(parts) + "\n"
+
+
+def table_markdown(table: Table, *, brief: bool) -> str:
+    """A table with its note. `brief` leaves out the rows that have not run, and says so."""
+    rows = [
+        [name, *(" ".join(pair.texts()).strip() for pair in pairs)]
+        for name, pairs in table.rows.items()
+        if not brief or any(pair.ours is not None for pair in pairs)
+    ]
+    waiting = [_plain(name) for name in table.rows if name not in [row[0] for row in rows]]
+    note = " ".join([table.note] * bool(rows) + [f"Not yet tested: {', '.join(waiting)}."] * bool(waiting))
+    return f"{note}\n\n{grid(table.columns, rows)}" if rows else note
 
 
 def grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -135,8 +145,8 @@ def write_sheet(sheet: Sheet, results: Sequence[Result], options: Options) -> No
             files[f"figures/{re.sub(r'[^a-z0-9]+', '-', title.lower()).strip('-')}.png"] = png.getvalue()
             images[title] = base64.b64encode(png.getvalue()).decode()
     if options.quick:  # one epoch on a few windows tests no claim
-        claims = [Claim(claim.text, "not yet tested") for claim in sheet.claims]
-        sheet = Sheet(f"{sheet.title}: a quick run, not to be published", claims, sheet.tables, ())
+        claims = [tuple(Claim(claim.text, "not yet tested") for claim in both) for both in sheet.claims]
+        sheet = Sheet(f"{sheet.title}: a quick run, not to be published", claims, sheet.headline, sheet.tables, ())
     lines = conditions(results, options.budget)
     pages = Environment(loader=FileSystemLoader([_HERE, STATIC]), autoescape=True, undefined=StrictUndefined)
     page = pages.get_template("page.html").render(sheet=sheet, images=images, lines=lines, key=KEY, quick=options.quick)

@@ -39,7 +39,7 @@ def fit_network(
     else:
         centre, scale = habits["mean"].copy(), habits["scale"].copy()
         kinds = tuple(KINDS.index(kind) if kind in ERRATIC else 0 for kind in SHAPES)
-        recipe = replace(recipe, epochs=6)
+        recipe = replace(recipe, epochs=6, inputs="plain")
         training = replace(training, epochs=min(training.epochs or 6, 6), device="cpu")  # it takes seconds
 
     def draw(part: int, count: int, epoch: int) -> Examples:
