@@ -230,7 +230,7 @@ def test_cells_never_shift_to_another_name(load):
 
 
 def test_a_comma_after_a_number_between_spaces_is_no_part_of_it(load):
-    run = load("".join(f"MQ2: {300 + 2 * i % 7}, MQ3: {200 + 2 * i % 5}\n" for i in range(50)))
+    run = load("".join(f"MQ2 {300 + 2 * i % 7}, MQ3 {200 + 2 * i % 5}\n" for i in range(50)))
     assert run.values[:3, [1, 3]].tolist() == [[300, 200], [302, 202], [304, 204]]
 
 

@@ -194,5 +194,6 @@ def test_a_later_sample_never_changes_an_earlier_row(seed, cut):
     samples = pl.concat(parts).sort("time")
     schema = Schema(tuple(rates), 10.0, reader.read(samples)[0].clock)
     (early,), (late,) = (reader.read(part, schema=schema) for part in (samples[:cut], samples))
+    early = early[:-1]  # live, the last would still wait for its tags
     np.testing.assert_array_equal(early.time, late.time[: len(early)])
     np.testing.assert_array_equal(early.values, late.values[: len(early)])

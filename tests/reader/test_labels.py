@@ -46,8 +46,15 @@ def test_labels_are_healthy_left_out_or_faults(load):
 def test_a_label_column_must_exist_somewhere(load, save):
     with pytest.raises(InputError, match=r"no column 'falt'.*Did you mean 'fault'"):
         load(column("fault", [0, 1]), label_column="falt")
-    paths = [save("a\n1\n5\n", "healthy.csv"), save(column("fault", [0, 1]))]
-    assert list(map(short, reader.read(paths, reader.ReadSettings(label_column="fault")))) == ["..", ".1"]
+
+
+def test_a_file_without_labels_beside_labelled_ones_is_not_taken_for_healthy(save):
+    paths = [save("a\n1\n5\n", "bare.csv"), save(column("fault", [0, 1]))]
+    with pytest.raises(InputError, match=r"bare\.csv has no column 'fault'.*unlabelled"):
+        reader.read(paths, reader.ReadSettings(label_column="fault"))
+    for rule, labels in (("healthy", ".."), ("leave_out", "__")):
+        runs = reader.read(paths, reader.ReadSettings(label_column="fault", unlabelled=rule))
+        assert list(map(short, runs)) == [labels, ".1"]
 
 
 def test_faults_in_an_unnamed_label_column_are_not_learned_as_healthy(load):
@@ -94,6 +101,8 @@ def test_long_tables_carry_labels_as_a_column_or_as_a_tag():
         ("start,end,cause\n@01:00+02:00,@02:00+02:00,leak\n", ".ll........."),
         ("asset,start,end,cause\nplant,@01,@02,leak\nother,@04,@05,leak\n", ".ll........."),
         ("start,end,cause\n", "............"),
+        ("From,To,Message,Billing category\n@01,-,door,free\n@04,@05,leak,paid\n", ".d..ll......"),
+        ("# Portal export\n#\n# Unit: 7\n#\nTime start,Time end,Cause\n@01,@02,oil is low\n", ".oo........."),
         (OURS, "............"),
     ],
 )
@@ -128,6 +137,7 @@ def test_settings_choose_the_columns_and_rows_of_a_log(load):
         ("start,end,cause\n@01,@02,leak\n@05,@03,leak\n", "line 3.*ends before it starts"),
         ("start,end,cause\n@01,@02,leak\nmorning,@03,leak\n@04,@05,leak\n", "line 3.*not a time"),
         ("start,end,cause\nmorning,@03,leak\n@01,@02,leak\n@04,@05,leak\n", "line 2.*not a time"),
+        ("asset,start,end,cause\nK7,@01,@02,leak\n", "'K7' in 'asset'.*event_filter"),
         ("start,cause\n@01,leak\n", "no column of end times"),
         ("start,end,cause\n1,3,leak\n", "plain numbers"),
         ("start,end,cause\n03/04/2024 10:00,03/05/2024 10:00,leak\n", "date_order"),

@@ -101,7 +101,7 @@ def test_a_description_is_json_and_progress_ends_at_one(save):
     described = json.loads(json.dumps(reader.describe(runs), allow_nan=False))
     assert [described[key] for key in ("runs", "rows", "channels", "period_s")] == [2, 6, ["Flow", "Temp"], 1]
     assert "b: Read as missing data: 'Bad' (1), in 'Flow'." in described["notes"]
-    assert fractions == [0.5, 1]
+    assert fractions == sorted(fractions) and len(set(fractions)) > 2 and fractions[-1] == 1
 
 
 def test_a_sheet_may_mix_true_numbers_with_text_in_decimal_commas(tmp_path):

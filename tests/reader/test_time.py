@@ -44,6 +44,10 @@ def shown(run):
         ("Mon Jan 15 13:05:07 2024", "2024-01-15T13:05:07"),
         ("01/01/2024", "2024-01-01T00:00:00"),
         ("1705323907000000000", "2024-01-15T13:05:07+00:00"),
+        ("2024/1/15 下午 1:05:07", "2024-01-15T13:05:07"),
+        ("2024. 1. 15 오전 12:05", "2024-01-15T00:05:00"),
+        ("15.Jan.2024 13:5:7", "2024-01-15T13:05:07"),
+        ("13:5:7", "47107"),
         ("13:05:07", "47107"),
         ("0 days 00:00:05.5", "5.5"),
     ],
@@ -101,11 +105,19 @@ def test_the_repeated_autumn_hour_keeps_its_order(load, zone, day, newest_first,
     local = [instant.astimezone(ZoneInfo(zone)) for instant in instants]
     wide = [f"{time:%Y-%m-%d %H:%M},{i * i}" for i, time in enumerate(local)]
     for header, rows in (("time,a", wide), ("time,value,tag", [f"{row},{tag}" for tag in "ab" for row in wide])):
-        for settings in ({}, {"timezone": zone}):
-            run = load("\n".join([header, *(rows[::-1] if newest_first else rows)]), **settings)
+        text = "\n".join([header, *(rows[::-1] if newest_first else rows)])
+        for run in (load(text, timezone=zone), load(text, Schema(("a",), 60 * minutes, Clock("dated", zone)))):
             assert shown(run) == [time.isoformat() for time in local]
             assert run.values[:, 0].tolist() == [i * i for i in range(90)]
-    assert shown(load(table(time.isoformat() for time in local))) == [time.isoformat() for time in local]
+        with pytest.raises(InputError, match=r"comes twice.*timezone"):
+            load(text)
+
+
+def test_offsets_that_change_name_no_zone_but_place_local_times(load):
+    text = table(
+        ["2024-03-30T12:00+01:00", "2024-03-31T01:00+01:00", "2024-03-31T12:00+02:00", "2024-04-01T00:00+02:00"]
+    )
+    assert shown(load(text, start="2024-03-31 12:00")) == ["2024-03-31T11:00:00+01:00", "2024-03-31T23:00:00+01:00"]
 
 
 def test_jitter_and_gaps_keep_their_rows(load):
@@ -133,7 +145,7 @@ def test_tags_are_held_from_the_past_for_a_limited_time(load):
     text = "tag,time,value\nsetpoint,0,7\n" + "".join(f"{tag},{t},{value}\n" for tag, t, value in fast + slow)
     run = load(text)
     at = dict(zip(run.time, run.values[:, 2], strict=True))
-    np.testing.assert_array_equal([at[t] for t in (0, 2, 10, 12, 22, 32, 56, 58)], [nan, 1, 1, 11, nan, 31, 41, nan])
+    np.testing.assert_array_equal([at[t] for t in (1, 2, 10, 12, 22, 32, 56, 58)], [1, 1, 1, 11, nan, 31, 41, nan])
     assert (run.values[:, 0] == 7).all()
     assert np.isnan(load(text, hold=4).values[3, 2])
 
@@ -147,7 +159,7 @@ def test_a_slow_column_is_held_and_a_hole_is_not(load):
 
 def test_changes_alone_give_back_the_samples():
     values = np.random.default_rng(0).choice([0, 0, 1], (300, 3)).cumsum(axis=0) % 9 + 0.5
-    values[-1] = 20
+    values[-1], values[1] = 20, values[0] + [9, 0, 0]
     wide = pl.DataFrame({"time": np.arange(300) * 10 + 7, **dict(zip("abc", values.T, strict=True))})
     changes = wide.unpivot(index="time").filter(pl.col("value").diff().over("variable").fill_null(1) != 0)
     (run,) = reader.read(changes, reader.ReadSettings(period=10))
@@ -155,12 +167,12 @@ def test_changes_alone_give_back_the_samples():
     np.testing.assert_array_equal(run.values, values)
 
 
-def test_unsynchronised_tags_go_on_a_grid_with_no_rows_in_a_gap(load):
+def test_unsynchronised_tags_make_a_row_when_the_last_has_come_and_none_in_a_gap(load):
     seconds = [t for t in range(0, 3000, 10) if not 1000 <= t < 2000]
     run = load("time,a,time,b\n" + "".join(f"{t + 1.3},{t},{t + 5.7},{-t}\n" for t in seconds))
     assert run.period == 10
-    assert not ((run.time > 1020) & (run.time < 2000)).any()
-    assert (run.values[:100] == np.c_[run.time - 10, 10 - run.time][:100]).all()
+    assert run.time.tolist() == [t + 5.7 for t in seconds]
+    assert run.values.tolist() == [[t, -t] for t in seconds]
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@
 
 from offnormal.reader.cells import reading
 from offnormal.reader.clock import format_time, time_text
+from offnormal.reader.describing import describe
 from offnormal.reader.feed import CAUSES, Feed, Taken
 from offnormal.reader.names import channel_key, match, split_unit, units_differ
-from offnormal.reader.notes import describe
 from offnormal.reader.pipeline import read, stream
 from offnormal.reader.resample import quiet_rows
 from offnormal.reader.samples import BadSample, Sample, SampleReader

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -22,7 +22,8 @@ CUT_SHORT = "resize to show all values"
 MISSING = (
     r"#[a-z].*|[-+]?inf(inity)?|\*+|\[-\d+\].*|bad( .*)?|no ?(data|result|sample|value|good data).*|i/o timeout|timeout"
     r"|shutdown|(comm|calc|unit|i/o) (fail|error|down).*|intf shut|scan (off|timeout)|pt created|configure|missing"
-    rf"|not connect(ed)?|(over|under) ?range|out of serv(ice)?|arc off-line|invalid( .*)?|err(or)?|{CUT_SHORT}"
+    rf"|not connect(ed)?|(over|under) ?range|out of serv(ice)?|arc off-line|invalid( .*)?|err(or)?"
+    rf"|unavailable|{CUT_SHORT}"
 )
 _MISSING = re.compile(MISSING)
 _SPACED = r"[.,'\u2019 ]"
@@ -32,16 +33,15 @@ _NUMBER = re.compile(
 _WHOLE = re.compile(r"[0-9]*|[1-9][0-9]{0,2}(?:\D[0-9]{2,3})*\D[0-9]{3}")
 _EITHER = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # a fraction, or thousands
 _PROOF = (  # of the mark {0} against the other mark {1}
-    r"(?m)^ ?[-+\u2212]?(?:(?:0|\d{{4,}}|\d+[{1}' ][\d{1}' ]*){0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))"
+    r"(?m)^(?=.{{1,40}}$) ?[-+\u2212]?(?:(?:0|\d{{4,}}|\d+[{1}' ][\d{1}' ]*){0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))"
     r"(?:[eE][-+]?\d+| ?[%°]\w?)? ?$"
 )
 _POINTED = re.compile(r"-?[0-9]+\.[0-9]+")
 _NARROW = {0xFF00 + code: 0x20 + code for code in range(1, 95)}  # full-width digits and signs
 
 
-def decimal_mark(cells: Iterable[str], separator: str | None = None) -> str | None:
-    """The mark that these cells prove: empty where either mark is a decimal one, and None where nothing shows."""
-    text = "\n".join(cell for cell in cells if len(cell) < 40)
+def decimal_mark(text: str, separator: str | None = None) -> str | None:
+    """The mark that cells, one a line, prove: empty where either is a decimal mark, and None where nothing shows."""
     point = bool(re.search(_PROOF.format(r"\.", ","), text))
     if "," in text and re.search(_PROOF.format(",", "."), text):
         return "" if point else ","

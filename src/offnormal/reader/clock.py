@@ -1,10 +1,11 @@
 """Times on a clock: to and from text, and between a zone's wall clock and UTC."""
 
 import math
+import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import cache
-from typing import Any
-from zoneinfo import ZoneInfo
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ import polars as pl
 from offnormal.core.run import Array, Clock
 from offnormal.reader import stamps
 
+HOUR = 3600
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST = 7.2e9  # seconds since 1970, in the year 2198
 
@@ -26,6 +28,14 @@ def zone_info(name: str | None) -> tzinfo:
 def offset_name(seconds: float) -> str:
     minutes = round(seconds / 60)
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+
+
+def zone_in(text: str) -> str | None:
+    """The zone that a header names, as in `Time (UTC)`, `GMT+02:00` or `Europe/Berlin`."""
+    if found := re.search(r"(?<![A-Za-z])(?:UTC|GMT)(?: ?([-+])(1[0-4]|0?\d)(?::?([0-5]\d))?)?(?![A-Za-z\d])", text):
+        return f"{found[1] or '+'}{int(found[2] or 0):02}:{found[3] or '00'}"
+    found = re.search(r"[A-Z][a-z]+(/[A-Z][a-z_A-Z]+)+", text)
+    return found[0] if found and found[0] in available_timezones() else None
 
 
 def epoch_unit(count: float) -> float:
@@ -72,6 +82,28 @@ def read_time(time: Any, clock: Clock, after: float = -math.inf) -> float | None
             return number if abs(number) < 1e18 else None
         number /= epoch_unit(number) if number < 1e19 else 1
     return round(number, 6) if 0 <= number < _LAST else None
+
+
+def to_utc(wall: Array, zone: str, by_order: bool = True) -> Array:
+    """Local times to UTC. In the repeated hour, the order of the rows tells the two passes apart."""
+    if zone[0] in "+-":
+        return wall + _EPOCH.replace(tzinfo=zone_info(zone)).timestamp()
+    first, second = _instants(wall, zone, "earliest"), _instants(wall, zone, "latest")
+    twice = np.flatnonzero((second > first) & by_order)
+    for day in np.unique(wall[twice] // stamps.DAY):
+        rows = twice[wall[twice] // stamps.DAY == day]
+        steps = np.diff(wall[rows])
+        if len(steps) and (steps.min() < 0 or not steps.any()):
+            later = rows[steps.argmin() + 1 if steps.any() else len(rows) // 2 :]
+            first[later] = second[later]
+    if (skipped := np.isnan(first) & ~np.isnan(wall)).any():  # the hour that spring leaves out
+        first[skipped] = _instants(wall[skipped] - HOUR, zone, "earliest") + HOUR
+    return first
+
+
+def _instants(wall: Array, zone: str, which: Literal["earliest", "latest"]) -> Array:
+    naive = pl.Series(np.round(wall * 1e6), nan_to_null=True).cast(pl.Int64).cast(pl.Datetime("us"))
+    return naive.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").to_physical().to_numpy() / 1e6
 
 
 def time_text(time: float, clock: Clock) -> str:

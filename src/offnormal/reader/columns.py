@@ -1,7 +1,11 @@
-"""One column's cells to numbers and word codes, and, once all are counted, to readings."""
+"""Cells to numbers, and, once all of a column's are counted, those numbers to readings.
+
+A block of cells is one array. NaN is an empty cell, and a number from `WORD` up stands for one of its column's words.
+"""
 
 import re
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,104 +15,156 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.reader.cells import BLANKS, SENTINELS, SWITCHES, among, is_missing, number, rescaled, state_code
 from offnormal.reader.names import clean
-from offnormal.reader.table import Table
+from offnormal.reader.table import each_spelling
 
-NUMBER, EMPTY, BAD, OTHER = range(4)  # a cell's code; those above are a column's words, until they run out
-MOST_STATES = 30
+WORD = 2.0**1000
+BAD, OTHER = WORD, 2 * WORD  # a reading of bad quality, and any word past the most that a column tells apart
+MOST_WORDS, MOST_STATES = 254, 30
 _WRAPPED = re.compile(r"^[-+]?\d[\d.,]*(?= )|(?<=[:=]) ?[-+]?\d[\d.,]*$")  # the number in `5 pulses` or `MQ2:300`
 
 Role = Literal["reading", "label", "suspect"]  # a suspect looks like labels, but the user did not name it
 
 
 class Column:
-    def __init__(self, name: str, table: Table, unit: str = "", role: Role = "reading") -> None:
-        self.name, self.table, self.unit, self.role = name, table, unit, role
-        self.words = {"\0number": NUMBER, "": EMPTY, "bad quality": BAD, "\0other": OTHER}
-        self.counts = np.zeros(256, np.int64)
-        self.hits: Counter[float] = Counter()  # readings on each sentinel, and
-        self.near: Counter[float] = Counter()  # those close to it
+    def __init__(self, name: str, place: str, unit: str = "", role: Role = "reading") -> None:
+        self.name, self.place, self.unit, self.role = name, place, unit, role
+        self.words = {"bad quality": BAD, "\0other": OTHER}
+        self.cells = self.filled = 0
+        self._said = defaultdict[float, int](int)  # each word's count
+        self._hits = defaultdict[float, int](int)  # readings on each sentinel, and
+        self._near = defaultdict[float, int](int)  # those close to it
 
-    def read(self, cells: pl.Series) -> tuple[Array, Array]:
-        """Each cell's number or NaN, and its code. Polars reads plain numbers; each other spelling is read once."""
-        if self.role != "reading" or cells.dtype.is_temporal():
-            cells, values = cells.cast(pl.String), np.full(len(cells), np.nan)
-        else:
-            values = self._plain(cells)
-        codes = np.zeros(len(cells), np.uint8)
-        if len(odd := np.flatnonzero(~np.isfinite(values))):
-            text = cells.gather(odd).cast(pl.String).fill_null("")
-            spellings = text.unique(maintain_order=True)
-            known = np.array([self._cell(clean(one)) for one in spellings])
-            values = values.copy()
-            values[odd], codes[odd] = known[text.replace_strict(spellings, range(len(spellings))).to_numpy()].T
-        return values, codes
-
-    def _plain(self, cells: pl.Series) -> Array:
-        if cells.dtype != pl.String:
-            return cells.cast(pl.Float64).to_numpy()
-        if self.table.decimal == ",":  # there, a point may mark thousands
-            cells = cells.str.replace(".", "point", literal=True)
-        if self.table.decimal in (",", ""):
-            cells = cells.str.replace(",", ".", literal=True)
-        numbers = cells.cast(pl.Float64, strict=False)
-        if numbers.null_count() > cells.null_count() + 100:
-            numbers = cells.str.strip_chars(' "').cast(pl.Float64, strict=False)
-        return numbers.to_numpy()
-
-    def _cell(self, text: str) -> tuple[float, int]:
+    def read(self, text: str, decimal: str | None) -> float:
         if text.casefold() in BLANKS:
-            return np.nan, EMPTY
+            return np.nan
         try:
-            found = number(text, self.table.decimal) if self.role == "reading" else None
+            found = number(text, decimal) if self.role == "reading" else None
         except InputError as error:
-            raise InputError(f"{self.table.place}, column {self.name!r}: {error} under [read].") from None
+            raise InputError(f"{self.place}, column {self.name!r}: {error} under [read].") from None
         if found and np.isfinite(found[0]):
             self.unit = self.unit or found[1]
             if (value := rescaled(*found, self.unit)) is not None or found[1].lstrip("°") in self.unit:
-                return found[0] if value is None else value, NUMBER
-        return np.nan, self.words.setdefault(text, len(self.words)) if len(self.words) < 256 else self.words.get(
-            text, OTHER
-        )
+                return min(max(found[0] if value is None else value, -WORD / 2), WORD / 2)
+        if len(self.words) < MOST_WORDS:
+            return self.words.setdefault(text, (len(self.words) + 1) * WORD)
+        return self.words.get(text, OTHER)
 
-    def count(self, values: Array, codes: Array, sentinels: tuple[float, ...] | None) -> None:
-        """Add a block to what is known of the whole column."""
-        self.counts += np.bincount(codes, minlength=256)
-        low = values[values <= 0.8 * max(SENTINELS)] if sentinels is None else values
-        marks = () if not len(low) else SENTINELS if sentinels is None else sentinels
-        others = low[~among(low, marks)] if marks and sentinels is None else low[:0]
+    def count(self, values: Array, sentinels: Sequence[float] | None) -> None:
+        """Add its words, and the numbers that may be sentinels."""
+        for code, count in zip(*np.unique(values[values >= WORD], return_counts=True), strict=True):
+            self._said[code] += int(count)
+        on = among(values, marks := SENTINELS if sentinels is None else sentinels)
+        hits, others = values[on], np.sort(values[~on & (sentinels is None)])
         for mark in marks:
-            self.hits[mark] += int(among(low, [mark]).sum())
-            self.near[mark] += int((np.abs(others - mark) < -0.2 * mark).sum())
+            if len(hits) and (count := int(among(hits, [mark]).sum())):
+                self._hits[mark] += count
+            self._near[mark] += int(np.diff(np.searchsorted(others, [1.2 * mark, 0.8 * mark]))[0])
 
     @property
     def sentinels(self) -> dict[float, int]:
         """Those that occur, but not among more readings of about their size: -200 is real in a cryostat."""
-        return {mark: hits for mark, hits in self.hits.items() if hits > self.near[mark]}
+        return {mark: hits for mark, hits in self._hits.items() if hits > self._near[mark]}
 
     @property
     def text(self) -> dict[str, int]:
         """How often each word occurs."""
-        return {word: int(self.counts[code]) for word, code in self.words.items() if code >= BAD and self.counts[code]}
+        return {word: self._said[code] for word, code in self.words.items() if code in self._said}
+
+    def is_coded(self) -> bool:
+        """Whether any of its numbers stand for words, or for missing data."""
+        return bool(self._said or self._hits)
 
     def holds_numbers(self) -> bool:
         """Whether it has more than a few numbers among names or remarks."""
-        return self.counts[NUMBER] > sum(count for word, count in self.text.items() if not is_missing(word)) / 100
+        remarks = sum(count for word, count in self.text.items() if not is_missing(word))
+        return self.filled - sum(self._said.values()) > remarks / 100
 
     def states(self, expected: bool) -> tuple[str, ...]:
         """The words of a column of states, in the order of their numbers. Remarks, names and numbers are none."""
-        found: Counter[str] = Counter()
-        for word, count in self.text.items():
-            found[word.casefold()] += 0 if is_missing(word) else count
-        words, cells = sorted(+found), found.total()
-        if not words or self.holds_numbers() or self.counts[OTHER]:
+        found = {word: count for word, count in self.text.items() if not is_missing(word)}
+        words, cells = sorted(set(map(str.casefold, found))), sum(found.values())
+        if not words or self.holds_numbers() or OTHER in self._said:
             return ()
         if switch := next((pair for pair in SWITCHES if set(words) <= set(pair)), None):
             return switch
         wrapped = len(words) > 1 and len({_WRAPPED.sub("#", word) for word in words}) == 1
-        regular = len(words) < cells and 2 * cells >= self.counts.sum() and not wrapped
+        regular = len(words) < cells and 2 * cells >= self.cells and not wrapped
         return tuple(words) if expected or (regular and len(words) <= MOST_STATES) else ()
 
-    def readings(self, values: Array, codes: Array, states: tuple[str, ...]) -> Array:
+    def meanings(self, values: Array, of_words: Sequence[object], otherwise: object, kind: type = float) -> Array:
+        """For each cell, the meaning of its word."""
+        return np.array([otherwise, *of_words], kind)[np.where(values >= WORD, values / WORD, 0).astype(int)]
+
+    def readings(self, values: Array, states: tuple[str, ...]) -> Array:
         if states:
-            return np.array([state_code(word.casefold(), states) for word in self.words])[codes]
-        return np.where(among(values, list(marks)), np.nan, values) if (marks := self.sentinels) else values
+            return self.meanings(values, [state_code(word.casefold(), states) for word in self.words], np.nan)
+        return np.where((values >= WORD) | among(values, list(self.sentinels)), np.nan, values)
+
+
+def read_cells(cells: pl.DataFrame, decimal: str | None, columns: Sequence[Column], owners: Array) -> Array:
+    """A block's numbers. `owners` broadcasts to each cell's place among `columns`.
+
+    Polars reads plain numbers, and each other spelling is read once.
+    """
+    values = _plain(cells, decimal).to_numpy(order="c", writable=True)
+    odd = ~(np.abs(values) < WORD)
+    if any(labels := [column.role != "reading" for column in columns]):
+        odd |= np.array(labels)[owners]
+
+    def read(owned: str) -> float:
+        owner, _, text = owned.partition(" ")
+        return columns[int(owner)].read(clean(text), decimal)
+
+    empty = [column.null_count() for column in cells.get_columns()]
+    for j in np.flatnonzero(odd.sum(axis=0) > empty).tolist() if np.count_nonzero(odd) > sum(empty) else ():
+        rows = np.flatnonzero(odd[:, j])
+        owner = pl.Series(np.broadcast_to(owners, values.shape)[rows, j]).cast(pl.String)
+        values[rows, j] = each_spelling(owner + " " + cells.to_series(j)[rows].cast(pl.String).fill_null(""), read)
+    return values
+
+
+def count_cells(values: Array, columns: Sequence[Column], owners: Array, sentinels: Sequence[float] | None) -> None:
+    """Add a block to what is known of whole columns."""
+    doubtful = (values >= WORD) | (values <= 0.8 * max(SENTINELS) if sentinels is None else among(values, sentinels))
+    everyone = np.broadcast_to(owners, values.shape)
+    cells = np.bincount(owners.ravel(), minlength=len(columns)) * (values.size // max(owners.size, 1))
+    empty = np.isnan(values).sum(axis=0 if len(owners) == 1 else 1)
+    filled = cells - np.bincount(owners.ravel(), empty, len(columns)).astype(int)
+    for column, own, full in zip(columns, cells.tolist(), filled.tolist(), strict=True):
+        column.cells, column.filled = column.cells + own, column.filled + full
+    for j, own in grouped(everyone[doubtful], values[doubtful]) if doubtful.any() else ():
+        columns[j].count(own, sentinels)
+
+
+def grouped(keys: Array, values: Array) -> list[tuple[int, Array]]:
+    """The values of each key, in their order. Keys are whole numbers from 0."""
+    if not len(keys):
+        return []
+    if (keys[1:] < keys[:-1]).any():
+        order = np.argsort(
+            keys.astype(np.min_scalar_type(int(keys.max()))), kind="stable"
+        )  # by radix if they are small
+        keys, values = keys[order], values[order]
+    starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    return list(zip(keys[np.r_[0, starts]].tolist(), np.split(values, starts), strict=True))
+
+
+def _plain(cells: pl.DataFrame, decimal: str | None) -> pl.DataFrame:
+    """The numbers that need no second look, and null for other cells."""
+    text = pl.col(pl.String)
+    if not all(kind.is_numeric() or kind == pl.String for kind in cells.dtypes):
+        cells = cells.cast({pl.selectors.temporal(): pl.String})
+    if decimal in (",", ""):  # beside a decimal comma, a point may mark thousands
+        pointless = text.str.replace(".", "point", literal=True) if decimal else text
+        cells = cells.with_columns(pointless.str.replace(",", ".", literal=True))
+    numbers = cells.cast(pl.Float64, strict=False)
+    lost = zip(cells.columns, numbers.get_columns(), cells.get_columns(), strict=True)
+    if padded := [name for name, read, given in lost if read.null_count() > given.null_count() + 100]:
+        numbers = numbers.with_columns(cells.select(pl.col(padded).str.strip_chars(' "').cast(float, strict=False)))
+    return numbers
+
+
+def numbers_in(cells: pl.Series, column: Column, decimal: str | None) -> Array:
+    """One column's numbers, and NaN for all else."""
+    values = read_cells(cells.to_frame("0"), decimal, [column], np.zeros((1, 1), int))[:, 0]
+    return np.where(np.abs(values) < 1e19, values, np.nan)

@@ -9,7 +9,7 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.reader import limits
-from offnormal.reader.names import clean, split_unit
+from offnormal.reader.names import clean, units_in
 from offnormal.reader.table import LINE, Table
 
 Slicer = Callable[[int, int], pl.DataFrame]
@@ -25,7 +25,7 @@ def sliced(place: str, names: list[str], units: list[str], rows: Slicer, height:
             lines = pl.int_range(above + at + 1, above + at + 1 + len(block), eager=True).alias(LINE)
             yield pl.DataFrame([*(_plain(cells).alias(str(j)) for j, cells in enumerate(block)), lines])
 
-    return Table(place, names, units, read, whole=height <= step)
+    return Table(place, names, units, read)
 
 
 def open_parquet(path: Path) -> Table:
@@ -53,7 +53,7 @@ def open_frame(data: Any, place: str) -> Table:
 
 def _named(place: str, names: list[str], rows: Slicer, height: int) -> Table:
     names = ["" if name.startswith("__index_level_") else clean(name) for name in names]
-    return sliced(place, names, [split_unit(name)[1] for name in names], rows, height)
+    return sliced(place, names, units_in(names), rows, height)
 
 
 def _columns(data: Any) -> tuple[list[str], list[Any]]:

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from offnormal.core.run import Array
-from offnormal.reader.header import kind
+from offnormal.reader.header import PLAIN, kind
 from offnormal.reader.names import clean, distinct, find, gist, match
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.table import LINE, Table
+from offnormal.reader.table import Table
 
 
 class Glance:
@@ -20,9 +21,10 @@ class Glance:
     def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str] = ()) -> None:
         self.table, self.settings, self.wanted = table, settings, tuple(dict.fromkeys(wanted))
         self.names, self.gists = distinct(table.names), [gist(name) for name in table.names]
-        self.cells = table.head.drop(LINE).get_columns()
-        self.samples = [[clean(str(cell)) for cell in cells.drop_nulls().head(9)] for cells in self.cells]
-        self.kinds = [_kind(sample) for sample in self.samples]
+        self.cells = table.head.get_columns()[:-1]
+        self.sample = cache(lambda j: [clean(str(cell)) for cell in self.cells[j].drop_nulls().head(9)])
+        first = enumerate(table.head.row(0)[:-1])
+        self.kinds = ["number" if PLAIN.fullmatch(str(cell)) else _kind(self.sample(j)) for j, cell in first]
         self.kept = {j for j in match(self.names, self.wanted) if j is not None and table.names[j]}
         self.free = list(range(len(self.names)))
 
@@ -34,8 +36,8 @@ class Glance:
 
     def first(self, pattern: str, *kinds: str) -> int | None:
         """The first free column with such a name, and, if any are given, of one of these kinds."""
-        fitting = (j for j in self.free if not kinds or self.kinds[j] in kinds)
-        return next((j for j in fitting if re.fullmatch(pattern, self.gists[j])), None)
+        fits = re.compile(pattern).fullmatch
+        return next((j for j in self.free if fits(self.gists[j]) and (not kinds or self.kinds[j] in kinds)), None)
 
     def given(self, setting: str) -> int | None:
         """The column that a setting names."""

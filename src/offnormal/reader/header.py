@@ -8,16 +8,18 @@ from statistics import median_low
 
 from offnormal.core.errors import InputError
 from offnormal.reader.cells import is_missing, number
-from offnormal.reader.names import UNIT, clean, gist, split_unit
+from offnormal.reader.clock import zone_in
+from offnormal.reader.names import UNIT, clean, gist, units_in
 from offnormal.reader.stamps import is_date, is_elapsed
 
 TOP = 300  # rows that are looked at
 TIME_NAME = re.compile(
     r"((date|event|sample|local|utc|gmt|unix|epoch|elapsed|rel|relative|test|log) ?)?"
-    r"(time ?stamp|time|date|epoch|elapsed|ts|zeit|zeitstempel|datum|uhrzeit|fecha|hora|tiempo|heure|temps)"
+    r"(time ?stamp|time|date|epoch|elapsed|ts|zeit|zeitstempel|datum|uhrzeit|fecha|hora|tiempo|heure|temps|t stamp"
+    r"|时间|時間|日期|日時)"
     r"( ?(utc|gmt|local|iso|ms|us|s|secs?|seconds|min|minutes|h|hrs?|hours|days))?|seconds|secs|millis|minutes"
 )
-_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
+PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 
 Row = list[str]
 
@@ -28,13 +30,14 @@ class Header:
     units: list[str]
     start: int  # the first row of data
     row: int | None  # of the names
+    zone: str | None = None  # that the lines above the data give
 
 
 def kind(cell: str) -> str:
     """A clean cell is a `number`, a `time`, `missing`, a `word`, or empty."""
     if not cell:
         return ""
-    if _PLAIN.fullmatch(cell) or number(cell):
+    if PLAIN.fullmatch(cell) or number(cell):
         return "number"
     return "time" if is_elapsed(cell) or is_date(cell) else "missing" if is_missing(cell) else "word"
 
@@ -45,7 +48,7 @@ def find_header(raw: list[Row], place: str, names_row: int | None, spaced: bool 
     start = rows.first_data(names_row or 0)
     body = [width for row in raw[start:] if (width := _reach(row))]
     width = median_low(body) if body else 0
-    above = [i for i in range(start) if any(rows[i]) and "time" not in rows.kinds(i)]
+    above = [i for i in range(start) if rows.may_be_names(i)]
     row = max(above, key=lambda i: rows.merit(i, width), default=None)
     if names_row is not None:
         row = names_row - 1 if 0 < names_row <= start else None
@@ -65,8 +68,11 @@ def find_header(raw: list[Row], place: str, names_row: int | None, spaced: bool 
         names, row = [], None
     names += [""] * (max(body if row is None else [width], default=0) - len(names))
     beneath = next((rows[i] for i in above if row is not None and i > row and rows.are_units(i)), [])
-    pairs = zip_longest(names, beneath[: len(names)], fillvalue="")
-    return Header(names, [unit.strip("[]() ") or split_unit(name)[1] for name, unit in pairs], start, row)
+    units = [
+        unit.strip("[]() ") or own for own, unit in zip_longest(units_in(names), beneath[: len(names)], fillvalue="")
+    ]
+    said = (re.match(r"(?i)[#\s]*time ?zone\W+(.*)", " ".join(line)) for line in raw[:start])
+    return Header(names, units, start, row, next((zone_in(found[1]) for found in said if found), None))
 
 
 def _reach(row: Row) -> int:
@@ -124,10 +130,16 @@ class _Rows:
     def _beside_time(self, i: int) -> Row:
         return [cell for j, cell in enumerate(self[i]) if cell and j not in self.times]
 
+    def may_be_names(self, i: int) -> bool:
+        """Neither a date, nor a fact such as `Number of Values: 12`, nor the row of types that `#TYPES` announces."""
+        fact = self[i][:1] != [] and self[i][0].endswith(":") and "word" not in map(kind, self._beside_time(i))
+        return any(self[i]) and "time" not in self.kinds(i) and not fact and (not i or self[i - 1] != ["#TYPES"])
+
     def are_units(self, i: int) -> bool:
         cells = self._beside_time(i)
         known = sum(cell[0] + cell[-1] in ("[]", "()") or bool(UNIT.fullmatch(cell)) for cell in cells)
-        return 2 * known >= max(len(cells), 1) or bool(re.fullmatch(r"(eng\w* ?)?units?|uom", gist(self[i][0])))
+        said = re.fullmatch(r"(eng\w* ?)?units?|uom", gist(self[i][0])) or self[i][:2] == ["TS", "RN"]
+        return 2 * known >= max(len(cells), 1) or bool(said)
 
     def names_time(self, i: int) -> bool:
         return any(TIME_NAME.fullmatch(gist(cell)) for j, cell in enumerate(self[i]) if j in (self.times or self.data))

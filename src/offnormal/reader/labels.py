@@ -2,19 +2,17 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run
+from offnormal.core.run import HEALTHY, LEFT_OUT, Array
 from offnormal.reader.cells import SWITCHES
-from offnormal.reader.columns import EMPTY, OTHER, Column
+from offnormal.reader.columns import OTHER, Column
 from offnormal.reader.settings import ReadSettings
 
 HEALTHY_WORDS = frozenset({"0", "false", "normal", "healthy", "ok", "no", "none", "no fault"})
-_FEW = 30  # a channel with more values than this is a measurement
 
 
 def bare_label(text: str) -> str:
@@ -28,9 +26,10 @@ def label_key(text: str) -> str:
 
 
 class Labeller:
-    """Gives each fault the spelling in which it was first met."""
+    """Gives each fault the spelling in which it was first met. If `wary`, columns that only look like labels count."""
 
-    def __init__(self, settings: ReadSettings) -> None:
+    def __init__(self, settings: ReadSettings, wary: bool) -> None:
+        self._wary = wary
         self.healthy = HEALTHY_WORDS if settings.healthy is None else {label_key(settings.healthy)}
         self._spelled = dict.fromkeys(map(label_key, ("", *(settings.leave_out or ()))), LEFT_OUT)
 
@@ -38,50 +37,20 @@ class Labeller:
         key = label_key(text)
         return HEALTHY if key in self.healthy else self._spelled.setdefault(key, bare_label(text))
 
-    def of_column(self, column: Column, codes: Array) -> Array:
-        if column.counts[OTHER]:
-            raise InputError(
-                f"{column.table.place}: {column.name!r} has over 250 labels. Check that it is the right column."
-            )
-        labels = [self.label(word) if code > OTHER or not word else LEFT_OUT for word, code in column.words.items()]
-        return np.array(labels, object)[codes]
-
-    def marks(self, column: Column, codes: Array) -> Array:
-        """The rows that a column marks as anything but healthy."""
-        words = set(map(label_key, column.text))
-        fine = HEALTHY_WORDS | self.healthy | {pair[0] for pair in (*SWITCHES, ("n", "y")) if words <= set(pair)}
-        return np.array([code != EMPTY and label_key(word) not in fine for word, code in column.words.items()])[codes]
-
-
-def giveaways(chunks: Iterable[Run]) -> tuple[list[str], list[str]]:
-    """The channels that copy the label, and those that tell healthy rows from faulty ones almost as well."""
-    tallies: dict[str, Counter[tuple[str, float]]] | None = None
-    for chunk in chunks:
-        tallies = {name: Counter() for name in chunk.channels} if tallies is None else tallies
-        for j, name in enumerate(chunk.channels):
-            if name in tallies and len(np.unique(chunk.values[:500, j])) > _FEW:
-                del tallies[name]
-        for label in set() if chunk.labels is None or not tallies else set(chunk.labels.tolist()) - {LEFT_OUT}:
-            rows = chunk.values[chunk.labels == label]
-            for name, tally in tallies.items():
-                column = rows[:, chunk.channels.index(name)]
-                values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-                tally.update({(label, value): n for value, n in zip(values.tolist(), counts.tolist(), strict=True)})
-        if not (
-            tallies := {name: tally for name, tally in tallies.items() if len({value for _, value in tally}) <= _FEW}
-        ):
-            break
-    copies, telling = [], []
-    for name, tally in (tallies or {}).items():
-        healthy, faulty = Counter[float](), Counter[float]()
-        for (label, value), count in tally.items():
-            (healthy if label == HEALTHY else faulty)[value] += count
-        if min(healthy.total(), faulty.total()) >= 20:
-            overlap = sum(
-                min(count / healthy.total(), faulty[value] / faulty.total()) for value, count in healthy.items()
-            )
-            if not overlap and len(tally) == len({label for label, _ in tally}):
-                copies.append(name)
-            elif overlap < 0.05:
-                telling.append(name)
-    return copies, telling
+    def of_rows(self, columns: Sequence[Column], cells: Array) -> Array | None:
+        """The labels in the column that was named, or else LEFT_OUT where any other marks a row as not healthy."""
+        marks = []
+        for column, codes in zip(columns, cells.T, strict=True):
+            if column.role == "label":
+                if "\0other" in column.text:
+                    raise InputError(
+                        f"{column.place}: {column.name!r} has over 250 labels. Check that it is the right column."
+                    )
+                labels = [LEFT_OUT if code <= OTHER else self.label(word) for word, code in column.words.items()]
+                return column.meanings(codes, labels, self.label(""), object)
+            words = set(map(label_key, column.text))
+            fine = HEALTHY_WORDS | self.healthy | {pair[0] for pair in (*SWITCHES, ("n", "y")) if words <= set(pair)}
+            marks.append(column.meanings(codes, [label_key(word) not in fine for word in column.words], False, bool))
+        return (
+            np.array([HEALTHY, LEFT_OUT], object)[np.any(marks, axis=0).astype(int)] if marks and self._wary else None
+        )

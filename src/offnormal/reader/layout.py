@@ -10,7 +10,7 @@ from offnormal.reader.glance import Glance
 from offnormal.reader.header import TIME_NAME
 from offnormal.reader.names import distinct, listed
 from offnormal.reader.quality import QUALITY, take_qualities
-from offnormal.reader.roles import role_of, take_bookkeeping, take_labels, take_run
+from offnormal.reader.roles import role_of, take_bookkeeping, take_devices, take_labels, take_run
 from offnormal.reader.table import NotData
 from offnormal.reader.time_columns import pair_times, time_columns
 
@@ -22,7 +22,7 @@ _TAGS = (
     "field|series|metric|parameter|entity id",
     "sensor ?(name|id)?|name|measurement|key|topic|node id",
 )
-_VALUE = "(var |ip |tag |raw |sensor |num |numeric )?(value|val|reading|wert|valeur|valor)"
+VALUE = "(var |ip |tag |raw |sensor |num |numeric )?(value|val|reading|wert|valeur|valor)"
 _GENERIC = re.compile(r"(?i)[ ._:/-]?(value ?y?|date ?/?time|time ?(stamp)?)$")
 _RESULTS = ["run", "time", "state", "fault", "sensors"]
 
@@ -36,34 +36,45 @@ class Layout:
     groups: list[tuple[list[int], list[int]]]  # the columns of a time, and the columns that it dates
     roles: dict[int, Role] = field(default_factory=dict)  # where it is not a reading
     quality: dict[int, int] = field(default_factory=dict)  # for a column of readings
-    run: int | None = None
+    runs: list[int] = field(default_factory=list)  # together, they name each row's run
     tag: int | None = None
     value: int | None = None
     unit: int | None = None
+    unread: list[str] = field(default_factory=list)  # of a long table, those that might name runs too
 
 
 def find_layout(glance: Glance) -> Layout:
     _refuse_other_tables(glance)
-    if times := pair_times(glance):
-        return _pairs(glance, times)
+    layout = _pairs(glance, times) if (times := pair_times(glance)) else _wide_or_long(glance)
+    if layout.runs:
+        glance.table.note(
+            f"Each value of {listed(glance.names[j] for j in layout.runs)} is a run (setting: run_column)."
+        )
+    return layout
+
+
+def _wide_or_long(glance: Glance) -> Layout:
     roles = take_labels(glance)
     time = glance.take(time_columns(glance))
     if not time:
         glance.table.note("No column holds the time, so rows are numbered from 0 (setting: time_column).")
-    run = take_run(glance, time)
+    runs = take_run(glance, time)
     if long := _tag_and_value(glance, time):
+        glance.free = sorted(glance.free + runs)  # a device that has tags of its own is no run
         tag, value = glance.take(long)
+        runs, unread = take_devices(glance, time, tag)
         qualities = [j for j in glance.free if QUALITY.fullmatch(glance.names[j])]
         quality = {value: qualities[0]} if qualities else {}
         unused = [glance.names[j] for j in glance.free if glance.kinds[j] == "number" and j not in qualities]
         rest = f" The numbers in {listed(unused)} are not read." * bool(unused)
         glance.table.note(f"Each row is a sample of the tag in {glance.names[tag]!r} (setting: layout).{rest}")
         unit = glance.first(r"(eng\w* )?units?|uom")
-        return Layout("long", glance.names, [(time, [value, *roles])], roles, quality, run, tag, value, unit)
+        groups, others = [(time, [value, *roles])], [glance.names[j] for j in unread]
+        return Layout("long", glance.names, groups, roles, quality, runs, tag, value, unit, others)
     quality = take_qualities(glance)
     take_bookkeeping(glance, bool(time))
     readings = [j for j in glance.free if role_of(glance.names[j], glance.settings, glance.wanted)]
-    return Layout("wide", glance.names, [(time, [*readings, *roles])], roles, quality, run)
+    return Layout("wide", glance.names, [(time, [*readings, *roles])], roles, quality, runs)
 
 
 def _refuse_other_tables(glance: Glance) -> None:
@@ -101,7 +112,7 @@ def _tag_and_value(glance: Glance, time: list[int]) -> list[int]:
         return []
     forced = settings.layout or settings.tag_column or settings.value_column
     tags = [glance.given("tag_column"), *map(glance.first, _TAGS)]
-    values = [glance.given("value_column"), glance.first(_VALUE)]
+    values = [glance.given("value_column"), glance.first(VALUE + "|state" * ("entity id" in glance.gists))]
     tag, value = (next((j for j in found if j is not None), None) for found in (tags, values))
     if tag is not None and value is not None and tag != value and (forced or not glance.kept & {tag, value}):
         return [tag, value]

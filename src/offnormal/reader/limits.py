@@ -9,4 +9,4 @@ SAMPLES = 30_000_000  # in a long or pairs table, which is put in order in memor
 GRID = 250_000_000  # rows times channels that such a table aligns to
 
 BLOCK = 8_000_000  # bytes read at a time, and the bytes of a chunk's readings
-KEPT = 4_000_000  # cells kept in memory between two passes; more are read again, or go to a scratch file
+KEPT = 4_000_000  # cells that are kept in memory once they are parsed; more go to a scratch file

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array
-from offnormal.reader.columns import Column
+from offnormal.reader.clock import zone_in
+from offnormal.reader.columns import Column, numbers_in
 from offnormal.reader.frames import open_frame
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
 from offnormal.reader.layout import END, START
@@ -25,13 +25,16 @@ from offnormal.reader.times import Timer, seconds_in
 IGNORED = ("ignore", "ignored", "exclude", "maintenance", "planned maintenance", "test", "testing", "calibration")
 _CAUSES = (
     "(root )?cause|fault( (name|type))?|label|reason|failure( mode)?",
+    "category|class|type|kind",
+    "message",
     "(.* )?(category|cat|class|type|kind)",
     "event( name)?|problem|alarm|state|status|name",
     REMARKS,
     "(.* )?code",
 )
 _OWNER = f"{RUN}|file( name)?"
-_OPEN = ("", "ongoing", "open", "now", "active", "nat", "nan", "null", "none", "n/a", "-", "?")
+_OPEN = ("", "ongoing", "open", "now", "active", "nat", "nan", "null", "none", "n/a", "?")
+_NO_END = ("-", "--", "\u2013", "\u2014")  # the event is a moment
 
 
 class Logbook:
@@ -44,11 +47,13 @@ class Logbook:
         self._rows = self._chosen_rows()
         starts, ends, lasting = self._time_columns()
         self.dated: bool | None = None
+        self.zone: str | None = None  # that its header gives
         self.start, self.end = np.empty((2, 2, 0))
         if len(self._rows):
             self._read_times(starts, ends, lasting, date_order)
         owner = self._named(_OWNER)[:1]
         self.owners = self._words(*owner) if owner else [""] * len(self._rows)
+        self.owner_column = self._table.names[owner[0]] if owner else ""
         self.causes, self.cause_column = self._causes([*starts, *ends, *lasting, *owner])
 
     def _named(self, pattern: str, setting: str = "") -> list[int]:
@@ -65,7 +70,7 @@ class Logbook:
     def _chosen_rows(self) -> pl.DataFrame:
         """The rows that pass the filter. A row that is empty, or one remark with no digit, is no event."""
         blank = pl.DataFrame(schema=[*map(str, range(len(self._gists))), LINE])
-        self._rows = pl.concat(list(self._table.blocks()) or [blank])
+        self._rows = pl.concat(list(filter(len, self._table.read())) or [blank])
         self._table.check_lines(0)  # no event may be lost
         if len(self._rows):
             cells = pl.DataFrame([texts(column) for column in self._rows.drop(LINE)])
@@ -103,6 +108,7 @@ class Logbook:
         timer = Timer(both, [0], ReadSettings(date_order=self._settings.date_order))
         timer.settle_order(date_order, by_sequence=False)
         self.dated = timer.clock.kind == "dated"
+        self.zone = self._table.zone or zone_in(self._table.names[starts[0]])
         self.start, self.end = np.hsplit(np.hstack([timer.read(block) for block in both.blocks()]), 2)
         if not ends:
             self.end[0] += self._durations(ended, lasting[0])
@@ -111,6 +117,8 @@ class Logbook:
             self.end[0] += days * (DAY - 1e-3)  # a day without a time lasts to its end
             if len(ends) == 1 and self._holds(ends[0], is_elapsed):
                 self.end[0] += DAY * (self.end[0] < self.start[0])  # the night shift
+        moment = ended.fill_null("").is_in(_NO_END).to_numpy()
+        self.end[:, moment] = self.start[:, moment]
         unknown = ended.fill_null("").str.to_lowercase().is_in(_OPEN).to_numpy()
         self._refuse(np.isnan(self.start[0]), began, "is not a time")
         self._refuse(np.isnan(self.end[0]) & ~unknown, ended, "is not a time")
@@ -129,7 +137,7 @@ class Logbook:
 
     def _durations(self, cells: pl.Series, j: int) -> Array:
         name = self._table.names[j]
-        numbers = (column := Column(name, self._table)).read(cells)[0]
+        numbers = numbers_in(cells, column := Column(name, self.place), self._table.decimal)
         unit = seconds_in(name, self._table.units[j] or column.unit) if self.dated else 1.0
         if unit is None and not np.isnan(numbers).all():
             raise InputError(f"{self.place}: {name!r} has no unit. Call it 'duration [min]' or the like.")
@@ -161,9 +169,10 @@ def _open(log: Any, settings: ReadSettings) -> Table:
     """The log has a dialect of its own. Of a workbook, it is the first sheet that has starts."""
     if len(given := items(log)) != 1:
         raise InputError(f"--events takes one log, but was given {len(given)}. Name the file.")
-    tables = [one.open() for one in sources(given[0][0], False, ReadSettings(encoding=settings.encoding), "The log")]
-    table = next((one for one in tables if any(re.fullmatch(START, gist(name)) for name in one.names)), tables[0])
-    return replace(table, whole=False)  # so that a log without events gives no blocks, rather than a message
+    tables = [
+        one.open() for one in sources(given[0][0], False, ReadSettings(encoding=settings.encoding), "The log", {})
+    ]
+    return next((one for one in tables if any(re.fullmatch(START, gist(name)) for name in one.names)), tables[0])
 
 
 def _corrected(state: str, fault: str, sensors: str) -> str:

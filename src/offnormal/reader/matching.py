@@ -1,17 +1,20 @@
 """Runs with their own channels, states and period to those of a model, or to what all of them share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from typing import Any
 
 import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array, Clock, Run, Schema
 from offnormal.reader import limits
-from offnormal.reader.align import SAME, commonest
 from offnormal.reader.cells import SWITCHES, state_code
+from offnormal.reader.labels import Labeller
 from offnormal.reader.names import listed, match, unit_key
+from offnormal.reader.recording import Given, Recording
+from offnormal.reader.resample import SAME, holds
 from offnormal.reader.table import NotData
 
 
@@ -33,11 +36,12 @@ def shared_schema(outlines: Sequence[tuple[Run, int]], period: float | None) -> 
         raise InputError(f"The files have more than {limits.CHANNELS:,} channels in all. Choose some with channels.")
     order = next((run.clock.date_order for run, _ in outlines if run.clock.date_order), None)
     clock = replace(outlines[0][0].clock, date_order=order)
-    usual = commonest((run.period, rows) for run, rows in outlines)
+    periods, sizes = np.array(sorted((run.period, rows) for run, rows in outlines if run.period > 0) or [(1, 1)]).T
+    usual = float(periods[np.searchsorted(sizes.cumsum(), sizes.sum() / 2)])  # that of the middle row
     slowest = max((run.period for run, _ in outlines if SAME * usual < run.period <= GAP * usual), default=usual)
     period = period if period and clock.kind != "rows" else slowest
     worded = {name: _ordered(words) for name, words in states.items() if name not in numeric}
-    return Schema(tuple(states), period if period > 0 else 1.0, clock, units, worded)
+    return Schema(tuple(states), period, clock, units, worded)
 
 
 def _ordered(words: set[str]) -> tuple[str, ...]:
@@ -54,42 +58,45 @@ def without(schema: Schema, names: Sequence[str]) -> Schema:
 
 
 class Matcher:
-    """Puts the chunks of one outline in a schema's terms. A model's schema is `fixed`, and needs half its channels.
+    """Gives a table's rows in a schema's terms. A model's schema is `fixed`, and needs half its channels."""
 
-    `period` is the schema's on the outline's clock, and `pace` that of the rows which come when it is asked for.
-    """
-
-    def __init__(self, outline: Run, pace: Callable[[float], float], schema: Schema, place: str, fixed: bool) -> None:
-        self.outline, self.schema, self.place, self.notes = outline, schema, place, list[str]()
+    def __init__(self, part: Recording | Given, schema: Schema, fixed: bool) -> None:
+        self.part, self.outline, self.schema, self.place, self.notes = (
+            part,
+            part.outline,
+            schema,
+            part.place,
+            list[str](),
+        )
+        outline = part.outline
         self.clock = replace(outline.clock, date_order=outline.clock.date_order or schema.clock.date_order)
         bare = any(all(name.startswith("column_") for name in one.channels) for one in (outline, schema))
-        self._places = self._by_order() if bare and fixed else self._by_name(fixed)
+        places = self._by_order() if bare and fixed else self._by_name(fixed)
+        self._places = {at: j for at, j in enumerate(places) if j is not None}
         self._codes: dict[int, Array] = {}
-        self.quiet: dict[str, float] = {}  # the schema's, under the outline's names
-        for at, j in enumerate(self._places):
-            if j is not None:
-                self._check_unit(outline.channels[j], schema.channels[at])
-                if quiet := schema.quiet.get(schema.channels[at]):
-                    self.quiet[outline.channels[j]] = quiet
-                self._match_states(at, outline.states.get(outline.channels[j], ()))
+        for at, j in self._places.items():
+            self._check_unit(outline.channels[j], schema.channels[at])
+            self._match_states(at, outline.states.get(outline.channels[j], ()))
         period = _period_on(outline.clock, schema)
         if period is None and outline.clock.kind != schema.clock.kind:
             self.notes.append("The sampling period cannot be compared with the model's, and is taken to be the same.")
         self.period = period or (outline.period if outline.period > 0 else 1.0)
-        self.pace = pace(self.period)
-        self._check_period()
+        self._check_period(part.pace(self.period))
 
-    def __call__(self, chunk: Run) -> Run:
-        values, schema = chunk.values, self.schema
-        if self._places != list(range(len(chunk.channels))) or self._codes:
-            values = np.ascontiguousarray(values[:, [j or 0 for j in self._places]], float)
-            values[:, [j is None for j in self._places]] = np.nan
-        for at, codes in self._codes.items():
-            known = np.isin(values[:, at], np.arange(len(codes) - 1))
-            values[:, at] = codes[np.where(known, values[:, at], -1).astype(int)]
-        return replace(
-            chunk, channels=schema.channels, values=values, clock=self.clock, units=schema.units, states=schema.states
-        )
+    def chunks(self, run: str, labeller: Labeller) -> Iterator[tuple[Run, int]]:
+        schema, places = self.schema, self._places
+        hold = holds(replace(schema, period=self.period)).tolist()
+        of_model = {j: hold[at] for at, j in places.items() if schema.channels[at] in schema.quiet}
+        terms: dict[str, Any] = {"channels": schema.channels, "units": schema.units, "states": schema.states}
+        for chunk, used in self.part.chunks(run, list(places.values()), self.period, of_model, labeller):
+            values = chunk.values
+            if len(places) < len(schema.channels) or self._codes:
+                values = np.full((len(chunk), len(schema.channels)), np.nan)
+                values[:, list(places)] = chunk.values
+            for at, codes in self._codes.items():
+                known = np.isin(values[:, at], np.arange(len(codes) - 1))
+                values[:, at] = codes[np.where(known, values[:, at], -1).astype(int)]
+            yield replace(chunk, values=values, clock=self.clock, period=self.period, **terms), used
 
     def _by_name(self, fixed: bool) -> list[int | None]:
         own, channels = self.outline.channels, self.schema.channels
@@ -136,17 +143,17 @@ class Matcher:
             if unknown := [word for word, code in zip(spelled, codes, strict=False) if np.isnan(code)]:
                 self.notes.append(f"Unknown states of {channel!r} are missing data: {listed(unknown)}.")
 
-    def _check_period(self) -> None:
+    def _check_period(self, pace: float) -> None:
         """Slower rows are refused: a healthy plant moves too far between them, and repeats look like stuck sensors."""
         unit = " s" if self.clock.kind == "dated" or self.clock.seconds == 1 else ""
-        own, wanted = f"{self.pace:g}{unit}", f"{self.period:g}{unit}"
-        if self.pace > SAME * self.period:
+        own, wanted = f"{pace:g}{unit}", f"{self.period:g}{unit}"
+        if pace > SAME * self.period:
             raise InputError(
                 f"{self.place} has a sampling period of {own}, but the model's is {wanted}. "
-                f"Export it at {wanted}, or fit with period = {self.pace:g} under [read]."
+                f"Export it at {wanted}, or fit with period = {pace:g} under [read]."
             )
-        if self.pace * SAME <= self.period:
-            self.notes.append(f"The sampling period is {own}. One row was kept for each {wanted} (setting: period).")
+        if pace * SAME <= self.period:
+            self.notes.append(f"The sampling period is {own}, and that of the rows {wanted}.")
 
 
 def _period_on(clock: Clock, schema: Schema) -> float | None:

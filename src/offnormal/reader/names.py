@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from offnormal.core.errors import InputError
 
@@ -16,9 +17,12 @@ _OTHER += r"|sec|seconds?|min|minutes?|hrs?|hours?|days?|ph|db|lux|mol|kmol|ft|g
 _TERM = rf"(?:{_SI}|{_OTHER})\^?[23²³]?"
 UNIT = re.compile(rf"(?:1|{_TERM})(?: ?[/·*] ?{_TERM})+|{_TERM}")
 _SUFFIX = re.compile(r"(.*?) ?(?:\[([^\[\]]*)\]|\(([^()]*)\))")
+_AFTER_COMMA = re.compile(rf"(.*), ({UNIT.pattern})(?: \(.*\))?")  # as in `Temp, °C (S/N 17)`
+STRAY_QUOTE = "\ue000"  # stands for a quote that is not around a cell, while lines are split
 _GUARD = re.compile(r"^'(?='*[=+\-@])")
 
 
+@lru_cache(maxsize=2**14)
 def channel_key(name: str) -> str:
     """The form in which names are matched: without letter case, spaces and underscores."""
     return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
@@ -26,7 +30,7 @@ def channel_key(name: str) -> str:
 
 def clean(text: str) -> str:
     """A name or a word without stray spaces and quotes, and without the apostrophe that `write_csv` guards it with."""
-    text = " ".join(text.split())
+    text = " ".join(text.replace(STRAY_QUOTE, '"').split())
     return _GUARD.sub("", text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text)
 
 
@@ -36,7 +40,15 @@ def split_unit(name: str) -> tuple[str, str]:
         square, round_ = found[2], found[3]
         if (square and not square.isdigit()) or (round_ and UNIT.fullmatch(round_)):
             return name[:-300] + found[1], square or round_
-    return name, ""
+    found = _AFTER_COMMA.fullmatch(name[:300]) if ", " in name else None
+    return (found[1], found[2]) if found else (name, "")
+
+
+def units_in(names: Sequence[str]) -> list[str]:
+    """The unit in each name. Beside `Current (B)`, the A of `Current (A)` is a phase."""
+    lettered = (re.fullmatch(r"(.*?) ?\(([A-Z])\)", name[-300:]) for name in names if name.endswith(")"))
+    phased = {found[1] for found in lettered if found and not UNIT.fullmatch(found[2])}
+    return ["" if stem in phased else unit for stem, unit in map(split_unit, names)]
 
 
 def unit_key(unit: str) -> str:
@@ -51,6 +63,7 @@ def units_differ(name: str, unit: str) -> bool:
     return bool(own and unit) and unit_key(own) != unit_key(unit)
 
 
+@lru_cache(maxsize=2**14)
 def gist(name: str) -> str:
     """The words of a name, in lower case with one space between, for telling what a column is for."""
     bare = re.sub(r"[(\[].*", "", name[:300]) or name[:300]

@@ -1,121 +1,91 @@
-"""Tracks in the file's order to runs in time order: newest first, restarts, the autumn hour and repeated times."""
+"""A table's rows to runs in time order: newest first, restarts, the autumn hour, and rows of several devices."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from itertools import pairwise
-from tempfile import TemporaryFile
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
-from offnormal.reader import limits
-from offnormal.reader.align import usual_step
-from offnormal.reader.columns import EMPTY, Column
+from offnormal.reader.cells import SWITCHES
+from offnormal.reader.clock import HOUR, to_utc
+from offnormal.reader.columns import WORD, grouped
+from offnormal.reader.parsing import TRACKS, Parsed
 from offnormal.reader.stamps import DAY
-from offnormal.reader.tracks import Splitter, Track
-from offnormal.reader.zones import repeating_zone, to_utc
-
-Key = tuple[str, tuple[Column, ...]]
 
 
-def arrange(
-    pieces: Iterable[Track], sizes: Counter[Key], splitter: Splitter
-) -> tuple[dict[str, list[Track]], str | None]:
-    """Each run's tracks with strictly rising times, and the zone if local times were turned into UTC."""
-    table, clock, timer = splitter.table, splitter.clock, splitter.timers[0]
-    tracks, zone = _joined(pieces, sizes), None
-    of_day = timer is not None and timer.form == "elapsed"
-    if sum((np.sign(_steps(track.time, of_day))).sum() for track in tracks) < 0:
-        tracks = [track[::-1] for track in tracks]
-    if of_day:
-        tracks = [replace(track, time=_past_midnight(track.time)) for track in tracks]
-    if clock.kind == "numeric" and len(tracks) == 1 and len(trials := list(_trials(tracks[0]))) > 1:
-        table.note("The time starts again, so each pass is a run.")
-        tracks = trials
-    if clock.kind == "dated" and clock.zone is None:
-        guesses = (repeating_zone(one.time, usual_step(one.time)) for one in tracks if (np.diff(one.time) <= 0).any())
-        if zone := splitter.settings.timezone or next(filter(None, guesses), None):
-            tracks = [replace(track, time=to_utc(track.time, zone)) for track in tracks]
-        if zone and not splitter.settings.timezone:
-            table.note(f"An hour repeats as summer time ends, so the zone was taken to be {zone} (setting: timezone).")
-    runs = defaultdict(list)
-    for track in tracks:
-        runs[track.run].append(_rising(track, splitter))
-    return runs, zone
+def usual_step(steps: Array) -> float:
+    """The median of the steps that are not zero, without the noise of floating point. NaN where there is none."""
+    if not len(steps := steps[steps > 0]):
+        return np.nan
+    middle = float(np.partition(steps, (len(steps) - 1) // 2)[(len(steps) - 1) // 2])
+    return float(f"{middle:.9g}") if middle < 1e-4 else round(middle, 6)
 
 
-def _blank(like: Track, time: Array) -> Track:
-    """Room for a track. A large one lies in a scratch file, which goes when the track does."""
-    shape = (len(like.columns), len(time))
-    if shape[0] * shape[1] <= limits.KEPT:
-        return replace(like, time=time, values=np.empty(shape), codes=np.empty(shape, np.uint8))
-    with TemporaryFile() as values, TemporaryFile() as codes:
-        mapped = np.memmap(values, float, "w+", shape=shape), np.memmap(codes, np.uint8, "w+", shape=shape)
-    return Track(like.run, like.columns, time, *mapped)
+def arrange(parsed: Parsed, zone: str | None) -> dict[str, tuple[Array, Array]]:
+    """Each run's rows in time order, and their times. Those on the wall clock of `zone` are turned into UTC."""
+    time, keys = np.array(parsed.numbers()[:, 0]), parsed.numbers()[:, 1].astype(int)
+    run, names, rows = keys // TRACKS, parsed.runs, np.arange(len(time))
+    tracks = [own for _, own in grouped(keys, rows)]  # a run's rows, or a tag's readings in it
+    steps = (np.diff(time[own]) for own in tracks)
+    if sum(np.sign((one + DAY / 2) % DAY - DAY / 2 if parsed.of_day else one).sum() for one in steps) < 0:
+        tracks, rows = [own[::-1] for own in tracks], rows[::-1]
+    for own in tracks:
+        if parsed.clock.kind == "rows":
+            time[own] = np.arange(len(own))
+        elif parsed.of_day:
+            time[own] += DAY * np.cumsum(np.diff(time[own], prepend=time[own[0]]) < -DAY / 2)
+        elif zone:
+            time[own] = to_utc(time[own], zone)
+        elif parsed.clock.kind == "dated" and not parsed.clock.zone:
+            _refuse_autumn(time[own], parsed.place)
+    if parsed.clock.kind == "numeric" and len(tracks) == 1 and (trial := _trials(time[rows])).any():
+        parsed.note("The time starts again, so each pass is a run.")
+        run[rows], names = trial, [str(number + 1) for number in range(trial[-1] + 1)]
+    runs = [(names[key], own[np.argsort(time[own], kind="stable")]) for key, own in grouped(run[rows], rows)]
+    return {name: (own, time[own]) for name, own in runs}
 
 
-def _joined(pieces: Iterable[Track], sizes: Counter[Key]) -> list[Track]:
-    tracks: dict[Key, Track] = {}
-    filled: Counter[Key] = Counter()
-    for piece in pieces:
-        key = (piece.run, piece.columns)
-        if len(piece) == sizes[key]:
-            tracks[key] = piece
-        elif piece := piece[: sizes[key] - filled[key]]:  # a logger may have added rows since they were counted
-            track = tracks[key] = tracks.get(key) or _blank(piece, np.empty(sizes[key]))
-            rows = slice(filled[key], filled[key] + len(piece))
-            track.time[rows], track.values[:, rows], track.codes[:, rows] = piece.time, piece.values, piece.codes
-        filled[key] += len(piece)
-    return list(tracks.values())
+def _trials(time: Array) -> Array:
+    """Each row's trial, from 0. Elapsed time that goes back to its start begins another."""
+    steps = np.diff(time, prepend=time[0])
+    trial = np.cumsum(steps < 0)
+    restarts = (time[steps < 0] <= time[0] + usual_step(steps)).all() and np.bincount(trial).min() > 4
+    return trial * restarts
 
 
-def _steps(time: Array, of_day: bool) -> Array:
-    return (np.diff(time) + DAY / 2) % DAY - DAY / 2 if of_day else np.diff(time)
-
-
-def _past_midnight(time: Array) -> Array:
-    return time + DAY * np.cumsum(np.diff(time, prepend=time[0]) < -DAY / 2)
-
-
-def _trials(track: Track) -> Iterator[Track]:
-    """Elapsed time that goes back to its start begins another run."""
-    back = 1 + np.flatnonzero(np.diff(track.time) < 0)
-    cuts = [0, *back[track.time[back] <= track.time[0] + usual_step(track.time)], len(track)]
-    if len(back) == len(cuts) - 2 and np.diff(cuts).min() > 4:
-        for number, (start, stop) in enumerate(pairwise(cuts), 1):
-            yield replace(track[start:stop], run=str(number))
-
-
-def _rising(track: Track, splitter: Splitter) -> Track:
-    """Sorted, with one sample at each time: in each column, the last that is not empty."""
-    if (np.diff(track.time) > 0).all():
-        return track
-    order = np.argsort(track.time, kind="stable")
-    last = np.flatnonzero(np.diff(track.time[order], append=np.inf) > 0)
-    if len(last) < len(track):
-        if track.columns[0].role == "reading":
-            count = f" ({len(track):,} rows made {len(last):,})" * (splitter.layout.kind == "wide")
-            splitter.table.note(f"Where a time repeats, the last value counts{count}.")
-        if len(last) < 0.7 * len(track) and splitter.layout.kind == "wide" and splitter.settings.run_column is None:
-            _refuse_mixed_runs(track, len(last), splitter.table.place)
-    first, merged = np.r_[0, last[:-1] + 1], _blank(track, track.time[order[last]])
-    for j, codes in enumerate(track.codes):
-        filled = np.maximum.accumulate(np.where(codes[order] != EMPTY, np.arange(len(order)), 0))[last]
-        picked = order[np.maximum(filled, first)]
-        merged.values[j], merged.codes[j] = track.values[j][picked], codes[picked]
-    return merged
-
-
-def _refuse_mixed_runs(track: Track, times: int, place: str) -> None:
-    """Many times repeat. That is harmless unless a column shows the rows to come from different things."""
-    for column, values, codes in zip(track.columns, track.values, track.codes, strict=True):
-        names = np.where(codes == 0, values, 1e9 + codes)
-        few = len(np.unique(names)) <= 2 * len(track) / times and (codes != EMPTY).all()
-        if few and len(np.unique(track.time + 1j * names)) > max(0.95 * len(track), 1.3 * times):
+def _refuse_autumn(wall: Array, place: str) -> None:
+    """Local times that step back an hour on a weekend's night in spring or autumn are those of an unknown zone."""
+    steps = np.diff(wall)
+    if not 0 < (steps <= 0).sum() <= 1 + len(steps) / 20:
+        return
+    period = usual_step(steps)
+    for at in np.flatnonzero((steps > -HOUR) & (steps <= (0 if period == HOUR else min(5 * period - HOUR, -1)))):
+        when = datetime.fromtimestamp(0, UTC) + timedelta(seconds=wall[at + 1])
+        if when.month in (3, 4, 10, 11) and when.weekday() >= 5 and when.hour in (23, 0, 1, 2, 3):
             raise InputError(
-                f"{place} has several rows for each time, which {column.name!r} tells apart. Under [read], set "
-                f'run_column = "{column.name}" if it names assets or trials, tag_column if it names sensors, '
-                'or run_column = "" to keep the last row of each time.'
+                f"{place}: the hour from {when:%Y-%m-%d %H:00} comes twice, as when summer time ends. "
+                'Set its zone under [read], such as timezone = "Europe/Berlin".'
             )
+
+
+def refuse_mixed_runs(parsed: Parsed, time: Array, cells: Array, repeats: bool) -> None:
+    """Stop where a column shows a run's sorted rows to come from different things. `repeats` if many times do."""
+    columns = ((one, own) for one, own in zip(parsed.columns, cells.T, strict=False) if one.role == "reading")
+    telling = (one.name for one, own in columns if _tells_apart(parsed.channels.get(one), time, own, repeats))
+    if name := next(telling if parsed.wide else iter(parsed.unread * repeats), None):
+        raise InputError(
+            f"{parsed.place} has several rows for each {'time' if repeats else 'period'}, which {name!r} tells apart. "
+            f'Under [read], set run_column = "{name}" if it names assets or trials, tag_column if it names sensors, '
+            'or run_column = "" to read the rows as one run.'
+        )
+
+
+def _tells_apart(states: tuple[str, ...] | None, time: Array, cells: Array, repeats: bool) -> bool:
+    if not repeats:  # its words take turns
+        return bool(states) and states not in SWITCHES and (np.abs(np.diff(cells)) > 0).mean() > 0.9 and len(time) > 8
+    if np.isnan(cells).any():
+        return False
+    groups = pl.DataFrame({"time": time, "name": cells}).group_by("time", "name").len()["len"].to_numpy()
+    even = cells[0] >= WORD or np.bincount(groups).max() >= 0.9 * len(groups)  # as the readings of a sensor are not
+    return bool(even and len(groups) > max(1.3, len(np.unique(cells)) / 2) * len(np.unique(time)))

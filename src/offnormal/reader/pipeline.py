@@ -1,32 +1,31 @@
 """The whole way from what the user gave to chunks of runs.
 
-`sources` opens each file or frame as a `table`, whose `layout` is found and whose rows become `tracks`. A `recording`
-puts these in order and aligns them. Here all recordings are matched to one schema, and get their labels and notes.
+`sources` opens each file or frame as a `table`. Its `layout` is found, `parsing` turns its cells into numbers, and a
+`recording` puts those in order and resamples them. Here all are matched to one schema, and get their labels and notes.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, Run, Schema
-from offnormal.reader import notes
-from offnormal.reader.align import thinned
-from offnormal.reader.events import Events
-from offnormal.reader.holding import Holds
-from offnormal.reader.labels import Labeller, giveaways
+from offnormal.core.run import HEALTHY, LEFT_OUT, Run, Schema
+from offnormal.reader.events import Events, LocalTime
+from offnormal.reader.giveaways import copies_of_label, totals
+from offnormal.reader.labels import Labeller
 from offnormal.reader.logbook import Logbook
 from offnormal.reader.matching import Matcher, shared_schema, without
-from offnormal.reader.moments import bound
-from offnormal.reader.recording import Recording
+from offnormal.reader.names import listed
+from offnormal.reader.parsing import Spool
+from offnormal.reader.recording import Given, Recording
 from offnormal.reader.roles import is_among
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.sources import run_names
-from offnormal.reader.survey import Given, Survey, survey
+from offnormal.reader.survey import Survey, survey
 from offnormal.reader.table import NotData
-from offnormal.reader.totals import totals
 
 DEFAULTS = ReadSettings()
 
@@ -43,25 +42,23 @@ def stream(
 ) -> Iterator[Run]:
     """Chunks of runs that share their channels, states and period: those of `schema`, or else all that they have.
 
-    Rows from `start` and before `until` are kept. `progress` is told the share of the rows that is done.
+    Rows from `start` and before `until` are kept. `progress` is told the share that is done, of which half is parsing.
     """
-    reading = _Reading(survey(data, settings, schema), settings, schema, events, (start, until))
-    rows, before, given = sum(one.content.rows for one in reading.inputs), 0, False
-    for one in reading.inputs:
-        done = 0.0
-        for chunk in reading.chunks(one):
-            done, given = done + len(chunk) * max(chunk.period / one.matcher.pace, 1), True
-            if progress and done < one.content.rows:
-                progress((before + done) / rows)
-            yield chunk
-        before += one.content.rows
-        if progress:
-            progress(before / rows)
+    tell, done, given = progress or (lambda _: None), 0, False
+    with closing(Spool()) as spool:
+        found = survey(data, settings, schema, spool, lambda share: tell(share / 2))
+        reading = _Reading(found, settings, schema, events, (start, until))
+        size = sum(one.part.size for one in reading.inputs)
+        for chunk, used in reading.chunks():
+            if len(chunk):
+                given = True
+                yield chunk
+            tell(0.5 + (done := done + used) / size / 2)
     if not given:
         period = " ".join(
             f"{flag} {time}" for flag, time in (("--from", start), ("--until", until)) if time is not None
         )
-        raise InputError(f"{reading.inputs[0].content.place} has no rows within {period}. Check the data's times.")
+        raise InputError(f"{reading.inputs[0].part.place} has no rows within {period}. Check the data's times.")
 
 
 def read(data: Any, settings: ReadSettings = DEFAULTS, **options: Any) -> list[Run]:
@@ -78,15 +75,24 @@ def read(data: Any, settings: ReadSettings = DEFAULTS, **options: Any) -> list[R
 def _whole(chunks: list[Run]) -> Run:
     time, values, labels = zip(*((one.time, one.values, one.labels) for one in chunks), strict=True)
     joined = None if labels[0] is None else np.concatenate(labels)
-    return replace(chunks[0], time=np.concatenate(time), values=np.concatenate(values), labels=joined)
+    return replace(chunks[-1], time=np.concatenate(time), values=np.concatenate(values), labels=joined)
 
 
 @dataclass
 class _Input:
-    content: Recording | Given
+    part: Recording | Given
     name: str
     matcher: Matcher
     notes: tuple[str, ...] = ()
+
+    @property
+    def runs(self) -> dict[str, str]:
+        """Each run's name, by what the run column says."""
+        return {run: f"{self.name}/{run}" if len(self.part.runs) > 1 else self.name for run in self.part.runs}
+
+    @property
+    def local(self) -> LocalTime:
+        return LocalTime(self.matcher.clock, self.part.shifts)
 
 
 class _Reading:
@@ -95,69 +101,84 @@ class _Reading:
     def __init__(
         self, found: Survey, settings: ReadSettings, schema: Schema | None, events: Any, period: tuple[Any, Any]
     ) -> None:
-        self.settings, self.fixed, self.period, self.labeller = settings, schema is not None, period, Labeller(settings)
-        outlines = [(part.content.outline, part.content.rows) for part in found.parts]
-        self.schema = schema or shared_schema(outlines, settings.period)
-        self.inputs = self._matched(found)
-        self.labelled = any(one.content.labelled for one in self.inputs)
-        self.log = None if events is None else self._log(events)
-        general = [f"Skipped: {cause}" for cause in found.skipped] + (self.log.notes if self.log else [])
-        own = [[*one.content.notes, *one.matcher.notes, *self._label_notes(one.content)] for one in self.inputs]
-        if not self.fixed and not any(isinstance(one.content, Given) for one in self.inputs):
-            general += self._drop_giveaways() + notes.on_totals(self._drop(totals(self._all_chunks())))
-        for one, named in zip(self.inputs, notes.addressed([one.name for one in self.inputs], own), strict=True):
-            one.notes = tuple(dict.fromkeys([*one.content.outline.notes, *named, *general]))
-
-    def chunks(self, one: _Input) -> Iterator[Run]:
-        clock, (start, until) = one.matcher.clock, self.period
-        within = [bound(start, "--from", clock, -np.inf), bound(until, "--until", clock, np.inf)]
-        holds = Holds(self.settings.hold, one.matcher.quiet, one.matcher.period)
-        own = one.content.chunks(one.name, holds, self.labeller, wary=not self.fixed)
-        chosen = (chunk[slice(*np.searchsorted(chunk.time, within))] for chunk in own)
-        for chunk in filter(len, thinned(chosen, one.matcher.period)):
-            if self.labelled and chunk.labels is None:
-                chunk = replace(chunk, labels=np.full(len(chunk), HEALTHY, object))
-            yield replace(one.matcher(self.log.label(chunk) if self.log else chunk), notes=one.notes)
-
-    def _matcher(self, content: Recording | Given) -> Matcher:
-        return Matcher(content.outline, content.pace, self.schema, content.place, self.fixed)
-
-    def _matched(self, found: Survey) -> list[_Input]:
+        self.settings, self.fixed, self.period = settings, schema is not None, period
+        self.labeller, self.log = Labeller(settings, wary=not self.fixed), None
+        self.schema = schema or shared_schema([(part.outline, part.rows) for part in found.parts], settings.period)
         matchers = {}
-        for part in found.parts:
+        for part, source in list(found.parts.items()):
             try:
-                matchers[part] = self._matcher(part.content)
+                matchers[part] = Matcher(part, self.schema, self.fixed)
             except NotData as cause:
-                found.skip(cause, part.optional)
-        found.parts = list(matchers)
-        found.check()
-        names = iter(run_names([part.source for part in matchers if part.source]))
-        return [
-            _Input(part.content, next(names) if part.source else part.content.place, matchers[part])
-            for part in matchers
+                found.skip(cause, source)
+                del found.parts[part]
+        self.inputs = [
+            _Input(part, name, matchers[part]) for part, name in zip(found.parts, found.names(), strict=True)
         ]
+        self.labelled = any(one.part.labelled for one in self.inputs)
+        general = [f"Skipped: {cause}" for cause in found.skipped]
+        if events is not None:
+            order = next(filter(None, (one.matcher.clock.date_order for one in self.inputs)), None)
+            runs = [name for one in self.inputs for name in one.runs.values()]
+            self.log = Events(Logbook(events, settings, order), settings, self.labeller, runs)
+            self.log.check([(one.part.span, one.local) for one in self.inputs])
+            general += self.log.notes
+        own = [[*one.part.notes, *one.matcher.notes, *self._label_notes(one.part)] for one in self.inputs]
+        if not self.fixed and not any(isinstance(one.part, Given) for one in self.inputs):
+            general += self._drop_giveaways()
+        for one, named in zip(self.inputs, _addressed([one.name for one in self.inputs], own), strict=True):
+            one.notes = tuple(dict.fromkeys([*one.part.outline.notes, *named, *general]))
 
-    def _log(self, events: Any) -> Events:
-        order = next(filter(None, (one.matcher.clock.date_order for one in self.inputs)), None)
-        runs = [name for one in self.inputs for name in one.content.run_names(one.name)]
-        log = Events(Logbook(events, self.settings, order), self.labeller, runs)
-        log.check([(one.content.span, one.matcher.clock) for one in self.inputs])
-        return log
+    def chunks(self) -> Iterator[tuple[Run, int]]:
+        """Each chunk, which may be empty, and how much of its table's `size` it used."""
+        absent = LEFT_OUT if self.settings.unlabelled == "leave_out" else HEALTHY
+        for one in self.inputs:
+            start, until = (
+                one.local.bound(self.period[0], "--from", -np.inf),
+                one.local.bound(self.period[1], "--until", np.inf),
+            )
+            for run, name in one.runs.items():
+                for chunk, used in one.matcher.chunks(run, self.labeller):
+                    chunk = replace(
+                        chunk[slice(*np.searchsorted(chunk.time, [start, until]))],
+                        name=name,
+                        notes=one.notes + chunk.notes,
+                    )
+                    if self.labelled and not one.part.labelled:
+                        chunk = replace(
+                            chunk,
+                            labels=np.full(len(chunk), absent, object)
+                            if chunk.labels is None or absent == LEFT_OUT
+                            else chunk.labels,
+                        )
+                    yield self.log.label(chunk, one.local) if self.log and len(chunk) else chunk, used
 
-    def _label_notes(self, content: Recording | Given) -> list[str]:
-        absent = self.settings.label_column if self.labelled and not content.labelled else None
-        return notes.on_labels(absent, () if self.fixed else content.suspects, content.labelled)
+    def _label_notes(self, part: Recording | Given) -> Iterator[str]:
+        name, rule = self.settings.label_column, self.settings.unlabelled
+        if self.labelled and not part.labelled and part.outline.labels is None:
+            if not rule and not self.log:
+                raise InputError(
+                    f"{part.place} has no column {name!r}, as the other files do. Under [read], set "
+                    'unlabelled = "healthy" if such files are healthy throughout, or "leave_out" to leave them out.'
+                )
+            fate = "are left out" if rule == "leave_out" else "count as healthy"
+            yield f"There is no column {name!r}, so the rows {fate}."
+        if not self.fixed and (suspects := [column.name for column in part.labels if column.role == "suspect"]):
+            cure = (
+                "" if part.labelled else " Rows that they mark are left out: give --label-column to learn their faults."
+            )
+            yield f"Labels are not sensors: {listed(suspects)} (settings: keep, ignore).{cure}"
 
-    def _all_chunks(self) -> Iterator[Run]:
-        return (chunk for one in self.inputs for chunk in self.chunks(one))
-
-    def _drop_giveaways(self) -> list[str]:
-        """Drop the channels that copy the label. Notes on them, and on those that nearly do."""
-        if not (self.labelled or self.log):
-            return []
-        copies, telling = giveaways(self._all_chunks())
-        dropped = self._drop(copies)
-        return notes.on_giveaways(dropped, [name for name in (*copies, *telling) if name not in dropped])
+    def _drop_giveaways(self) -> Iterator[str]:
+        """Drop the channels that copy the label, and running totals. Gives the notes."""
+        if self.labelled or self.log:
+            copies, telling = copies_of_label(chunk for chunk, _ in self.chunks() if len(chunk))
+            if dropped := self._drop(copies):
+                yield f"Left out, as copies of the label: {listed(dropped)} (setting: keep)."
+            if telling := [name for name in (*copies, *telling) if name not in dropped]:
+                cure = "If they are filled in after the fact, a model that uses them fails when live (setting: ignore)."
+                yield f"These nearly give the label away: {listed(telling)}. {cure}"
+        if dropped := self._drop(totals(chunk for chunk, _ in self.chunks() if len(chunk))):
+            yield f"Left out, as running totals that only rise: {listed(dropped)} (setting: keep)."
 
     def _drop(self, names: list[str]) -> list[str]:
         """Take channels out of the schema, unless the settings keep them or none would be left."""
@@ -165,5 +186,18 @@ class _Reading:
         if dropped := [name for name in names if not is_among(name, tuple(spared))]:
             self.schema = without(self.schema, dropped)
             for one in self.inputs:
-                one.matcher = self._matcher(one.content)
+                one.matcher = Matcher(one.part, self.schema, self.fixed)
         return dropped
+
+
+def _addressed(names: list[str], notes: list[list[str]]) -> list[list[str]]:
+    """Each table's notes, naming the tables that a note is about unless it is about all."""
+    about = defaultdict(list)
+    for name, own in zip(names, notes, strict=True):
+        for note in own:
+            about[note].append(name)
+    spoken = {}
+    for note, some in about.items():
+        more = f" and {len(some) - 3:,} more" if len(some) > 3 else ""
+        spoken[note] = note if len(some) == len(names) else f"{', '.join(some[:3])}{more}: {note}"
+    return [[spoken[note] for note in own] for own in notes]

@@ -10,8 +10,8 @@ from offnormal.core.run import Array
 from offnormal.reader.cells import is_missing
 from offnormal.reader.glance import Glance
 from offnormal.reader.labels import label_key
-from offnormal.reader.names import channel_key, listed
-from offnormal.reader.table import Table, texts
+from offnormal.reader.names import channel_key, clean, listed
+from offnormal.reader.table import Table, each_spelling
 
 QUALITY = re.compile(r"(?i)(.*?)[ ._:/-]{0,3}(quality|validity|status|(?<![a-z])(?:q|qc|flag|is ?good))(?: ?code)?")
 _GOOD = re.compile(r"good.*|ok|valid|normal|")
@@ -31,7 +31,7 @@ def take_qualities(glance: Glance) -> dict[int, int]:
     for j in glance.free:
         if j not in glance.kept and (named := QUALITY.fullmatch(names[j][:300])):
             owner = owners.get(channel_key(named[1]))
-            worded = any(re.match("(?i)good|bad|uncertain", cell) for cell in glance.samples[j])
+            worded = any(re.match(r"(?i)good|bad|uncertain|\{(ok|fault|down|stale)", cell) for cell in glance.sample(j))
             coded = named[2].lower() in ("quality", "validity") and (given or owner is not None or counts[names[j]] > 1)
             if worded or coded or (given and not named[1]):
                 found[j] = (
@@ -49,11 +49,12 @@ class Quality:
         self.codes: dict[str, None] = {}
 
     def bad(self, block: pl.DataFrame, column: int) -> Array:
-        cells = texts(block.to_series(column)).fill_null("")
         name = self.table.names[column]
-        return cells.is_in([word for word in cells.unique() if self._is_bad(label_key(word), name)]).to_numpy()
+        return each_spelling(block.to_series(column), lambda word: self._is_bad(label_key(clean(word)), name))
 
     def _is_bad(self, word: str, name: str) -> bool:
+        if word.startswith("{") and not self.good:  # Niagara's flags. A point in alarm still reads true
+            return bool(re.search("fault|down|stale|disabled|null", word))
         if word in self.good or _GOOD.fullmatch(word):
             return False
         if self.good or _BAD.fullmatch(word) or is_missing(word):

@@ -1,119 +1,146 @@
-"""One table, read through once to learn what it holds, and then given out in chunks."""
+"""A parsed table's runs, given out in chunks of rows."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from offnormal.core.run import GAP, HEALTHY, LEFT_OUT, Array, Run
-from offnormal.reader import align
-from offnormal.reader.census import Census, choose_channels
-from offnormal.reader.columns import EMPTY
-from offnormal.reader.holding import Holds, fill
+from offnormal.core.errors import InputError
+from offnormal.core.run import Array, Run
+from offnormal.reader import limits
+from offnormal.reader.columns import Column
+from offnormal.reader.habits import habits_of
 from offnormal.reader.labels import Labeller
-from offnormal.reader.ordering import arrange
+from offnormal.reader.ordering import arrange, refuse_mixed_runs
+from offnormal.reader.parsing import TRACKS, Parsed
+from offnormal.reader.resample import SAME, Resampler, Rows
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.table import Table
-from offnormal.reader.tags import Tags
-from offnormal.reader.tracks import Splitter, Track
+
+_THINNED = "Of samples that come faster than the period, the nearest to each period makes a row (setting: period)."
 
 
 class Recording:
     """`outline` is a run without rows that has its channels, units, states, clock and period.
 
-    A large wide table that is already in order is read again a block at a time. Any other is put in order first.
+    `zone` is that of its local times. It has about `rows` rows, and `size` lines or readings.
     """
 
-    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], date_order: str | None) -> None:
-        self._table, self.place = table, table.place
-        self._splitter = splitter = Splitter(table, settings, wanted, date_order)
-        self._census = census = Census(splitter)
-        self._columns = list(filter(None, splitter.columns.values()))
-        self._channels = choose_channels(self._columns, table, wanted)
-        self._runs: dict[str, Track | Tags] | None = None
-        self._retained, self._paces, clock = True, list[float](), splitter.clock
-        if census.streams:
-            self._keys, self.rows, self.span = [next(iter(census.sizes))[0]], census.sizes.total(), census.span
-            period, widest = align.commonest(census.periods), census.widest
-        else:
-            runs, zone = self._arrange()
-            times, clock = [run.time for run in runs.values()], replace(clock, zone=zone or clock.zone)
-            self._keys, self._runs, self.rows = list(runs), runs, sum(map(len, times))
-            self.span = min(time[0] for time in times), max(time[-1] for time in times)
-            period = align.commonest((_period(run), len(run.time)) for run in runs.values())
-            widest = max(np.diff(time).max(initial=0) for time in times)
-            self._paces = [run.finest for run in runs.values() if isinstance(run, Tags) and not run.shared]
-        if self._paces:
-            table.note("The tags do not share their times. Each row has their latest values (settings: period, hold).")
-        elif widest > GAP * period:
-            table.note("Gaps in time end every window: the rows after one start afresh.")
-        names = tuple(column.name for column in self._channels)
-        units = {column.name: column.unit for column in self._channels if column.unit}
-        states = {column.name: words for column, words in self._channels.items() if words}
-        self.outline = Run("", names, np.empty(0), np.empty((0, len(names))), clock, period, None, units, states)
-        self.cells, self.notes = census.cells, list(table.notes)
-        self.names = [*table.names, *(name for name in splitter.columns if isinstance(name, str))]
-        self.names += [column.name for column in self._columns]
-        self.labelled = any(column.role == "label" for column in self._columns)
-        self.suspects = [column.name for column in self._columns if column.role == "suspect"]
+    def __init__(self, parsed: Parsed, settings: ReadSettings, zone: str | None) -> None:
+        self.parsed, self.place, self.notes, self.shifts = parsed, parsed.place, parsed.notes, parsed.shifts
+        self.labels = [column for column in parsed.columns if column.role != "reading"]
+        self.labelled = any(column.role == "label" for column in self.labels)
+        self.rows, self.size = max(column.cells for column in parsed.columns), len(parsed.numbers())
+        channels, clock, self._given = parsed.channels, parsed.clock, settings.hold
+        if not parsed.wide and self.rows * max(len(channels), 5) > limits.GRID:
+            raise InputError(
+                f"{self.place} aligns to {self.rows:,} rows of {len(channels):,} channels, and the limit is "
+                f"{limits.GRID:,} cells. Choose fewer with channels under [read], or split the file."
+            )
+        zone = zone if clock.kind == "dated" and not clock.zone else None
+        self._order = {} if parsed.in_order and not zone else arrange(parsed, zone)
+        times = {run: time for run, (_, time) in self._order.items()} or {parsed.runs[0]: parsed.numbers()[:, 0]}
+        self.runs = list(times)
+        self.span = min(time[0] for time in times.values()), max(time[-1] for time in times.values())
+        time, keys, cells = next(self._chunks(max(times, key=lambda run: len(times[run]))))
+        self._habits = habits = habits_of(parsed, time, keys, cells)
+        if settings.run_column is None:
+            refuse_mixed_runs(parsed, time, cells, habits.samples > 1.3 * habits.distinct)
+        self._slow = set(channels) if parsed.wide and settings.hold is not None else habits.slow
+        names, clock = tuple(column.name for column in channels), replace(clock, zone=zone or clock.zone)
+        units = {column.name: column.unit for column in channels if column.unit}
+        states = {column.name: words for column, words in channels.items() if words}
+        self.outline = Run("", names, np.empty(0), np.empty((0, len(names))), clock, habits.period, None, units, states)
 
     def pace(self, target: float) -> float:
-        """The period of the rows that `chunks` gives when those of `target` are wanted."""
-        gridded = self._paces and min(self._paces) <= align.SAME * target
-        return self.outline.period if self.outline.period > 0 and not gridded else target
+        """The period of its samples, where rows at `target` are wanted."""
+        own = self.outline.period
+        return target if not own > 0 or (own > target and self._habits.finest <= SAME * target) else own
 
-    def run_names(self, name: str) -> list[str]:
-        """The names of its runs, if the table's is `name`."""
-        return [f"{name}/{key}" for key in self._keys] if len(self._keys) > 1 else [name]
+    def chunks(
+        self, run: str, channels: Sequence[int], period: float, holds: Mapping[int, float], labeller: Labeller
+    ) -> Iterator[tuple[Run, int]]:
+        """A run's rows of some channels, and how much of `size` each chunk used. A model gives `holds`."""
+        every, width = list(self.parsed.channels), len(channels)
+        columns = [*(every[j] for j in channels), *self.labels]
+        of_model = {every[j]: hold for j, hold in holds.items()}
+        resampler = Resampler(period, np.array([self._hold(one, of_model) for one in columns]), len(self.labels))
+        coded = [(j, column) for j, column in enumerate(columns[:width]) if column.is_coded()]
+        for (time, values), used in self._resampled(run, columns, resampler):
+            for j, column in coded:
+                values[:, j] = column.readings(values[:, j], self.parsed.channels[column])
+            labels, notes = labeller.of_rows(self.labels, values[:, width:]), (_THINNED,) * bool(resampler.skipped)
+            readings = np.ascontiguousarray(values[:, :width])
+            yield replace(self.outline, time=time, values=readings, labels=labels, notes=notes), used
 
-    def retain(self, rows: bool) -> None:
-        """Keep its rows in memory, or read them again whenever they are needed."""
-        self._retained, self._runs = rows, self._runs if rows else None
-        self._table.forget()
+    def _resampled(self, run: str, columns: list[Column], resampler: Resampler) -> Iterator[tuple[Rows, int]]:
+        own = {column: j for j, column in enumerate(self.parsed.columns)}
+        places, dense = [own[one] for one in columns], np.array([one not in self._slow for one in columns])
+        channel_of = np.full(len(own), -1)
+        channel_of[places] = range(len(columns))
+        for time, keys, cells in self._chunks(run):
+            if not self.parsed.wide:
+                channel, value, at = channel_of[keys], cells[:, 0], slice(None)
+                if (empty := np.isnan(value)).any() or len(own) > len(columns):
+                    repeats = self._habits.samples > self._habits.distinct  # of those, an empty cell never counts
+                    order = np.lexsort((~empty, time)) if repeats else np.arange(len(time))
+                    at = order[((channel >= 0) & (~empty | dense[channel]))[order]]
+                yield resampler.add_readings(time[at], channel[at], value[at]), len(time)
+            elif (first := np.diff(time, prepend=-np.inf) > 0).all() and dense.all():
+                yield resampler.add_samples(time, cells[:, _as_slice(places)].copy()), len(time)
+            else:
+                row, channel = np.nonzero(~np.isnan(cells := cells[:, places]) | (dense & first[:, None]))
+                yield resampler.add_readings(time[row], channel, cells[row, channel]), len(time)
+        if resampler.waiting:
+            yield resampler.flush(), 0
 
-    def chunks(self, name: str, holds: Holds, labeller: Labeller, wary: bool) -> Iterator[Run]:
-        """Its runs in time order. If `wary`, rows that an unnamed label column marks are left out."""
-        runs = {} if self._census.streams else self._runs or self._arrange()[0]
-        for key, run in zip(self._keys, self.run_names(name), strict=True):
-            outline = replace(self.outline, name=run, period=self.pace(holds.period))
-            for rows in self._rows(runs.get(key), outline.period, holds):
-                values = np.empty((len(rows), len(self._channels)))
-                places = {column: j for j, column in enumerate(rows.columns)}
-                for at, (column, words) in enumerate(self._channels.items()):
-                    values[:, at] = column.readings(rows.values[places[column]], rows.codes[places[column]], words)
-                yield replace(outline, time=np.array(rows.time), values=values, labels=_labels(rows, labeller, wary))
-        self.retain(self._retained)
+    def _chunks(self, run: str) -> Iterator[tuple[Array, Array, Array]]:
+        """A run's times, the columns of its readings, and its cells. Those of one time stay together."""
+        rows, time = self._order.get(run, (None, None))
+        count, start = self.size if rows is None else len(rows), 0
+        step = max(limits.BLOCK // 8 // max(len(self.parsed.columns) * self.rows // self.size, 4), 1)
+        while start < count:
+            numbers = self.parsed.numbers()
+            times, stop = numbers[:, 0] if time is None else time, min(start + step, count)
+            if stop < count and times[stop] == times[stop - 1]:
+                stop = bisect_right(times, times[stop], stop, count)
+            numbers = numbers[start:stop] if rows is None else numbers.take(rows[start:stop], axis=0)
+            yield np.array(times[start:stop]), numbers[:, 1].astype(int) & TRACKS - 1, numbers[:, 2:]
+            start = stop
 
-    def _arrange(self) -> tuple[dict[str, Track | Tags], str | None]:
-        census, runs = self._census, dict[str, Track | Tags]()
-        arranged, zone = arrange(census.take_pieces() or self._splitter.pieces(), census.sizes, self._splitter)
-        for key, tracks in arranged.items():
-            if census.sparse:
-                tracks = [tracks[0].only(j)[codes != EMPTY] for j, codes in enumerate(tracks[0].codes)]
-            runs[key] = tracks[0] if census.wide and not census.sparse else Tags(tracks, self.place)
-        return runs, zone
-
-    def _rows(self, run: Track | Tags | None, period: float, holds: Holds) -> Iterator[Track]:
-        if isinstance(run, Tags):
-            return run.rows(period, self._columns, holds)
-
-        def slices() -> Iterator[Track]:
-            for whole in self._splitter.pieces() if run is None else [run]:
-                step = align.chunk_rows(len(whole.columns))
-                yield from (whole[at : at + step] for at in range(0, len(whole), step))
-
-        holed = {j: one for j, one in enumerate(self._columns) if one in self._channels and one.counts[EMPTY]}
-        return fill(slices(), holds.of_columns(slices(), holed, period))
+    def _hold(self, column: Column, of_model: Mapping[Column, float]) -> float:
+        """How long a reading stands. In a long table, labels, states and switches stand until they change."""
+        if self.parsed.wide and column not in self._slow:
+            return 0.0
+        if self._given is not None and column.role == "reading":
+            return self._given
+        if column.role != "reading" or column in self._habits.switches or self.parsed.channels[column]:
+            return np.inf
+        return of_model[column] if column in of_model else self._habits.patience(column, self.span[1] - self.span[0])
 
 
-def _period(run: Track | Tags) -> float:
-    return run.period if isinstance(run, Tags) else align.usual_step(run.time)
+class Given:
+    """A run that was read before, in the place of a `Recording`."""
+
+    runs, labelled, labels, notes, shifts = ("",), False, (), (), ()
+
+    def __init__(self, run: Run) -> None:
+        self.outline, self.place, self.rows, self.size = run, run.name, len(run), len(run)
+        self.span = run.time[0], run.time[-1]
+
+    def pace(self, target: float) -> float:
+        return self.outline.period
+
+    def chunks(self, run: str, channels: Sequence[int], period: float, *_: object) -> Iterator[tuple[Run, int]]:
+        whole, resampler = self.outline, Resampler(period, np.zeros(1))
+        for at in range(0, self.rows, step := max(limits.BLOCK // 8 // len(whole.channels), 1)):
+            chunk = whole[at : at + step]
+            if whole.period * SAME <= period:
+                chunk = chunk[resampler.add_samples(chunk.time, np.arange(len(chunk))[:, None]).values[:, 0]]
+            values = np.ascontiguousarray(chunk.values[:, _as_slice(channels)], float)
+            yield replace(chunk, values=values, notes=()), min(step, self.rows - at)
 
 
-def _labels(rows: Track, labeller: Labeller, wary: bool) -> Array | None:
-    columns = list(zip(rows.columns, rows.codes, strict=True))
-    for column, codes in columns:
-        if column.role == "label":
-            return labeller.of_column(column, codes)
-    marks = [labeller.marks(column, codes) for column, codes in columns if column.role == "suspect" and wary]
-    return np.array([HEALTHY, LEFT_OUT], object)[np.any(marks, axis=0).astype(int)] if marks else None
+def _as_slice(places: Sequence[int]) -> slice | Sequence[int]:
+    """The first columns in their order are copied many times faster."""
+    return slice(len(places)) if list(places) == list(range(len(places))) else places

@@ -61,11 +61,14 @@ class _Scan:
 
 
 class Resampler:
-    """One asset. `hold` is how long each channel's reading stands; one of less than a period goes into one row."""
+    """One asset. `hold` is how long each channel's reading stands; one of less than a period goes into one row.
 
-    def __init__(self, period: float, hold: Array) -> None:
-        self.period, self.hold, self._all = period, hold, (1 << len(hold)) - 1
-        self._bits = np.array([1 << j for j in range(len(hold))], np.uint64 if len(hold) <= 64 else object)
+    The last channels may be `labels`, which go into rows but make none.
+    """
+
+    def __init__(self, period: float, hold: Array, labels: int = 0) -> None:
+        self.period, self.hold, self._all = period, hold, (1 << len(hold) - labels) - 1
+        self._bits = np.array([1 << j & self._all for j in range(len(hold))], np.uint64 if len(hold) <= 64 else object)
         self._once, self._held = hold < period, np.flatnonzero(hold >= period)
         self._oldest = np.maximum(hold, SAME * period)
         self.values, self.times = np.full(len(hold), np.nan), np.full(len(hold), -np.inf)  # each channel's latest
@@ -83,13 +86,13 @@ class Resampler:
 
     def add_samples(self, time: Array, values: Array) -> Rows:
         """Take whole samples in rising time. `values` (samples, channels) has NaN for missing data."""
-        scan, width = self._scan, values.shape[1]
-        if time[0] <= scan.newest or self._all & ~((scan.heard or -1) & scan.past[0] & scan.past[1]):
+        if not self._is_whole(time[0]):
+            width = values.shape[1]
             return self.add_readings(time.repeat(width), np.arange(values.size) % width, values.ravel())
         lead = self._steady(time)
         _, ends = self._cut(time[lead:].tolist(), repeat(self._all))
         self.values[:], self.times[:] = values[-1], time[-1]
-        if ends and ends[-1] + lead == len(time):
+        if ends and lead + ends[-1] == len(time):
             self.times[self._once] = -np.inf
         if lead + len(ends) == len(time):
             return Rows(time, values)
@@ -97,15 +100,18 @@ class Resampler:
         return Rows(time[chosen], values[chosen])
 
     def add_readings(self, time: Array, channel: Array, value: Array) -> Rows:
-        """Take single readings in time order. A channel's own must rise."""
-        firsts = np.flatnonzero(np.diff(time, prepend=-np.inf))
-        masks = np.bitwise_or.reduceat(self._bits[channel], firsts)
-        stamps, ends = self._cut(time[firsts].tolist(), masks.tolist())
-        return self._rows(stamps, np.append(firsts, len(time)).take(ends), time, channel, value)
+        """Take single readings in time order. A channel's own must not fall."""
+        edges = np.flatnonzero(np.concatenate([[True], time[1:] > time[:-1], [True]]))[: len(time) + 1]
+        times, masks = time[edges[:-1]], np.bitwise_or.reduceat(self._bits[channel], edges[:-1])
+        whole = len(times) > 2 * _STEPS and self._is_whole(times[0]) and (masks == self._all).all()
+        lead = self._steady(times) if whole else 0
+        stamps, ends = self._cut(times[lead:].tolist(), masks[lead:].tolist())
+        stops = np.concatenate([edges[1 : lead + 1], edges[lead:].take(ends)])
+        return self._rows(np.concatenate([times[:lead], stamps]), stops, time, channel, value)
 
     def flush(self) -> Rows:
         """The row that waits, without the tags that it waits for."""
-        stamps, self._scan.waiting, nothing = [self.newest] * self.waiting, False, np.empty(0, int)
+        stamps, self._scan.waiting, nothing = np.full(int(self.waiting), self.newest), False, np.empty(0, int)
         return self._rows(stamps, np.zeros(len(stamps), int), nothing, nothing, nothing)
 
     def rewind(self, time: float) -> None:
@@ -119,6 +125,11 @@ class Resampler:
 
     def restore(self, state: dict[str, Any], values: Array, times: Array) -> None:
         self._scan, self.values[:], self.times[:] = _Scan(**state), values, times
+
+    def _is_whole(self, time: float) -> bool:
+        """Whether the last scans had every channel, and ended before a time."""
+        scan = self._scan
+        return time > scan.newest and not self._all & ~((scan.heard or -1) & scan.past[0] & scan.past[1])
 
     def _steady(self, time: Array) -> int:
         """The whole samples that need no look: each is a row, and the last few steps leave the same state."""
@@ -134,7 +145,7 @@ class Resampler:
         for at, (time, mask) in enumerate(zip(times, masks, strict=False)):
             age, silence = time - scan.start, time - scan.newest
             again = mask & (scan.heard | scan.leader if 2 * age > period else scan.heard)
-            if silence <= 0:
+            if silence <= 0 or not mask:
                 scan.heard |= mask
             elif age < period and SAME * silence < period and not again:
                 scan.heard, scan.newest = scan.heard | mask, time
@@ -181,10 +192,10 @@ class Resampler:
         stamps = scan.due + period * np.arange(math.ceil((until - scan.due) / period - 0.5))
         return list(stamps[stamps > scan.newest].round(6 if period > 1e-4 else 15))
 
-    def _rows(self, stamps: list[float], ends: Array, time: Array, channel: Array, value: Array) -> Rows:
+    def _rows(self, stamps: Array, ends: Array, time: Array, channel: Array, value: Array) -> Rows:
         """Each row has the latest of the readings before its end. Those after the last end are kept for the next."""
         shape = (len(stamps) + 1, len(self.hold))
-        values, times, now = np.full(shape, np.nan), np.full(shape, -np.inf), np.array(stamps)
+        values, times = np.full(shape, np.nan), np.full(shape, -np.inf)
         values[0], times[0] = self.values, self.times
         cells = np.arange(0, values.size, shape[1]).repeat(np.diff(ends, prepend=0, append=len(time))) + channel
         values.ravel()[cells], times.ravel()[cells] = value, time
@@ -192,4 +203,4 @@ class Resampler:
             latest = np.maximum.accumulate((times[:, held] > -np.inf) * np.arange(shape[0])[:, None])
             values[:, held], times[:, held] = values[latest, held], times[latest, held]
         self.values[:], self.times[:] = values[-1], times[-1]
-        return Rows(now, np.where(now[:, None] - times[:-1] <= self._oldest, values[:-1], np.nan))
+        return Rows(stamps, np.where(stamps[:, None] - times[:-1] <= self._oldest, values[:-1], np.nan))

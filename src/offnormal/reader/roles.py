@@ -12,16 +12,18 @@ from offnormal.reader.names import channel_key, gist, listed, split_unit
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.time_columns import CALENDAR
 
-RUN = r"(run|simulation run|trial|experiment|batch|asset|turbine|machine|engine|device|equipment|unit)"
-RUN += r"( (id|no|nr|num|number|name))?"
-REMARKS = r"description|comments?|notes?|message|remarks?"
+RUN = r"(run|simulation run|trial|experiment|batch|asset|turbine|machine|engine|device|equipment|unit"
+RUN += r"|location|site|host|station)( (id|no|nr|num|number|name))?"
+REMARKS = r"description|comments?|notes?|message|remarks?|trend flags"
 REPAIR = ["repaired", "uncertainty"]  # the last columns of our own repaired.csv
+_OF_A_SAMPLE = rf"(.* )?({REMARKS}|quality|status|flags?|q|qc|units?|uom|type|source|mode|state|shift|operator|product"
+_OF_A_SAMPLE += "|grade|result|table)"
 _STATES = {"idle", "standby", *(word for pair in SWITCHES for word in pair)}
 _COUNTER = r"|#|n|i|no|nr|id|idx|index|row( (id|no|num|number))?|rec(ord)?( no)?|sample( (no|number))?|seq|unnamed 0"
 _LABEL = re.compile(
     r"(is |has )?(fault|faulty|anomaly|anomalous|abnormal|label|failure|attack|change ?point|outlier)s?"
-    r"( (id|no|num|number|code|type|name|class|label|flag|state|status|mode))?|.*ground truth|.* label|normal attack"
-    r"|machine (status|failure)"
+    r"( (id|no|num|number|code|type|name|class|label|tag|flag|state|status|mode))?|.*ground truth|.* label"
+    r"|normal attack|machine (status|failure)"
 )
 
 
@@ -75,16 +77,36 @@ def _looks_like_labels(glance: Glance, j: int) -> bool:
     return bool(words & {"normal", "healthy"}) or (glance.gists[j] in vague[:2] and bool(words) and words <= {"0", "1"})
 
 
-def take_run(glance: Glance, time: list[int]) -> int | None:
-    """A column that tells assets or trials apart: its name says so, and it changes as no reading does."""
+def take_run(glance: Glance, time: list[int]) -> list[int]:
+    """A wide table's column that tells assets or trials apart: its name says so, and it changes as no reading does."""
     found = glance.given("run_column")
     if glance.settings.run_column is None:
         named = (j for j in glance.free if j not in glance.kept and re.fullmatch(RUN, glance.gists[j]))
         found = next((j for j in named if _names_runs(glance, j, time)), None)
-    if found is not None:
-        glance.take([found])
-        glance.table.note(f"Each value of {glance.names[found]!r} is a run (setting: run_column).")
-    return found
+    return glance.take([] if found is None else [found])
+
+
+def take_devices(glance: Glance, time: list[int], tag: int) -> tuple[list[int], list[int]]:
+    """A long table's columns that tell apart the things which share a tag, and those that may yet do so."""
+    if glance.settings.run_column is not None:
+        return take_run(glance, time), []
+    head, found, unread = glance.table.head, list[int](), list[int]()
+    for j in glance.free:
+        named, worded = re.fullmatch(RUN, glance.gists[j]), glance.kinds[j] == "word"
+        if (
+            not glance.kinds[j]
+            or glance.kinds[j] == "time"
+            or (not named and re.fullmatch(_OF_A_SAMPLE, glance.gists[j]))
+        ):
+            continue
+        tracks = head[:, [tag, *found]].n_unique()
+        splits = tracks < head[:, [tag, *found, j]].n_unique() <= len(head) / 3
+        apart = splits and glance.tells_apart(j, [*time, tag, *found])
+        if apart or (splits and (_names_runs(glance, j, []) and "batch" not in glance.gists[j] if named else worded)):
+            found.append(j)
+        elif head[:, j].n_unique() == 1 and (named or worded):  # other values may come after the head
+            (found if named and glance.gists[j] != "unit" and glance.table.done < 1 else unread).append(j)
+    return glance.take(found), unread
 
 
 def _names_runs(glance: Glance, j: int, time: list[int]) -> bool:
@@ -123,8 +145,9 @@ def take_bookkeeping(glance: Glance, dated: bool) -> None:
 
 
 def _counts(glance: Glance, j: int) -> bool:
-    sample = glance.samples[j]
-    if not all(re.fullmatch(r"\d+([.,]0*)?", cell) for cell in sample) or len(set(sample)) < 2:
+    if glance.kinds[j] != "number" or re.search("[.,]0*[1-9]", str(glance.cells[j][0])):
+        return False
+    if not all(re.fullmatch(r"\d+([.,]0*)?", cell) for cell in glance.sample(j)) or len(set(glance.sample(j))) < 2:
         return False
     steps, named = glance.steps(j), re.fullmatch(_COUNTER, glance.gists[j])
     steps = steps[steps != 0] if named else steps

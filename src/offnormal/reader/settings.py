@@ -63,6 +63,7 @@ class ReadSettings(BaseModel):
 
     label_column: str | None = None
     healthy: str | None = None
+    unlabelled: Literal["healthy", "leave_out"] | None = None  # the rows of files without the label column
     leave_out: Annotated[tuple[str, ...] | None, BeforeValidator(_several)] = None
     event_start: str | None = None
     event_end: str | None = None

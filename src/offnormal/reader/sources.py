@@ -1,6 +1,7 @@
 """What the user gave, as the tables in it."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,16 +15,16 @@ from offnormal.core.errors import InputError
 from offnormal.reader.frames import open_frame, open_parquet, sliced
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import LINE, Table
-from offnormal.reader.text import open_text
+from offnormal.reader.text import Dialects, open_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _PARQUET = (".parquet", ".pq")
-_DATA = re.compile(r"(?i).*(\.(csv|tsv|tab|txt|dat|log|prn|asc)(\.gz)?|\.(xls[xm]?|parquet|pq))")
+_DATA = re.compile(r"(?i).*(\.(csv|tsv|tab|txt|dat|log|prn|asc|lvm|jsonl|ndjson)(\.gz)?|\.(xls[xm]?|parquet|pq))")
 _NOT_DATA = re.compile(r"(?i)[.~].*|__MACOSX|(readme|licen[cs]e|notice|changelog)(\.txt)?")
 _RESULTS = ("rows.csv", "events.csv", "repaired.csv")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """A table that is not open yet."""
 
@@ -46,7 +47,7 @@ def files(data: Any) -> list[Path]:
     return [item for item, _ in items(data) if isinstance(item, Path)]
 
 
-def sources(item: Any, found: bool, settings: ReadSettings, place: str) -> list[Source]:
+def sources(item: Any, found: bool, settings: ReadSettings, place: str, known: Dialects) -> list[Source]:
     """The tables in one file or frame. `place` names a frame."""
     if not isinstance(item, Path):
         return [Source(partial(open_frame, item, place))]
@@ -59,22 +60,26 @@ def sources(item: Any, found: bool, settings: ReadSettings, place: str) -> list[
         ]
     if item.suffix.lower() in _PARQUET:
         return [Source(partial(open_parquet, item), item, found=found)]
-    return [Source(lambda: _upright(open_text(item, settings), settings.transposed), item, found=found)]
+    return [Source(lambda: _upright(open_text(item, settings, known), settings.transposed), item, found=found)]
 
 
 def run_names(chosen: list[Source]) -> list[str]:
     """Each file's name without its suffix, with its sheet, folders or suffix only where that is needed to be unique."""
-    paths = [source.path for source in chosen if source.sheet]
+    sheets = Counter(source.path for source in chosen if source.sheet)
     spellings = []
     for number, source in enumerate(chosen, 1):
         path = source.path.absolute() if source.path else Path(f"table-{number}")
-        sheet = f"/{source.sheet}" if paths.count(source.path) > 1 else ""
-        stem, folders = Path(re.sub(r"(?i)\.gz$", "", path.name)).stem, path.parts[1:-1]
+        sheet = f"/{source.sheet}" if sheets[source.path] > 1 else ""
+        stem, folders = path.name if path.is_dir() else stem_of(path), path.parts[1:-1]
         leading = ["".join(f"{part}/" for part in folders[at:]) for at in range(len(folders), -1, -1)]
         spellings.append([f"{lead}{name}{sheet}" for lead in leading for name in (stem, path.name)])
     names = pl.Series([name for own in spellings for name in dict.fromkeys(own)], dtype=pl.String)
     shared = set(names.filter(names.is_duplicated()))
     return [next((name for name in own if name not in shared), own[-1]) for own in spellings]
+
+
+def stem_of(path: Path) -> str:
+    return Path(re.sub(r"(?i)\.gz$", "", path.name)).stem
 
 
 def _expand(data: Any) -> Iterator[tuple[Any, bool]]:
@@ -92,7 +97,7 @@ def _expand(data: Any) -> Iterator[tuple[Any, bool]]:
     elif path.is_file():
         yield path, False
     elif path.exists():
-        raise InputError(f"{path} is a pipe or a device, and data is read twice. Save it to a file first.")
+        raise InputError(f"{path} is a pipe or a device, which cannot be read again. Save it to a file first.")
     else:
         raise InputError(f"{path} does not exist. Check the name.")
 
@@ -107,9 +112,11 @@ def _is_data(path: Path, folder: Path) -> bool:
 
 def _upright(table: Table, transposed: bool | None) -> Table:
     """Bare numbers with a channel on each line are turned: there the lines differ in level, and the columns do not."""
-    if transposed is False or (not transposed and (any(table.names) or not table.whole)):
+    if transposed is False or (
+        not transposed and (any(table.names) or len(table.head) > len(table.names) or table.done < 1)
+    ):
         return table
-    cells = pl.concat([table.head.clear(), *table.blocks()]).drop(LINE)
+    cells = pl.concat(table.read()).drop(LINE)
     if not transposed:
         numbers = cells.cast(pl.Float64, strict=False).to_numpy() if 1 < len(cells) < cells.width / 3 else np.nan
         if (

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.run import Array
+from offnormal.reader.table import each_spelling, texts
 
 DAY = 86_400
 ORDERS = ("dmy", "mdy", "ymd")
@@ -25,16 +26,21 @@ _DATES = (
     rf"{_WORD}\.?[-/ ]{_N}(?:st|nd|rd|th)?,?(?:[-/ ][0-9]{{4}})?",
     r"(?:19|20)[0-9]{2}[01][0-9][0-3][0-9]",
 )
-_CLOCK = rf"(?P<h>{_N})(?:[:.h]?(?P<m>[0-9]{{2}})(?:[:.]?(?P<s>[0-9]{{2}})(?:[.,:](?P<f>[0-9]+))?)?)?"
+_CLOCK = rf"(?P<h>{_N})(?:[:.h]?(?P<m>{_N})(?:[:.]?(?P<s>{_N})(?:[.,:](?P<f>[0-9]+))?)?)?"
 _STAMP = rf"^(?:[A-Za-z]{{2,9}}\.?,? )??(?P<date>{'|'.join(_DATES)})(?:[T_:,@ -]*{_CLOCK})?(?P<tail>.{{0,40}})$"
 _DASHED = r"([T_ ][0-9]{2})-([0-9]{2})-([0-9]{2})$"
+_HALVES = {
+    "AM": "(?:上午|午前|오전) ?([0-9:.]+)",
+    "PM": "(?:下午|午後|오후) ?([0-9:.]+)",
+}  # these stand before the time
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?")
 _TAIL = re.compile(
     r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?:(?:UTC|GMT)?(?P<sign>[-+])(?P<h>[01]?[0-9])(?::?(?P<m>[0-5][0-9]))?)?"
     r" ?(?:[(\[]?(?P<zone>Z|[A-Z]{3,4}|[A-Z]+/[A-Z_]+)[)\]]?)? ?(?P<year>[0-9]{4})?",
     re.IGNORECASE,
 )
 _ELAPSED = (
-    r"^(?:(?P<d>[0-9]{1,6}) ?(?:days?|d),? )?(?P<h>[0-9]{1,6}):(?P<m>[0-5][0-9])(?::(?P<s>[0-5][0-9]))?"
+    r"^(?:(?P<d>[0-9]{1,6}) ?(?:days?|d),? )?(?P<h>[0-9]{1,6}):(?P<m>[0-5]?[0-9])(?::(?P<s>[0-5]?[0-9]))?"
     r"(?:[.,](?P<f>[0-9]+))? ?(?P<half>[AaPp][Mm])?$"
 )
 _IS_STAMP, _IS_ELAPSED = re.compile(_STAMP), re.compile(_ELAPSED)
@@ -42,7 +48,7 @@ _IS_STAMP, _IS_ELAPSED = re.compile(_STAMP), re.compile(_ELAPSED)
 
 def is_date(text: str) -> bool:
     """Whether a cell holds a date, with or without a time."""
-    found = _IS_STAMP.match(re.sub(_DASHED, r"\1:\2:\3", text[:99]))
+    found = _IS_STAMP.match(re.sub("|".join(_HALVES.values()), r" \1\2", re.sub(_DASHED, r"\1:\2:\3", text[:99])))
     return found is not None and any(_midnight(f"{found['date']}|{found['tail']}", order) for order in ORDERS)
 
 
@@ -53,15 +59,13 @@ def is_elapsed(text: str) -> bool:
 
 def parse_dates(text: pl.Series, order: str | None) -> tuple[Array, Array]:
     """Seconds since 1970 on the wall clock, and the seconds that it is ahead of UTC. NaN where either is unknown."""
-    if found := re.fullmatch(r"\d{4}-\d\d-\d\d([T ])[\d:.]{8,}", str(text.first())):  # most files, four times as fast
-        stamps = text.str.to_datetime(f"%Y-%m-%d{found[1]}%H:%M:%S%.f", time_unit="us", strict=False)
-        wall = stamps.to_physical().to_numpy() / 1e6
-        if (np.abs(wall - 2.5e9) < 4.7e9).all():
-            return wall, np.full(len(wall), np.nan)
-    parts = _parts(text)
-    days = parts["day"].unique()
-    known = np.array([(day and _midnight(day, order)) or (np.nan,) * 3 for day in days]).reshape(-1, 3)
-    midnight, offset, half = known[parts["day"].replace_strict(days, range(len(days))).to_numpy()].T
+    if found := _ISO.fullmatch(str(text.first())):  # most files, and many times as fast
+        pattern = f"%Y-%m-%d{found[1]}%H:%M:%S{'%.f' * bool(found[2])}{found[3] or ''}"
+        wall = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).to_physical().to_numpy() / 1e6
+        if (np.abs(wall - 2.5e9) < 4.7e9).all() and (day := _midnight(f"2000-01-01|{found[3] or ''}", None)):
+            return wall, np.full(len(wall), day[1])
+    parts = _parts(texts(text))
+    midnight, offset, half = each_spelling(parts["day"], lambda day: (day and _midnight(day, order)) or (np.nan,) * 3).T
     hour, minute, second, micro = _numbers(parts)
     valid = (hour * 3600 + minute * 60 + second <= DAY) & (minute < 60) & (second <= 60) & ~(hour > 12 + half * 99)
     hour = np.where(np.isnan(half), hour, hour % 12 + 12 * half)
@@ -107,6 +111,8 @@ def open_orders(blocks: Iterable[pl.Series], by_sequence: bool = True) -> tuple[
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:
+    for half, spelled in _HALVES.items():
+        text = text.str.replace(spelled, f" $1 {half}")
     parts = text.str.replace(_DASHED, "$1:$2:$3").str.replace("  +", " ").str.extract_groups(_STAMP).struct.unnest()
     return parts.with_columns(day=pl.col("date") + "|" + pl.col("tail"))
 

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from offnormal.core.errors import InputError
+from offnormal.core.run import Array
 from offnormal.reader import limits
+from offnormal.reader.names import STRAY_QUOTE
 
 LINE = "line"  # the last column of a block: where its row stands in the file, from 1
 
@@ -24,9 +28,10 @@ class Table:
     units: list[str]
     read: Callable[[], Iterator[pl.DataFrame]]  # blocks of rows, from the top each time: the columns, then LINE
     decimal: str | None = "."  # see cells.decimal_mark
+    zone: str | None = None  # that the header gives
     notes: dict[str, None] = field(default_factory=dict)
-    misfits: dict[int, int] = field(default_factory=dict)  # lines that were left out, and their number of cells
-    whole: bool = False  # `read` gives one block
+    misfits: dict[int, str] = field(default_factory=dict)  # lines that were left out, and why
+    done: float = 1.0  # the share of it that has been read
 
     def __post_init__(self) -> None:
         check_width(len(self.names), self.place)
@@ -34,30 +39,26 @@ class Table:
     @cached_property
     def head(self) -> pl.DataFrame:
         """The first block, from which the layout is worked out."""
-        first = next(filter(len, self.read()), None)
-        if first is None:
+        self._rest = filter(len, self.read())
+        if (first := next(self._rest, None)) is None:
             raise NotData(f"{self.place} has no rows of data. Check that it is the right file, and that it is whole.")
         return first
 
     def blocks(self) -> Iterator[pl.DataFrame]:
-        return iter([self.head]) if self.whole else filter(len, self.read())
+        """The head and the blocks after it. They can be had once."""
+        return chain([self.head], self._rest)
 
     def note(self, text: str) -> None:
         """Record an assumption, once."""
         self.notes[text] = None
 
     def check_lines(self, allowed: int) -> None:
-        """A few lines whose cells do not fit the names are left out with a note. More are refused."""
-        for line, cells in islice(self.misfits.items(), 1):
-            cause = f"line {line} has {cells} cells under {len(self.names)} names"
+        """A few lines that do not fit the names are left out with a note. More are refused."""
+        for line, cause in islice(self.misfits.items(), 1):
             if len(self.misfits) > allowed:
                 cure = "Put quotes around cells that hold the separator, or set separator under [read]."
-                raise InputError(f"{self.place}: {cause}. {cure}")
-            self.note(f"Lines that do not fit were left out ({len(self.misfits):,}): {cause}.")
-
-    def forget(self) -> None:
-        """Free the head until it is next needed."""
-        self.__dict__.pop("head", None)
+                raise InputError(f"{self.place}: line {line} {cause}. {cure}")
+            self.note(f"Lines that do not fit were left out ({len(self.misfits):,}): line {line} {cause}.")
 
 
 def check_width(columns: int, place: str) -> None:
@@ -67,5 +68,12 @@ def check_width(columns: int, place: str) -> None:
 
 def texts(cells: pl.Series) -> pl.Series:
     """Cells as bare text, and null where they are empty. A spreadsheet's time of day loses its day zero."""
-    text = cells.cast(pl.String).str.strip_chars(' \t"\u00a0').str.strip_prefix("1899-12-31 ")
+    text = cells.cast(pl.String).str.strip_chars(f' \t"\u00a0{STRAY_QUOTE}').str.strip_prefix("1899-12-31 ")
     return text.set(text == "", None)
+
+
+def each_spelling(cells: pl.Series, read: Callable[[str], Any]) -> Array:
+    """What `read` makes of each cell. It is called once for each spelling, in the order in which they come."""
+    text = cells.cast(pl.String).fill_null("")
+    spellings = text.unique(maintain_order=True)
+    return np.array(list(map(read, spellings))).take(text.cast(pl.Enum(spellings)).to_physical().to_numpy(), 0)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
@@ -10,13 +11,15 @@ import polars as pl
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Clock
 from offnormal.reader import stamps
-from offnormal.reader.columns import Column
-from offnormal.reader.names import gist, split_unit
+from offnormal.reader.clock import epoch_unit, offset_name
+from offnormal.reader.columns import Column, numbers_in
+from offnormal.reader.names import clean, gist, split_unit
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import Table, texts
 
 SECONDS = {"ms|msec|millis|milliseconds": 1e-3, "[uµμ]s|micros": 1e-6, "s|secs?|seconds?": 1.0, "min|minutes?": 60.0}
 SECONDS |= {"h|hrs?|hours?": 3600.0, "d|days?": 86_400.0}
+MILLISECONDS = "millitm|ms|msec|millis(econds?)?"  # a column of them, beside a date and a time of day
 _MEANINGS = {"number": "plain numbers", "epoch": "a count since 1970 in UTC", "excel": "a spreadsheet's days"}
 _EXCEL_1970 = 25_569
 
@@ -38,29 +41,35 @@ class Timer:
         self.table, self.columns, self.settings = table, columns, settings
         self.name = " + ".join(table.names[j] for j in columns)
         self.order: str | None = settings.date_order
-        digits = texts(table.head.to_series(columns[-1]).head(10_000 * (len(columns) == 2))).str.extract(r"^(\d{1,6})$")
+        self.shifts: list[tuple[float, float]] = []  # wall times at which the offset from UTC is known
+        self._calendar = len(columns) > 2 and not re.fullmatch(MILLISECONDS, gist(table.names[columns[2]]))
+        digits = texts(table.head.to_series(columns[1]).head(10_000)).str.extract(r"^(\d{1,6})$") if columns[1:] else ()
         self._clock_digits = max((len(cell) + len(cell) % 2 for cell in digits if cell), default=0)
-        self.form, self.clock = self._form(self.cells(table.head))
+        cells = self.cells(table.head)
+        self._type, first = cells.dtype, cells.drop_nulls().head(200).cast(pl.String)
+        self._sample = list(islice(filter(None, map(clean, first)), 20))
+        self.form, self.clock = self._form(cells)
 
     def cells(self, block: pl.DataFrame) -> pl.Series:
         """The time of each row, as one cell."""
         if len(self.columns) == 1:
-            cells = block.to_series(self.columns[0])
-            return texts(cells) if cells.dtype in (pl.String, pl.Time) else cells
+            return block.to_series(self.columns[0])
         day, *rest = (texts(block.to_series(j)).str.replace(r"( 00:00:00\.?0*|\.0)$", "") for j in self.columns)
-        if len(rest) == 1:  # a report may give the day only where it changes, and 09:05:00 as 90500
-            return day.forward_fill() + " " + rest[0].str.zfill(self._clock_digits)
-        for mark, part in zip("-- ::", rest, strict=False):
-            day = day + mark + part.str.zfill(2)
-        return day
+        if self._calendar:
+            for mark, part in zip("-- ::", rest, strict=False):
+                day = day + mark + part.str.zfill(2)
+            return day
+        # A report may give the day only where it changes, 09:05:00 as 90500, and the milliseconds apart.
+        stamp = day.forward_fill() + " " + rest[0].str.zfill(self._clock_digits)
+        return stamp + "." + rest[1].fill_null("0").str.zfill(3) if rest[1:] else stamp
 
-    def settle_order(self, known: str | None, by_sequence: bool = True) -> None:
+    def settle_order(self, known: str | None, by_sequence: bool = True) -> str | None:
         """Decide whether day or month comes first: by the dates, the column's name, or the order `known` elsewhere."""
-        if self.form != "date" or self.order or re.match(r"\d{4}-", str(self.cells(self.table.head).drop_nulls()[0])):
-            return
-        blocks = (self.cells(block).cast(pl.String) for block in self.table.blocks())
-        orders, sample = stamps.open_orders(blocks, by_sequence)
-        hint = re.search(r"(?i)\b(dd\Wmm|mm\Wdd)\b", " ".join(chain([self.name], self.table.units)))
+        if self.form != "date" or self.order or re.match(r"\d{4}-", self._sample[0]):
+            return self.order
+        blocks = chain([self.table.head], islice(filter(len, self.table.read()), 1, None))
+        orders, sample = stamps.open_orders((texts(self.cells(block)) for block in blocks), by_sequence)
+        hint = re.search(r"(?i)\b(dd\Wmm|mm\Wdd)\b", " ".join([self.name, *self.table.units]))
         said = hint and ("dmy" if hint[1][0] in "dD" else "mdy")
         self.order = orders[0] if len(orders) == 1 else next((one for one in (said, known) if one in orders), None)
         if orders and not self.order:
@@ -68,22 +77,45 @@ class Timer:
                 f"{self.table.place}: dates such as {sample!r} in {self.name!r} can be read day first or month first. "
                 'Set date_order = "dmy" or "mdy" under [read] in a file given with --config.'
             )
+        return self.order
 
-    def explain(self) -> None:
-        """Note what was assumed."""
+    def instants(self, block: pl.DataFrame) -> Array:
+        """Each row's time, in UTC if the times say their offset. NaN where it has none."""
+        wall, offset = self.read(block)
+        if len(said := np.flatnonzero(~np.isnan(wall + offset))):
+            changes = np.flatnonzero(np.diff(offset[said]))
+            ends = said[np.r_[0, changes, changes + 1]]
+            self.shifts += zip(wall[ends].tolist(), offset[ends].tolist(), strict=True)
+        return wall - np.nan_to_num(offset, nan=self.shifts[0][1]) if self.shifts else wall
+
+    def finish(self) -> Clock:
+        """The clock, once all is read, with notes on what was assumed. It has a zone if the times are in UTC."""
         if meaning := _MEANINGS.get(self.form):
             self.table.note(f"The time is {self.name!r}, read as {meaning} (settings: time_column, time_format).")
         if self.form == "date" and self.order and not self.settings.date_order:
             first = {"d": "day", "m": "month", "y": "year"}[self.order[0]]
             self.table.note(f"Dates are read {first} first (setting: date_order).")
+        zone = self.settings.timezone or getattr(self._type, "time_zone", None)
+        if not zone and len({offset for _, offset in self.shifts}) > 1:
+            self.table.note("The offset from UTC changes, and all times are shown with the first (setting: timezone).")
+        zone = (zone or offset_name(min(self.shifts)[1])) if self.shifts else None
+        return replace(self.clock, zone=zone, date_order=self.order)
 
     def read(self, block: pl.DataFrame) -> tuple[Array, Array]:
         """The time on the file's clock, and how many seconds that clock is ahead of UTC. NaN where it is not known."""
-        cells, offset = self.cells(block), np.full(len(block), np.nan)
+        cells = self.cells(block)
+        if cells.dtype == pl.String and 2 * len(cells.head(100).rle()) < min(len(cells), 100):  # as in a long table
+            spans = cells.rle().struct
+            wall, offset = self._read(spans["value"])
+            return wall.repeat(spans["len"].to_numpy()), offset.repeat(spans["len"].to_numpy())
+        return self._read(cells)
+
+    def _read(self, cells: pl.Series) -> tuple[Array, Array]:
+        offset = np.full(len(cells), np.nan)
         if self.form == "date":
             return stamps.parse_dates(cells.cast(pl.String), self.order)
         if self.form == "elapsed":
-            return stamps.parse_elapsed(cells), offset
+            return stamps.parse_elapsed(texts(cells)), offset
         if self.form == "duration":
             return cells.dt.total_microseconds().to_numpy() / 1e6, offset
         if self.form in ("typed", "pattern"):
@@ -93,16 +125,15 @@ class Timer:
             return numbers, offset
         if self.form == "excel":
             return _within(np.round((numbers - _EXCEL_1970) * stamps.DAY, self._digits), offset)
-        return _within(np.round(numbers / self._scale * 1e6) / 1e6, np.zeros(len(block)))
+        return _within(np.round(numbers / self._scale * 1e6) / 1e6, np.zeros(len(cells)))
 
     def _numbers(self, cells: pl.Series) -> Array:
-        numbers = Column(self.name, self.table).read(cells)[0]
-        return np.where(np.abs(numbers) < 1e19, numbers, np.nan)
+        return numbers_in(cells, Column(self.name, self.table.place), self.table.decimal)
 
     def _typed(self, cells: pl.Series) -> tuple[Array, Array]:
         if self.form == "pattern":
             try:
-                cells = cells.cast(pl.String).str.to_datetime(self.settings.time_format, strict=False)
+                cells = texts(cells).str.to_datetime(self.settings.time_format, strict=False)
             except pl.exceptions.PolarsError:
                 raise InputError(f"time_format {self.settings.time_format!r} is not a strftime pattern.") from None
         if not getattr(cells.dtype, "time_zone", None):
@@ -112,11 +143,11 @@ class Timer:
 
     def _form(self, cells: pl.Series) -> tuple[str, Clock]:
         given, dated, timed = self.settings.time_format, Clock("dated"), Clock("numeric", seconds=1.0)
-        if cells.dtype.is_temporal():
+        if cells.dtype.is_temporal() and cells.dtype != pl.Time:
             return ("duration", timed) if cells.dtype == pl.Duration else ("typed", dated)
         if given not in (None, "excel", "epoch", "number"):
             return "pattern", dated
-        sample = cells.drop_nulls().head(20).cast(pl.String).to_list()
+        sample = [cell.removeprefix("1899-12-31 ") for cell in self._sample]
         if not given and any(
             stamps.is_date(cell) and not re.fullmatch(r"\d{9,11}|\d{13}|\d+\.\d+", cell) for cell in sample
         ):
@@ -127,7 +158,7 @@ class Timer:
         numbers = np.unique(numbers[~np.isnan(numbers)])
         usual = np.median(numbers) if len(numbers) else 0.0
         step = np.median(np.diff(numbers)) if len(numbers) > 1 else 1.0
-        self._scale = 1000.0 ** max(np.ceil(np.log10(max(usual, 1) / 4.2e9) / 3), 0)
+        self._scale = epoch_unit(usual)
         self._digits = 0 if step * stamps.DAY > 9 else 3
         if given == "epoch" or (not given and usual / self._scale > 6.3e8):  # from 1990
             return "epoch", dated

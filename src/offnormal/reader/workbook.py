@@ -43,12 +43,16 @@ def open_sheet(path: Path, sheet: str, settings: ReadSettings) -> Table:
     cells = pl.DataFrame(list(map(_unrounded, text[used], load("float")[used])))
     rows = [list(row) for row in cells.head(TOP).fill_null("").iter_rows()]
     header = find_header(rows, place, settings.header_row)
-    mark = settings.decimal or decimal_mark(cell for row in rows[header.start :] for cell in row if "," in cell)
+    mark = settings.decimal or decimal_mark(
+        "\n".join(cell for row in rows[header.start :] for cell in row if "," in cell)
+    )
     if mark == ",":  # numbers stored as text; only a cell that holds a true number reads as a boolean
         pairs = zip(cells, load("boolean")[used], strict=True)
         cells = pl.DataFrame([one.zip_with(true.is_null(), one.str.replace(r"\.", ",")) for one, true in pairs])
     body = cells[header.start :, : len(header.names)]
-    return replace(sliced(place, header.names, header.units, body.slice, len(body), header.start), decimal=mark)
+    return replace(
+        sliced(place, header.names, header.units, body.slice, len(body), header.start), decimal=mark, zone=header.zone
+    )
 
 
 def _unrounded(text: pl.Series, exact: pl.Series) -> pl.Series:

@@ -1,0 +1,299 @@
+"""The one pass over a table. Its cells become numbers, which are kept in memory or in a scratch file."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import Array, Clock
+from offnormal.reader import limits
+from offnormal.reader.cells import CUT_SHORT, MISSING, is_missing
+from offnormal.reader.clock import zone_in
+from offnormal.reader.columns import BAD, Column, count_cells, read_cells
+from offnormal.reader.glance import Glance
+from offnormal.reader.layout import find_layout
+from offnormal.reader.names import clean, listed, match, split_unit
+from offnormal.reader.quality import Quality
+from offnormal.reader.roles import role_of
+from offnormal.reader.settings import ReadSettings
+from offnormal.reader.table import LINE, NotData, Table, each_spelling, texts
+from offnormal.reader.times import Timer
+
+TRACKS = 2**14  # more than a table's columns: a reading's key is its run times this, plus its column
+
+
+@dataclass
+class Parsed:
+    """A table as numbers, in the file's order.
+
+    A row of `numbers()` has a time and a key, and then a cell for each column if `wide`, or else one reading.
+    """
+
+    place: str
+    columns: list[Column]
+    channels: dict[Column, tuple[str, ...]]  # the columns that hold readings, each with its states
+    clock: Clock
+    runs: list[str]  # what the run column says
+    numbers: Callable[[], Array]
+    wide: bool = False
+    in_order: bool = False  # it has one run, whose times never fall, and in a wide table always rise
+    of_day: bool = False  # its times may be those of a day, which start again at midnight
+    shifts: list[tuple[float, float]] = field(default_factory=list)  # wall times, each with its offset from UTC
+    zone: str | None = None  # of its local times, where the header gives one
+    notes: dict[str, None] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)  # all that a setting may name
+    unread: list[str] = field(default_factory=list)  # columns of a long table that might tell devices apart
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+
+class Spool:
+    """Keeps the numbers of all tables. Past `limits.KEPT` cells they go to a scratch file, which has no name."""
+
+    def __init__(self) -> None:
+        self._room, self._file = limits.KEPT, list[IO[bytes]]()
+
+    def close(self) -> None:
+        for file in self._file:
+            file.close()
+
+    def keep(self, blocks: Iterable[Array]) -> Callable[[], Array]:
+        """Gives what to call for the rows. Each call maps them afresh, so that those read leave the memory."""
+        held, start, rows = list[Array](), self._file[0].tell() if self._file else 0, 0
+        for block in blocks:
+            held.append(block)
+            rows, self._room = rows + len(block), self._room - block.size
+            if self._room < 0:
+                self._write(held)
+        if held or not rows:
+            whole = held[0] if len(held) == 1 else np.concatenate(held or [np.empty((0, 3))])
+            return lambda: whole
+        shape = rows, block.shape[1]
+        return lambda: np.asarray(np.memmap(self._file[0], float, "r", start, shape))
+
+    def _write(self, blocks: list[Array]) -> None:
+        try:
+            self._file = self._file or [TemporaryFile()]  # noqa: SIM115
+            while blocks:
+                self._file[0].write(np.ascontiguousarray(blocks.pop(0)).data)
+            self._file[0].flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write a scratch file: {error.strerror}. Set TMPDIR to a folder with room."
+            ) from None
+
+
+class Parser:
+    """`wanted` names columns that are channels, whatever they look like."""
+
+    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], date_order: str | None) -> None:
+        glance = Glance(table, settings, wanted)
+        self.table, self.settings, self.wanted = table, settings, glance.wanted
+        self.layout = layout = find_layout(glance)
+        self.timers = [Timer(table, time, settings) for time, _ in layout.groups if time]
+        for timer in self.timers:
+            date_order = timer.settle_order(date_order) or date_order
+        self.columns: list[Column] = []
+        self._places: dict[int | str, int] = {}  # in `columns`, by a place in the table or by a tag; -1 if left out
+        for j in (j for _, places in layout.groups for j in places if j != layout.value):
+            self._places[j] = self._add(
+                Column(layout.names[j], table.place, table.units[j], layout.roles.get(j, "reading"))
+            )
+        self._numeric = [str(j) for j, held in enumerate(glance.kinds) if held == "number"]
+        self._quality, self._runs = Quality(table, settings.good_quality), dict[str, int]()
+        self._rows, self._strays, self._first_stray, self._last, self._in_order = 0, 0, "", -np.inf, True
+
+    def parse(self, spool: Spool, progress: Callable[[float], None]) -> Parsed:
+        table, timer = self.table, next(iter(self.timers), None)
+        numbers = spool.keep(self._blocks(progress))
+        table.check_lines(self._rows // 20 + 1)
+        if self._strays > max(self._rows / 20, 5) or (self._strays and not self._rows):
+            raise InputError(f"{table.place}, {self._first_stray}. Set time_format or time_column under [read].")
+        if self._strays:
+            table.note(f"Rows without a time were left out ({self._strays:,}), first at {self._first_stray}.")
+        if not self._rows:
+            raise NotData(
+                f"{table.place} has no column of readings, or no rows with a time. Check that it is the right file."
+            )
+        wide = self.layout.kind == "wide"
+        return Parsed(
+            table.place,
+            self.columns,
+            self._channels(),
+            timer.finish() if timer else Clock(),
+            list(self._runs) or [""],
+            numbers,
+            wide,
+            self._in_order and len(self._runs) < 2 and (wide or timer is not None),
+            timer is not None and timer.form == "elapsed",
+            sorted(shift for timer in self.timers for shift in timer.shifts),
+            self.settings.timezone or table.zone or (zone_in(timer.name) if timer else None),
+            table.notes,
+            [
+                *table.names,
+                *(column.name for column in self.columns),
+                *(one for one in self._places if isinstance(one, str)),
+            ],
+            self.layout.unread,
+        )
+
+    def _blocks(self, progress: Callable[[float], None]) -> Iterator[Array]:
+        layout, wide, samples = self.layout, self.layout.kind == "wide", 0
+        for block in self.table.blocks():
+            for at, (_, places) in enumerate(layout.groups):
+                rows, time = self._dated(block, self.timers[at], places) if self.timers else self._numbered(block)
+                if not len(rows) or not places:
+                    continue
+                self._rows += len(rows)
+                key = self._keys(rows) if layout.runs else np.zeros(len(rows))
+                for part in [places] if wide else [[j] for j in places]:
+                    numbers = self._numbers(rows, part, time, key)
+                    steps = np.diff(numbers[:, 0], prepend=self._last)
+                    self._in_order &= bool((steps > 0).all() if wide else (steps >= 0).all())
+                    self._last, samples = numbers[-1, 0] if len(numbers) else self._last, samples + len(numbers)
+                    yield numbers
+            if samples > limits.SAMPLES and not (wide and self._in_order and len(self._runs) < 2):
+                cure = "Split it, or export it in time order with a column for each tag."
+                raise InputError(f"{self.table.place} has more than {limits.SAMPLES:,} samples to put in order. {cure}")
+            progress(self.table.done)
+
+    def _numbers(self, rows: pl.DataFrame, places: list[int], time: Array, key: Array) -> Array:
+        layout = self.layout
+        if places == [layout.value]:
+            owners = each_spelling(rows[str(layout.tag)], lambda tag: self._tag(tag, rows))[:, None]
+            if (left_out := owners[:, 0] < 0).any():
+                rows, time, key, owners = rows.filter(~left_out), time[~left_out], key[~left_out], owners[~left_out]
+        else:
+            owners = np.array([[self._places[j] for j in places]])
+        values = read_cells(pl.DataFrame([rows.to_series(j) for j in places]), self.table.decimal, self.columns, owners)
+        bad = {
+            j: self._quality.bad(rows, j)
+            for j in {layout.quality[j] for j in places if j in layout.quality}
+            if len(rows)
+        }
+        for at, j in enumerate(places):
+            if layout.quality.get(j) in bad and j not in layout.roles:
+                values[bad[layout.quality[j]], at] = BAD
+        count_cells(values, self.columns, owners, self.settings.sentinels)
+        return np.column_stack([time, key if layout.kind == "wide" else key + owners[:, 0], values])
+
+    def _keys(self, rows: pl.DataFrame) -> Array:
+        names = rows.select(pl.concat_str([texts(rows[str(j)]).fill_null("") for j in self.layout.runs], separator=" "))
+        return each_spelling(names.to_series(), lambda run: self._runs.setdefault(clean(run), len(self._runs))) * TRACKS
+
+    def _dated(self, block: pl.DataFrame, timer: Timer, places: list[int]) -> tuple[pl.DataFrame, Array]:
+        """The rows that have a time. Others that hold a number are counted, unlike empty rows and repeated names."""
+        time = timer.instants(block)
+        if (known := ~np.isnan(time)).all():
+            return block, time
+        lost, j = block.filter(~known), timer.columns[0]
+        again = lost.filter(texts(lost.to_series(j)) == self.table.names[j]).cast(pl.String)
+        for *cells, line in again.head(1000).fill_null("").iter_rows():  # exports pasted end to end
+            if not all(name.endswith(clean(cell)) for name, cell in zip(self.table.names, cells, strict=True)):
+                raise InputError(f"{self.table.place}, line {line}: a header with other names. Split the file there.")
+        digits = pl.col(map(str, {*timer.columns, *places})).cast(pl.String).str.contains(r"^\W*\d")
+        if len(strays := lost.filter(pl.any_horizontal(digits))):
+            cause = f"{(timer.cells(strays[:1]).cast(pl.String)[0] or '')[:60]!r} in {timer.name!r} is not a time"
+            self._strays, self._first_stray = (
+                self._strays + len(strays),
+                self._first_stray or f"line {strays[LINE][0]}: {cause}",
+            )
+        return block.filter(known), time[known]
+
+    def _numbered(self, block: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+        """Where there are no times, a row of text is data if it holds a number, or says that it has none."""
+        numeric = self._numeric
+        worded = numeric and all(block[name].dtype == pl.String for name in numeric)
+        if worded and block[numeric[0]].cast(float, strict=False).has_nulls():
+            data = pl.col(numeric).str.contains(rf'(?i)^[\s"]*(?:\W?[.,]?\d|(?:{MISSING}|nan|null|n/?a)[\s"]*$)')
+            block = block.filter(pl.any_horizontal(data))
+        return block, self._rows + np.arange(len(block), dtype=float)
+
+    def _tag(self, spelled: str, rows: pl.DataFrame) -> int:
+        if (name := clean(spelled)) not in self._places:
+            self._places[name], unit = -1, self.layout.unit
+            if name and (role := role_of(name, self.settings, self.wanted)):
+                own = (
+                    None
+                    if unit is None
+                    else texts(rows[str(unit)].filter(rows[str(self.layout.tag)].cast(pl.String) == spelled))[0]
+                )
+                self._places[name] = self._add(Column(name, self.table.place, own or split_unit(name)[1], role))
+        return self._places[name]
+
+    def _add(self, column: Column) -> int:
+        self.columns.append(column)
+        if len(self.columns) > limits.CHANNELS and (
+            len(self.columns) > limits.COLUMNS or sum(one.role == "reading" for one in self.columns) > limits.CHANNELS
+        ):
+            cure = "Choose some with channels under [read], or fit a model for each unit of the plant."
+            raise InputError(f"{self.table.place} has more than {limits.CHANNELS:,} channels. {cure}")
+        return len(self.columns) - 1
+
+    def _channels(self) -> dict[Column, tuple[str, ...]]:
+        """The columns that hold numbers or states, and those of `wanted` that say why they have none."""
+        table, columns = self.table, [column for column in self.columns if column.role == "reading"]
+        expected = set(match([column.name for column in columns], self.wanted))
+        chosen, reasons, affected = {}, Counter[str](), []
+        for j, column in enumerate(columns):
+            words, silent = column.states(j in expected), all(map(is_missing, column.text))
+            if words or column.holds_numbers() or (silent and (j in expected or not any(table.names))):
+                chosen[column] = words  # columns without names are matched by their order, so an empty one stays
+                lost = {word: count for word, count in column.text.items() if word.casefold() not in words}
+                if lost := lost | {f"{mark:g}": count for mark, count in column.sentinels.items()}:
+                    reasons.update(lost)
+                    affected.append(column.name)
+        if not any(column.filled for column in chosen):
+            said = {word for column in columns for word in column.text}
+            if said and all(map(is_missing, said)):
+                raise NotData(
+                    f"{table.place}: every reading is {listed(sorted(said))}. Check the source of the export."
+                )
+            raise NotData(
+                f"{table.place} has no column of readings. Check that it is the right file, and its separator."
+            )
+        if idle := [
+            one.name for one in columns if one not in chosen and (one.text or not one.name.startswith("column_"))
+        ]:
+            table.note(f"Left out, as they hold no readings: {listed(idle)}.")
+        if reasons:
+            causes = ", ".join(f"{word[:40]!r} ({count:,})" for word, count in reasons.most_common(6))
+            setting = " (setting: sentinels)" * any(column.sentinels for column in chosen)
+            table.note(f"Read as missing data: {causes}, in {listed(affected)}{setting}.")
+        if any(word.casefold() == CUT_SHORT for word in reasons):
+            table.note("The export is cut short: it says 'Resize to show all values'.")
+        return chosen
+
+
+def as_tags(parts: Sequence[Parsed], names: Sequence[str], place: str) -> Parsed:
+    """Tables of one channel each as one long table, whose tags have these names."""
+    readings = []
+    for at, (part, name) in enumerate(zip(parts, names, strict=True)):
+        (column,), numbers = part.channels, part.numbers()
+        own = part.columns.index(column)
+        numbers = numbers[:, [0, 1, 2 + own]] if part.wide else numbers[numbers[:, 1] == own]
+        column.name, numbers[:, 1] = name, at
+        readings.append(numbers)
+    if sum(map(len, readings)) > limits.SAMPLES:
+        raise InputError(f"{place} has more than {limits.SAMPLES:,} samples to put in order. Split it by time.")
+    whole, notes = np.concatenate(readings), {note: None for part in parts for note in part.notes}
+    notes["Each file holds one tag, so they are one run together (setting: keep, to name their column)."] = None
+    channels = {column: words for part in parts for column, words in part.channels.items()}
+    return replace(
+        parts[0],
+        place=place,
+        columns=list(channels),
+        channels=channels,
+        numbers=lambda: whole,
+        wide=False,
+        in_order=False,
+        shifts=sorted(shift for part in parts for shift in part.shifts),
+        notes=notes,
+        names=[*names, *(name for part in parts for name in part.names)],
+    )

@@ -1,0 +1,208 @@
+"""The shapes that historians, loggers and serial ports write. All samples are made up."""
+
+import json
+
+import numpy as np
+import pytest
+import xlsxwriter
+
+from offnormal import reader
+from offnormal.core.errors import InputError
+from offnormal.core.run import Clock, Schema
+
+nan = np.nan
+ROWS = range(10)
+A, B = [i * i % 7 + 0.5 for i in ROWS], [i * 3 % 5 + 20.25 for i in ROWS]
+
+
+def lines(header, row, rows=ROWS):
+    """`@` is a time, and `{a}` and `{b}` are readings."""
+    body = (row.replace("@", f"2023-08-17 06:{i:02}:00").format(i=i, a=A[i], b=B[i]) for i in rows)
+    return "\n".join([*filter(None, [header]), *body]) + "\n"
+
+
+def shape(runs):
+    return {run.name: (run.channels, len(run), run.period) for run in runs}
+
+
+LABVIEW = (
+    "LabVIEW Measurement\t\nWriter_Version\t2\nX_Columns\t{}\nDate\t2023/08/17\n***End_of_Header***\t\n\t\n"
+    "Channels\t2\t\t\nSamples\t10\t10\t\nY_Unit_Label\tkPa\tK\t\nX0\t0.0E+0\t0.0E+0\t\nDelta_X\t60.0\t60.0\t\n"
+    "***End_of_Header***\t\t\t\nX_Value\tInlet\tBath\tComment"
+)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "units"),
+    [
+        ('"#NAMES"\n"when","Inlet","Bath"\n"#TYPES"\n"date","F","D"\n"#ROWS","10"', '"@","{a}","{b}"', []),
+        ("Inlet,,Bath,\nNumber of Values:,10,Number of Values:,10", "@,{a},@,{b}", []),
+        (
+            "TOA5,shed\nTIMESTAMP,RECORD,Inlet,Bath\nTS,RN,litres,kelvin\n,,Avg,Smp",
+            "@,{i},{a},{b}",
+            ["litres", "kelvin"],
+        ),
+        ("Time,Label_Tag,Inlet,Bath", "@,0,{a},{b}", []),
+        ("Time,Trend Flags,Status,Inlet,Bath", "@,{{ }},{{ok}},{a},{b}", []),
+        ("", '{{"time": "@", "Inlet": {a}, "Bath": {b}}}', []),
+        ("", '{{"time":"@","values":{{"Inlet":{a},"Bath":"{b}"}}}}', []),
+        ("booting...", "06:0{i}:00.5 -> Inlet: {a} kPa, Bath: {b} K", ["kPa", "K"]),
+        ("", "[@] Inlet={a}kPa Bath={b}", ["kPa"]),
+        (LABVIEW.format("No"), "\t{a}\t{b}", ["kPa", "K"]),
+    ],
+)
+def test_a_tools_export_gives_its_channels_and_units(load, header, row, units):
+    run = load(lines(header, row))
+    assert (run.channels, list(run.units.values()), run.period) == (("Inlet", "Bath"), units, 60)
+    assert run.values.T.tolist() == [A, B]
+
+
+def test_labview_segments_are_one_run(load):
+    header = LABVIEW.format("One")
+    run = load(lines(header, "{i}\t{a}\t{b}", ROWS[:5]) + lines(header.split("\n\t\n")[1], "{i}\t{a}\t{b}", ROWS[5:]))
+    assert (run.channels, run.time.tolist(), run.values.T.tolist()) == (("Inlet", "Bath"), list(ROWS), [A, B])
+
+
+@pytest.mark.parametrize("row", ["Inlet:{a},Bath:{b}", "Inlet: {a}\nBath: {b}", "Inlet = {a}\tBath = {b}"])
+def test_a_serial_log_without_times_has_a_row_for_each_round(load, row):
+    run = load(lines("", row))
+    assert (run.channels, run.values.T.tolist()) == (("Inlet", "Bath"), [A, B])
+
+
+def test_a_json_line_that_was_cut_short_is_left_out_with_a_note(load):
+    run = load(lines("", '{{"Inlet": {a}}}') + '{"Inlet": 1')
+    assert run.values[:, 0].tolist() == A
+    assert any("first line 11" in note for note in run.notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (json.dumps([{"a": a, "b": 2} for a in A], indent=1), "JSON"),
+        (json.dumps({"a": A, "b": B}), "JSON"),
+        ("<?xml version='1.0'?>\n<rows>\n" + lines("", "<row> {a} {b} </row>"), "XML"),
+        (b"%PDF-1.7\n1 0 obj\n2 0 obj\n", "PDF"),
+    ],
+)
+def test_what_is_no_table_is_refused_by_its_format(load, content, name):
+    with pytest.raises(InputError, match=f"plant.csv is (a )?{name}"):
+        load(content)
+
+
+@pytest.mark.parametrize("header", ["Date,Flow,,Date,Hourly", "Date,Flow,Date,Hourly"])
+def test_tables_side_by_side_keep_their_own_times(load, header):
+    spacer = "," * header.count(",,")
+    rows = [
+        f"2023-08-17 {i // 2:02}:{i % 2 * 30:02},{A[i]}{spacer}," + (f"2023-08-17 0{i}:00,{B[i]}" if i < 5 else ",")
+        for i in ROWS
+    ]
+    assert load("\n".join([header, *rows])).values.T.tolist() == [A, np.repeat(B[:5], 2).tolist()]
+
+
+@pytest.mark.parametrize("column", ["location", "Raum"])
+@pytest.mark.parametrize("stamp", ["06:{i:02}:00", "06:{i:02}:{n}0", "0{n}:{i:02}:00"])
+def test_devices_that_share_their_tags_are_runs(save, column, stamp):
+    rows = (
+        f"{n},2023-08-17T{stamp.format(i=i, n=n)}Z,{A[i] + n},{tag},meteo,{place}"
+        for n, place in enumerate(["attic", "yard"])
+        for tag in ("rh", "temp")
+        for i in ROWS
+    )
+    runs = reader.read(save("\n".join([f"table,_time,_value,_field,_measurement,{column}", *rows])))
+    assert shape(runs) == {f"plant/{place}": (("rh", "temp"), 10, 60) for place in ("attic", "yard")}
+    assert runs[1].values[:, 0].tolist() == [a + 1 for a in A]
+
+
+def test_devices_with_tags_of_their_own_are_one_run(load):
+    text = lines("time,device,tag,value", "@,plc1,a,{a}\n@,plc2,b,{b}")
+    assert load(text).values.T.tolist() == [A, B]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "@,east,{a}\n@,west,{b}\n@,east,{b}\n@,west,{a}",
+        "@,7,{a}\n@,9,{b}\n@,7,{b}\n@,9,{a}",
+        "@,east,{a}\n@.5,west,{b}",
+    ],
+)
+def test_rows_of_several_devices_never_merge(save, row):
+    path = save(lines("time,Fan,Amps,Volts", row.replace("}", "},{i}.5")))
+    with pytest.raises(InputError, match=r"'Fan' tells apart.*run_column"):
+        reader.read(path)
+    assert [len(run) for run in reader.read(path, reader.ReadSettings(run_column="fan"))] == [10, 10]
+
+
+def test_the_time_is_the_column_that_changes(load):
+    run = load(lines("", "2023-08-17T00:00:00Z,2023-08-18T00:00:00Z,@,{a}"))
+    assert (run.period, run.values.T.tolist()) == (60, [A])
+
+
+def test_a_points_flags_mark_missing_data(load):
+    flags = ["ok", "fault", "alarm", "down,stale", *["ok"] * 6]
+    run = load("Timestamp;Status;Value\n" + "".join(lines("", f"@;{{{{{flags[i]}}}}};{{a}}", [i]) for i in ROWS))
+    np.testing.assert_array_equal(run.values.T, [[A[0], nan, A[2], nan, *A[4:]]])
+
+
+def test_a_long_file_in_a_code_page_with_cr_line_ends_keeps_its_names(load):
+    text = "Zeit;Öl [°C]\r" + "".join(f"{i};{i % 9},5\r" for i in range(20_000))
+    assert load(text.encode("cp1252")).channels == load(text.encode()).channels == ("Öl [°C]",)
+
+
+def test_a_file_in_which_every_reading_failed_says_so(load):
+    text = lines("time,a,b", "@,Comm Fail,Comm Fail")
+    with pytest.raises(InputError, match="every reading is 'Comm Fail'"):
+        load(text)
+    assert np.isnan(load(text, Schema(("a", "b"), 60, Clock("dated"))).values).sum() == 20
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "units"),
+    [
+        ('"Date Time, GMT-05:00","Water, °F (S/N: 4)","Light, lux (S/N: 4)"', "06:00:00-05:00", ["°F", "lux"]),
+        ("# Time zone: Asia/Tokyo\ntime,Current (A),Current (B)", "06:00:00+09:00", []),
+        ("Time (UTC),Current (A),Temp (C)", "06:00:00+00:00", ["A", "C"]),
+    ],
+)
+def test_units_and_zones_in_the_header_are_kept(load, header, first, units):
+    run = load(lines(header, "@,{a},{b}"))
+    assert (reader.describe([run])["first"], list(run.units.values())) == (f"2023-08-17T{first}", units)
+
+
+def test_milliseconds_in_their_own_column_are_part_of_the_time(load):
+    run = load(lines("Date,Time,Millitm,Level", "08/17/2023,06:0{i}:00,4{i},{a}"))
+    assert (run.channels, reader.describe([run])["last"]) == (("Level",), "2023-08-17T06:09:00.049")
+
+
+@pytest.mark.parametrize("tags", [["sensor.attic"], ["sensor.attic", "sensor.yard"]])
+def test_every_sample_of_a_home_servers_entities_is_in_a_row(load, tags):
+    rows = (f"{tag},{A[i]},2023-08-17T06:0{i}:00.{(i + n) * 37 % 10}Z" for n, tag in enumerate(tags) for i in ROWS)
+    run = load("\n".join(["entity_id,state,last_changed", *rows]))
+    assert (list(run.channels), run.values.T.tolist()) == (tags, [A] * len(tags))
+
+
+@pytest.mark.parametrize("names", [("value", "value"), ("Inlet", "Bath")])
+def test_a_folder_with_a_file_for_each_tag_is_one_run(save, tmp_path, names):
+    for unit in ("north", "south"):
+        save(lines(f"at,{names[0]}", "@,{a}"), f"{unit}/Inlet.csv")
+        save(lines(f"at,{names[1]}", "@,{b}", ROWS[::-1]), f"{unit}/Bath.csv")
+    runs = reader.read(tmp_path)
+    assert shape(runs) == dict.fromkeys(["north", "south"], (("Bath", "Inlet"), 10, 60))
+    assert runs[1].values.T.tolist() == [B, A]
+
+
+def test_a_sheet_for_each_tag_is_one_run(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        for name, row in (("Inlet", "@,{a}"), ("Bath", "@,{b}")):
+            sheet = book.add_worksheet(name)
+            for i, line in enumerate(lines("Time,Value", row).split("\n")):
+                sheet.write_row(i, 0, line.split(","))
+    assert shape(reader.read(tmp_path / "book.xlsx")) == {"book": (("Inlet", "Bath"), 10, 60)}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "later"), [("at,value", "@,{a}", 5), ("at,Flow", "@,{a}", 0), ("time,value", "{i},{a}", 0)]
+)
+def test_files_of_one_tag_stay_runs(save, header, row, later):
+    paths = [save(lines(header, row, ROWS[:5]), "1.csv"), save(lines(header, row, ROWS[later : later + 5]), "2.csv")]
+    assert [run.name for run in reader.read(paths)] == ["1", "2"]
