@@ -48,6 +48,8 @@ def main() -> None:
     """Run a command. A user's mistake gives one message and status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has no code for most of the world's letters
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Polars passes Ctrl+C on twice, and the second may come while a reader is being cleared away.
+    sys.unraisablehook = lambda raised: None if _interrupted(raised.exc_value) else sys.__unraisablehook__(raised)
     try:
         app(prog_name="offnormal")
     except (InputError, OSError) as error:

@@ -27,7 +27,7 @@ def inspect(
     from offnormal import reader
     from offnormal.api.model import is_model
     from offnormal.api.settings import settle
-    from offnormal.cli.terminal import prepare_page, show_data, show_json, show_model, write_page
+    from offnormal.cli.terminal import prepare_page, progress_bar, show_data, show_json, show_model, write_page
 
     if len(files) == 1 and is_model(files[0]):
         from offnormal.report import model_page
@@ -44,5 +44,7 @@ def inspect(
         raise InputError(f"-o writes a page about a model, and {files[0]} is not one. Leave -o out.")
     else:
         settings = settle(reader.ReadSettings, "read", config, {"label_column": label_column, "healthy": healthy})
-        described = reader.describe(reader.stream(files, settings, events=events, start=start, until=until))
+        with progress_bar("Reading") as progress:
+            chunks = reader.stream(files, settings, events=events, start=start, until=until, progress=progress)
+            described = reader.describe(chunks)
         show_json(described) if as_json else show_data(described)

@@ -1,6 +1,8 @@
 """Results on standard output and progress on standard error. Users' text is never markup or an escape sequence."""
 
 import json
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +20,7 @@ from offnormal.report import Report
 from offnormal.report.words import count, diagnosis, duration, listing, moment, number, percent, spoken
 
 MOST_LINES = 15  # of events or notes; the files hold them all
+LOG_FIRST, LOG_LONGEST = 10.0, 120.0  # seconds between two lines of progress in a log: at first, and at most
 
 
 def say(text: str, stderr: bool = False) -> None:
@@ -61,7 +64,25 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(title, total=1.0)
-        yield lambda share: bar.update(task, completed=share)
+        with progress_lines(title, lambda: bar.tasks[0].completed):
+            yield lambda share: bar.update(task, completed=share)
+
+
+@contextmanager
+def progress_lines(title: str, share: Callable[[], float] = float) -> Iterator[None]:
+    """Where there is no terminal, tell the log now and then that the work goes on, and how far it is."""
+    began, done = time.monotonic(), threading.Event()
+
+    def report() -> None:
+        while not done.wait(min(max(LOG_FIRST, (time.monotonic() - began) / 2), LOG_LONGEST)):
+            tell(f"{title}: {f'{share():.0%} after ' * bool(share())}{time.monotonic() - began:,.0f} s")
+
+    if not Console(stderr=True).is_terminal:
+        threading.Thread(target=report, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
 
 
 def show_data(described: dict[str, Any]) -> None:
