@@ -82,11 +82,13 @@ class Broker:
             self.link.report(False, self._trouble)
         raise ConnectionError(self._trouble)
 
-    def publish(self, topic: str, payload: str | bytes | None, retain: bool = False) -> asyncio.Future[str | None]:
+    def publish(
+        self, topic: str, payload: str | bytes | None, retain: bool = False, first: bool = False
+    ) -> asyncio.Future[str | None]:
         """Gives None once the broker has the message, or else why not. MQTT 3 cannot tell that one was denied."""
         answer = asyncio.get_running_loop().create_future()
         if self.connected.is_set():
-            self._queued.append((topic, payload, retain, answer))
+            self._queued.insert(0 if first else len(self._queued), (topic, payload, retain, answer))
             self._send()
         else:
             answer.set_result(LOST)

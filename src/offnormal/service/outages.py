@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from pydantic_core import from_json
 
 from offnormal.service.courier import Courier
 from offnormal.service.plant import STORE, Plant
@@ -63,7 +64,7 @@ class Outages:
 
     def _assets(self, now: float, standing: set[tuple[str, str]]) -> Iterator[Sign]:
         for name, seen, latest in self._plant.store.execute("SELECT name, seen_at, latest FROM assets").fetchall():
-            silence, state = self._plant.silence(name), json.loads(latest)["state"] if latest else "no_data"
+            silence, state = self._plant.silence(name), from_json(latest)["state"] if latest else "no_data"
             silent = not seen or now - seen > silence
             if not silent and state not in UNJUDGED:
                 self._silences.pop(name, None)

@@ -1,7 +1,6 @@
 """Every asset that the service watches. All of it runs on one event loop, so nothing here needs a lock."""
 
 import asyncio
-import json
 import logging
 import sqlite3
 import time
@@ -12,6 +11,8 @@ from dataclasses import dataclass, field
 from itertools import chain, starmap, zip_longest
 from pathlib import Path
 from typing import Any
+
+from pydantic_core import from_json
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
@@ -61,6 +62,7 @@ class Plant:
         self.cut_off: set[str] = set()  # assets whose server is known to be gone
         self._assets: dict[str, Asset] = {}
         self._waiting: dict[str, list[_Job]] = defaultdict(list)
+        self._silences: dict[str, float] = {}
         self._renewing = asyncio.Lock()
         self.store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
         for (name,) in self.store.execute("SELECT name FROM assets").fetchall():
@@ -193,9 +195,22 @@ class Plant:
 
     def silence(self, name: str) -> float:
         """The seconds without a new reading after which the asset has no data."""
-        own, schema = self.settings.asset(name), self.models.files[self.models.path(name)].model.schema
-        period = own.period_s or schema.period * (schema.clock.seconds or 1)
-        return own.silence_s or self.settings.limits.silence_s or max(GAP * period, SHORTEST_SILENCE)
+        if name not in self._silences:
+            own, schema = self.settings.asset(name), self.models.of(name).schema
+            period = own.period_s or schema.period * (schema.clock.seconds or 1)
+            self._silences[name] = (
+                own.silence_s or self.settings.limits.silence_s or max(GAP * period, SHORTEST_SILENCE)
+            )
+        return self._silences[name]
+
+    def states(self) -> dict[str, str]:
+        """Each asset's state, for less work than its status."""
+        now, rows = time.time(), self.store.execute("SELECT name, seen_at, latest FROM assets")
+        return {row["name"]: self._state(row, now) for row in rows}
+
+    def _state(self, row: sqlite3.Row, now: float) -> str:
+        live = row["latest"] and row["name"] not in self.cut_off and now - row["seen_at"] <= self.silence(row["name"])
+        return from_json(row["latest"])["state"] if live else "no_data"
 
     def statuses(self, name: str | None = None) -> list[dict[str, Any]]:
         """How each asset stands now, or only the one named."""
@@ -208,14 +223,12 @@ class Plant:
             " WHERE name = coalesce(?, name) GROUP BY name",
             (name,),
         ):
-            latest = json.loads(row["latest"] or "null")
-            live = latest and row["name"] not in self.cut_off and now - row["seen_at"] <= self.silence(row["name"])
             shelved = (row["shelved_until"] or 0) > now
             statuses.append(
                 {
                     "asset": row["name"],
-                    "state": latest["state"] if live else "no_data",
-                    "row": latest,
+                    "state": self._state(row, now),
+                    "row": from_json(row["latest"] or "null"),
                     "seen": utc_text(row["seen_at"]),
                     "dropped": dict(self.asset(row["name"]).dropped),
                     "open_events": row["events"],
@@ -244,6 +257,8 @@ class Plant:
             if name in self.settings.names():
                 self.store.execute("INSERT INTO assets (name) VALUES (?)", (name,))
             del self._assets[name]
+            for kept in (self._silences, self.refused):
+                kept.pop(name, None)
 
     async def renew_models(self, force: bool = False) -> None:
         """Take up changed model files. Assets pass to the new model one by one, while samples keep coming."""
@@ -251,9 +266,10 @@ class Plant:
             for path in self.models.files:
                 if await self.models.renew(path, force):
                     log.info("Taking up the new %s", path)
+                    self._silences.clear()
+            current = {path: loaded.model.fingerprint for path, loaded in self.models.files.items()}
             for name in list(self._assets):
-                current = self.models.files[self.models.path(name)].model
-                if name in self._assets and self._assets[name].model.fingerprint != current.fingerprint:
+                if name in self._assets and self._assets[name].model.fingerprint != current[self.models.path(name)]:
                     with self.changing():
                         self._assets[name] = self._build(name)
                     await asyncio.sleep(0)

@@ -68,7 +68,7 @@ class Publisher:
             await self._broker.connected.wait()
             if connection != self._broker.connections:
                 connection, told = self._broker.connections, dict.fromkeys(told, "")
-            states = {status["asset"]: status["state"] for status in self._plant.statuses()}
+            states = self._plant.states()
             changed = [asset for asset in {*states, *told} if states.get(asset) != told.get(asset)]
             causes = await asyncio.gather(  # an empty message clears a deleted asset's state
                 *(self._broker.publish(topic_of(self._settings, a, "state"), states.get(a), True) for a in changed)

@@ -117,7 +117,7 @@ class MqttEvents:
         try:
             async with asyncio.timeout(PATIENCE):
                 await self._broker.connected.wait()
-                cause = await self._broker.publish(topic, messages[0])
+                cause = await self._broker.publish(topic, messages[0], first=True)  # ahead of the rows
         except TimeoutError:
             cause = LOST
         if cause:

@@ -82,6 +82,7 @@ def serve(
             )
             config.load()
         gc.freeze()  # or every full collection walks the libraries' objects, while samples wait
+        gc.set_threshold(50_000)  # a turn makes many objects that live until its end
         with contextlib.suppress(KeyboardInterrupt):
             _run(uvicorn.Server(config).serve([door]))
 
