@@ -281,6 +281,7 @@ def _receiver():
                 self.send_header(*header)
             self.end_headers()
             with contextlib.suppress(OSError):
+                self.wfile.write(b"ok")
                 while answer == "trickle":
                     self.wfile.write(b" ")
                     time.sleep(0.1)

@@ -1,3 +1,4 @@
+import asyncio
 import json
 from dataclasses import replace
 from email import message_from_bytes, policy
@@ -5,11 +6,15 @@ from email import message_from_bytes, policy
 import psutil
 import pytest
 from aiosmtpd.controller import Controller
+from apprise.plugins.slack import NotifySlack
+from pydantic import SecretStr
 
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
+from offnormal.service.receivers import Chat
+from offnormal.service.settings import NotifySettings
 from offnormal.store.database import open_store
-from offnormal.store.events import EventLog
+from offnormal.store.events import EventLog, unsaved_outage
 from offnormal.store.outbox import Outbox, Route
 
 QUICK = "limits.outage_s = 0.5\n"
@@ -166,6 +171,15 @@ def test_chat_and_mail_get_sentences_by_asset(serve, reactor, chat, mailbox, unt
         said = command(*arguments, status=1)
     assert "pumps: not delivered" in said and "mail: delivered" in said and "test" in mailbox[1]["Subject"]
     assert "s3cret" not in said + service.log
+
+
+def test_slack_gets_its_own_form_in_which_a_name_stays_text(chat, monkeypatch):
+    monkeypatch.setattr(NotifySlack, "webhook_url", chat.url)
+    settings = NotifySettings.model_construct(url=SecretStr("slack://T0000/B0000/C0000"))
+    asyncio.run(Chat("shift", settings, None).send([unsaved_outage("silence", "<!channel> & co", 0, None, "")]))
+    (said,) = chat.messages[0]["attachments"]
+    assert "&lt;!channel&gt; &amp; co: no data" in said["text"]
+    assert "<" not in said["text"] + said["title"]
 
 
 def test_a_warning_that_becomes_urgent_reaches_those_who_want_only_that(tmp_path):

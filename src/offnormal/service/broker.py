@@ -224,7 +224,7 @@ class Broker:
             waiting.clear()
 
     def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
-        self._heard = True
+        self._heard, message.properties = True, None  # they take ten times the memory of a sample
         self._backlog += _size(message)
         self._unconfirmed.add(id(message))
         self.inbox.put_nowait(message)
