@@ -45,7 +45,7 @@ LABVIEW = (
         ("Time,Label_Tag,Inlet,Bath", "@,0,{a},{b}", []),
         ("Time,Trend Flags,Status,Inlet,Bath", "@,{{ }},{{ok}},{a},{b}", []),
         ("", '{{"time": "@", "Inlet": {a}, "Bath": {b}}}', []),
-        ("", '{{"time":"@","values":{{"Inlet":{a},"Bath":"{b}"}}}}', []),
+        ("", '{{"time":"@","values":{{"Inlet":{a},"Bath":"{b}"}},}},', []),
         ("booting...", "06:0{i}:00.5 -> Inlet: {a} kPa, Bath: {b} K", ["kPa", "K"]),
         ("", "[@] Inlet={a}kPa Bath={b}", ["kPa"]),
         (LABVIEW.format("No"), "\t{a}\t{b}", ["kPa", "K"]),

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import offnormal
 from offnormal import reader
 from offnormal.core.run import Clock, Schema
+from offnormal.reader.resample import Resampler, holds
 
 nan = np.nan
 START = 1_700_000_000
@@ -33,6 +34,7 @@ class Source:
         taken = self.feed.take(read, self.recall) if read else self.feed.flush()
         if taken.rewound is not None:
             self.rows = {time: row for time, row in self.rows.items() if time < taken.rewound}
+        assert self.rows.keys().isdisjoint(taken.time.tolist())
         self.rows |= dict(zip(taken.time.tolist(), taken.values, strict=True))
         state, self.feed = self.feed.dump(), reader.Feed(self.schema, self.settings)
         self.feed.restore(state, len(self.schema.channels))
@@ -165,3 +167,33 @@ def test_a_monitor_goes_on_after_a_sample_from_a_wrong_clock(pump):
         rows.append(monitor.update(sample, sample["time"]))
     assert [row["score"] for row in rows] == model.diagnose(table).rows["score"].to_list()
     assert monitor.dropped == {"clock": 1}
+
+
+STEPS = st.sampled_from([0, 0, 0.1, 6, 20, 44, 60, 60, 61, 130, 400, 3600])
+TAGS = st.sampled_from(["a", "b", "c", "ab", "bc", "abc", "abc"])
+
+
+@given(st.lists(st.tuples(STEPS.filter(bool), TAGS), min_size=1, max_size=60), st.sampled_from([1, 4]))
+def test_samples_in_time_order_give_the_rows_of_a_long_table(steps, quiet):
+    source, time, readings = Source(quiet=dict.fromkeys("abc", quiet)), 0.0, []
+    for at, (step, tags) in enumerate(steps):
+        source.send((time := round(time + step, 1), dict.fromkeys(tags, at + 2)))
+        readings += [(time, "abc".index(tag), at + 2.0) for tag in tags]
+    source.send()
+    whole = Resampler(60.0, holds(source.schema))
+    rows = whole.add_readings(*map(np.array, zip(*readings, strict=True)))
+    time, values = map(np.concatenate, zip(rows, whole.flush(), strict=True))
+    assert list(source.rows) == time.tolist()
+    np.testing.assert_array_equal(source.values, values)
+
+
+@given(st.lists(st.lists(st.tuples(STEPS, st.booleans(), TAGS), min_size=1, max_size=4), max_size=40))
+def test_rows_rise_whatever_the_clock_does_and_the_source_is_heard_again(deliveries):
+    source, time = Source(quiet=dict.fromkeys("bc", 4)), 0.0
+    for at, delivery in enumerate(deliveries):
+        source.send(
+            *((time := time + (-step if back else step), dict.fromkeys(tags, at)) for step, back, tags in delivery)
+        )
+        assert (np.diff(list(source.rows)) > 0).all()
+    made = [source.send((time + 60 * row, [-row] * 3)) for row in range(1, 12)]
+    assert made[-1][-1:] == [time + 660]

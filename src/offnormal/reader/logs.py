@@ -1,6 +1,5 @@
 """Text that is no plain table: JSON Lines, the `name: value` lines of a serial port, and LabVIEW's files."""
 
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import polars as pl
+from pydantic_core import from_json
 
 from offnormal.core.errors import InputError
 from offnormal.reader import limits
@@ -18,7 +18,7 @@ from offnormal.reader.names import UNIT
 from offnormal.reader.table import NotData, Table, check_width
 
 _FORMATS = {
-    r'\[\s*(\{|\[|")|\{\s*("|$)': "JSON, but not one record on each line",
+    r'\[\s*(\{|\[|")|\{\s*("|\'|$)': "JSON, but not one sound record on each line",
     r"<[?!a-zA-Z][^\n]*>\s*<": "XML or HTML",
     r"%PDF": "a PDF document",
     r"PK\x03\x04": "a zip archive or a workbook",
@@ -52,9 +52,10 @@ def open_records(place: str, top: list[str], blocks: Iterable[str]) -> Table | N
 
 
 def _json(line: str) -> Record | None:
+    line = re.sub(r",? *\},?$", "}", line)  # a program that prints its own JSON may end each part with a comma
     try:
-        return dict(_flat(json.loads(line, parse_float=str, parse_int=str))) if line[0] == "{" else None
-    except (ValueError, RecursionError):
+        return dict(_flat(from_json(line))) if line[0] == "{" else None
+    except ValueError:
         return None
 
 

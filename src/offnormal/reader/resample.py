@@ -106,6 +106,9 @@ class Resampler:
         whole = len(times) > 2 * _STEPS and self._is_whole(times[0]) and (masks == self._all).all()
         lead = self._steady(times) if whole else 0
         stamps, ends = self._cut(times[lead:].tolist(), masks[lead:].tolist())
+        if not lead and not stamps:
+            self.values[channel], self.times[channel] = value, time
+            return Rows(np.empty(0), np.empty((0, len(self.hold))))
         stops = np.concatenate([edges[1 : lead + 1], edges[lead:].take(ends)])
         return self._rows(np.concatenate([times[:lead], stamps]), stops, time, channel, value)
 

@@ -116,7 +116,7 @@ def _upright(table: Table, transposed: bool | None) -> Table:
         not transposed and (any(table.names) or len(table.head) > len(table.names) or table.done < 1)
     ):
         return table
-    cells = pl.concat(table.read()).drop(LINE)
+    cells = pl.concat([table.head.clear(), *table.read()]).drop(LINE)
     if not transposed:
         numbers = cells.cast(pl.Float64, strict=False).to_numpy() if 1 < len(cells) < cells.width / 3 else np.nan
         if (
