@@ -106,8 +106,9 @@ def read_cells(cells: pl.DataFrame, decimal: str | None, columns: Sequence[Colum
 
     Polars reads plain numbers, and each other spelling is read once.
     """
-    values = _plain(cells, decimal).to_numpy(order="c", writable=True)
-    odd = ~(np.abs(values) < WORD)
+    numbers = cells if set(cells.dtypes) == {pl.Float64} else _plain(cells, decimal)
+    values = numbers.to_numpy(order="c", writable=True)
+    odd = ~((values < WORD) & (values > -WORD))
     if any(labels := [column.role != "reading" for column in columns]):
         odd |= np.array(labels)[owners]
 
@@ -115,7 +116,7 @@ def read_cells(cells: pl.DataFrame, decimal: str | None, columns: Sequence[Colum
         owner, _, text = owned.partition(" ")
         return columns[int(owner)].read(clean(text), decimal)
 
-    empty = [column.null_count() for column in cells.get_columns()]
+    empty = cells.null_count().row(0) if odd.any() else ()
     for j in np.flatnonzero(odd.sum(axis=0) > empty).tolist() if np.count_nonzero(odd) > sum(empty) else ():
         rows = np.flatnonzero(odd[:, j])
         owner = pl.Series(np.broadcast_to(owners, values.shape)[rows, j]).cast(pl.String)
@@ -128,8 +129,8 @@ def count_cells(values: Array, columns: Sequence[Column], owners: Array, sentine
     doubtful = (values >= WORD) | (values <= 0.8 * max(SENTINELS) if sentinels is None else among(values, sentinels))
     everyone = np.broadcast_to(owners, values.shape)
     cells = np.bincount(owners.ravel(), minlength=len(columns)) * (values.size // max(owners.size, 1))
-    empty = np.isnan(values).sum(axis=0 if len(owners) == 1 else 1)
-    filled = cells - np.bincount(owners.ravel(), empty, len(columns)).astype(int)
+    empty = np.isnan(values)
+    filled = cells - np.bincount(everyone[empty] if empty.any() else owners[:0].ravel(), minlength=len(columns))
     for column, own, full in zip(columns, cells.tolist(), filled.tolist(), strict=True):
         column.cells, column.filled = column.cells + own, column.filled + full
     for j, own in grouped(everyone[doubtful], values[doubtful]) if doubtful.any() else ():

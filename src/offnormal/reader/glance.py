@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -18,15 +17,18 @@ from offnormal.reader.table import Table
 class Glance:
     """Columns are given by their place. Those that `wanted` names are `kept`: channels, whatever they look like."""
 
-    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str] = ()) -> None:
-        self.table, self.settings, self.wanted = table, settings, tuple(dict.fromkeys(wanted))
+    def __init__(self, table: Table, settings: ReadSettings, wanted: tuple[str, ...]) -> None:
+        self.table, self.settings, self.wanted = table, settings, wanted
         self.names, self.gists = distinct(table.names), [gist(name) for name in table.names]
         self.cells = table.head.get_columns()[:-1]
         self.sample = cache(lambda j: [clean(str(cell)) for cell in self.cells[j].drop_nulls().head(9)])
         first = enumerate(table.head.row(0)[:-1])
         self.kinds = ["number" if PLAIN.fullmatch(str(cell)) else _kind(self.sample(j)) for j, cell in first]
         self.kept = {j for j in match(self.names, self.wanted) if j is not None and table.names[j]}
-        self.free = list(range(len(self.names)))
+        self.free, self.notes = list(range(len(self.names))), dict[str, None]()
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
 
     def take(self, columns: list[int]) -> list[int]:
         """These columns have their use, and are no longer free."""

@@ -7,7 +7,7 @@ import numpy as np
 from offnormal.core.run import GAP, Array
 from offnormal.reader.columns import WORD, Column, grouped
 from offnormal.reader.ordering import usual_step
-from offnormal.reader.parsing import Parsed
+from offnormal.reader.parsed import Parsed
 
 _HABIT = 200  # samples of a tag that show how often it reports
 _SPARSE = 0.6  # a column with a smaller share of filled cells may leave them empty to say `as before`

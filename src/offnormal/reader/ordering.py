@@ -10,7 +10,7 @@ from offnormal.core.run import Array
 from offnormal.reader.cells import SWITCHES
 from offnormal.reader.clock import HOUR, to_utc
 from offnormal.reader.columns import WORD, grouped
-from offnormal.reader.parsing import TRACKS, Parsed
+from offnormal.reader.parsed import TRACKS, Parsed
 from offnormal.reader.stamps import DAY
 
 

@@ -1,147 +1,68 @@
-"""The one pass over a table. Its cells become numbers, which are kept in memory or in a scratch file."""
+"""The one pass over a table, in which its cells become numbers."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from tempfile import TemporaryFile
-from typing import IO
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array, Clock
+from offnormal.core.run import Array
 from offnormal.reader import limits
 from offnormal.reader.cells import CUT_SHORT, MISSING, is_missing
 from offnormal.reader.clock import zone_in
-from offnormal.reader.columns import BAD, Column, count_cells, read_cells
+from offnormal.reader.columns import BAD, Column, Role, count_cells, read_cells
 from offnormal.reader.glance import Glance
-from offnormal.reader.layout import find_layout
+from offnormal.reader.layout import Layout, find_layout
 from offnormal.reader.names import clean, listed, match, split_unit
+from offnormal.reader.parsed import TRACKS, Parsed, Spool
 from offnormal.reader.quality import Quality
 from offnormal.reader.roles import role_of
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import LINE, NotData, Table, each_spelling, texts
 from offnormal.reader.times import Timer
 
-TRACKS = 2**14  # more than a table's columns: a reading's key is its run times this, plus its column
-
-
-@dataclass
-class Parsed:
-    """A table as numbers, in the file's order.
-
-    A row of `numbers()` has a time and a key, and then a cell for each column if `wide`, or else one reading.
-    """
-
-    place: str
-    columns: list[Column]
-    channels: dict[Column, tuple[str, ...]]  # the columns that hold readings, each with its states
-    clock: Clock
-    runs: list[str]  # what the run column says
-    numbers: Callable[[], Array]
-    wide: bool = False
-    in_order: bool = False  # it has one run, whose times never fall, and in a wide table always rise
-    of_day: bool = False  # its times may be those of a day, which start again at midnight
-    shifts: list[tuple[float, float]] = field(default_factory=list)  # wall times, each with its offset from UTC
-    zone: str | None = None  # of its local times, where the header gives one
-    notes: dict[str, None] = field(default_factory=dict)
-    names: list[str] = field(default_factory=list)  # all that a setting may name
-    unread: list[str] = field(default_factory=list)  # columns of a long table that might tell devices apart
-
-    def note(self, text: str) -> None:
-        self.notes[text] = None
-
-
-class Spool:
-    """Keeps the numbers of all tables. Past `limits.KEPT` cells they go to a scratch file, which has no name."""
-
-    def __init__(self) -> None:
-        self._room, self._file = limits.KEPT, list[IO[bytes]]()
-
-    def close(self) -> None:
-        for file in self._file:
-            file.close()
-
-    def keep(self, blocks: Iterable[Array]) -> Callable[[], Array]:
-        """Gives what to call for the rows. Each call maps them afresh, so that those read leave the memory."""
-        held, start, rows = list[Array](), self._file[0].tell() if self._file else 0, 0
-        for block in blocks:
-            held.append(block)
-            rows, self._room = rows + len(block), self._room - block.size
-            if self._room < 0:
-                self._write(held)
-        if held or not rows:
-            whole = held[0] if len(held) == 1 else np.concatenate(held or [np.empty((0, 3))])
-            return lambda: whole
-        shape = rows, block.shape[1]
-        return lambda: np.asarray(np.memmap(self._file[0], float, "r", start, shape))
-
-    def _write(self, blocks: list[Array]) -> None:
-        try:
-            self._file = self._file or [TemporaryFile()]  # noqa: SIM115
-            while blocks:
-                self._file[0].write(np.ascontiguousarray(blocks.pop(0)).data)
-            self._file[0].flush()
-        except OSError as error:
-            raise InputError(
-                f"Cannot write a scratch file: {error.strerror}. Set TMPDIR to a folder with room."
-            ) from None
-
 
 class Parser:
-    """`wanted` names columns that are channels, whatever they look like."""
+    """`wanted` names columns that are channels, whatever they look like. `before` read the table before."""
 
-    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], date_order: str | None) -> None:
-        glance = Glance(table, settings, wanted)
-        self.table, self.settings, self.wanted = table, settings, glance.wanted
-        self.layout = layout = find_layout(glance)
+    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], before: "Parser | None") -> None:
+        self.table, self.settings, self.wanted = table, settings, tuple(dict.fromkeys(wanted))
+        alike = before and before.layout.plain and before.table.names == table.names
+        self.layout: Layout = before.layout if before and alike else find_layout(Glance(table, settings, self.wanted))
+        layout, table.numeric = self.layout, self.layout.numeric
         self.timers = [Timer(table, time, settings) for time, _ in layout.groups if time]
-        for timer in self.timers:
-            date_order = timer.settle_order(date_order) or date_order
         self.columns: list[Column] = []
         self._places: dict[int | str, int] = {}  # in `columns`, by a place in the table or by a tag; -1 if left out
         for j in (j for _, places in layout.groups for j in places if j != layout.value):
-            self._places[j] = self._add(
-                Column(layout.names[j], table.place, table.units[j], layout.roles.get(j, "reading"))
-            )
-        self._numeric = [str(j) for j, held in enumerate(glance.kinds) if held == "number"]
+            self._places[j] = self._add(layout.names[j], table.units[j], layout.roles.get(j, "reading"))
         self._quality, self._runs = Quality(table, settings.good_quality), dict[str, int]()
         self._rows, self._strays, self._first_stray, self._last, self._in_order = 0, 0, "", -np.inf, True
 
-    def parse(self, spool: Spool, progress: Callable[[float], None]) -> Parsed:
-        table, timer = self.table, next(iter(self.timers), None)
+    def parse(self, date_order: str | None, spool: Spool, progress: Callable[[float], None]) -> Parsed:
+        table, wide = self.table, self.layout.kind == "wide"
+        for each in self.timers:
+            date_order = each.settle_order(date_order) or date_order
         numbers = spool.keep(self._blocks(progress))
         table.check_lines(self._rows // 20 + 1)
         if self._strays > max(self._rows / 20, 5) or (self._strays and not self._rows):
             raise InputError(f"{table.place}, {self._first_stray}. Set time_format or time_column under [read].")
         if self._strays:
             table.note(f"Rows without a time were left out ({self._strays:,}), first at {self._first_stray}.")
-        if not self._rows:
-            raise NotData(
-                f"{table.place} has no column of readings, or no rows with a time. Check that it is the right file."
-            )
-        wide = self.layout.kind == "wide"
-        return Parsed(
-            table.place,
-            self.columns,
-            self._channels(),
-            timer.finish() if timer else Clock(),
-            list(self._runs) or [""],
-            numbers,
-            wide,
-            self._in_order and len(self._runs) < 2 and (wide or timer is not None),
-            timer is not None and timer.form == "elapsed",
-            sorted(shift for timer in self.timers for shift in timer.shifts),
-            self.settings.timezone or table.zone or (zone_in(timer.name) if timer else None),
-            table.notes,
-            [
-                *table.names,
-                *(column.name for column in self.columns),
-                *(one for one in self._places if isinstance(one, str)),
-            ],
-            self.layout.unread,
-        )
+        channels, runs = self._channels(), list(self._runs) or [""]
+        parsed = Parsed(table.place, self.columns, channels, runs, numbers, wide, unread=self.layout.unread)
+        parsed.names = [
+            *table.names,
+            *(one.name for one in self.columns),
+            *map(str, self._places.keys() - range(len(table.names))),
+        ]
+        parsed.in_order = self._in_order and len(runs) == 1 and (wide or bool(self.timers))
+        for timer in self.timers[:1]:
+            parsed.clock, parsed.of_day = timer.finish(), timer.form == "elapsed"
+            parsed.zone = self.settings.timezone or table.zone or zone_in(timer.name)
+        parsed.shifts = sorted(shift for timer in self.timers for shift in timer.shifts)
+        parsed.notes = table.notes | self.layout.notes
+        return parsed
 
     def _blocks(self, progress: Callable[[float], None]) -> Iterator[Array]:
         layout, wide, samples = self.layout, self.layout.kind == "wide", 0
@@ -171,12 +92,11 @@ class Parser:
                 rows, time, key, owners = rows.filter(~left_out), time[~left_out], key[~left_out], owners[~left_out]
         else:
             owners = np.array([[self._places[j] for j in places]])
-        values = read_cells(pl.DataFrame([rows.to_series(j) for j in places]), self.table.decimal, self.columns, owners)
-        bad = {
-            j: self._quality.bad(rows, j)
-            for j in {layout.quality[j] for j in places if j in layout.quality}
-            if len(rows)
-        }
+        values = read_cells(
+            rows.drop(set(rows.columns).difference(map(str, places))), self.table.decimal, self.columns, owners
+        )
+        qualities = {layout.quality[j] for j in places if j in layout.quality and len(rows)}
+        bad = {j: self._quality.bad(rows, j) for j in qualities}
         for at, j in enumerate(places):
             if layout.quality.get(j) in bad and j not in layout.roles:
                 values[bad[layout.quality[j]], at] = BAD
@@ -208,7 +128,7 @@ class Parser:
 
     def _numbered(self, block: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
         """Where there are no times, a row of text is data if it holds a number, or says that it has none."""
-        numeric = self._numeric
+        numeric = list(map(str, self.layout.numeric))
         worded = numeric and all(block[name].dtype == pl.String for name in numeric)
         if worded and block[numeric[0]].cast(float, strict=False).has_nulls():
             data = pl.col(numeric).str.contains(rf'(?i)^[\s"]*(?:\W?[.,]?\d|(?:{MISSING}|nan|null|n/?a)[\s"]*$)')
@@ -224,11 +144,11 @@ class Parser:
                     if unit is None
                     else texts(rows[str(unit)].filter(rows[str(self.layout.tag)].cast(pl.String) == spelled))[0]
                 )
-                self._places[name] = self._add(Column(name, self.table.place, own or split_unit(name)[1], role))
+                self._places[name] = self._add(name, own or split_unit(name)[1], role)
         return self._places[name]
 
-    def _add(self, column: Column) -> int:
-        self.columns.append(column)
+    def _add(self, name: str, unit: str, role: Role) -> int:
+        self.columns.append(Column(name, self.table.place, unit, role))
         if len(self.columns) > limits.CHANNELS and (
             len(self.columns) > limits.COLUMNS or sum(one.role == "reading" for one in self.columns) > limits.CHANNELS
         ):
@@ -240,8 +160,11 @@ class Parser:
         """The columns that hold numbers or states, and those of `wanted` that say why they have none."""
         table, columns = self.table, [column for column in self.columns if column.role == "reading"]
         expected = set(match([column.name for column in columns], self.wanted))
-        chosen, reasons, affected = {}, Counter[str](), []
+        chosen, reasons, affected = dict[Column, tuple[str, ...]](), Counter[str](), []
         for j, column in enumerate(columns):
+            if column.filled and not column.is_coded():
+                chosen[column] = ()
+                continue
             words, silent = column.states(j in expected), all(map(is_missing, column.text))
             if words or column.holds_numbers() or (silent and (j in expected or not any(table.names))):
                 chosen[column] = words  # columns without names are matched by their order, so an empty one stays
@@ -269,31 +192,3 @@ class Parser:
         if any(word.casefold() == CUT_SHORT for word in reasons):
             table.note("The export is cut short: it says 'Resize to show all values'.")
         return chosen
-
-
-def as_tags(parts: Sequence[Parsed], names: Sequence[str], place: str) -> Parsed:
-    """Tables of one channel each as one long table, whose tags have these names."""
-    readings = []
-    for at, (part, name) in enumerate(zip(parts, names, strict=True)):
-        (column,), numbers = part.channels, part.numbers()
-        own = part.columns.index(column)
-        numbers = numbers[:, [0, 1, 2 + own]] if part.wide else numbers[numbers[:, 1] == own]
-        column.name, numbers[:, 1] = name, at
-        readings.append(numbers)
-    if sum(map(len, readings)) > limits.SAMPLES:
-        raise InputError(f"{place} has more than {limits.SAMPLES:,} samples to put in order. Split it by time.")
-    whole, notes = np.concatenate(readings), {note: None for part in parts for note in part.notes}
-    notes["Each file holds one tag, so they are one run together (setting: keep, to name their column)."] = None
-    channels = {column: words for part in parts for column, words in part.channels.items()}
-    return replace(
-        parts[0],
-        place=place,
-        columns=list(channels),
-        channels=channels,
-        numbers=lambda: whole,
-        wide=False,
-        in_order=False,
-        shifts=sorted(shift for part in parts for shift in part.shifts),
-        notes=notes,
-        names=[*names, *(name for part in parts for name in part.names)],
-    )

@@ -20,7 +20,7 @@ from offnormal.reader.labels import Labeller
 from offnormal.reader.logbook import Logbook
 from offnormal.reader.matching import Matcher, shared_schema, without
 from offnormal.reader.names import listed
-from offnormal.reader.parsing import Spool
+from offnormal.reader.parsed import Spool
 from offnormal.reader.recording import Given, Recording
 from offnormal.reader.roles import is_among
 from offnormal.reader.settings import ReadSettings

@@ -13,7 +13,7 @@ from offnormal.reader.columns import Column
 from offnormal.reader.habits import habits_of
 from offnormal.reader.labels import Labeller
 from offnormal.reader.ordering import arrange, refuse_mixed_runs
-from offnormal.reader.parsing import TRACKS, Parsed
+from offnormal.reader.parsed import TRACKS, Parsed
 from offnormal.reader.resample import SAME, Resampler, Rows
 from offnormal.reader.settings import ReadSettings
 
@@ -141,6 +141,7 @@ class Given:
             yield replace(chunk, values=values, notes=()), min(step, self.rows - at)
 
 
-def _as_slice(places: Sequence[int]) -> slice | Sequence[int]:
-    """The first columns in their order are copied many times faster."""
-    return slice(len(places)) if list(places) == list(range(len(places))) else places
+def _as_slice(places: Sequence[int]) -> slice | list[int]:
+    """Columns that lie side by side are taken many times faster as a slice."""
+    span = range(places[0], places[0] + len(places))
+    return slice(span.start, span.stop) if list(places) == list(span) else list(places)

@@ -141,7 +141,7 @@ def take_bookkeeping(glance: Glance, dated: bool) -> None:
     ]
     if glance.take(dropped):
         names = [glance.names[j] for j in dropped]
-        glance.table.note(f"Counters, dates and remarks are not sensors: {listed(names)} (setting: keep).")
+        glance.note(f"Counters, dates and remarks are not sensors: {listed(names)} (setting: keep).")
 
 
 def _counts(glance: Glance, j: int) -> bool:

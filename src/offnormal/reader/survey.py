@@ -11,7 +11,8 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Clock, Run, Schema
 from offnormal.reader.layout import VALUE
 from offnormal.reader.names import channel_key, gist, match, suggestion
-from offnormal.reader.parsing import Parsed, Parser, Spool, as_tags
+from offnormal.reader.parsed import Parsed, Spool, as_tags
+from offnormal.reader.parsing import Parser
 from offnormal.reader.recording import Given, Recording
 from offnormal.reader.roles import REPAIR, is_among
 from offnormal.reader.settings import ReadSettings
@@ -49,14 +50,14 @@ def survey(
         found += [item] if isinstance(item, Run) else sources(item, inside, settings, f"table-{number}", known)
     wanted = (*settings.keep, *settings.channels, *(schema.channels if schema else ()))
     result, order, parsed = Survey(), schema.clock.date_order if schema else None, dict[Source, Parsed]()
-    waiting = [(source, False) for source in found if isinstance(source, Source)]
+    waiting, parser = [(source, False) for source in found if isinstance(source, Source)], None
     for source, last_try in waiting:
         try:
             table = source.open()
             if source.found and table.names[-2:] == REPAIR:
                 raise NotData(f"{table.place} holds repaired readings. Name the file itself to read it.")
-            parser = Parser(table, settings, wanted, order)
-            parsed[source] = parser.parse(spool, lambda done: progress((len(parsed) + done) / len(found)))
+            parser = Parser(table, settings, wanted, parser)
+            parsed[source] = parser.parse(order, spool, lambda done: progress((len(parsed) + done) / len(found)))
             order = parsed[source].clock.date_order or order
         except AmbiguousDates:
             if last_try:

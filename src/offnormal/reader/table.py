@@ -1,6 +1,6 @@
 """A file, a sheet or a frame as named columns of cells, before anything is known of their meaning."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -31,6 +31,7 @@ class Table:
     zone: str | None = None  # that the header gives
     notes: dict[str, None] = field(default_factory=dict)
     misfits: dict[int, str] = field(default_factory=dict)  # lines that were left out, and why
+    numeric: Sequence[int] = ()  # columns that are known to hold readings, and need not come as text
     done: float = 1.0  # the share of it that has been read
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import islice, takewhile
@@ -57,7 +57,10 @@ def open_text(path: Path, settings: ReadSettings, known: Dialects) -> Table:
             text = text if number else b"".join(text.split(b"\n", start)[start:])
             if width > 100 and text.count(b"\n") * width > _MOST_CELLS:
                 raise InputError(f"{path}: from line {line}, lines lack most of their {width:,} cells. Check them.")
-            block = _split(text, separator, width + 2)
+            try:
+                block = _split(text, separator, width + 2, table.numeric if decimal in (".", None) else ())
+            except pl.exceptions.ComputeError:  # words among the numbers: from here on, all is read as text
+                block, table.numeric = _split(text, separator, width + 2), ()
             yield _fitting(block, line, table, short=separator == " ")
             line += len(block)
 
@@ -147,28 +150,25 @@ def _with_sound_quotes(text: bytes, separator: str) -> bytes:
     return re.sub(rf'((?:[^"]++|{cell})*+)(?:({broken})|(")|\Z)'.encode(), mended, text)
 
 
-def _split(text: bytes, separator: str, width: int) -> pl.DataFrame:
-    """The first `width` cells of each line, as text."""
+def _split(text: bytes, separator: str, width: int, numeric: Sequence[int] = ()) -> pl.DataFrame:
+    """The first `width` cells of each line, as text but for the `numeric` ones."""
     if separator == " ":
         lines = pl.Series(text.decode(errors="replace").split("\n")).str.extract_all(_SPACED).list.join("\t")
         text, separator = _with_sound_quotes(lines.str.join("\n").item().encode(), "\t"), "\t"
-    names = separator.join(map(str, range(width))).encode()
-    return pl.read_csv(
-        b"\n".join([names, text]),
-        separator=separator,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-        encoding="utf8-lossy",
-    )
+    schema = dict.fromkeys(map(str, range(width)), pl.String()) | dict.fromkeys(map(str, numeric), pl.Float64())
+    text = b"\n".join([separator.join(schema).encode(), text])
+    return pl.read_csv(text, separator=separator, schema=schema, truncate_ragged_lines=True, encoding="utf8-lossy")
 
 
 def _fitting(block: pl.DataFrame, line: int, table: Table, short: bool) -> pl.DataFrame:
     """The lines whose cells fit the names. Between spaces an empty cell does not show, so `short` lines do not."""
-    columns, width = block.get_columns(), len(table.names)
-    kept = pl.DataFrame([*columns[:width], pl.Series(LINE, np.arange(line, line + len(block)))])
-    if not short and all(column.null_count() == len(block) for column in columns[width:]):
+    width = len(table.names)
+    kept = block.drop(block.columns[width:]).hstack([pl.Series(LINE, np.arange(line, line + len(block)))])
+    if not short and all(block.to_series(j).null_count() == len(block) for j in range(width, block.width)):
         return kept
-    places = ((pl.nth(j).str.strip_chars() != "") * (j + 1) for j in range(0 if short else width, block.width))
+    places = (
+        (pl.nth(j).cast(pl.String).str.strip_chars() != "") * (j + 1) for j in range(0 if short else width, block.width)
+    )
     cells = block.select(pl.max_horizontal(0, *places)).to_series()
     wrong = (cells > 0) & (cells != width)
     table.misfits |= {line + at: f"has {cells[at]} cells under {width} names" for at in wrong.arg_true()}

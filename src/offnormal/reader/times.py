@@ -104,7 +104,7 @@ class Timer:
     def read(self, block: pl.DataFrame) -> tuple[Array, Array]:
         """The time on the file's clock, and how many seconds that clock is ahead of UTC. NaN where it is not known."""
         cells = self.cells(block)
-        if cells.dtype == pl.String and 2 * len(cells.head(100).rle()) < min(len(cells), 100):  # as in a long table
+        if cells.dtype == pl.String and len(cells) > 1000 and len(cells.head(100).rle()) < 50:  # as in a long table
             spans = cells.rle().struct
             wall, offset = self._read(spans["value"])
             return wall.repeat(spans["len"].to_numpy()), offset.repeat(spans["len"].to_numpy())

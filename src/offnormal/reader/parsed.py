@@ -1,0 +1,105 @@
+"""Tables as numbers, which are kept in memory or in a scratch file."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from tempfile import TemporaryFile
+from typing import IO
+
+import numpy as np
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import Array, Clock
+from offnormal.reader import limits
+from offnormal.reader.columns import Column
+
+TRACKS = 2**14  # more than a table's columns: a reading's key is its run times this, plus its column
+
+
+@dataclass
+class Parsed:
+    """A table as numbers, in the file's order.
+
+    A row of `numbers()` has a time and a key, and then a cell for each column if `wide`, or else one reading.
+    """
+
+    place: str
+    columns: list[Column]
+    channels: dict[Column, tuple[str, ...]]  # the columns that hold readings, each with its states
+    runs: list[str]  # what the run column says
+    numbers: Callable[[], Array]
+    wide: bool
+    clock: Clock = field(default_factory=Clock)
+    in_order: bool = False  # it has one run, whose times never fall, and in a wide table always rise
+    of_day: bool = False  # its times may be those of a day, which start again at midnight
+    shifts: list[tuple[float, float]] = field(default_factory=list)  # wall times, each with its offset from UTC
+    zone: str | None = None  # of its local times, where the header gives one
+    notes: dict[str, None] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)  # all that a setting may name
+    unread: list[str] = field(default_factory=list)  # columns of a long table that might tell devices apart
+
+    def note(self, text: str) -> None:
+        self.notes[text] = None
+
+
+class Spool:
+    """Keeps the numbers of all tables. Past `limits.KEPT` cells they go to a scratch file, which has no name."""
+
+    def __init__(self) -> None:
+        self._room, self._file = limits.KEPT, list[IO[bytes]]()
+
+    def close(self) -> None:
+        for file in self._file:
+            file.close()
+
+    def keep(self, blocks: Iterable[Array]) -> Callable[[], Array]:
+        """Gives what to call for the rows. Each call maps them afresh, so that those read leave the memory."""
+        held, start, rows = list[Array](), self._file[0].tell() if self._file else 0, 0
+        for block in blocks:
+            held.append(block)
+            rows, self._room = rows + len(block), self._room - block.size
+            if self._room < 0:
+                self._write(held)
+        if held or not rows:
+            whole = held[0] if len(held) == 1 else np.concatenate(held or [np.empty((0, 3))])
+            return lambda: whole
+        shape = rows, block.shape[1]
+        return lambda: np.asarray(np.memmap(self._file[0], float, "r", start, shape))
+
+    def _write(self, blocks: list[Array]) -> None:
+        try:
+            self._file = self._file or [TemporaryFile()]  # noqa: SIM115
+            while blocks:
+                self._file[0].write(np.ascontiguousarray(blocks.pop(0)).data)
+            self._file[0].flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot write a scratch file: {error.strerror}. Set TMPDIR to a folder with room."
+            ) from None
+
+
+def as_tags(parts: Sequence[Parsed], names: Sequence[str], place: str) -> Parsed:
+    """Tables of one channel each as one long table, whose tags have these names."""
+    readings = []
+    for at, (part, name) in enumerate(zip(parts, names, strict=True)):
+        (column,), numbers = part.channels, part.numbers()
+        own = part.columns.index(column)
+        numbers = numbers[:, [0, 1, 2 + own]] if part.wide else numbers[numbers[:, 1] == own]
+        column.name, numbers[:, 1] = name, at
+        readings.append(numbers)
+    if sum(map(len, readings)) > limits.SAMPLES:
+        raise InputError(f"{place} has more than {limits.SAMPLES:,} samples to put in order. Split it by time.")
+    whole, notes = np.concatenate(readings), {note: None for part in parts for note in part.notes}
+    notes["Each file holds one tag, so they are one run together (setting: keep, to name their column)."] = None
+    channels = {column: words for part in parts for column, words in part.channels.items()}
+    return replace(
+        parts[0],
+        place=place,
+        columns=list(channels),
+        channels=channels,
+        numbers=lambda: whole,
+        wide=False,
+        in_order=False,
+        shifts=sorted(shift for part in parts for shift in part.shifts),
+        notes=notes,
+        names=[*names, *(name for part in parts for name in part.names)],
+    )
