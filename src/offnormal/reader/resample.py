@@ -165,19 +165,19 @@ class Resampler:
     def _begin(self, time: float, mask: int) -> list[float]:
         """End a scan and begin the next. Gives the times of the rows that are then still to be made."""
         scan, period, step = self._scan, self.period, time - self._scan.start
-        stamps = [scan.newest] * scan.waiting
+        stamps, partial = [scan.newest] * scan.waiting, 0
         if scan.heard:
             scan.known |= scan.heard
             scan.leader = scan.opener if scan.heard == scan.known else scan.leader
             a, b, c = scan.past = [scan.heard, *scan.past[:2]]
             scan.awaited = (a & b | a & c | b & c) or scan.known
-            if time - scan.due > period / 2 and scan.known & ~(a & b & c):
+            if (partial := scan.known & ~(a & b & c)) and time - scan.due > period / 2:
                 stamps += self._rest(time)
         if step <= GAP * period:
             scan.steps = [*scan.steps[1 - _STEPS :], min(step, 1.5 * period)]
         usual = sum(scan.steps) / len(scan.steps) if scan.steps else period
         overdue = time + min(step, usual) / 2 - scan.due  # of a fast source's scans, the nearest to each period counts
-        if SAME * usual > period or overdue == math.inf:
+        if SAME * (min(step, usual) if partial else usual) > period or overdue == math.inf:
             scan.waiting, scan.due = True, time + period
         else:
             scan.waiting = overdue >= 0
