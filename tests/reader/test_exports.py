@@ -191,6 +191,18 @@ def test_a_folder_with_a_file_for_each_tag_is_one_run(save, tmp_path, names):
     assert runs[1].values.T.tolist() == [B, A]
 
 
+def test_the_settings_know_tags_by_the_names_of_their_files(save, tmp_path):
+    for name in ("Inlet", "Bath", "fault"):
+        save(lines("at,value", "@,{a}"), f"{name}.csv")
+    save(lines("at,value", "@,{b}", [4]), "Setpoint.csv")
+    chosen = ({}, {"ignore": "bath"}, {"channels": ["bath", "inlet"]})
+    assert [run.channels for one in chosen for run in reader.read(tmp_path, reader.ReadSettings(**one))] == [
+        ("Bath", "Inlet", "Setpoint"),
+        ("Inlet", "Setpoint"),
+        ("Bath", "Inlet"),
+    ]
+
+
 def test_a_sheet_for_each_tag_is_one_run(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
         for name, row in (("Inlet", "@,{a}"), ("Bath", "@,{b}")):
@@ -205,4 +217,4 @@ def test_a_sheet_for_each_tag_is_one_run(tmp_path):
 )
 def test_files_of_one_tag_stay_runs(save, header, row, later):
     paths = [save(lines(header, row, ROWS[:5]), "1.csv"), save(lines(header, row, ROWS[later : later + 5]), "2.csv")]
-    assert [run.name for run in reader.read(paths)] == ["1", "2"]
+    assert {run.name: run.channels for run in reader.read(paths)} == dict.fromkeys("12", (header.split(",")[1],))

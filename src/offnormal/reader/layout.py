@@ -22,7 +22,8 @@ _TAGS = (
     "field|series|metric|parameter|entity id",
     "sensor ?(name|id)?|name|measurement|key|topic|node id",
 )
-VALUE = "(var |ip |tag |raw |sensor |num |numeric )?(value|val|reading|wert|valeur|valor)"
+_VALUE = "(var |ip |tag |raw |sensor |num |numeric )?(value|val|reading|wert|valeur|valor)"
+_NAMELESS = re.compile(rf"{_VALUE}|state|column \d+")
 _GENERIC = re.compile(r"(?i)[ ._:/-]?(value ?y?|date ?/?time|time ?(stamp)?)$")
 _RESULTS = ["run", "time", "state", "fault", "sensors"]
 
@@ -41,6 +42,7 @@ class Layout:
     value: int | None = None
     unit: int | None = None
     unread: list[str] = field(default_factory=list)  # of a long table, those that might name runs too
+    generic: str | None = None  # such as `value`, where its one column of readings was named after the file instead
     numeric: list[int] = field(default_factory=list)  # the readings that are numbers
     plain: bool = False  # it has nothing else but a time, so it suits any table with the same names
     notes: dict[str, None] = field(default_factory=dict)
@@ -52,7 +54,7 @@ def find_layout(glance: Glance) -> Layout:
     readings = [j for _, places in layout.groups for j in places if j not in layout.roles]
     layout.numeric, layout.notes = [j for j in readings if glance.kinds[j] == "number"], glance.notes
     layout.plain = layout.kind == "wide" and len(layout.numeric) + len(layout.groups[0][0]) == len(layout.names)
-    layout.plain &= all(glance.table.names)
+    layout.plain &= all(glance.table.names) and not layout.generic
     if layout.runs:
         glance.note(f"Each value of {listed(glance.names[j] for j in layout.runs)} is a run (setting: run_column).")
     return layout
@@ -78,8 +80,11 @@ def _wide_or_long(glance: Glance) -> Layout:
         return Layout("long", glance.names, groups, roles, quality, runs, tag, value, unit, others)
     quality = take_qualities(glance)
     take_bookkeeping(glance, bool(time))
-    readings = [j for j in glance.free if role_of(glance.names[j], glance.settings, glance.wanted)]
-    return Layout("wide", glance.names, [(time, sorted([*readings, *roles]))], roles, quality, runs)
+    generic, own = None, [j for j in glance.free if glance.kinds[j]]
+    if time and glance.table.title and len(own) == 1 and not glance.kept and _NAMELESS.fullmatch(glance.gists[own[0]]):
+        generic, glance.names[own[0]] = glance.names[own[0]], glance.table.title
+    readings = [j for j in glance.free if role_of(glance.names[j], glance.settings, glance.wanted) == "reading"]
+    return Layout("wide", glance.names, [(time, sorted([*readings, *roles]))], roles, quality, runs, generic=generic)
 
 
 def _refuse_other_tables(glance: Glance) -> None:
@@ -117,7 +122,7 @@ def _tag_and_value(glance: Glance, time: list[int]) -> list[int]:
         return []
     forced = settings.layout or settings.tag_column or settings.value_column
     tags = [glance.given("tag_column"), *map(glance.first, _TAGS)]
-    values = [glance.given("value_column"), glance.first(VALUE + "|state" * ("entity id" in glance.gists))]
+    values = [glance.given("value_column"), glance.first(_VALUE + "|state" * ("entity id" in glance.gists))]
     tag, value = (next((j for j in found if j is not None), None) for found in (tags, values))
     if tag is not None and value is not None and tag != value and (forced or not glance.kept & {tag, value}):
         return [tag, value]

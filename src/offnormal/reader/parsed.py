@@ -28,14 +28,14 @@ class Parsed:
     runs: list[str]  # what the run column says
     numbers: Callable[[], Array]
     wide: bool
+    unread: list[str]  # columns of a long table that might tell devices apart
+    generic: str | None  # what its one channel was called, where that took the name of the file
     clock: Clock = field(default_factory=Clock)
     in_order: bool = False  # it has one run, whose times never fall, and in a wide table always rise
     of_day: bool = False  # its times may be those of a day, which start again at midnight
     shifts: list[tuple[float, float]] = field(default_factory=list)  # wall times, each with its offset from UTC
     zone: str | None = None  # of its local times, where the header gives one
     notes: dict[str, None] = field(default_factory=dict)
-    names: list[str] = field(default_factory=list)  # all that a setting may name
-    unread: list[str] = field(default_factory=list)  # columns of a long table that might tell devices apart
 
     def note(self, text: str) -> None:
         self.notes[text] = None
@@ -77,29 +77,19 @@ class Spool:
             ) from None
 
 
-def as_tags(parts: Sequence[Parsed], names: Sequence[str], place: str) -> Parsed:
-    """Tables of one channel each as one long table, whose tags have these names."""
-    readings = []
-    for at, (part, name) in enumerate(zip(parts, names, strict=True)):
-        (column,), numbers = part.channels, part.numbers()
-        own = part.columns.index(column)
-        numbers = numbers[:, [0, 1, 2 + own]] if part.wide else numbers[numbers[:, 1] == own]
-        column.name, numbers[:, 1] = name, at
-        readings.append(numbers)
-    if sum(map(len, readings)) > limits.SAMPLES:
+def as_tags(parts: Sequence[Parsed], place: str) -> Parsed:
+    """Tables of one channel each as one long table."""
+    if sum(len(part.numbers()) for part in parts) > limits.SAMPLES:
         raise InputError(f"{place} has more than {limits.SAMPLES:,} samples to put in order. Split it by time.")
-    whole, notes = np.concatenate(readings), {note: None for part in parts for note in part.notes}
-    notes["Each file holds one tag, so they are one run together (setting: keep, to name their column)."] = None
-    channels = {column: words for part in parts for column, words in part.channels.items()}
-    return replace(
-        parts[0],
-        place=place,
-        columns=list(channels),
-        channels=channels,
-        numbers=lambda: whole,
-        wide=False,
-        in_order=False,
-        shifts=sorted(shift for part in parts for shift in part.shifts),
-        notes=notes,
-        names=[*names, *(name for part in parts for name in part.names)],
-    )
+    whole = replace(parts[0], place=place, channels={}, wide=False, in_order=False, shifts=[], notes={})
+    readings = []
+    for part in parts:
+        numbers, own = part.numbers(), part.columns.index(next(iter(part.channels)))
+        readings.append(numbers[:, [0, 1, 2 + own]] if part.wide else numbers[numbers[:, 1] == own])
+        readings[-1][:, 1] = len(whole.channels)
+        whole.channels |= part.channels
+        whole.notes |= part.notes
+        whole.shifts += part.shifts
+    numbers = np.concatenate(readings)
+    whole.note("Each file holds one tag, so they are one run together (setting: keep, to name their column).")
+    return replace(whole, columns=list(whole.channels), numbers=lambda: numbers, shifts=sorted(whole.shifts))

@@ -50,12 +50,9 @@ class Parser:
         if self._strays:
             table.note(f"Rows without a time were left out ({self._strays:,}), first at {self._first_stray}.")
         channels, runs = self._channels(), list(self._runs) or [""]
-        parsed = Parsed(table.place, self.columns, channels, runs, numbers, wide, unread=self.layout.unread)
-        parsed.names = [
-            *table.names,
-            *(one.name for one in self.columns),
-            *map(str, self._places.keys() - range(len(table.names))),
-        ]
+        parsed = Parsed(
+            table.place, self.columns, channels, runs, numbers, wide, self.layout.unread, self.layout.generic
+        )
         parsed.in_order = self._in_order and len(runs) == 1 and (wide or bool(self.timers))
         for timer in self.timers[:1]:
             parsed.clock, parsed.of_day = timer.finish(), timer.form == "elapsed"
@@ -63,6 +60,11 @@ class Parser:
         parsed.shifts = sorted(shift for timer in self.timers for shift in timer.shifts)
         parsed.notes = table.notes | self.layout.notes
         return parsed
+
+    @property
+    def tags(self) -> list[str]:
+        """Those that it has met, also where the settings leave them out."""
+        return [name for name in self._places if isinstance(name, str)]
 
     def _blocks(self, progress: Callable[[float], None]) -> Iterator[Array]:
         layout, wide, samples = self.layout, self.layout.kind == "wide", 0

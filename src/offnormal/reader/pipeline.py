@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, LEFT_OUT, Run, Schema
+from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema
 from offnormal.reader.events import Events, LocalTime
 from offnormal.reader.giveaways import copies_of_label, totals
 from offnormal.reader.labels import Labeller
@@ -47,7 +47,7 @@ def stream(
     tell, done, given = progress or (lambda _: None), 0, False
     with closing(Spool()) as spool:
         found = survey(data, settings, schema, spool, lambda share: tell(share / 2))
-        reading = _Reading(found, settings, schema, events, (start, until))
+        reading = _Reading(found, settings, schema, events, start, until)
         size = sum(one.part.size for one in reading.inputs)
         for chunk, used in reading.chunks():
             if len(chunk):
@@ -55,10 +55,8 @@ def stream(
                 yield chunk
             tell(0.5 + (done := done + used) / size / 2)
     if not given:
-        period = " ".join(
-            f"{flag} {time}" for flag, time in (("--from", start), ("--until", until)) if time is not None
-        )
-        raise InputError(f"{reading.inputs[0].part.place} has no rows within {period}. Check the data's times.")
+        period = f"--from {start} " * (start is not None) + f"--until {until}" * (until is not None)
+        raise InputError(f"{reading.inputs[0].part.place} has no rows within {period.strip()}. Check the data's times.")
 
 
 def read(data: Any, settings: ReadSettings = DEFAULTS, **options: Any) -> list[Run]:
@@ -99,9 +97,9 @@ class _Reading:
     """Surveyed tables, matched to one schema: a model's, which is `fixed`, or the one that they share."""
 
     def __init__(
-        self, found: Survey, settings: ReadSettings, schema: Schema | None, events: Any, period: tuple[Any, Any]
+        self, found: Survey, settings: ReadSettings, schema: Schema | None, events: Any, start: Any, until: Any
     ) -> None:
-        self.settings, self.fixed, self.period = settings, schema is not None, period
+        self.settings, self.fixed, self.start, self.until = settings, schema is not None, start, until
         self.labeller, self.log = Labeller(settings, wary=not self.fixed), None
         self.schema = schema or shared_schema([(part.outline, part.rows) for part in found.parts], settings.period)
         matchers = {}
@@ -130,31 +128,25 @@ class _Reading:
 
     def chunks(self) -> Iterator[tuple[Run, int]]:
         """Each chunk, which may be empty, and how much of its table's `size` it used."""
-        absent = LEFT_OUT if self.settings.unlabelled == "leave_out" else HEALTHY
         for one in self.inputs:
-            start, until = (
-                one.local.bound(self.period[0], "--from", -np.inf),
-                one.local.bound(self.period[1], "--until", np.inf),
-            )
+            within = one.local.bound(self.start, "--from", -np.inf), one.local.bound(self.until, "--until", np.inf)
             for run, name in one.runs.items():
                 for chunk, used in one.matcher.chunks(run, self.labeller):
-                    chunk = replace(
-                        chunk[slice(*np.searchsorted(chunk.time, [start, until]))],
-                        name=name,
-                        notes=one.notes + chunk.notes,
-                    )
-                    if self.labelled and not one.part.labelled:
-                        chunk = replace(
-                            chunk,
-                            labels=np.full(len(chunk), absent, object)
-                            if chunk.labels is None or absent == LEFT_OUT
-                            else chunk.labels,
-                        )
+                    chunk = chunk[slice(*np.searchsorted(chunk.time, within))]
+                    chunk = replace(chunk, name=name, notes=one.notes + chunk.notes, labels=self._labels(chunk, one))
                     yield self.log.label(chunk, one.local) if self.log and len(chunk) else chunk, used
+
+    def _labels(self, chunk: Run, one: _Input) -> Array | None:
+        if self._lacks_labels(one.part) and self.settings.unlabelled == "leave_out":
+            return np.full(len(chunk), LEFT_OUT, object)
+        return np.full(len(chunk), HEALTHY, object) if self.labelled and chunk.labels is None else chunk.labels
+
+    def _lacks_labels(self, part: Recording | Given) -> bool:
+        return self.labelled and not part.labelled and part.outline.labels is None
 
     def _label_notes(self, part: Recording | Given) -> Iterator[str]:
         name, rule = self.settings.label_column, self.settings.unlabelled
-        if self.labelled and not part.labelled and part.outline.labels is None:
+        if self._lacks_labels(part):
             if not rule and not self.log:
                 raise InputError(
                     f"{part.place} has no column {name!r}, as the other files do. Under [read], set "
@@ -163,9 +155,7 @@ class _Reading:
             fate = "are left out" if rule == "leave_out" else "count as healthy"
             yield f"There is no column {name!r}, so the rows {fate}."
         if not self.fixed and (suspects := [column.name for column in part.labels if column.role == "suspect"]):
-            cure = (
-                "" if part.labelled else " Rows that they mark are left out: give --label-column to learn their faults."
-            )
+            cure = " Rows that they mark are left out: give --label-column to learn their faults." * (not part.labelled)
             yield f"Labels are not sensors: {listed(suspects)} (settings: keep, ignore).{cure}"
 
     def _drop_giveaways(self) -> Iterator[str]:

@@ -92,20 +92,15 @@ def take_devices(glance: Glance, time: list[int], tag: int) -> tuple[list[int], 
         return take_run(glance, time), []
     head, found, unread = glance.table.head, list[int](), list[int]()
     for j in glance.free:
-        named, worded = re.fullmatch(RUN, glance.gists[j]), glance.kinds[j] == "word"
-        if (
-            not glance.kinds[j]
-            or glance.kinds[j] == "time"
-            or (not named and re.fullmatch(_OF_A_SAMPLE, glance.gists[j]))
-        ):
+        name, worded = glance.gists[j], glance.kinds[j] == "word"
+        named = re.fullmatch(RUN, name) and not name.startswith("batch") and (name, worded) != ("unit", True)
+        if glance.kinds[j] in ("", "time") or (not named and re.fullmatch(_OF_A_SAMPLE, name)):
             continue
-        tracks = head[:, [tag, *found]].n_unique()
-        splits = tracks < head[:, [tag, *found, j]].n_unique() <= len(head) / 3
-        apart = splits and glance.tells_apart(j, [*time, tag, *found])
-        if apart or (splits and (_names_runs(glance, j, []) and "batch" not in glance.gists[j] if named else worded)):
-            found.append(j)
+        if head[:, [tag, *found]].n_unique() < head[:, [tag, *found, j]].n_unique() <= len(head) / 3:
+            lasting = _names_runs(glance, j, []) if named else worded and "batch" not in name
+            found += [j] * (lasting or glance.tells_apart(j, [*time, tag, *found]))
         elif head[:, j].n_unique() == 1 and (named or worded):  # other values may come after the head
-            (found if named and glance.gists[j] != "unit" and glance.table.done < 1 else unread).append(j)
+            (found if named and glance.table.done < 1 else unread).append(j)
     return glance.take(found), unread
 
 

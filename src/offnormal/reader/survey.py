@@ -1,16 +1,16 @@
 """Every table is parsed before any is used, so that a mistake in the last file is found at once."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from offnormal.core.errors import InputError
 from offnormal.core.run import Clock, Run, Schema
-from offnormal.reader.layout import VALUE
-from offnormal.reader.names import channel_key, gist, match, suggestion
+from offnormal.reader.names import channel_key, match, suggestion
 from offnormal.reader.parsed import Parsed, Spool, as_tags
 from offnormal.reader.parsing import Parser
 from offnormal.reader.recording import Given, Recording
@@ -45,69 +45,78 @@ class Survey:
 def survey(
     data: Any, settings: ReadSettings, schema: Schema | None, spool: Spool, progress: Callable[[float], None]
 ) -> Survey:
-    found, known = list[Source | Run](), Dialects()
+    found, known, result, names = list[Source | Run](), Dialects(), Survey(), dict[str, None]()
     for number, (item, inside) in enumerate(items(data), 1):
         found += [item] if isinstance(item, Run) else sources(item, inside, settings, f"table-{number}", known)
+    sheets = Counter(one.path for one in found if isinstance(one, Source) and one.sheet)
     wanted = (*settings.keep, *settings.channels, *(schema.channels if schema else ()))
-    result, order, parsed = Survey(), schema.clock.date_order if schema else None, dict[Source, Parsed]()
-    waiting, parser = [(source, False) for source in found if isinstance(source, Source)], None
+    order, parser, parsed = schema.clock.date_order if schema else None, None, dict[Source, Parsed]()
+    waiting, folders = [(one, False) for one in found if isinstance(one, Source)], defaultdict(list)
     for source, last_try in waiting:
         try:
-            table = source.open()
+            table, folder = source.open(), None
             if source.found and table.names[-2:] == REPAIR:
                 raise NotData(f"{table.place} holds repaired readings. Name the file itself to read it.")
+            if (path := source.path) and len(found) > 1:
+                folder, table.title = (
+                    (path, str(source.sheet)) if sheets[path] > 1 else (path.absolute().parent, stem_of(path))
+                )
             parser = Parser(table, settings, wanted, parser)
+            names |= dict.fromkeys([*table.names, *parser.layout.names])
             parsed[source] = parser.parse(order, spool, lambda done: progress((len(parsed) + done) / len(found)))
+            names |= dict.fromkeys(parser.tags)
             order = parsed[source].clock.date_order or order
+            folders[folder].append(source)
         except AmbiguousDates:
             if last_try:
                 raise
             waiting.append((source, True))  # a later file may show the order
         except NotData as cause:
             result.skip(cause, source)
-    folders = _tag_folders({one: parsed[one] for one in found if isinstance(one, Source) and one in parsed}, wanted)
-    of_model = schema and "/" in (schema.clock.zone or "") and schema.clock.zone
+    homes = {
+        members[0]: folder for folder, own in folders.items() if folder and (members := _join(own, parsed, folder))
+    }
+    zone = schema.clock.zone if schema and "/" in str(schema.clock.zone) else None
     for one in found:
-        if isinstance(one, Run):
-            result.parts |= {Given(one): None} if len(one) else {}
-        elif one in parsed and (whole := folders.get(one, (one, parsed[one]))):
-            result.parts[Recording(whole[1], settings, whole[1].zone or of_model or None)] = whole[0]
+        if isinstance(one, Run) and len(one):
+            result.parts[Given(one)] = None
+        elif isinstance(one, Source) and one in parsed:
+            source = replace(one, path=homes[one], sheet=None) if one in homes else one
+            result.parts[Recording(parsed[one], settings, parsed[one].zone or zone)] = source
     if schema is None and result.names():
         _keep_one_plant(result)
-        _check_names([part for part in result.parts if isinstance(part, Recording)], settings)
+        _check_names(list(names), settings, next(iter(result.parts)).place)
     return result
 
 
-def _tag_folders(parsed: dict[Source, Parsed], wanted: tuple[str, ...]) -> dict[Source, tuple[Source, Parsed] | None]:
-    """The files of a folder that hold a tag each over the same time, as one table in the place of the first."""
-    folders, merged = defaultdict[Path, list[Source]](list), dict[Source, tuple[Source, Parsed] | None]()
-    sheets = Counter(source.path for source in parsed)  # a workbook may have a sheet for each
-    for source, part in parsed.items():
-        if source.path and len(part.channels) == len(part.runs) == 1 and part.clock.kind != "rows":
-            folders[source.path if sheets[source.path] > 1 else source.path.absolute().parent].append(source)
-    for folder, members in folders.items():
-        parts = [parsed[source] for source in members]
-        own = [next(iter(part.channels)).name for part in parts]
-        unnamed = [
-            part.clock.kind == "dated" and _is_generic(name, wanted) for part, name in zip(parts, own, strict=True)
-        ]
-        stems = [stem_of(one.path) if one.path and one.path != folder else str(one.sheet) for one in members]
-        names = [stem if generic else name for stem, name, generic in zip(stems, own, unnamed, strict=True)]
-        if len(set(map(channel_key, names))) == len(names) > 1 and _overlap(parts):
-            _check_clocks(((part.place, part.clock) for part in parts), zones=True)
-            merged |= dict.fromkeys(members)
-            merged[members[0]] = replace(members[0], path=folder, sheet=None), as_tags(parts, names, str(folder))
-    return merged
+def _join(sources: list[Source], parsed: dict[Source, Parsed], folder: Path) -> list[Source]:
+    """Put a folder's files that hold a tag each in the place of the first, as one table. Gives those files."""
+    members = [one for one in sources if _is_one_tag(parsed[one])]
+    parts = [parsed[one] for one in members]
+    names = {channel_key(column.name) for part in parts for column in part.channels}
+    generic = any(part.generic for part in parts)
+    if len(names) == len(parts) > 1 and (not generic or (parts[0].clock.kind == "dated" and _overlap(parts))):
+        _check_clocks(((part.place, part.clock) for part in parts), zones=True)
+        for one in members:
+            del parsed[one]
+        parsed[members[0]] = as_tags(parts, str(folder))
+        return members
+    for part in (parsed[one] for one in sources):  # they are days or trials of one tag, after all
+        if part.generic:
+            next(iter(part.channels)).name = part.generic
+    return []
 
 
-def _is_generic(name: str, wanted: tuple[str, ...]) -> bool:
-    return bool(re.fullmatch(rf"{VALUE}|state|column \d+", gist(name))) and not is_among(name, wanted)
+def _is_one_tag(part: Parsed) -> bool:
+    labelled = any(column.role != "reading" for column in part.columns)
+    return len(part.channels) == len(part.runs) == 1 and part.clock.kind != "rows" and not labelled
 
 
 def _overlap(parts: list[Parsed]) -> bool:
-    """Whether they cover the same time, unlike the files of one tag for one day after another."""
-    spans = [(time.min(), time.max()) for time in (part.numbers()[:, 0] for part in parts)]
-    return sum(last - first for first, last in spans) > 1.1 * (max(last for _, last in spans) - min(spans)[0])
+    """Whether the middle of any lies within another, unlike in the files of one tag for one day after another."""
+    first, last = np.array([(time.min(), time.max()) for time in (part.numbers()[:, 0] for part in parts)]).T
+    middle = (first + last)[:, None] / 2
+    return bool(((first < middle) & (middle < last) & ~np.eye(len(parts), dtype=bool)).any())
 
 
 def _keep_one_plant(result: Survey) -> None:
@@ -130,23 +139,19 @@ def _check_clocks(tables: Iterable[tuple[str, Clock]], zones: bool = False) -> N
 
     (first, usual), *others = tables
     for place, clock in others:
-        if spoken(clock) != spoken(usual) and not (
-            clock.kind == usual.kind == "numeric" and not (clock.seconds and usual.seconds)
-        ):
+        unknown_unit = clock.kind == usual.kind == "numeric" and not (clock.seconds and usual.seconds)
+        if spoken(clock) != spoken(usual) and not unknown_unit:
             raise InputError(
                 f"{place} has {spoken(clock)}, but {first} has {spoken(usual)}. "
                 "Give both the same kind of time, or set time_column = [] under [read] to number the rows."
             )
 
 
-def _check_names(parts: list[Recording], settings: ReadSettings) -> None:
+def _check_names(names: list[str], settings: ReadSettings, where: str) -> None:
     """A column that a setting names must be in some table."""
-    names = list(dict.fromkeys(name for part in parts for name in part.parsed.names))
     given = {"--label-column": (settings.label_column or "",)}
     given |= {setting: getattr(settings, setting) for setting in ("channels", "ignore", "keep")}
     for setting, sought in given.items() if names else ():
         for name, place in zip(sought, match(names, sought), strict=True):
             if name and place is None and not any(is_among(one, (name,)) for one in names):
-                raise InputError(
-                    f"{parts[0].place} has no column {name!r}, which {setting} names. {suggestion(name, names)}"
-                )
+                raise InputError(f"{where} has no column {name!r}, which {setting} names. {suggestion(name, names)}")

@@ -31,6 +31,7 @@ class Table:
     zone: str | None = None  # that the header gives
     notes: dict[str, None] = field(default_factory=dict)
     misfits: dict[int, str] = field(default_factory=dict)  # lines that were left out, and why
+    title: str = ""  # its file's or sheet's name, where others stand beside it
     numeric: Sequence[int] = ()  # columns that are known to hold readings, and need not come as text
     done: float = 1.0  # the share of it that has been read
 
