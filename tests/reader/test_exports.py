@@ -133,6 +133,11 @@ def test_rows_of_several_devices_never_merge(save, row):
     assert [len(run) for run in reader.read(path, reader.ReadSettings(run_column="fan"))] == [10, 10]
 
 
+def test_a_state_that_changes_in_every_row_names_no_devices(load):
+    winds = np.random.default_rng(0).integers(1, 4, 60).cumsum() % 4
+    assert len(load("time,Wind,a\n" + "".join(f"{i},{'NESW'[wind]}W,{i % 7}\n" for i, wind in enumerate(winds)))) == 60
+
+
 def test_the_time_is_the_column_that_changes(load):
     run = load(lines("", "2023-08-17T00:00:00Z,2023-08-18T00:00:00Z,@,{a}"))
     assert (run.period, run.values.T.tolist()) == (60, [A])

@@ -127,6 +127,13 @@ def test_jitter_and_gaps_keep_their_rows(load):
     assert any("Gaps" in note for note in run.notes)
 
 
+def test_a_file_whose_rate_changes_keeps_its_rows_unless_a_model_sets_the_period(load):
+    times = [*range(0, 300, 10), *range(300, 320)]
+    assert (load(table(times)).time.tolist(), load(table(times)).period) == (times, 10)
+    thinned = load(table(times), Schema(("a",), 10, Clock("numeric")))
+    assert len(thinned) < 36 and any("faster than the period" in note for note in thinned.notes)
+
+
 def test_the_last_of_a_repeated_time_counts(load):
     run = load("time,a,b\n0,1,1\n2,3,3\n1,2,2\n2,4,\n3,5,5\n4,6,6\n")
     assert run.values.tolist() == [[1, 1], [2, 2], [4, 3], [5, 5], [6, 6]]

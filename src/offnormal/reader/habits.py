@@ -31,9 +31,9 @@ class Habits:
         return float(max(1.5 * long, GAP * (long - short)))
 
 
-def habits_of(parsed: Parsed, time: Array, keys: Array, cells: Array) -> Habits:
-    """From a run's first chunk: its times, the columns of its readings, and its cells."""
-    period, columns = usual_step(np.diff(time)), parsed.columns
+def habits_of(parsed: Parsed, period: float, time: Array, keys: Array, cells: Array) -> Habits:
+    """From the period of its lines, and a run's first chunk: times, the columns of its readings, and cells."""
+    columns = parsed.columns
     slow, switches = {one for one in parsed.channels if one.filled < _SPARSE * one.cells}, set[Column]()
     if parsed.wide:
         times = {one: time[~np.isnan(cells[:, j])] for j, one in enumerate(columns) if one in slow and one.filled > 2}

@@ -52,7 +52,7 @@ def open_records(place: str, top: list[str], blocks: Iterable[str]) -> Table | N
 
 
 def _json(line: str) -> Record | None:
-    line = re.sub(r",? *\},?$", "}", line)  # a program that prints its own JSON may end each part with a comma
+    line = re.sub(r", ?\},?$|\},$", "}", line)  # a program that prints its own JSON may end each part with a comma
     try:
         return dict(_flat(from_json(line))) if line[0] == "{" else None
     except ValueError:

@@ -68,7 +68,7 @@ class Matcher:
             part.place,
             list[str](),
         )
-        outline = part.outline
+        outline, self._fixed = part.outline, fixed
         self.clock = replace(outline.clock, date_order=outline.clock.date_order or schema.clock.date_order)
         bare = any(all(name.startswith("column_") for name in one.channels) for one in (outline, schema))
         places = self._by_order() if bare and fixed else self._by_name(fixed)
@@ -88,7 +88,9 @@ class Matcher:
         hold = holds(replace(schema, period=self.period)).tolist()
         of_model = {j: hold[at] for at, j in places.items() if schema.channels[at] in schema.quiet}
         terms: dict[str, Any] = {"channels": schema.channels, "units": schema.units, "states": schema.states}
-        for chunk, used in self.part.chunks(run, list(places.values()), self.period, of_model, labeller):
+        for chunk, used in self.part.chunks(
+            run, list(places.values()), self.period, of_model if self._fixed else None, labeller
+        ):
             values = chunk.values
             if len(places) < len(schema.channels) or self._codes:
                 values = np.full((len(chunk), len(schema.channels)), np.nan)

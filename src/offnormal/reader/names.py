@@ -18,7 +18,7 @@ _TERM = rf"(?:{_SI}|{_OTHER})\^?[23²³]?"
 UNIT = re.compile(rf"(?:1|{_TERM})(?: ?[/·*] ?{_TERM})+|{_TERM}")
 _SUFFIX = re.compile(r"(.*?) ?(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 _AFTER_COMMA = re.compile(rf"(.*), ({UNIT.pattern})(?: \(.*\))?")  # as in `Temp, °C (S/N 17)`
-STRAY_QUOTE = "\ue000"  # stands for a quote that is not around a cell, while lines are split
+STRAY_QUOTE = "\ufdd0"  # stands for a quote that is not around a cell, while lines are split
 _GUARD = re.compile(r"^'(?='*[=+\-@])")
 
 

@@ -83,7 +83,10 @@ def refuse_mixed_runs(parsed: Parsed, time: Array, cells: Array, repeats: bool) 
 
 def _tells_apart(states: tuple[str, ...] | None, time: Array, cells: Array, repeats: bool) -> bool:
     if not repeats:  # its words take turns
-        return bool(states) and states not in SWITCHES and (np.abs(np.diff(cells)) > 0).sum() > max(0.9 * len(time), 8)
+        turn = len(states or ()) * (states not in SWITCHES)
+        return (
+            turn > 1 and min((np.diff(cells) != 0).sum(), (cells[turn:] == cells[:-turn]).sum()) > 0.7 * len(time) > 8
+        )
     if np.isnan(cells).any():
         return False
     groups = pl.DataFrame({"time": time, "name": cells}).group_by("time", "name").len()["len"].to_numpy()

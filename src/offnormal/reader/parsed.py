@@ -32,6 +32,7 @@ class Parsed:
     generic: str | None  # what its one channel was called, where that took the name of the file
     clock: Clock = field(default_factory=Clock)
     in_order: bool = False  # it has one run, whose times never fall, and in a wide table always rise
+    steps: Array = field(default_factory=lambda: np.empty(0))  # a fair sample of those from line to line
     of_day: bool = False  # its times may be those of a day, which start again at midnight
     shifts: list[tuple[float, float]] = field(default_factory=list)  # wall times, each with its offset from UTC
     zone: str | None = None  # of its local times, where the header gives one

@@ -37,6 +37,7 @@ class Parser:
         for j in (j for _, places in layout.groups for j in places if j != layout.value):
             self._places[j] = self._add(layout.names[j], table.units[j], layout.roles.get(j, "reading"))
         self._quality, self._runs = Quality(table, settings.good_quality), dict[str, int]()
+        self._steps = [np.empty(0)]
         self._rows, self._strays, self._first_stray, self._last, self._in_order = 0, 0, "", -np.inf, True
 
     def parse(self, date_order: str | None, spool: Spool, progress: Callable[[float], None]) -> Parsed:
@@ -58,7 +59,7 @@ class Parser:
             parsed.clock, parsed.of_day = timer.finish(), timer.form == "elapsed"
             parsed.zone = self.settings.timezone or table.zone or zone_in(timer.name)
         parsed.shifts = sorted(shift for timer in self.timers for shift in timer.shifts)
-        parsed.notes = table.notes | self.layout.notes
+        parsed.notes, parsed.steps = table.notes | self.layout.notes, np.concatenate(self._steps)
         return parsed
 
     @property
@@ -79,6 +80,7 @@ class Parser:
                     numbers = self._numbers(rows, part, time, key)
                     steps = np.diff(numbers[:, 0], prepend=self._last)
                     self._in_order &= bool((steps > 0).all() if wide else (steps >= 0).all())
+                    self._steps.append(steps[1 :: len(steps) // 1000 + 1].copy())
                     self._last, samples = numbers[-1, 0] if len(numbers) else self._last, samples + len(numbers)
                     yield numbers
             if samples > limits.SAMPLES and not (wide and self._in_order and len(self._runs) < 2):

@@ -12,7 +12,7 @@ from offnormal.reader import limits
 from offnormal.reader.columns import Column
 from offnormal.reader.habits import habits_of
 from offnormal.reader.labels import Labeller
-from offnormal.reader.ordering import arrange, refuse_mixed_runs
+from offnormal.reader.ordering import arrange, refuse_mixed_runs, usual_step
 from offnormal.reader.parsed import TRACKS, Parsed
 from offnormal.reader.resample import SAME, Resampler, Rows
 from offnormal.reader.settings import ReadSettings
@@ -42,8 +42,10 @@ class Recording:
         times = {run: time for run, (_, time) in self._order.items()} or {parsed.runs[0]: parsed.numbers()[:, 0]}
         self.runs = list(times)
         self.span = min(time[0] for time in times.values()), max(time[-1] for time in times.values())
-        time, keys, cells = next(self._chunks(max(times, key=lambda run: len(times[run]))))
-        self._habits = habits = habits_of(parsed, time, keys, cells)
+        longest = max(times, key=lambda run: len(times[run]))
+        time, keys, cells = next(self._chunks(longest))
+        steps = np.diff(time) if not parsed.wide else np.diff(times[longest]) if self._order else parsed.steps
+        self._habits = habits = habits_of(parsed, usual_step(steps), time, keys, cells)
         if settings.run_column is None:
             refuse_mixed_runs(parsed, time, cells, habits.samples > 1.3 * habits.distinct)
         self._slow = set(channels) if parsed.wide and settings.hold is not None else habits.slow
@@ -58,22 +60,25 @@ class Recording:
         return target if not own > 0 or (own > target and self._habits.finest <= SAME * target) else own
 
     def chunks(
-        self, run: str, channels: Sequence[int], period: float, holds: Mapping[int, float], labeller: Labeller
+        self, run: str, channels: Sequence[int], period: float, holds: Mapping[int, float] | None, labeller: Labeller
     ) -> Iterator[tuple[Run, int]]:
         """A run's rows of some channels, and how much of `size` each chunk used. A model gives `holds`."""
         every, width = list(self.parsed.channels), len(channels)
         columns = [*(every[j] for j in channels), *self.labels]
-        of_model = {every[j]: hold for j, hold in holds.items()}
+        of_model = {every[j]: hold for j, hold in (holds or {}).items()}
         resampler = Resampler(period, np.array([self._hold(one, of_model) for one in columns]), len(self.labels))
+        thin = holds is not None or self.outline.period * SAME <= period  # at its own period, a table keeps its rows
         coded = [(j, column) for j, column in enumerate(columns[:width]) if column.is_coded()]
-        for (time, values), used in self._resampled(run, columns, resampler):
+        for (time, values), used in self._resampled(run, columns, resampler, thin):
             for j, column in coded:
                 values[:, j] = column.readings(values[:, j], self.parsed.channels[column])
             labels, notes = labeller.of_rows(self.labels, values[:, width:]), (_THINNED,) * bool(resampler.skipped)
             readings = np.ascontiguousarray(values[:, :width])
             yield replace(self.outline, time=time, values=readings, labels=labels, notes=notes), used
 
-    def _resampled(self, run: str, columns: list[Column], resampler: Resampler) -> Iterator[tuple[Rows, int]]:
+    def _resampled(
+        self, run: str, columns: list[Column], resampler: Resampler, thin: bool
+    ) -> Iterator[tuple[Rows, int]]:
         own = {column: j for j, column in enumerate(self.parsed.columns)}
         places, dense = [own[one] for one in columns], np.array([one not in self._slow for one in columns])
         channel_of = np.full(len(own), -1)
@@ -87,7 +92,7 @@ class Recording:
                     at = order[((channel >= 0) & (~empty | dense[channel]))[order]]
                 yield resampler.add_readings(time[at], channel[at], value[at]), len(time)
             elif (first := np.diff(time, prepend=-np.inf) > 0).all() and dense.all():
-                yield resampler.add_samples(time, cells[:, _as_slice(places)].copy()), len(time)
+                yield (resampler.add_samples if thin else Rows)(time, cells[:, _as_slice(places)].copy()), len(time)
             else:
                 row, channel = np.nonzero(~np.isnan(cells := cells[:, places]) | (dense & first[:, None]))
                 yield resampler.add_readings(time[row], channel, cells[row, channel]), len(time)

@@ -65,7 +65,7 @@ class Table:
 
 def check_width(columns: int, place: str) -> None:
     if columns > limits.COLUMNS:
-        raise InputError(f"{place} has {columns:,} columns, and the limit is {limits.COLUMNS:,}. Export fewer tags.")
+        raise InputError(f"{place} has too many columns: the limit is {limits.COLUMNS:,}. Export fewer tags.")
 
 
 def texts(cells: pl.Series) -> pl.Series:
