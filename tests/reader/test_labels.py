@@ -110,6 +110,12 @@ def test_an_event_log_labels_the_rows(load, log, expected):
     assert short(load(MINUTES, events=log.replace("@", "2024-01-15 10:"))) == expected
 
 
+def test_a_log_may_name_the_folder_of_an_assets_files(save):
+    paths = [save(MINUTES, "K7/january.csv"), save(MINUTES, "K8/february.csv")]
+    log = save("asset,start,end,cause\nk7,2024-01-15 10:00,2024-01-15 10:01,leak\n", "log.csv")
+    assert [short(run)[:3] for run in reader.read(paths, events=log)] == ["ll.", "..."]
+
+
 def test_our_own_events_teach_what_the_user_corrected(load):
     events = [
         "plant,@00,@01,@02,normal,leak,,0.9,a",

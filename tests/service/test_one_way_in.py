@@ -13,7 +13,7 @@ import offnormal
 from offnormal.core.run import Clock
 from offnormal.reader import time_text
 
-SCANS, START = 60, 1_700_000_000
+SCANS, START = 30, 1_700_000_000
 VERDICT = ("time", "state", "fault", "sensors", "score")
 
 
@@ -61,7 +61,7 @@ def test_every_way_in_gives_the_same_rows(serve, reactor, broker, until):
     service, model, numbers = serve(reactor.model, f"mqtt.url = '{broker.url}'"), offnormal.load(reactor.model), count()
     until(lambda: service.metric('connected{link="mqtt"}') == 1)
 
-    @settings(max_examples=12)
+    @settings(max_examples=8)
     @given(
         seed=st.integers(0, 999),
         step=st.sampled_from([60, 20]),

@@ -60,7 +60,8 @@ class Monitor:
         self._given[moment] = moment if time is None else time
         taken = feed.take([self._whole(sample) if counted else sample], self._recall)
         self._judge(taken)
-        if taken.dropped["late"] and len(sample.channels) == len(self._schema.channels):
+        # A fast source's samples between rows are not kept, so one that comes again cannot be told from a late one.
+        if taken.dropped["late"] and len(sample.channels) == len(self._schema.channels) and not feed.dropped["fast"]:
             raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
         return self._standing.copy() or {"run": self._monitor.run, "time": time} | _NO_ROW
 

@@ -1,7 +1,7 @@
 """Times that the user wrote beside the data: an event log's intervals as labels of rows, and --from and --until."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -59,13 +59,13 @@ class LocalTime:
 
 
 class Events:
-    """Where intervals overlap, one to ignore wins, then the shortest fault. `runs` are the names of all runs."""
+    """Where intervals overlap, one to ignore wins, then the shortest fault. `runs` has each run's folder."""
 
-    def __init__(self, log: Logbook, settings: ReadSettings, labeller: Labeller, runs: Sequence[str]) -> None:
-        self._log, self._owners, self.notes = log, log.owners, list[str]()
+    def __init__(self, log: Logbook, settings: ReadSettings, labeller: Labeller, runs: Mapping[str, str]) -> None:
+        self._log, self._owners, self._folders, self.notes = log, log.owners, runs, list[str]()
         self._causes = np.array([one if one == HEALTHY else labeller.label(one) for one in log.causes], object)
         named = sorted(set(log.owners) - {""})
-        if named and not any(_is_run(owner, run) for owner in named for run in runs):
+        if named and not any(self._names(owner, run) for owner in named for run in runs):
             if not is_among(log.owner_column, tuple(settings.event_filter)):
                 raise InputError(
                     f"{log.place} names {listed(named)} in {log.owner_column!r}, but the runs are {listed(runs)}. Use "
@@ -90,7 +90,7 @@ class Events:
         stop = np.searchsorted(chunk.time, end, "left" if self._log.ours else "right")  # `cleared` is a normal row
         order = np.lexsort((start - end, self._causes == LEFT_OUT, self._causes != HEALTHY))
         for i in order[(first < stop)[order]]:
-            if not self._owners[i] or _is_run(self._owners[i], chunk.name):
+            if not self._owners[i] or self._names(self._owners[i], chunk.name):
                 labels[first[i] : stop[i]] = self._causes[i]
         return replace(chunk, labels=labels)
 
@@ -102,8 +102,8 @@ class Events:
         start, end = (local.of(wall, offset, log.zone) for wall, offset in (log.start, log.end))
         return start, np.nan_to_num(end, nan=np.inf)
 
-
-def _is_run(owner: str, run: str) -> bool:
-    """A run's name has its folder only where others need that, so it may have had more or less of it then."""
-    owner, run = (f"/{name.casefold()}" for name in (re.sub(r"\.(csv|xlsx|parquet)$", "", owner), run))
-    return owner.endswith(run) or run.endswith(owner)
+    def _names(self, owner: str, run: str) -> bool:
+        """A run, or its folder. Its name has the folder only where others need that, so it may have had more then."""
+        names = re.sub(r"\.(csv|xlsx|parquet)$", "", owner), run, self._folders[run]
+        owner, run, folder = (f"/{name.casefold()}" for name in names)
+        return owner.endswith(run) or run.endswith(owner) or owner == folder

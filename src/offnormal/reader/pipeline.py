@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,7 @@ class _Reading:
         general = [f"Skipped: {cause}" for cause in found.skipped]
         if events is not None:
             order = next(filter(None, (one.matcher.clock.date_order for one in self.inputs)), None)
-            runs = [name for one in self.inputs for name in one.runs.values()]
+            runs = {name: Path(one.part.place).parent.name for one in self.inputs for name in one.runs.values()}
             self.log = Events(Logbook(events, settings, order), settings, self.labeller, runs)
             self.log.check([(one.part.span, one.local) for one in self.inputs])
             general += self.log.notes
