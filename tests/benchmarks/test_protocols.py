@@ -56,7 +56,7 @@ def test_a_benchmarks_figure_is_what_the_commands_give_and_a_rerun_keeps_it(offn
     offnormal("dataset", "cstr", "-o", tmp_path)
     model = tmp_path / "out" / cell["folder"] / "model.offnormal"
     report = json.loads(offnormal("evaluate", model, tmp_path / "test", "--label-column", "fault", "--json").stdout)
-    assert report == cell["figures"]["evaluation from onset"]
+    assert report | {"runs": None} == cell["figures"]["evaluation from onset"] | {"runs": None}
     again = offnormal(*arguments)
     assert "1 already done, 0 to run" in again.stderr
     assert again.stdout == table

@@ -36,7 +36,7 @@ def chunks(truth, said, cuts=(), name="run"):
             for number, (first, last) in enumerate(alarms)
             if first < stop and last > start
         )
-        columns = (time, state, fault, failed, zeros[:, 0], zeros[:, 0], zeros, zeros)
+        columns = (time, state, fault, failed, failed, zeros[:, 0], zeros[:, 0], zeros, zeros, zeros)
         yield run[start:stop], Verdicts(*(column[start:stop] for column in columns), zeros[0], events)
 
 

@@ -12,7 +12,7 @@ from torch import nn
 
 import offnormal as api
 from offnormal import nets
-from offnormal.train.sensors import network
+from offnormal.nets import injected as network
 
 PROCESS = ["dmca-bigrun", "dmca-bigrun-row", "mrcnn"]  # with attention, with one row, and with neither
 

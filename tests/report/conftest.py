@@ -52,7 +52,9 @@ class Plant:
                     told.append(event if end <= time[-1] else replace(event, cleared=None))
             ones, score = np.ones(values.shape), np.abs(values - 50).max(axis=1) / 3
             fault, ageing = np.full(len(time), ""), np.zeros(values.shape[1])
-            verdicts = Verdicts(time, state, fault, failed, score, score, 50 * ones, ones, ageing, tuple(told))
+            verdicts = Verdicts(
+                time, state, fault, failed, failed, score, score, 50 * ones, ones, ones, ageing, tuple(told)
+            )
             yield Run(name, self.schema.channels, time, values, self.schema.clock, 60.0), verdicts
 
     def report(self, *streams, title="Unit"):

@@ -63,10 +63,9 @@ def test_a_column_named_with_markup_is_text_in_the_report(demo, show):
 def test_the_model_page_shows_what_was_learned(demo, model, offnormal, show, tmp_path):
     offnormal("inspect", demo / "plant.offnormal", "-o", tmp_path / "model.html")
     page = show((tmp_path / "model.html").read_text(encoding="utf-8"))
-    assert page.locator(".matrix tbody th").all_inner_texts() == ["normal", *model.classes]
+    assert page.inner_text("#training + div").count("Untested: one occurrence") == len(model.classes)
     assert all(channel in page.inner_text("#channels + dl") for channel in model.channels)
-    page.click("nav >> text=Learning curves")
-    page.locator(".legendtext", has_text="validation").first.wait_for()
+    assert f"{model.summary.held_out:,} held-out" in page.inner_text(".tiles")
 
 
 def test_the_evaluation_page_has_the_figures_of_the_json(demo, offnormal, text, tmp_path):

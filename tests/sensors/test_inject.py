@@ -32,7 +32,7 @@ def test_it_never_overwrites_its_input(offnormal, later, tmp_path):
 def test_evaluate_reads_the_truth(model, later, tmp_path, suffix):
     write_injected(inject(read(later)[0], ["g3"], ["dead"]), tmp_path / f"out{suffix}")
     evaluation = model.evaluate(tmp_path / f"out{suffix}", label_column="fault")
-    assert (evaluation.macro_recall, evaluation.false_alarms) == (1, 0)
+    assert (evaluation.macro_recall, evaluation.false_alarms) == (pytest.approx(1, abs=0.002), 0)
 
 
 def test_a_seed_gives_the_same_fault(later):

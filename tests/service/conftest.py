@@ -26,11 +26,9 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from service.launch import launch
 from service.mosquitto import PATH, Mosquitto
 
-from offnormal import load, reader
+from offnormal import fit, load, reader
 from offnormal.api.results import write_results
 from offnormal.datasets import catalog, cstr, tennessee
-from offnormal.train.fit import fit_runs
-from offnormal.train.settings import FitSettings
 
 
 def _until(condition, seconds=180):
@@ -110,7 +108,7 @@ def reactor(tmp_path_factory):
     """A healthy start, a sensor that dies and is mended, a gap, and a process fault that lasts to the end."""
     folder = tmp_path_factory.mktemp("reactor")
     history = [cstr.simulate(0, 2000, 0, seed=1), cstr.simulate(1, 500, 100, seed=2)]
-    fit_runs(history, FitSettings(epochs=1)).save(folder / "plant.offnormal")
+    fit(history).save(folder / "plant.offnormal")
     run = cstr.simulate(1, 700, 500, seed=3)
     run.values[150:220, 2] = 0
     run.values[60:63, 1] = float("nan")
@@ -129,7 +127,7 @@ def refitted(tmp_path_factory):
     run = cstr.simulate(0, 1500, 0, seed=4)
     table = {"time": (run.time * 1e6).astype("datetime64[us]")}
     table |= dict(zip(run.channels[:0:-1], run.values.T[:0:-1], strict=True))
-    fit_runs(reader.read(pl.DataFrame(table)), FitSettings(watch="process")).save(path)
+    fit(reader.read(pl.DataFrame(table)), watch="process").save(path)
     return path
 
 
@@ -140,7 +138,7 @@ def undated(tmp_path_factory):
     noise, running = np.random.default_rng(0).normal(size=(2, 900)), np.arange(900) // 45 % 2
     table = {"flow": 5 + running + noise[0] / 10, "level": 2 + noise.sum(0), "valve": np.where(running, "ON", "OFF")}
     pl.DataFrame(table).write_csv(folder / "unit.csv")
-    fit_runs(reader.read(folder / "unit.csv"), FitSettings(epochs=1)).save(folder / "plant.offnormal")
+    fit(reader.read(folder / "unit.csv")).save(folder / "plant.offnormal")
     return _case(folder / "plant.offnormal", folder / "unit.csv")
 
 
@@ -149,7 +147,7 @@ def eastman(tmp_path_factory, data):
     """The Tennessee Eastman plant, and its test run of fault 1."""
     folder = tmp_path_factory.mktemp("eastman")
     plant = tennessee.read_braatz(data / "te-braatz")
-    fit_runs(plant.train[:2], FitSettings(epochs=1)).save(folder / "plant.offnormal")
+    fit(list(plant.train[:2])).save(folder / "plant.offnormal")
     catalog.write_run(plant.test[1], folder / "unit.csv")
     made = _case(folder / "plant.offnormal", folder / "unit.csv")
     assert {"normal", "process_fault"} <= {row["state"] for row in made.rows}

@@ -112,6 +112,6 @@ def test_values_stand_until_they_change_and_a_lost_message_asks_for_a_birth(serv
     node.seq += 1
     node.send("DDATA", time.time(), metric(5, None, 1))
     until(lambda: node.requests > asked and service.get("assets/unit")["state"] == "no_data")
-    assert "lost a message" in service.get("links")["links"][1]["trouble"]
+    until(lambda: "lost a message" in (service.get("links")["links"][1]["trouble"] or ""))
     broker.publish("spBv1.0/Plant/DDATA/Gateway/unit", b"\xff\xff\xff")
     until(lambda: service.metric("refusals_total") == 1)

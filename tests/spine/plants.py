@@ -37,6 +37,26 @@ def pump(speed, seed):
     return pl.DataFrame({"time": time, "speed": speed, **readings, "fault": ["normal"] * rows})
 
 
+def machine(rows, seed):
+    """A row a minute of a machine whose load wanders. Its bearing and its oil follow the load and the weather."""
+    rng = np.random.default_rng(seed)
+    load, weather = (
+        lfilter([gain], [1, -keep], rng.normal(size=rows + 300))[300:] for gain, keep in ((0.28, 0.96), (0.2, 0.98))
+    )
+    means = {
+        "load": (60 + 10 * load, 0.3),
+        "outside": (15 + 2 * weather, 0.1),
+        "current": (20 + 3 * load, 0.1),
+        "flow": (120 + 15 * load, 1.0),
+        "bearing": (53 + 3 * load + 1.5 * weather, 0.2),
+        "oil": (45 + 2 * load + 1.5 * weather, 0.2),
+    }
+    readings = {name: mean + rng.normal(0, noise, rows) for name, (mean, noise) in means.items()}
+    return pl.DataFrame(
+        {"time": pl.datetime_range(START, START + timedelta(minutes=rows - 1), "1m", eager=True), **readings}
+    )
+
+
 def upset(table, fault, start, stop=10**9):
     """The pump's table with one of its faults, and its label, in these rows."""
     during = pl.int_range(pl.len()).is_between(start, stop - 1)

@@ -106,8 +106,8 @@ def test_a_damaged_or_newer_model_is_refused(refused):
         refused(f"diagnose {name} data.csv -o out", name, "damaged")
         refused(f"inspect {name}", name, "damaged")
     refused("diagnose data.csv model -o out", "data.csv", "not a model file")
-    rewritten("model", "newer", lambda _, content: content.replace(b'"format": 1', b'"format": 2'))
-    refused("diagnose newer data.csv -o out", "newer format 2", "Upgrade")
+    rewritten("model", "newer", lambda _, content: content.replace(b'"format": 2', b'"format": 3'))
+    refused("diagnose newer data.csv -o out", "newer format 3", "Upgrade")
 
 
 def test_a_place_that_cannot_be_written_is_refused(refused):
@@ -208,7 +208,7 @@ def test_a_diagnosis_that_fails_at_its_end_leaves_the_earlier_results(refused, m
     ("line", "begun"),
     [
         ("diagnose model long.parquet -o out --repair", "out/.rows.csv.*"),
-        ("fit data.csv -o model --watch sensors --epochs 1000", ".model.checkpoints"),
+        ("fit data.csv -o model --watch sensors --sensor-model shape-net --epochs 1000", ".model.checkpoints"),
     ],
     ids=["diagnose", "fit"],
 )

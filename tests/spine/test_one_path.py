@@ -50,7 +50,8 @@ def table(run):
 
 def assert_same(result, wanted):
     for name in ("rows", "events", "repaired"):
-        assert_frame_equal(getattr(result, name).drop("run"), getattr(wanted, name).drop("run"), check_exact=True)
+        ours, theirs = (getattr(one, name).drop("run", "id", strict=False) for one in (result, wanted))
+        assert_frame_equal(ours, theirs, check_exact=True)
 
 
 def in_chunks(model, run, cuts):

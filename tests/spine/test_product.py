@@ -39,11 +39,9 @@ def test_the_version_is_in_the_changelog(command):
 
 
 def test_diagnose_imports_neither_torch_nor_an_extra(demo, tmp_path):
-    noisy = pl.read_csv(demo / "new/all-well.csv").with_columns(pl.col("TC [K]") + 3 * pl.int_range(500).pow(2).sin())
-    noisy.write_csv(tmp_path / "noisy.csv")  # the sensor network is asked only about an erratic sensor
-    packages = imported("diagnose", demo / "plant.offnormal", tmp_path / "noisy.csv", "-o", tmp_path, "--repair")
-    assert "onnxruntime" in packages
-    assert not packages & {"torch", "fastapi", "starlette", "httpx", "distributed", "pandas"}
+    packages = imported("diagnose", demo / "plant.offnormal", demo / "new", "-o", tmp_path, "--repair")
+    assert "numba" in packages
+    assert not packages & {"torch", "onnxruntime", "sklearn", "fastapi", "starlette", "httpx", "distributed", "pandas"}
 
 
 def test_the_demo_finds_what_was_done(demo):

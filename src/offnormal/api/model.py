@@ -12,16 +12,17 @@ from offnormal import reader
 from offnormal.api.monitor import Monitor
 from offnormal.api.results import Diagnosis, Evaluation, collect
 from offnormal.api.settings import settle
+from offnormal.core.archive import MANIFEST
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
 from offnormal.core.run import Run
 from offnormal.core.summary import Summary
 from offnormal.core.verdict import Verdicts
 from offnormal.evaluate import evaluate_rows
-from offnormal.method.archive import MANIFEST
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import diagnose
 from offnormal.reader import ReadSettings
+from offnormal.store import model_file
 
 Config = Path | str | None
 
@@ -37,18 +38,20 @@ def fit(
     data: Any, *, events: Any = None, start: Any = None, until: Any = None, config: Config = None, **settings: Any
 ) -> "Model":
     """Learn from a history. `settings` are those of a settings file's [read] and [fit] tables."""
-    from offnormal.train.fit import fit_runs
-    from offnormal.train.settings import FitSettings
+    from offnormal.api.networks import networks_of
+    from offnormal.method.fit import fit_runs
+    from offnormal.method.settings import FitSettings
 
     for_reading = {name: settings.pop(name) for name in list(settings) if name in ReadSettings.model_fields}
     reading, fitting = settle(ReadSettings, "read", config, for_reading), settle(FitSettings, "fit", config, settings)
+    networks = networks_of(fitting)
     runs = reader.stream(data, reading, events=events, start=start, until=until)
-    return Model(fit_runs(runs, fitting, reading.model_dump(mode="json", exclude_defaults=True)))
+    return Model(fit_runs(runs, fitting, reading.model_dump(mode="json", exclude_defaults=True), networks))
 
 
 def load(path: Path | str) -> "Model":
     """A saved model, checked."""
-    return Model(Diagnoser.load(path))
+    return Model(model_file.load(path))
 
 
 def is_model(path: Path) -> bool:
@@ -91,7 +94,7 @@ class Model:
     def save(self, path: Path | str) -> None:
         """Write the model file, whole or not at all."""
         prepare_model(Path(path))
-        self.diagnoser.save(path)
+        model_file.save(self.diagnoser, path)
 
     def diagnose(self, data: Any, **options: Any) -> Diagnosis:
         """The rows, events and repaired readings of `data`. `options` are those of `read`."""
@@ -101,11 +104,25 @@ class Model:
         """How well its verdicts match the labels of `data`. `options` are those of `read`."""
         return Evaluation(**vars(evaluate_rows(self.stream(data, labelled=True, **options), self.classes)))
 
+    def accept(self, data: Any, serviced: bool = False, **options: Any) -> "Model":
+        """A model to which these rows are healthy too or, if `serviced`, the new normal. Labelled faults are not."""
+        from offnormal.method.accept import accepted
+
+        chunks = self.chunks(data, labelled=bool(options.get("label_column")), **options)
+        return Model(accepted(self.diagnoser, chunks, serviced))
+
     def monitor(self, run: str = "live") -> Monitor:
         """A new asset, for samples that arrive one at a time."""
         return Monitor(self.diagnoser, run)
 
-    def stream(
+    def stream(self, data: Any, *, labelled: bool, **options: Any) -> Iterator[tuple[Run, Verdicts]]:
+        """Chunks of `data` with their verdicts."""
+        for chunk, verdicts in diagnose(self.diagnoser, self.chunks(data, labelled=labelled, **options)):
+            if labelled and chunk.labels is None:
+                raise InputError(f"{chunk.name} has no labels to compare with. Give --label-column or --events.")
+            yield chunk, verdicts
+
+    def chunks(
         self,
         data: Any,
         *,
@@ -116,14 +133,10 @@ class Model:
         config: Config = None,
         progress: Callable[[float], None] | None = None,
         **settings: Any,
-    ) -> Iterator[tuple[Run, Verdicts]]:
-        """Chunks of `data` with their verdicts. It is read as the history was, but for the settings given."""
+    ) -> Iterator[Run]:
+        """`data` in the model's channels. It is read as the history was, but for the settings given."""
         given = settle(ReadSettings, "read", config, settings).model_dump(exclude_unset=True)
         if not labelled or (events is not None and "label_column" not in given):
             given["label_column"] = None
         reading, schema = ReadSettings(**self.diagnoser.reading | given), self.diagnoser.schema
-        chunks = reader.stream(data, reading, schema=schema, events=events, start=start, until=until, progress=progress)
-        for chunk, verdicts in diagnose(self.diagnoser, chunks):
-            if labelled and chunk.labels is None:
-                raise InputError(f"{chunk.name} has no labels to compare with. Give --label-column or --events.")
-            yield chunk, verdicts
+        return reader.stream(data, reading, schema=schema, events=events, start=start, until=until, progress=progress)

@@ -6,20 +6,23 @@ from collections import Counter, deque
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from offnormal import reader
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array, Clock
+from offnormal.core.run import Array, Clock, Run
 from offnormal.core.verdict import Event
 from offnormal.method import monitor
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader.clock import as_datetime, read_time
 from offnormal.report.tables import verdict_records
 
-KEPT = 500  # rows from which the monitor is rebuilt when the source's clock goes back
+if TYPE_CHECKING:
+    from offnormal.api.model import Model
+
+KEPT = 3000  # rows, for `accept`, and to rebuild the monitor when the source's clock goes back
 _NO_ROW = {"state": "warming_up", "fault": "", "sensors": "", "confidence": 0.0, "score": None}
 Time = datetime | np.datetime64 | str | float
 
@@ -69,6 +72,22 @@ class Monitor:
         """Judge the rows that still wait for a tag, and give them. Call it when the source ends or falls silent."""
         self._judge(self._feed.flush())
         return self.rows
+
+    def accept(self, serviced: bool = False) -> "Model":
+        """The rows of the open event are healthy too or, if `serviced`, the new normal. It closes the event.
+
+        The monitor goes on with the model that this gives, which you may save.
+        """
+        from offnormal.api.model import Model
+        from offnormal.method.accept import accepted
+
+        if self.event is None or self.event.cleared is not None:
+            raise InputError("There is no open event to accept. Give the rows to Model.accept.")
+        time, values = map(np.array, zip(*(row for row in self._kept if row[0] >= self.event.onset), strict=True))
+        rows = Run(self._monitor.run, self._schema.channels, time, values, self._samples.clock, self._schema.period)
+        model = accepted(self._monitor.diagnoser, [rows], serviced)
+        (self.event,) = self._monitor.adopt(model, "It was accepted.") or (self.event,)
+        return Model(model)
 
     def _judge(self, taken: reader.Taken) -> None:
         if taken.rewound is not None:

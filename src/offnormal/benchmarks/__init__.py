@@ -2,10 +2,11 @@
 
 # A name, and the function that lists its cells: see `cells.Cell`.
 BENCHMARKS = {
+    "field": "offnormal.benchmarks.field:cells",
+    "field-study": "offnormal.benchmarks.field:study",
     "te-simulated": "offnormal.benchmarks.process:te_simulated",
     "te-braatz": "offnormal.benchmarks.process:te_braatz",
     "te-braatz-unknown": "offnormal.benchmarks.process:te_braatz_unknown",
-    "te-braatz-ablation": "offnormal.benchmarks.ablation:cells",
     "te-braatz-detect": "offnormal.benchmarks.process:te_braatz_detect",
     "te-braatz-sensors": "offnormal.benchmarks.failed_sensor:cells",
     "cstr": "offnormal.benchmarks.process:reactor",

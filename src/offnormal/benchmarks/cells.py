@@ -18,7 +18,7 @@ from offnormal.core.files import replacing
 from offnormal.fleet.stamps import digest
 
 _PACKAGE = Path(__file__).parents[1]
-MODEL_CODE = ("core", "datasets", "nets", "method", "evaluate", "train", "benchmarks/trial.py")
+MODEL_CODE = ("core", "datasets", "nets", "method", "evaluate", "api/networks.py", "benchmarks/trial.py")
 _VERSIONS = ("offnormal", "numpy", "scipy", "scikit-learn", "numba", "polars", "torch", "onnxruntime")
 
 

@@ -19,7 +19,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.datasets import catalog
 
-CODE = ("core", "method", "train", "reader", "store", "service")
+CODE = ("core", "method", "store", "reader", "store", "service")
 TOKEN = secrets.token_hex()
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
 
@@ -37,12 +37,11 @@ def cells(options: Options) -> list[Cell]:
 
 def measure(folder: Path, source: Path, assets: int, seconds: int, quick: bool) -> dict[str, Any]:
     """Fit the Tennessee Eastman plant, and hold its model under load."""
-    from offnormal.train.fit import fit_runs
-    from offnormal.train.settings import FitSettings
+    from offnormal import fit
 
     plant = catalog.load("te-braatz", source)
     model = folder / "plant.offnormal"
-    fit_runs(plant.train[:2] if quick else plant.train, FitSettings(epochs=1) if quick else FitSettings()).save(model)
+    fit(list(plant.train[:2] if quick else plant.train)).save(model)
     return hold(model, plant.test, folder / "state", assets, seconds)
 
 

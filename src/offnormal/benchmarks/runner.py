@@ -31,10 +31,10 @@ def run_benchmark(name: str, options: Options, patterns: Sequence[str] = ("*",),
     prepare(options.output / "results.json")
     results, errors = run_cells(cells, options, patterns, scheduler)
     table = write_results(name, options, cells, results)
-    # A benchmark's module may add tables and pages of its own.
+    # A benchmark's module may add pages of its own, and give a better table.
     publish = getattr(import_module(BENCHMARKS[name].split(":")[0]), "publish", None)
     if publish and results:
-        publish(results, options)
+        table = publish(results, options) or table
     if errors:
         raise errors[0]
     return table

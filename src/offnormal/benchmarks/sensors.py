@@ -6,58 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from offnormal import nets
 from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.sensors_lasting import lasting_faults
 from offnormal.benchmarks.trial import fit_options, fitted, judged
 from offnormal.core.run import Array
-from offnormal.core.training import Training
 from offnormal.datasets import catalog
-from offnormal.datasets.faults import PAPER_KINDS, paper_windows
 from offnormal.datasets.gas import SMELLNET_SOUND, smellnet_failures
-from offnormal.nets.examples import Examples
-from offnormal.nets.export import export
-from offnormal.nets.loop import train_network
-from offnormal.train.sensors.network import DEFAULT, WINDOWS, examples
-
-TEST_WINDOWS = 3000
 
 
 def gas_mixtures(options: Options) -> list[Cell]:
-    """The paper's faults in windows; then a later recording as it is, and with faults that last."""
-    source = catalog.locate("gas-mixtures", options.source)
-    cells = []
-    for seed in options.seeds:
-        settings = {"source": source} | fit_options(options, seed)
-        cells.append(Cell("paper-faults", paper_faults, settings, 100))
-        cells.append(Cell("later-recording", later_recording, settings | {"quick": options.quick}, 60))
-    return cells
-
-
-def paper_faults(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
-    """The default network's own output, on every sixth row, split 8:1:1 by time before any window is cut."""
-    training = Training(**settings)
-    values = catalog.load("gas-mixtures", source).train[0].values[::6]
-    parts = np.split(values, [len(values) * 8 // 10, len(values) * 9 // 10])
-    peak = parts[0].max(axis=0)
-
-    def draw(part: int, count: int, epoch: int = 0) -> Examples:
-        rng = np.random.default_rng([training.seed, part, epoch])
-        return examples(paper_windows([parts[part]], count, rng, peak=peak), peak)
-
-    trained = train_network(
-        DEFAULT, lambda epoch: draw(0, WINDOWS, epoch), draw(1, 1200), classes=len(PAPER_KINDS) + 1, training=training
-    )
-    test = draw(2, TEST_WINDOWS)
-    said = np.column_stack([logits.argmax(axis=1) for logits in export(trained.net, test.values[:3])(test.values)])
-    right = said == test.targets
-    return {
-        **{f"{head} %": 100 * right[:, column].mean() for column, head in enumerate(nets.HEADS)},
-        "all three %": 100 * right.all(axis=1).mean(),
-        "false alarms %": 100 * said[test.targets[:, 0] == 0, 0].mean(),
-        "parameters": sum(parameter.numel() for parameter in trained.net.parameters()),
-        "training s": trained.seconds,
-    }
+    """A later recording as it is, and with faults that last."""
+    data = {"source": catalog.locate("gas-mixtures", options.source), "quick": options.quick}
+    return [Cell("later-recording", later_recording, data | fit_options(options, seed), 30) for seed in options.seeds]
 
 
 def later_recording(folder: Path, source: Path, quick: bool, **settings: Any) -> dict[str, Any]:

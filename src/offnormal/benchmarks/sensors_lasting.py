@@ -54,8 +54,7 @@ def _case(
 
     scored, named = slice(onset + grace, None), np.all(said.failed[:, sensors], axis=1)
     held = run.values[onset - 1] if onset else mean
-    repaired = np.where(said.failed, said.expected, values)  # a missed fault stays in the repaired file
-    repaired = np.where(np.isnan(repaired), held, repaired)
+    repaired = np.where(said.repairable, said.expected, values)  # a missed fault stays in the repaired file
     errors = (np.abs(one - run.values)[scored, sensors] / spread[sensors] for one in (repaired, held))
     doubted = (np.abs(said.expected - run.values) > 2 * said.spread) & said.failed
     return {

@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
@@ -22,9 +21,9 @@ from offnormal.benchmarks.trial import fit_options, judged, percent, shared_mode
 from offnormal.datasets import catalog
 from offnormal.datasets.tennessee import FAULTS_17
 from offnormal.evaluate import evaluate_rows
-from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.graph import Graph
 from offnormal.nets.export import export
+from offnormal.store import model_file
 
 
 def cells(options: Options) -> list[Cell]:
@@ -39,7 +38,6 @@ def cells(options: Options) -> list[Cell]:
         cell("one-row", one_row, timed, 5),
         cell("dmca-bigrun", one_window, {"source": source, "name": "dmca-bigrun", "calls": 5 if quick else 300}, 5),
         cell("mam-net", one_window, {"source": source, "name": "mam-net", "calls": 2 if quick else 10}, 15),
-        cell("sensor-model", sensor_model, timed, 15),
         cell("long-file", long_file, data | {"rows": 5000 if quick else 500_000}, 400),
         cell("fit-rows", growth.more_rows, sizes | {"times": times}, 40),
         cell("fit-channels", growth.more_channels, sizes | {"times": times}, 60),
@@ -82,7 +80,7 @@ def _model(folder: Path, watch: str, source: Path, faults: Sequence[int], fit: d
 def rows_a_second(folder: Path, watch: str, rounds: int, **data: Any) -> dict[str, Any]:
     """Arrays in memory to a verdict for each row."""
     peer = fit_peer(data["source"], data["faults"])
-    model = Diagnoser.load(_model(folder, watch, **data))
+    model = model_file.load(_model(folder, watch, **data))
     test = scored("te-braatz", data["source"], data["faults"]).test
     sample = test[::3]  # the peer needs seconds for each round
     ours, theirs = in_turn(rounds, partial(judged, model, sample), lambda: [peer.predict(r.values) for r in sample])
@@ -134,36 +132,6 @@ def one_window(folder: Path, source: Path, name: str, calls: int) -> dict[str, A
         contenders = _repeated(partial(graph, examples[:1]), calls), _repeated(partial(net, window), calls)
         ours, eager = (seconds / calls for seconds in in_turn(5, *contenders))
     return {"times faster than eager": eager / ours, "ms": 1e3 * ours, "eager ms": 1e3 * eager}
-
-
-def sensor_model(folder: Path, rounds: int, **data: Any) -> dict[str, Any]:
-    """The healthy test run, fed to the whole sensor model a window at a time, and a row at a time."""
-    sensors = Diagnoser.load(_model(folder, "both", **data)).sensors
-    assert sensors is not None and sensors.network is not None
-    _, mam_net, examples = _network(data["source"], "mam-net")
-    ours, length = sensors.network.graph, examples.shape[2]
-    values = catalog.load("te-braatz", data["source"]).test[0].values[: len(examples) * length]
-    fresh = np.arange(len(values)) == 0
-
-    def feed(rows: int) -> None:
-        state = sensors.start()
-        for at in range(0, len(values), rows):
-            sensors.advance(state, values[at : at + rows], fresh[at : at + rows])
-
-    whole, singly, network, theirs = in_turn(
-        rounds,
-        partial(feed, length),
-        partial(feed, 1),
-        lambda: [ours(window[:, None]) for window in examples],
-        lambda: [mam_net(window[None]) for window in examples],
-    )
-    return {
-        "times faster than MAM-Net, a window of new rows": theirs / whole,
-        "times faster than MAM-Net, one new row": theirs / (singly / length),
-        "times faster than MAM-Net, its network on every channel": theirs / network,
-        "ms a window": 1e3 * whole / len(examples),
-        "MAM-Net ms a window": 1e3 * theirs / len(examples),
-    }
 
 
 def long_file(folder: Path, rows: int, **data: Any) -> dict[str, Any]:

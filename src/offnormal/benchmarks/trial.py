@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from offnormal.api.networks import networks_of
 from offnormal.benchmarks.cells import MODEL_CODE, Options, code_digest
 from offnormal.core.run import HEALTHY, Run
 from offnormal.core.verdict import Verdicts
@@ -14,9 +15,10 @@ from offnormal.datasets.recording import labels_of
 from offnormal.evaluate import Evaluation
 from offnormal.fleet.stamps import once
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.fit import fit_runs
 from offnormal.method.monitor import diagnose
-from offnormal.train.fit import fit_runs
-from offnormal.train.settings import FitSettings
+from offnormal.method.settings import FitSettings
+from offnormal.store import model_file
 
 
 def fit_options(options: Options, seed: int, **settings: Any) -> dict[str, Any]:
@@ -27,15 +29,16 @@ def fit_options(options: Options, seed: int, **settings: Any) -> dict[str, Any]:
 def fitted(path: Path, runs: Sequence[Run], **settings: Any) -> tuple[Diagnoser, float]:
     """A model as it comes back from its file, and the seconds that fitting and saving took."""
     start = time.perf_counter()
-    fit_runs(list(runs), FitSettings(**settings)).save(path)
+    chosen = FitSettings(**settings)
+    model_file.save(fit_runs(list(runs), chosen, None, networks_of(chosen)), path)
     seconds = time.perf_counter() - start
-    return Diagnoser.load(path), seconds
+    return model_file.load(path), seconds
 
 
 def fitted_once(folder: Path, runs: Sequence[Run], **settings: Any) -> tuple[Diagnoser, float]:
     """As `fitted`, for the cell of `folder`. Cells beside it that ask for the same model get it without a fit."""
     path, seconds = shared_model(folder, runs, **settings)
-    return Diagnoser.load(path), seconds
+    return model_file.load(path), seconds
 
 
 def shared_model(folder: Path, runs: Sequence[Run], **settings: Any) -> tuple[Path, float]:

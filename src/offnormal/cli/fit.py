@@ -38,32 +38,33 @@ def fit(
     import offnormal
     from offnormal import reader
     from offnormal.api.model import prepare_model
-    from offnormal.cli.terminal import say, show_model, tell
+    from offnormal.cli.terminal import progress_lines, say, show_model, tell
 
     protect([*reader.files(data), *filter(None, [events, config])], [output])
     prepare_model(output)
     checkpoints = output.with_name(f".{output.name}.checkpoints")
     tell("Reading and learning...")
-    model = offnormal.fit(
-        data,
-        events=events,
-        start=start,
-        until=until,
-        config=config,
-        label_column=label_column,
-        healthy=healthy,
-        watch=watch,
-        process_model=process_model,
-        sensor_model=sensor_model,
-        inputs=inputs or None,
-        run_when=run_when,
-        false_alarm_rate=false_alarm_rate,
-        epochs=epochs,
-        seed=seed,
-        device=device,
-        checkpoints=checkpoints,
-        progress=True,
-    )
+    with progress_lines("Learning"):
+        model = offnormal.fit(
+            data,
+            events=events,
+            start=start,
+            until=until,
+            config=config,
+            label_column=label_column,
+            healthy=healthy,
+            watch=watch,
+            process_model=process_model,
+            sensor_model=sensor_model,
+            inputs=inputs or None,
+            run_when=run_when,
+            false_alarm_rate=false_alarm_rate,
+            epochs=epochs,
+            seed=seed,
+            device=device,
+            checkpoints=checkpoints,
+            progress=True,
+        )
     model.save(output)
     shutil.rmtree(checkpoints, ignore_errors=True)
     show_model(model.diagnoser)

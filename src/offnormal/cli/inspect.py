@@ -36,7 +36,12 @@ def inspect(
             protect(files, [output])
             prepare_page(output)
         model = offnormal.load(files[0]).diagnoser
-        facts = {"watch": model.watch, "classes": model.classes, "reading": model.reading, "alarm": asdict(model.alarm)}
+        facts = {
+            "watch": model.watch,
+            "classes": model.classes,
+            "reading": model.reading,
+            "alarm": model.detector.rules._asdict(),
+        }
         show_json(asdict(model.schema) | facts | asdict(model.summary)) if as_json else show_model(model)
         if output:
             write_page(output, model_page(model, title=files[0].name))

@@ -24,10 +24,10 @@ def replay(
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is not installed. Install offnormal with its `live` extra.") from None
     from offnormal import reader
-    from offnormal.method.diagnoser import Diagnoser
+    from offnormal.store import model_file
 
     if model:
-        diagnoser = Diagnoser.load(model)
+        diagnoser = model_file.load(model)
         chunks = reader.stream(data, reader.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
     else:
         chunks = reader.stream(data)

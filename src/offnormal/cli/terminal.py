@@ -97,18 +97,25 @@ def show_model(model: Diagnoser) -> None:
     summary, schema = model.summary, model.schema
     learned = f"{count(sum(summary.rows.values()), 'row')} of {count(len(schema.channels), 'channel')}"
     say(f"Learned from {learned} in {count(len(summary.runs), 'run')}.")
-    if model.baseline:
+    cycle = f", a cycle of {summary.cycle:,} rows" if summary.cycle > 1 else ""
+    say(f"Health: {count(summary.modes, 'operating mode')}{cycle}, and a pace of {summary.pace:,.0f} rows.")
+    if summary.false_alarms is not None:
         a_day = "" if summary.false_events_a_day is None else f", {number(summary.false_events_a_day, 2)} events a day"
-        say(f"Baseline: {count(summary.modes, 'healthy operating mode')}.")
-        say(f"False alarms on held-out healthy rows: {percent(summary.false_alarms, 1)}{a_day}.")
+        rows = f"{summary.held_out:,} held-out" if summary.held_out else "held-out"
+        say(f"False alarms on {rows} healthy rows: {percent(summary.false_alarms, 1)}{a_day}.")
+    sizes = [f"{name} {number(size)} {schema.units.get(name, '')}".strip() for name, size in summary.detectable.items()]
+    say(f"The smallest lasting change that alarms: {listing(sizes, 60)}.")
     if summary.process_model:
         chosen = "extra trees with class likelihoods" if summary.process_model == "default" else summary.process_model
         say(f"Process model: {chosen}, for {count(len(model.classes), 'known fault')}.")
-        rows = [(name, f"{rows:,}", percent(summary.recall.get(name))) for name, rows in summary.rows.items()]
-        show_table(["Class", "Rows", "Held-out recall"], rows)
-    elif model.baseline:
+        recall = {name: percent(share) for name, share in summary.recall.items()}
+        lines = [
+            (name, f"{rows:,}", recall.get(name, "untested: one occurrence")) for name, rows in summary.rows.items()
+        ]
+        show_table(["Class", "Rows", "Recall on held-out occurrences"], lines)
+    elif model.watch != "sensors":
         say("No labelled faults: whatever is wrong with the process is an unknown_fault.")
-    if summary.sensor_model:
+    if model.network:
         figures = "".join(f" {spoken(name)}: {percent(share, 1)}." for name, share in summary.sensor_validation.items())
         say(f"Sensor model: {summary.sensor_model}.{figures}")
     lists = {

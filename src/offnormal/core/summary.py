@@ -13,6 +13,17 @@ class Period:
 
 
 @dataclass(frozen=True)
+class Acceptance:
+    """Rows that `accept` was told are healthy."""
+
+    parent: str  # the fingerprint of the model that it changed
+    serviced: bool
+    period: Period
+    rows: int
+    channels: tuple[str, ...]  # those that it touched
+
+
+@dataclass(frozen=True)
 class Summary:
     """Stored in the model file, and shown by `fit` and `inspect`."""
 
@@ -23,7 +34,7 @@ class Summary:
     process_model: str | None = None
     sensor_model: str | None = None
     modes: int = 1  # healthy operating modes
-    false_alarms: float | None = None  # the share of held-out healthy rows over the limit
+    false_alarms: float | None = None  # the share of held-out healthy rows in alarm
     false_events_a_day: float | None = None  # on those rows; None where rows carry no time
     recall: dict[str, float] = field(default_factory=dict)  # of each class, on held-out rows
     confusion: dict[str, dict[str, int]] = field(default_factory=dict)  # held-out rows: true label -> verdict -> rows
@@ -35,3 +46,9 @@ class Summary:
     sensor_validation: dict[str, float] = field(default_factory=dict)
     curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)  # network -> a record an epoch
     notes: tuple[str, ...] = ()
+    held_out: int = 0  # the rows on which `false_alarms` rests
+    detectable: dict[str, float] = field(default_factory=dict)  # the smallest lasting change that alarms, in each unit
+    cycle: int = 1  # rows, where the plant repeats one
+    pace: float = 0.0  # rows: the data's own time scale
+    untested: tuple[str, ...] = ()  # faults with a single occurrence, so without a held-out recall
+    accepted: tuple[Acceptance, ...] = ()  # since the fit, oldest first

@@ -58,10 +58,32 @@ class Event:
     remark: str = ""  # a sentence, such as that the data cannot tell a sensor from the process here
     attention: tuple[float, ...] = ()  # a network's weight on each part of its window, oldest first
     severity: str = "warning"  # one of SEVERITIES
+    similar: tuple[int, ...] = ()  # the taught occurrences that are most like it, as places in the classifier's
 
     @property
     def id(self) -> int:
         return event_id(self.run, self.raised)
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A change that is sure, but too small to alarm. Sizes are in the channel's unit, and times on the run's clock."""
+
+    run: str
+    channel: str
+    since: float
+    until: float  # the last row in which it stood
+    size: float  # reading less expected, by then
+    rate: float  # for each unit of time
+    rate_spread: float  # the standard error of that
+    limit: float  # the size at which it alarms
+    stands: bool
+
+    def time_to_limit(self, errors: float = 0.0) -> float | None:
+        """At its rate plus so many standard errors. None if it is not surely growing."""
+        rate = (self.rate if self.size > 0 else -self.rate) + errors * self.rate_spread
+        growing = self.stands and self.rate * self.size > 0 and abs(self.rate) > 2 * self.rate_spread
+        return max(self.limit - abs(self.size), 0.0) / rate if growing and rate > 0 else None
 
 
 @dataclass(frozen=True)
@@ -72,9 +94,18 @@ class Verdicts:
     state: Array  # (rows,) State
     fault: Array  # (rows,) str objects; "" where there is none
     failed: Array  # (rows, channels) bool: judged a failed sensor
+    repairable: Array  # (rows, channels) bool: so surely that its reading may give way to `expected`
     confidence: Array  # (rows,)
     score: Array  # (rows,) 1 is the alarm limit; NaN where nothing was judged
-    expected: Array  # (rows, channels) what it should read; NaN for a failed sensor that the others cannot predict
+    expected: Array  # (rows, channels) what it should read; NaN where nothing was judged
     spread: Array  # (rows, channels) the standard deviation of `expected`
+    evidence: Array  # (rows, channels) each channel's own score
     ageing: Array  # (channels,) how far each sensor has aged by the last row, in healthy standard deviations
     events: tuple[Event, ...]  # every event that was open in these rows, as it stands after the last of them
+    notices: tuple[Notice, ...] = ()  # those that ended in these rows, and those that stand after them
+
+    @property
+    def share(self) -> Array:
+        """(rows, channels) each channel's share of the squared evidence."""
+        squares = self.evidence**2
+        return squares / (squares.sum(axis=1, keepdims=True) + 1e-12)

@@ -17,8 +17,8 @@ from offnormal.core.text import printable
 from offnormal.fleet.cluster import spread
 from offnormal.fleet.ranking import TABLE, Standing, standing_of, write_ranking
 from offnormal.fleet.stamps import once
+from offnormal.method.settings import FitSettings
 from offnormal.report.words import listing
-from offnormal.train.settings import FitSettings
 
 SUFFIX = ".offnormal"
 Job = Callable[[], tuple[dict[str, Any], bool]]

@@ -1,1 +1,1 @@
-"""The model file, and samples to verdicts and events. Never imports torch."""
+"""How it decides: predict, measure, calibrate, classify, decide and track. Nothing here imports torch."""

@@ -43,14 +43,14 @@ class RunCondition:
             raise InputError(f"The run condition {text!r} must end in a number{choices}.") from None
         return cls(channel, parts[2], float(value), settle)
 
-    def apply(self, values: Array, waited: Array) -> tuple[Array, Array]:
-        """Which rows are stopped, and which are settling. `waited` (1,) carries the rows since the last stop."""
+    def running(self, values: Array, waited: Array) -> Array:
+        """The rows for which the unit has run at each row: 0 while it stands. `waited` (1,) carries that on."""
         reading = values[:, self.channel]
         stopped = ~COMPARISONS[self.comparison](reading, self.value) & ~np.isnan(reading)
         rows = np.arange(len(values))
         since = rows - np.maximum.accumulate(np.where(stopped, rows, -1 - waited[0]))
         waited[0] = since[-1]
-        return stopped, ~stopped & (since <= self.settle)
+        return since
 
 
 def find_channel(name: str, schema: Schema, setting: str) -> int:

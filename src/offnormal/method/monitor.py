@@ -1,110 +1,147 @@
 """One asset's stream of samples to verdicts and events. A file is such a stream, in large chunks."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from offnormal.core.errors import InputError
-from offnormal.core.run import Array, Run, after_gap, overflowed
-from offnormal.core.verdict import State, Verdicts
-from offnormal.method import archive
-from offnormal.method.events import EventLog, Spell
-from offnormal.method.verdicts import judge, start
+from offnormal.core.run import Array, Run, after_gap
+from offnormal.core.verdict import Event, Notice, State, Verdicts
+from offnormal.method import drift, state
+from offnormal.method.detector import Memory
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.events import EventLog
+from offnormal.method.kernel import record_of
+from offnormal.method.verdicts import conclude
 
-if TYPE_CHECKING:
-    from offnormal.method.diagnoser import Diagnoser
+NEVER = 2**40  # rows
 
-STATE_FORMAT = 1
+
+class Stream(NamedTuple):
+    """All that a monitor remembers, but for its events."""
+
+    detector: Memory
+    classifier: Any
+    network: Any
+    last: Array  # (1,) the time of the last row judged
+    counts: Array  # (2,) the rows since the unit stood still, and the rows judged
 
 
 class Monitor:
     """Any chunking gives the same rows, and a later sample never changes an earlier row."""
 
-    def __init__(self, diagnoser: "Diagnoser", run: str = "", state: bytes | None = None) -> None:
+    def __init__(self, diagnoser: Diagnoser, run: str = "", state: bytes | None = None) -> None:
         self.diagnoser, self.run = diagnoser, run
-        self._inputs = np.isin(diagnoser.schema.channels, diagnoser.schema.inputs)
+        self._detector = diagnoser.detector._replace(
+            rules=diagnoser.detector.rules._replace(period=float(diagnoser.schema.period))
+        )
+        self._stream = _started(diagnoser)
         self._log = EventLog()
-        self._states = start(diagnoser)
-        self._states["stream"] = {
-            "times": np.array([-np.inf, np.nan]),  # of the last row judged, and of the first row
-            "waited": np.array([2**40]),  # rows since the unit last stood still
-            "ageing": np.full(len(self._inputs), np.nan),
-        }
         if state is not None:
             self._restore(state)
 
     def advance(self, time: Array, values: Array) -> Verdicts:
         """Judge the next rows: `time` rises, `values` (rows, channels) is in the schema's order, NaN is missing."""
-        model, stream = self.diagnoser, self._states["stream"]
-        time, values = np.array(time, float), np.array(values, float, order="C")
-        if model.schema.inputs:  # never blamed, so an overflow there is only a gap
-            values[overflowed(values) & self._inputs] = np.nan
-        idle = self._idle(values)
+        model, stream = self.diagnoser, self._stream
+        time, values = _plain(time), _plain(values)
+        idle, started = self._idle(values)
         at = (idle == 0).nonzero()[0]
+        whole = len(at) == len(time)
         if not len(at):
             return self._widened(time, idle, at, None)
-        judged, times = time[at], stream["times"]
-        fresh = after_gap(judged, model.schema.period, times[0])
-        times[:] = judged[-1], np.fmin(times[1], judged[0])
-        verdicts, details = judge(model, self._states, judged, values[at] if len(at) < len(time) else values, fresh)
-        stream["ageing"] = verdicts.ageing
-        np.maximum(details.onset, times[1], out=details.onset)
-        if events := self._log.advance(self.run, model.schema, verdicts, details):
-            verdicts = replace(verdicts, events=events)
-        return verdicts if len(at) == len(time) else self._widened(time, idle, at, verdicts)
+        judged, values = (time, values) if whole else (time[at], values[at])
+        fresh = after_gap(judged, model.schema.period, stream.last[0]) | started[at]
+        accused = model.network.accuse(stream.network, values, fresh) if model.network else np.empty((0, 0), np.int8)
+        found = self._detector.judge(stream.detector, judged, values, fresh, accused)
+        named = None
+        if model.classifier:
+            named = model.classifier.name(stream.classifier, self._detector, judged, values, fresh, found)
+        columns, details = conclude(model, values, found, named)
+        young = columns["state"][: max(self._detector.rules.on_delay - 1 - stream.counts[1], 0)]
+        young[young == State.NORMAL] = State.WARMING_UP  # no alarm could have been raised yet
+        stream.last[0], stream.counts[1] = judged[-1], stream.counts[1] + len(at)
+        events = self._log.advance(self.run, model, judged, columns, details)
+        verdicts = Verdicts(time=judged, events=events, **columns, **self._slow(found.ended))
+        return verdicts if whole else self._widened(time, idle, at, verdicts)
+
+    def adopt(self, diagnoser: Diagnoser, remark: str) -> tuple[Event, ...]:
+        """Go on with a model that `accept` made of this one. The open event is closed, and given."""
+        events = self._log.close(
+            self.run, self.diagnoser, float(self._stream.last[0]) + diagnoser.schema.period, remark
+        )
+        self.diagnoser, self._detector = diagnoser, diagnoser.detector._replace(rules=self._detector.rules)
+        self._stream = _started(diagnoser)._replace(last=self._stream.last, counts=self._stream.counts)
+        return events
 
     def dump(self) -> bytes:
         """All that it remembers. A monitor made with these bytes goes on as this one would."""
-        tree = {"states": self._states, "log": asdict(self._log)}
-        return archive.pack({"format": STATE_FORMAT, "model": self.diagnoser.fingerprint} | tree)
+        return state.dump(self.diagnoser.fingerprint, self._stream, self._log)
 
-    def _restore(self, state: bytes) -> None:
-        try:
-            tree: dict[str, Any] = archive.unpack(state)
-            if ours := (tree["format"], tree["model"]) == (STATE_FORMAT, self.diagnoser.fingerprint):
-                log = tree["log"]
-                spells = {
-                    "past": [Spell(**one) for one in log["past"]],
-                    "present": log["present"] and Spell(**log["present"]),
-                }
-                self._states, self._log = tree["states"], EventLog(**log | spells)
-        except archive.DAMAGE as error:
-            raise InputError(f"The saved state of {self.run!r} is damaged.") from error
-        if not ours:
-            raise InputError(f"The saved state of {self.run!r} belongs to another model, or to a newer release.")
+    def _restore(self, saved: bytes) -> None:
+        self._log = state.restore(saved, self.diagnoser.fingerprint, self._stream, self.run)
 
-    def _idle(self, values: Array) -> Array:
-        """The state of each row that is not judged, and 0 for the others."""
-        condition, missing = self.diagnoser.condition, np.isnan(values)
-        idle = np.multiply((missing | self._inputs).all(axis=1), np.int8(State.NO_DATA))
-        if condition and len(values):
-            stopped, settling = condition.apply(values, self._states["stream"]["waited"])
-            idle[settling & (idle == 0)] = State.WARMING_UP
-            idle[missing[:, condition.channel]] = State.NO_DATA  # it may have stopped
-            idle[stopped] = State.OFF
-        return idle
+    def _idle(self, values: Array) -> tuple[Array, Array]:
+        """The state of each row that is not judged, and 0 for the others; and the first rows after each start."""
+        model, present = self.diagnoser, ~np.isnan(values)
+        few = (present & model.detector.roles.judged).sum(axis=1) < model.quorum
+        idle, started = np.multiply(few, np.int8(State.NO_DATA)), np.zeros(len(values), bool)
+        if model.condition and len(values):
+            running = model.condition.running(values, self._stream.counts[:1])
+            idle[(running <= model.condition.settle) & ~few] = State.WARMING_UP
+            idle[~present[:, model.condition.channel]] = State.NO_DATA  # it may have stopped
+            idle[running == 0], started = State.OFF, running == model.condition.settle + 1
+        return idle, started
+
+    def _slow(self, ended: Array) -> dict[str, Any]:
+        """Each channel's ageing, and the notices that ended or stand."""
+        slow, channels = self._stream.detector.drift, self.diagnoser.schema.channels
+        notices = [
+            record_of(Notice, self.run, channels[int(one[drift.CHANNEL])], *one[drift.SINCE :], at >= len(ended))
+            for at, one in enumerate([*ended.tolist(), *slow.notices[slow.noticed].tolist()])
+        ]
+        return {"ageing": slow.offset / self._detector.predictor.scaling.scale, "notices": tuple(notices)}
 
     def _widened(self, time: Array, idle: Array, at: Array, judged: Verdicts | None) -> Verdicts:
         """The verdicts of the rows `at`, among those that were not judged."""
-        rows, shape = len(time), (len(time), len(self._inputs))
-        columns = {
+        rows, shape = len(time), (len(time), len(self.diagnoser.schema.channels))
+        columns: dict[str, Any] = {
             "state": idle,
             "fault": np.full(rows, "", object),
             "failed": np.zeros(shape, bool),
+            "repairable": np.zeros(shape, bool),
             "confidence": np.zeros(rows),
             "score": np.full(rows, np.nan),
             "expected": np.full(shape, np.nan),
-            "spread": np.full(shape, np.nan),
+            "spread": np.full(shape, np.nan, np.float32),
+            "evidence": np.full(shape, np.nan, np.float32),
         }
-        for name, column in columns.items() if judged else ():
+        if judged is None:
+            return Verdicts(
+                time=time,
+                events=self._log.standing(self.run, self.diagnoser),
+                **columns,
+                **self._slow(np.zeros((0, 0))),
+            )
+        for name, column in columns.items():
             column[at] = getattr(judged, name)
-        events = judged.events if judged else self._log.standing(self.run, self.diagnoser.schema)
-        return Verdicts(time=time, ageing=self._states["stream"]["ageing"], events=events, **columns)
+        return replace(judged, time=time, **columns)
 
 
-def diagnose(diagnoser: "Diagnoser", chunks: Iterable[Run]) -> Iterator[tuple[Run, Verdicts]]:
+def _started(model: Diagnoser) -> Stream:
+    classifier, network = (
+        model.classifier and model.classifier.start(model.detector),
+        model.network and model.network.start(),
+    )
+    return Stream(model.detector.start(), classifier, network, np.array([-np.inf]), np.array([NEVER, 0]))
+
+
+def _plain(array: Array) -> Array:
+    """One type of array, so one compilation."""
+    return np.require(array, float, ["C", "W"])
+
+
+def diagnose(diagnoser: Diagnoser, chunks: Iterable[Run]) -> Iterator[tuple[Run, Verdicts]]:
     """Each chunk with its verdicts. The chunks are in the schema's order; a new name starts a new run."""
     monitor = None
     for chunk in chunks:

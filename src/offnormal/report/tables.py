@@ -12,7 +12,19 @@ from offnormal.core.verdict import STATES, Event, Evidence, Verdicts
 from offnormal.reader import format_time
 
 DIGITS = 3
-EVENT_COLUMNS = ("run", "onset", "raised", "cleared", "state", "fault", "sensors", "confidence", "evidence")
+EVENT_COLUMNS = (
+    "run",
+    "onset",
+    "raised",
+    "cleared",
+    "state",
+    "fault",
+    "sensors",
+    "confidence",
+    "evidence",
+    "id",
+    "severity",
+)
 
 
 def rows_table(run: str, clock: Clock, schema: Schema, verdicts: Verdicts) -> pl.DataFrame:
@@ -60,27 +72,29 @@ def events_table(events: Iterable[Event], clock: Clock, schema: Schema) -> pl.Da
             "|".join(one.sensors),
             one.confidence,
             "; ".join(filter(None, [*(_spoken(item, schema) for item in one.evidence), one.remark])),
+            one.id,
+            one.severity,
         )
         for at, one in enumerate(events)
     ]
-    types = dict.fromkeys(EVENT_COLUMNS, pl.String) | {"confidence": pl.Float64}
+    types = dict.fromkeys(EVENT_COLUMNS, pl.String) | {"confidence": pl.Float64, "id": pl.Int64}
     return pl.DataFrame(rows, schema=types, orient="row")
 
 
 def repaired_table(run: Run, verdicts: Verdicts) -> pl.DataFrame:
-    """The readings, with estimates for failed sensors: empty where the others cannot predict one."""
-    values = np.where(verdicts.failed, verdicts.expected, run.values)
+    """The readings, with estimates for the sensors that have surely failed."""
+    values = np.where(verdicts.repairable, verdicts.expected, run.values)
     channels = [pl.Series(name, values[:, j], nan_to_null=True) for j, name in enumerate(run.channels)]
     for j, column in enumerate(channels):
         if words := run.states.get(column.name):
             channels[j] = column.round().replace_strict(dict(enumerate(words)), default=None, return_dtype=pl.String)
     spreads = [""] * len(run)
-    for t in np.flatnonzero(verdicts.failed.any(axis=1)):
-        spreads[t] = "|".join("" if np.isnan(one) else f"{one:.3g}" for one in verdicts.spread[t, verdicts.failed[t]])
+    for t in np.flatnonzero(verdicts.repairable.any(axis=1)):
+        spreads[t] = "|".join(f"{one:.3g}" for one in verdicts.spread[t, verdicts.repairable[t]])
     ours: dict[str, Any] = {
         "run": [run.name] * len(run),
         "time": format_time(run.time, run.clock),
-        "repaired": _named(verdicts.failed, run.channels),
+        "repaired": _named(verdicts.repairable, run.channels),
         "uncertainty": spreads,
     }
     added = [pl.Series(_unused(name, run.channels), column, dtype=pl.String) for name, column in ours.items()]

@@ -9,17 +9,17 @@ from threading import Thread
 from offnormal import reader
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
-from offnormal.method.diagnoser import Diagnoser
 from offnormal.service.replay import replay
 from offnormal.service.server import serve
 from offnormal.service.settings import Settings
+from offnormal.store import model_file
 
 SECONDS = 120  # that the longest file takes to play
 
 
 def show_live(model: Path, files: list[Path], folder: Path) -> None:
     """Serve the model on a free loopback port and play each file in as an asset, until interrupted."""
-    diagnoser = Diagnoser.load(model)
+    diagnoser = model_file.load(model)
     runs = reader.read(files, reader.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
     rate = max(map(len, runs)) / SECONDS
 

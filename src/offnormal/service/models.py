@@ -10,6 +10,7 @@ from offnormal.core.run import Clock
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader import match
 from offnormal.service.settings import Settings
+from offnormal.store import model_file
 from offnormal.store.layout import check_successor, layout_of
 
 log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ class Models:
         return model.fingerprint != old.model.fingerprint
 
     def _load(self, path: Path) -> Diagnoser:
-        model, settings = Diagnoser.load(path), self._settings
+        model, settings = model_file.load(path), self._settings
         for asset, tags in [*settings.tagged(), *((name, own.tags) for name, own in settings.assets.items())]:
             places = match(model.schema.channels, list(tags))
             unknown = [channel for channel, at in zip(tags, places, strict=True) if at is None]

@@ -1,0 +1,41 @@
+"""The occurrences of the taught faults: what a named event is compared with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.core.summary import Period
+
+SIMILAR = 3  # for each event
+CHANNELS, POINTS = 3, 60  # of an occurrence's trends
+MOST = 40  # of one fault: the longest are kept
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """One stretch of rows with a fault's label."""
+
+    fault: str
+    period: Period
+    signature: Array  # (2 * channels,) its mean residuals and their sizes, as a unit vector
+    channels: tuple[int, ...]  # those that it disturbed most
+    trends: Array  # (channels, 2, points) their readings and expected values, as means over its course
+
+
+def describe(
+    fault: str, period: Period, signature: Array, evidence: Array, values: Array, expected: Array
+) -> Occurrence:
+    """The arrays are of its rows."""
+    mean, channels = signature.mean(axis=0), np.argsort(-evidence.mean(axis=0), kind="stable")[:CHANNELS]
+    pairs = np.ma.masked_invalid(np.stack([values, expected], axis=2)[:, channels])
+    trends = [part.mean(axis=0).filled(np.nan) for part in np.array_split(pairs, min(POINTS, len(pairs)))]
+    return Occurrence(
+        fault, period, mean / (np.linalg.norm(mean) + 1e-9), tuple(channels.tolist()), np.stack(trends, axis=2)
+    )
+
+
+def most_similar(occurrences: tuple[Occurrence, ...], fault: str, signature: Array) -> list[int]:
+    """Places among `occurrences`, by the cosine."""
+    places = [at for at, one in enumerate(occurrences) if one.fault == fault]
+    return sorted(places, key=lambda at: -float(occurrences[at].signature @ signature))[:SIMILAR]

@@ -1,0 +1,138 @@
+"""The rows that a fit learns from: those of a running unit, with the readings that can be true."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+
+import numpy as np
+
+from offnormal.core.errors import InputError
+from offnormal.core.run import HEALTHY, Array, Run, Schema, after_gap, overflowed, spans
+from offnormal.core.summary import Period
+from offnormal.method.condition import RunCondition, find_channel
+from offnormal.method.sample import Sample
+from offnormal.method.settings import ChannelSettings, FitSettings
+from offnormal.reader import format_time, quiet_rows
+
+FEWEST_HEALTHY = 50
+SERVICED = "serviced"  # a label that is no fault: what follows it is the new normal
+SETTLE = 10  # rows after a start, by default; but no more than a tenth of the time for which the unit usually runs
+
+
+@dataclass(frozen=True)
+class History:
+    """Rows of all runs, one after another."""
+
+    schema: Schema
+    condition: RunCondition | None
+    channels: tuple[ChannelSettings, ...]
+    values: Array  # (rows, channels) NaN for what cannot be a reading
+    time: Array
+    run: Array  # (rows,) an index into `runs`
+    runs: tuple[str, ...]
+    label: Array  # (rows,) an index into `labels`
+    labels: tuple[str, ...]  # HEALTHY first
+    fresh: Array  # (rows,) the row before is not its past
+    notes: tuple[str, ...]
+    services: Array  # the first row after each that the labels tell of
+
+    def starts(self, rows: Array) -> Array:
+        """`fresh`, for the rows of this mask alone."""
+        return (self.fresh | np.diff(rows, prepend=False))[rows]
+
+    def stretches(self, rows: Array) -> list[tuple[int, int]]:
+        """The start and stop of each unbroken stretch of the chosen rows."""
+        return [
+            piece
+            for start, stop in spans(rows)
+            for cuts in [[start, *(start + 1 + np.flatnonzero(self.fresh[start + 1 : stop])).tolist(), stop]]
+            for piece in pairwise(cuts)
+        ]
+
+    def period(self, start: int, stop: int) -> Period:
+        """A stretch as a user would name it."""
+        return Period(self.runs[self.run[start]], *format_time(self.time[[start, stop - 1]], self.schema.clock))
+
+
+def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
+    """Read a stream of runs that share their channels."""
+    stream = iter(chunks)
+    first = next(stream, None)
+    if first is None:
+        raise InputError("There are no rows to learn from. Check the files, --from and --until.")
+    schema = Schema(first.channels, first.period, first.clock, dict(first.units), dict(first.states))
+    given = {find_channel(name, schema, "The setting channel"): one for name, one in settings.channel.items()}
+    channels = tuple(given.get(j, ChannelSettings()) for j in range(len(schema.channels)))
+    condition = RunCondition.parse(settings.run_when, schema, 0) if settings.run_when else None
+    inputs = {find_channel(name, schema, "The setting inputs") for name in settings.inputs}
+    inputs |= {j for j, one in given.items() if one.ignore} | ({condition.channel} if condition else set())
+    if len(inputs) == len(schema.channels):
+        raise InputError("Every channel is an input, so there is nothing to watch. Name fewer inputs.")
+    low, high = valid_range(channels)
+    sample = Sample(len(schema.channels))
+    runs, notes, states = list[str](), dict[str, None](), dict[str, tuple[str, ...]]()
+    services: list[tuple[int, float]] = []
+    for chunk in chain([first], stream):
+        if chunk.channels != schema.channels:
+            raise InputError(f"{chunk.name} has other channels than {first.name}. Fit on files with the same channels.")
+        if runs[-1:] != [chunk.name]:
+            runs.append(chunk.name)
+            waited = np.array([2**40])
+        notes |= dict.fromkeys(chunk.notes)
+        states |= chunk.states
+        running = condition.running(chunk.values, waited) if condition and len(chunk) else np.full(len(chunk), 2**40)
+        values = np.where(
+            overflowed(chunk.values) | ~((low <= chunk.values) & (chunk.values <= high)), np.nan, chunk.values
+        )
+        kept = (running > 0) & ~np.isnan(np.delete(values, list(inputs), axis=1)).all(axis=1)
+        if condition:
+            kept &= ~np.isnan(chunk.values[:, condition.channel])
+        if chunk.labels is not None:
+            serviced = np.isin(
+                chunk.labels, [name for name in set(chunk.labels.tolist()) if name.casefold() == SERVICED]
+            )
+            kept &= ~serviced
+            services += [(len(runs) - 1, chunk.time[stop - 1]) for _, stop in spans(serviced)]
+        labels = None if chunk.labels is None else chunk.labels[kept]
+        sample.add(len(runs) - 1, chunk.time[kept], values[kept], running[kept], labels)
+    if sample.seen[HEALTHY] < FEWEST_HEALTHY:
+        raise InputError(_too_few(sample.seen, runs, condition))
+
+    names = (HEALTHY, *sorted(set(sample.seen) - {HEALTHY}))
+    run, time, values, running, label = columns = sample.rows(names)
+    for name, rows in zip(names, np.bincount(label).tolist(), strict=True):
+        if rows < sample.seen[name]:
+            notes[
+                f"Learned from {rows:,} of the {sample.seen[name]:,} rows of {name!r}: the blocks that differ most."
+            ] = None
+    if condition:
+        usual = len(running) // max(int((running == 1).sum()), 1)
+        condition = replace(condition, settle=min(SETTLE, usual // 10) if settings.settle is None else settings.settle)
+        run, time, values, running, label = (column[running > condition.settle] for column in columns)
+        if (counts := np.bincount(label, minlength=len(names)))[0] < FEWEST_HEALTHY or not counts.all():
+            raise InputError(f"Too few rows are left once the unit has run for {condition.settle} rows. Lower settle.")
+    fresh = (np.diff(run, prepend=-1) != 0) | after_gap(time, schema.period)
+    if condition:
+        fresh |= np.diff(running, prepend=0) < 0
+    named, quiet = tuple(schema.channels[j] for j in sorted(inputs)), quiet_rows(schema.channels, values[label == 0])
+    schema = replace(schema, states=states, inputs=named, quiet=quiet)
+    after = np.unique([((run < at) | ((run == at) & (time <= when))).sum() for at, when in services])
+    return History(
+        schema, condition, channels, values, time, run, tuple(runs), label, names, fresh, tuple(notes), after
+    )
+
+
+def valid_range(channels: tuple[ChannelSettings, ...]) -> Array:
+    """(2, channels) the lowest and highest possible reading. An ignored channel has none."""
+    return np.array([(np.inf, -np.inf) if one.ignore else one.valid for one in channels]).T.copy()
+
+
+def _too_few(seen: Counter[str], runs: list[str], condition: RunCondition | None) -> str:
+    where = runs[0] if len(runs) == 1 else f"{runs[0]} and the other runs"
+    faults = ", ".join(map(repr, sorted(set(seen) - {HEALTHY})[:8]))
+    if faults and not seen[HEALTHY]:
+        cure = 'Name the healthy one with --healthy, or give --healthy "" if only the faults are marked.'
+        return f"No healthy rows in {where}: the labels are {faults}. {cure}"
+    rows = "healthy rows" + (" that meet the run condition" if condition else "")
+    return f"Too few {rows} in {where}: {seen[HEALTHY]}, and a fit needs {FEWEST_HEALTHY}. Give a longer history."

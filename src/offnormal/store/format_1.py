@@ -1,0 +1,183 @@
+"""The manifest of a format 1 model file, as today's parts.
+
+Its ridge weights become the linear predictor, or its sensors' panels where it has no baseline. Its trees, likelihoods
+and graphs carry over with their features. The limits of the level and of a flat line are its own. It had none of the
+other statistics, which get cautious limits or stay off.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from offnormal.core.run import Array, Schema
+from offnormal.core.summary import Summary
+from offnormal.method import failure
+from offnormal.method.classify import Classifier
+from offnormal.method.classify.features import SIGNALS, Features
+from offnormal.method.classify.filter import Filter
+from offnormal.method.classify.forest import Forest
+from offnormal.method.classify.likelihoods import Likelihoods
+from offnormal.method.classify.network import Network
+from offnormal.method.condition import RunCondition
+from offnormal.method.decide import Roles
+from offnormal.method.detector import Detector
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.graph import Graph
+from offnormal.method.health import AGEING, blank_limits
+from offnormal.method.measure import EXCURSION, FLAT_LINE, GAIN, LEVEL, ROUGHNESS, STEP
+from offnormal.method.predict import Predictor
+from offnormal.method.predict.cycle import Cycle
+from offnormal.method.predict.linear import Linear
+from offnormal.method.predict.modes import Modes
+from offnormal.method.predict.regression import from_covariance, joined
+from offnormal.method.predict.scaling import FINEST, Scaling
+from offnormal.method.track import AlarmRules
+from offnormal.method.waveform import SensorNetwork
+
+Old = dict[str, Any]
+NOTE = "This model is from format 1, and keeps its old limits. A new fit raises far fewer false alarms."
+PACE = 24.0  # rows, where it had no sensor model
+OLD_SIGNALS, SPANS = 4, (3.0, 12.0)  # of its trees: today's first four, over these rows
+ODDS = (4.5, 2.5, 2.0, 0.0, 0.0)  # it holds no held-out fit of its classes, so that clue has no weight
+
+
+def migrate(old: Old) -> Diagnoser:
+    """It keeps its fingerprint, so that an asset goes on with its open event."""
+    schema, summary = (
+        TypeAdapter(Schema).validate_python(old["schema"]),
+        TypeAdapter(Summary).validate_python(old["summary"]),
+    )
+    detector, network = _detector(old, schema), (old["sensors"] or {}).get("network")
+    if network := network if network and network["whole_array"] else None:  # the other kind only renamed a failure
+        parts = (network["window"], tuple(network["kinds"]), network["mean"], network["scale"], network["limit"])
+        network = SensorNetwork(Graph(network["graph"]["onnx"]), *parts)
+    summary = replace(
+        summary, notes=(*summary.notes, NOTE), detectable=detector.detectable(schema.channels), pace=detector.rules.pace
+    )
+    return Diagnoser(
+        schema, old["watch"], detector, old["process"] and _classifier(old["process"], old["baseline"], detector),
+        network, old["condition"] and RunCondition(**old["condition"]), (int(detector.roles.judged.sum()) + 1) // 2,
+        old["probe"], old["reading"], summary, old["fingerprint"],
+    )  # fmt: skip
+
+
+def _detector(old: Old, schema: Schema) -> Detector:
+    baseline, sensors, count = old["baseline"], old["sensors"], len(schema.channels)
+    habits = {name: np.array(values) for name, values in sensors["habits"].items()} if sensors else {}
+    mean, scale = (np.array((baseline or habits)[name], float) for name in ("mean", "scale"))
+    judged, pace = ~np.isin(schema.channels, schema.inputs), float(sensors["pace"]) if sensors else PACE
+    if baseline:
+        singles = [_ridge(baseline, m) for m in range(len(baseline["level_limits"]))]
+        singles = singles[:1] * (len(singles) > 1) + singles  # mode 0 is for rows outside every mode, and it knew none
+    else:
+        singles = [_panels(sensors["levels"], (np.array([habits["lowest"], habits["highest"]]) - mean) / scale)]
+    linear, k = joined(singles), len(singles)
+    modes = Modes(
+        linear.mean[:, None].copy(),
+        np.ones((k, count)),
+        np.full((k, count), np.inf),
+        np.full(k, 2.0),
+        linear.spread.mean(axis=0) + 0.02,
+        0.0,
+    )
+    linear = linear._replace(mean=0 * linear.mean, extent=linear.extent - linear.mean[:, None])
+
+    limits, spread = blank_limits(k, count, pace), linear.spread
+    limit, sensor = limits.limit, judged & (habits["judged"] > 0) if sensors else judged & False
+    if baseline:
+        limit[:, LEVEL] = baseline["level_limits"][(np.arange(k) - (k > 1)).clip(0)] * spread
+        limit[:, LEVEL] += np.minimum(spread, 0.1)  # it knew no error of reconstruction
+        limit[:, STEP], limits.usual[:, ROUGHNESS], limit[:, ROUGHNESS] = (
+            2 * limit[:, LEVEL] + 4 * spread,
+            spread,
+            2 * spread,
+        )
+    else:
+        limit[:, LEVEL], limit[:, GAIN], limit[:, EXCURSION] = np.hypot(2.0, 6 * spread), 0.15, 50.0
+        limit[:, STEP], limit[:, ROUGHNESS] = np.maximum(habits["jump"], 1.0) + 4 * spread, habits["rough"] + 2 * spread
+    if sensors:
+        limit[:, FLAT_LINE] = np.where(sensor, habits["rest"], np.inf)
+        limits = limits._replace(rails=np.array([habits["lowest"], habits["highest"]]))
+    limit[:, :, ~(judged if baseline else sensor)] = np.inf
+
+    valid = np.array([[-np.inf], [np.inf]]) * np.ones(count)
+    scaling = Scaling(mean, scale, np.zeros(count, bool), valid, np.zeros(count), _grain(habits))
+    predictor = Predictor(scaling, Cycle.none(), modes, linear, np.zeros((k, 1, count)), np.zeros((1, count)), ~judged)
+    roles = Roles(
+        judged, sensor, np.full(count, np.nan), 1 if baseline else max((int(sensor.sum()) - 1) // 2, 1), bool(baseline)
+    )
+    roles = roles._replace(stirred=0.9)  # its limits lie so near that healthy channels often pass half of them
+    alarm = old["alarm"]
+    rules = AlarmRules(alarm["on_delay"], alarm["off_delay"], float(alarm["hysteresis"]), pace, float(schema.period))
+    return Detector(predictor, limits, roles, rules, 0.0 if baseline else AGEING)
+
+
+def _grain(habits: dict[str, Array]) -> float:
+    """The last decimal place of the only readings that it holds."""
+    ends = np.array([habits.get("lowest", [FINEST]), habits.get("highest", [FINEST])])
+    return next(
+        (grain for grain in (1.0, 0.1, 0.01, 0.001) if np.allclose(ends / grain, np.rint(ends / grain), 0, 1e-3)),
+        FINEST,
+    )
+
+
+def _ridge(baseline: Old, mode: int) -> Linear:
+    """A row of its weights, times that row's own weight, is a row of a precision matrix."""
+    weights = baseline["level_weights"][mode].astype(float)
+    own = weights.diagonal()
+    precision, alone = weights * own[:, None], np.count_nonzero(weights, axis=1) == 1
+    mean = np.linalg.lstsq(weights, baseline["level_offsets"][mode].astype(float), rcond=1e-6)[0]
+    for j in np.flatnonzero(alone):  # it was not predicted, but others lean on it
+        column = np.where(alone, 0.0, precision[:, j])
+        precision[j] += column
+        precision[j, j] += (column**2 / precision.diagonal()).sum()
+    extent = baseline["reach"].astype(float).clip(-1e3, 1e3)
+    arrays = (mean, precision.astype(np.float32), 1.0 * ~alone, 1 / precision.diagonal(), 1 / own, extent)
+    return Linear(np.ones(1), *(np.ascontiguousarray(array[None]) for array in arrays))
+
+
+def _panels(panels: Old, extent: Array) -> Linear:
+    """The Gaussian of greatest entropy that agrees with every panel, by iterative proportional scaling."""
+    members, count = panels["members"], len(panels["members"])
+    covariance = np.eye(count)
+    for _ in range(10 if count <= 100 else 2):
+        for channel in np.flatnonzero(members[:, 0] >= 0):
+            seats = np.append(members[channel] >= 0, True)
+            places = np.append(members[channel], channel)[seats]
+            wanted = np.linalg.inv(panels["precision"][channel])[np.ix_(seats, seats)]
+            wanted[-1, -1] += 0.005  # the ridge that its members have
+            through = np.linalg.solve(covariance[np.ix_(places, places)], covariance[places]).T
+            covariance += through @ (wanted - covariance[np.ix_(places, places)]) @ through.T
+    linear = from_covariance(np.ones(1), np.zeros(count), covariance, extent)
+    return linear._replace(spread=np.sqrt(linear.variance + panels["excess"][:, -1]))
+
+
+def _classifier(process: Old, baseline: Old, detector: Detector) -> Classifier:
+    spread, classes, voter, old = (
+        detector.predictor.linear.spread,
+        len(process["gates"]),
+        process["voter"],
+        process["likelihoods"],
+    )
+    count = spread.shape[1]
+    # Its jitter was the size of an autoregression's residual. The residual's step is 1 to 1.4 times that.
+    usual = 1 / np.abs(baseline["jitter_weights"][:, :, -count:].diagonal(axis1=1, axis2=2))
+    usual = usual[(np.arange(len(spread)) - (len(spread) > 1)).clip(0)] / spread
+    rough = usual * (1 + 0.41 * np.minimum(usual / 0.8, 1))
+    features = Features(np.array(SPANS), process["shown"].astype(float), rough.astype(float), PACE, PACE, by_mode=False)
+    if "graph" in voter:
+        voter = Network(Graph(voter["graph"]["onnx"]), voter["window"], 2 * count)
+    else:
+        span, place = np.divmod(voter["feature"], OLD_SIGNALS * count)
+        feature = np.where(voter["feature"] < 0, -1, span * SIGNALS * count + place).astype(np.int32)
+        voter = Forest(voter["roots"], feature, voter["threshold"], voter["right"], voter["classes"])
+    odds = np.array(ODDS) * [1, 1, process["weight"] > 0, 1, 1]
+    patience = np.where(process["gates"] < 1, process["patience"] + detector.rules.on_delay, np.inf)
+    shows = np.zeros((classes, count, len(failure.KINDS)), bool)
+    shows[:, :, 1 : failure.OVERFLOW] = old["shows"][:, :, None] > 0
+    shows[:, :, [failure.DEAD, failure.STUCK, failure.SATURATION, failure.DROPOUTS]] = old["shows"][:, :, None] > 2
+    likelihoods = Likelihoods(old["weights"], old["offsets"], old["heights"].astype(float), old["news"].astype(float))
+    model = Filter(np.zeros(classes), np.ones(classes), patience, odds, float(process["weight"]), PACE)
+    return Classifier(tuple(process["classes"]), features, voter, likelihoods, model, shows)

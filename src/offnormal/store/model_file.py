@@ -1,0 +1,67 @@
+"""The model file: one zip of a JSON manifest, arrays and graphs."""
+
+from pathlib import Path
+
+import numpy as np
+
+from offnormal.core import archive
+from offnormal.core.errors import InputError
+from offnormal.core.files import replacing
+from offnormal.core.run import Array
+from offnormal.method import parts
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.monitor import Monitor
+from offnormal.store.shapes import check
+
+FORMAT = 2
+
+
+def dumps(model: Diagnoser) -> bytes:
+    """The same model always gives the same bytes."""
+    return archive.pack({"format": FORMAT, "model": parts.encode(model), "probed": _probed(model)})
+
+
+def save(model: Diagnoser, path: Path | str) -> None:
+    """Write the file, whole or not at all."""
+    packed = dumps(model)
+    with replacing(Path(path)) as scratch:
+        scratch.write_bytes(packed)
+
+
+def load(path: Path | str) -> Diagnoser:
+    """Read a model file of any released format."""
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a file. Give the model file that `offnormal fit` wrote.")
+    if Path(path).stat().st_size > archive.LARGEST:
+        raise InputError(f"{path} is larger than any model file. Give the one that `offnormal fit` wrote.")
+    return loads(Path(path).read_bytes(), str(path))
+
+
+def loads(packed: bytes, name: str = "The model") -> Diagnoser:
+    """A model, checked against its checksums, the shapes of its arrays and its probe."""
+    try:
+        tree = archive.unpack(packed)
+        if tree["format"] > FORMAT:
+            raise parts.NewerPartError(f"format {tree['format']}; this release reads {FORMAT}")
+        if tree["format"] == 1:
+            from offnormal.store.format_1 import migrate
+
+            model = migrate(tree["model"])
+        else:
+            model = parts.decode(tree["model"])
+        check(model)
+        probed = _probed(model)
+        # Another processor rounds differently, which may move a verdict by a row. Format 1 was scored otherwise.
+        same = tree["format"] == 1 or np.isclose(probed, tree["probed"], 0.01, 0.01, equal_nan=True).mean() >= 0.9
+    except parts.NewerPartError as error:
+        raise InputError(f"{name} is in the newer {error}. Upgrade offnormal.") from None
+    except Exception as error:  # a forged file can make any library fail, in any way
+        raise InputError(f"{name} is damaged, or is not a model file. Restore it, or fit again.") from error
+    if not same:
+        raise InputError(f"{name} does not score its own probe as it did when saved. Restore it, or fit again.")
+    return model
+
+
+def _probed(model: Diagnoser) -> Array:
+    verdicts = Monitor(model).advance(np.arange(len(model.probe)) * model.schema.period, model.probe)
+    return np.stack([verdicts.score, verdicts.confidence])
