@@ -134,6 +134,12 @@ def test_a_file_whose_rate_changes_keeps_its_rows_unless_a_model_sets_the_period
     assert len(thinned) < 36 and any("faster than the period" in note for note in thinned.notes)
 
 
+@pytest.mark.parametrize("skipped", range(4))
+def test_the_period_of_bursts_is_that_within_them(skipped):
+    time = (3600 * np.arange(900)[:, None] + 60 * np.arange(4)).ravel()[skipped:]
+    assert reader.read({"time": time, "a": np.sin(time)})[0].period == 60
+
+
 def test_the_last_of_a_repeated_time_counts(load):
     run = load("time,a,b\n0,1,1\n2,3,3\n1,2,2\n2,4,\n3,5,5\n4,6,6\n")
     assert run.values.tolist() == [[1, 1], [2, 2], [4, 3], [5, 5], [6, 6]]

@@ -80,7 +80,7 @@ class Parser:
                     numbers = self._numbers(rows, part, time, key)
                     steps = np.diff(numbers[:, 0], prepend=self._last)
                     self._in_order &= bool((steps > 0).all() if wide else (steps >= 0).all())
-                    self._steps.append(steps[1 :: len(steps) // 1000 + 1].copy())
+                    self._steps += [np.sort(steps[1:])[:: len(steps) // 1000 + 1].copy()] if wide else []
                     self._last, samples = numbers[-1, 0] if len(numbers) else self._last, samples + len(numbers)
                     yield numbers
             if samples > limits.SAMPLES and not (wide and self._in_order and len(self._runs) < 2):
