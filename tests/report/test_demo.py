@@ -91,6 +91,15 @@ def test_the_evaluation_page_names_training_runs_and_the_faults_that_went_untest
     assert {fault for fault in model.classes if fault in untested} == set(model.classes) - labels != set()
 
 
+def test_later_rows_of_the_file_that_a_model_was_fitted_on_are_no_training_data(demo, text):
+    file = demo / "new" / "known-fault.csv"
+    times = pl.read_csv(file)["time"]
+    model = fit(file, label_column="fault", until=times[99])
+    for start, warned in [(times[50], True), (times[101], False)]:
+        page = evaluation_page(model.evaluate(file, start=start), model.diagnoser)
+        assert ("This scores training data" in text(page)) == warned
+
+
 def test_a_notebook_plots_a_run_an_event_and_an_evaluation(demo, model):
     result = model.diagnose(demo / "new")
     score = result.plot(run="known-fault").data[-1]

@@ -52,3 +52,4 @@ class Summary:
     pace: float = 0.0  # rows: the data's own time scale
     untested: tuple[str, ...] = ()  # faults with a single occurrence, so without a held-out recall
     accepted: tuple[Acceptance, ...] = ()  # since the fit, oldest first
+    spans: dict[str, tuple[float, float]] = field(default_factory=dict)  # each run's first and last time learned

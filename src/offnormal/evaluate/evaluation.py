@@ -31,7 +31,7 @@ class Evaluation:
 
     rows: int
     unjudged: int  # labelled rows that were `off` or had `no_data`: counted here, and nowhere else
-    runs: tuple[str, ...]
+    runs: dict[str, tuple[float, float]]  # the first and last time of each
     clock: Clock  # what the delays are measured in
     classes: tuple[ClassScore, ...]  # the healthy label first
     macro_recall: float  # over the labels that occur, the healthy one included

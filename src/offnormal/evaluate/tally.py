@@ -72,7 +72,7 @@ class _Tally:
         self.unjudged = self.false_events = 0
         self.healthy_time = 0.0
         self.clock = Clock()
-        self.runs: dict[str, None] = {}
+        self.runs: dict[str, tuple[float, float]] = {}
         self.position: tuple[str, float] | None = None  # the run and the time of the last row
         self.stretch: _Stretch | None = None
         self.raised: dict[int, float] = {}  # of this run's events, by number
@@ -82,7 +82,8 @@ class _Tally:
         if self.position is None or self.position[0] != run.name or self.position[1] >= run.time[0]:
             self._end_run()
         self.position, self.clock = (run.name, run.time[-1]), run.clock
-        self.runs[run.name] = None
+        times = [*self.runs.get(run.name, ()), float(run.time[0]), float(run.time[-1])]
+        self.runs[run.name] = min(times), max(times)
         labels = labels_of(run)
         judged = ~np.isin(verdicts.state, (State.OFF, State.NO_DATA))
         self.unjudged += int((~judged & (labels != LEFT_OUT)).sum())
@@ -187,7 +188,7 @@ class _Tally:
         return Evaluation(
             rows=sum(rows.values()),
             unjudged=self.unjudged,
-            runs=tuple(self.runs),
+            runs=self.runs,
             clock=self.clock,
             classes=scores,
             macro_recall=fmean(score.recall for score in scores),

@@ -79,6 +79,7 @@ def fit_runs(
         modes=max(len(held_out) - 1, 1),
         cycle=detector.predictor.cycle.profile.shape[1],
         pace=detector.rules.pace,
+        spans=history.spans(),
         distrusted=tuple(history.period(*stretch) for stretch in history.stretches((history.label == 0) & ~healthy)),
         wandering=tuple(compress(schema.channels, judged & (held_out[-1].healthy.wander > WANDERS))),
         backed=tuple(compress(schema.channels, judged & backed)),

@@ -50,6 +50,11 @@ class History:
             for piece in pairwise(cuts)
         ]
 
+    def spans(self) -> dict[str, tuple[float, float]]:
+        """The first and last time of each run."""
+        times = {name: self.time[self.run == i] for i, name in enumerate(self.runs)}
+        return {name: (float(time.min()), float(time.max())) for name, time in times.items() if len(time)}
+
     def period(self, start: int, stop: int) -> Period:
         """A stretch as a user would name it."""
         return Period(self.runs[self.run[start]], *format_time(self.time[[start, stop - 1]], self.schema.clock))
