@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 from dataclasses import replace
 from email import message_from_bytes, policy
 
@@ -51,6 +52,15 @@ def test_a_silence_and_an_asset_that_cannot_be_judged_are_announced_with_their_e
     assert told(receiver, "silence", "unit")[:2] == ["raised", "cleared"]
     until(lambda: send(reactor.samples[0]["values"]) and "cleared" in told(receiver, "not_judged"))
     assert told(receiver, "silence", "never") == ["raised"]
+
+
+def test_a_source_that_keeps_falling_silent_is_not_announced_each_time(serve, reactor, receiver, until):
+    service = serve(reactor.model, f"limits = {{ silence_s = 1, outage_s = 0.1 }}\nwebhook.url = '{receiver.url}'")
+    for sample in reactor.samples[:4]:
+        service.send("unit", [sample])
+        time.sleep(1.3)
+    until(lambda: told(receiver, "silence")[-1:] == ["raised"])
+    assert len(told(receiver, "silence")) < 7
 
 
 def test_keys_differ_between_services_and_stay_between_tries(serve, reactor, receiver, until):

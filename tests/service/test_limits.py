@@ -1,7 +1,10 @@
 import contextlib
 import os
+import shutil
 import socket
 import ssl
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,6 +13,7 @@ import httpx
 import psutil
 import pytest
 
+import offnormal
 from offnormal.core.errors import InputError
 from offnormal.service.settings import load_settings
 
@@ -68,3 +72,16 @@ def test_a_key_that_the_services_user_cannot_read_is_named():
                 load_settings(folder / "live.toml")
         finally:
             os.seteuid(user)
+
+
+def test_the_service_loads_where_neither_the_install_nor_the_home_can_be_written(tmp_path):
+    """A file stands where each cache folder would, which stops root too."""
+    package = shutil.copytree(
+        Path(offnormal.__file__).parent, tmp_path / "offnormal", ignore=lambda *_: ["__pycache__"]
+    )
+    for folder in [package, *filter(Path.is_dir, package.rglob("*"))]:
+        (folder / "__pycache__").touch()
+    env = {"PYTHONPATH": str(tmp_path), "HOME": os.devnull, "ORT_DISABLE_TELEMETRY": "1"}
+    script = "import offnormal.service.server as server; print(server.__file__)"
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=False)
+    assert done.stdout.startswith(str(package)), done.stderr

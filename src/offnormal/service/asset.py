@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -44,9 +45,9 @@ class Asset:
     """Its changes join the store's open transaction. Where that is rolled back, the object must be dropped."""
 
     def __init__(
-        self, name: str, model: Diagnoser, store: sqlite3.Connection, events: EventLog, settings: Settings
+        self, name: str, model: Diagnoser, base: str, store: sqlite3.Connection, events: EventLog, settings: Settings
     ) -> None:
-        self.name, self.model = name, model
+        self.name, self.base = name, base  # the fingerprint of its model file, which accepts may have changed
         self.stored = StoredAsset(store, events, name, model)
         self.journal, self._store, self._keep = self.stored.journal, store, settings.limits.rows
         own, reading, seconds = settings.asset(name), reader.ReadSettings(**model.reading), model.schema.clock.seconds
@@ -62,6 +63,10 @@ class Asset:
         if (saved := self.stored.saved) and saved["pace"]:
             self._resume(saved)
         self.stored.saved = None  # it holds a snapshot, which takes memory
+
+    @property
+    def model(self) -> Diagnoser:
+        return self.stored.model
 
     @property
     def clock(self) -> Clock:
@@ -86,6 +91,27 @@ class Asset:
     def overdue(self) -> bool:
         """Whether a row has waited too long for its other tags. Taking no samples then judges it."""
         return self._feed.waiting and time.monotonic() - self._heard_at > self._wait
+
+    def notices(self) -> list[dict[str, Any]]:
+        """The small lasting changes that stand now."""
+        schema = self.model.schema
+        return [
+            {
+                "channel": notice.channel,
+                "unit": schema.units.get(notice.channel, ""),
+                "since": reader.time_text(notice.since, self.clock),
+                "time_to_limit": notice.time_to_limit(),
+            }
+            | {name: getattr(notice, name) for name in ("size", "rate", "limit")}
+            for notice in self.stored.monitor.advance(np.empty(0), np.empty((0, len(schema.channels)))).notices
+        ]
+
+    def moment(self, time: Any, field: str) -> float:
+        """A time in a request, on the asset's clock."""
+        try:
+            return self._samples.time(time, -math.inf)
+        except reader.BadSample as error:
+            raise Refusal(error.cause, field) from None
 
     def take(self, samples: Sequence[Sample], lenient: bool, again: bool) -> Generator[None, None, Answer]:
         """Judge samples, pausing between the steps for other assets. A `Refusal` comes before any change.

@@ -57,6 +57,20 @@ class Status(BaseModel):
     shelved_for: str | None
 
 
+class Notice(BaseModel):
+    channel: str
+    unit: str
+    since: str
+    size: float | None = Field(description="Reading less expected")
+    rate: float | None = Field(description="For each second, or each unit of an undated model's time")
+    limit: float | None = Field(description="The size at which it alarms")
+    time_to_limit: float | None = Field(description="In that unit of time; null unless it surely grows")
+
+
+class Detail(Status):
+    notices: list[Notice]
+
+
 class Assets(BaseModel):
     assets: list[Status]
 
@@ -79,17 +93,6 @@ class Trend(BaseModel):
     clock: str = Field(description="dated, numeric or rows")
     gap: float = Field(description="A longer step of time is a gap")
     names: list[str] = Field(description="Every channel that can be asked for")
-
-
-class Model(BaseModel):
-    file: str
-    fingerprint: str
-    channels: list[str]
-    refused: str | None = Field(description="Why the file as it is now was not taken up")
-
-
-class Models(BaseModel):
-    models: list[Model]
 
 
 class Me(BaseModel):

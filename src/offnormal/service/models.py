@@ -45,8 +45,11 @@ class Models:
         return self._settings.asset(asset).model or self._default
 
     def of(self, asset: str) -> Diagnoser:
-        """The asset's model, on the asset's clock."""
-        model, period = self.files[self.path(asset)].model, self._settings.asset(asset).period_s
+        """The model of the asset's file, on the asset's clock."""
+        return self.clocked(asset, self.files[self.path(asset)].model)
+
+    def clocked(self, asset: str, model: Diagnoser) -> Diagnoser:
+        period = self._settings.asset(asset).period_s
         if period is None or model.schema.clock.kind == "dated":
             return model
         return replace(model, schema=replace(model.schema, clock=Clock("dated"), period=period))

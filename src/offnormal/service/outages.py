@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
+import math
 import time
-from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,11 +15,8 @@ from offnormal.service.samples import Refusal
 from offnormal.store.database import VERSION
 from offnormal.store.events import unsaved_outage
 
-WARM_UP = 60  # silences, which is 300 periods by default: no model warms up for longer
-UNJUDGED = {
-    "no_data": "Samples come, but without the readings that the model or its run condition needs.",
-    "warming_up": "Samples come, but with so many gaps that it never warms up.",
-}
+CHATTER = 3  # silences. One that comes sooner after the last ends only when data has come for as long
+UNJUDGED = "Samples come, but without the readings that the model or its run condition needs."
 
 
 class Sign(NamedTuple):
@@ -38,7 +35,8 @@ class Outages:
         self._plant, self._couriers, self._patience = plant, couriers, plant.settings.limits.outage_s
         self._started = time.time()
         self._seen: dict[tuple[str, str], float] = {}  # when each present sign was first seen
-        self._silences: Counter[str] = Counter()  # of each asset, since it was last judged
+        self._silent: dict[str, float] = {}  # when each asset was last found silent
+        self._chattering: set[str] = set()
         self._unsaved: float | None = None  # since when receivers know that the store fails
 
     async def watch(self) -> None:
@@ -58,24 +56,26 @@ class Outages:
             # Sources get their time to come back after a start of ours.
             if sign[:2] not in standing and now - max(since, self._started) >= sign.patience:
                 events.begin_outage(sign.kind, sign.name, since, sign.severity, sign.remark)
-                self._silences[sign.name] += sign.kind == "silence"
         for key in standing.keys() - self._seen.keys():
             events.end_outage(standing[key]["id"])
 
     def _assets(self, now: float, standing: set[tuple[str, str]]) -> Iterator[Sign]:
         for name, seen, latest in self._plant.store.execute("SELECT name, seen_at, latest FROM assets").fetchall():
-            silence, state = self._plant.silence(name), from_json(latest)["state"] if latest else "no_data"
-            silent = not seen or now - seen > silence
-            if not silent and state not in UNJUDGED:
-                self._silences.pop(name, None)
-            # A source that only ever sends a little would otherwise be announced with each sample.
-            if silent or (self._silences[name] > 1 and ("silence", name) in standing):
+            silence, told = self._plant.silence(name), ("silence", name) in standing
+            lately = now - self._silent.get(name, -math.inf) < CHATTER * silence
+            if silent := not seen or now - seen > silence:
+                if told:
+                    self._silent[name] = now
+                elif lately:
+                    self._chattering.add(name)
+            elif not lately:
+                self._chattering.discard(name)
+            if silent or (told and name in self._chattering):
                 cause = self._plant.refused.get(name)
                 remark = f"Its samples are refused: {cause}." if cause else "No new reading has come."
                 yield Sign("silence", name, silence, "urgent", remark, seen)
-            elif state in UNJUDGED:
-                patience = silence * (WARM_UP if state == "warming_up" else 1)
-                yield Sign("not_judged", name, patience, "urgent", UNJUDGED[state])
+            elif latest and from_json(latest)["state"] == "no_data":
+                yield Sign("not_judged", name, silence, "urgent", UNJUDGED)
 
     def _links(self) -> Iterator[Sign]:
         for link in self._plant.links.values():

@@ -16,11 +16,14 @@ from pydantic_core import from_json
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
+from offnormal.method.diagnoser import Diagnoser
 from offnormal.service.asset import Answer, Asset
 from offnormal.service.link import Link
 from offnormal.service.models import Models
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings
+from offnormal.store import model_file
+from offnormal.store.accepted import AcceptedModels
 from offnormal.store.actions import Actions
 from offnormal.store.database import open_store, utc_text
 from offnormal.store.events import EventLog
@@ -55,6 +58,7 @@ class Plant:
         self.outbox = Outbox(self.store, settings.routes())
         self.events = EventLog(self.store, self.outbox, settings.limits.events)
         self.history, self.actions = History(self.store), Actions(self.store)
+        self.accepted = AcceptedModels(self.store)
         self.counts: Counter[str] = Counter()
         self.links = {STORE: Link(STORE, connected=True, troubles={})}
         self.failed_at = 0.0  # when the store last failed
@@ -63,7 +67,7 @@ class Plant:
         self._assets: dict[str, Asset] = {}
         self._waiting: dict[str, list[_Job]] = defaultdict(list)
         self._silences: dict[str, float] = {}
-        self._renewing = asyncio.Lock()
+        self.renewing = asyncio.Lock()  # held while a model changes
         self.store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
         for (name,) in self.store.execute("SELECT name FROM assets").fetchall():
             try:
@@ -115,8 +119,15 @@ class Plant:
     def _exists(self, name: str) -> bool:
         return bool(self.store.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone())
 
+    def model(self, name: str) -> Diagnoser:
+        """That of the asset's file, or what accepts have made of it."""
+        base = self.models.files[self.models.path(name)].model
+        standing = self.accepted.standing(name, base.fingerprint)
+        return model_file.loads(standing["file"], "Its accepted model") if standing else base
+
     def _build(self, name: str) -> Asset:
-        return Asset(name, self.models.of(name), self.store, self.events, self.settings)
+        model, base = self.models.clocked(name, self.model(name)), self.models.of(name).fingerprint
+        return Asset(name, model, base, self.store, self.events, self.settings)
 
     def asset(self, name: str) -> Asset:
         if name not in self._assets:
@@ -262,14 +273,14 @@ class Plant:
 
     async def renew_models(self, force: bool = False) -> None:
         """Take up changed model files. Assets pass to the new model one by one, while samples keep coming."""
-        async with self._renewing:
+        async with self.renewing:
             for path in self.models.files:
                 if await self.models.renew(path, force):
                     log.info("Taking up the new %s", path)
                     self._silences.clear()
             current = {path: loaded.model.fingerprint for path, loaded in self.models.files.items()}
             for name in list(self._assets):
-                if name in self._assets and self._assets[name].model.fingerprint != current[self.models.path(name)]:
+                if name in self._assets and self._assets[name].base != current[self.models.path(name)]:
                     with self.changing():
                         self._assets[name] = self._build(name)
                     await asyncio.sleep(0)

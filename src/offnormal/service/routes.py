@@ -64,9 +64,9 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     async def list_assets() -> Any:
         return {"assets": plant.statuses()}
 
-    @router.get("/v1/assets/{asset}", response_model=bodies.Status)
+    @router.get("/v1/assets/{asset}", response_model=bodies.Detail)
     async def get_asset(asset: Name) -> Any:
-        return plant.statuses(asset)[0]
+        return plant.statuses(asset)[0] | {"notices": plant.asset(asset).notices()}
 
     @router.delete("/v1/assets/{asset}", status_code=204)
     async def delete_asset(asset: Name, user: Engineer) -> None:
@@ -113,27 +113,3 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     @router.get("/v1/me", response_model=bodies.Me)
     async def get_user(user: Viewer) -> Any:
         return user
-
-    @router.get("/v1/models", response_model=bodies.Models)
-    async def list_models() -> Any:
-        return {
-            "models": [
-                {
-                    "file": path.name,
-                    "fingerprint": loaded.model.fingerprint,
-                    "channels": loaded.model.schema.channels,
-                    "refused": loaded.refused,
-                }
-                for path, loaded in plant.models.files.items()
-            ]
-        }
-
-    @router.post("/v1/models/reload", response_model=bodies.Models)
-    async def reload_models(user: Engineer) -> Any:
-        """Read the model files now, and answer when every asset has passed to its new model."""
-        with plant.saving():
-            plant.actions.add(user.name, "reloaded")
-        await plant.renew_models(force=True)
-        if causes := [loaded.refused for loaded in plant.models.files.values() if loaded.refused]:
-            raise Refusal(f"the old model runs on: {'; '.join(causes)}", status=409)
-        return await list_models()

@@ -31,6 +31,7 @@ from offnormal.service.guard import Guard
 from offnormal.service.jobs import Jobs
 from offnormal.service.link import Link
 from offnormal.service.metrics import PlantMetrics
+from offnormal.service.model_routes import add_model_routes
 from offnormal.service.page import add_page
 from offnormal.service.plant import Plant
 from offnormal.service.receiver_routes import add_receiver_routes, trial_message
@@ -147,6 +148,7 @@ def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], No
     add_event_routes(app.router, plant)
     add_channel_routes(app.router, plant)
     add_receiver_routes(app.router, plant, jobs.couriers)
+    add_model_routes(app.router, plant)
     add_page(app.router)
     registry = CollectorRegistry()
     registry.register(PlantMetrics(plant))

@@ -41,12 +41,8 @@ class AcceptedModels:
         query = "SELECT * FROM accepted WHERE asset = ? AND base = ? AND undone_at IS NULL ORDER BY id DESC LIMIT 1"
         return self._store.execute(query, (asset, base)).fetchone()
 
-    def undo(self, asset: str, base: str) -> sqlite3.Row | None:
-        """Take back the one in use, and give it."""
-        if undone := self.standing(asset, base):
-            query = "UPDATE accepted SET undone_at = ?, file = NULL WHERE id = ?"
-            self._store.execute(query, (time.time(), undone["id"]))
-        return undone
+    def undo(self, key: int) -> None:
+        self._store.execute("UPDATE accepted SET undone_at = ?, file = NULL WHERE id = ?", (time.time(), key))
 
     def history(self, asset: str) -> list[sqlite3.Row]:
         """All that were accepted, newest first, without their files."""

@@ -59,8 +59,18 @@ class StoredAsset:
             self.snapshot()
             self.journal.prune(keep, before)
 
-    def rebuild(self, remark: str) -> None:
-        """A new monitor, which warms up on the kept rows and takes over the open events that it sees too."""
+    def adopt(self, model: Diagnoser, remark: str) -> None:
+        """Go on with a model that `accept` made of this one. Its open event clears."""
+        self.model = model
+        self._events.record(self.monitor.adopt(model, remark), self.clock)
+        self.snapshot()
+
+    def rebuild(self, remark: str, model: Diagnoser | None = None, ended: Sequence[int] = ()) -> None:
+        """A new monitor, which warms up on the kept rows and takes over the open events that it sees too.
+
+        `model` has the same channels. `ended` are the ids of events that it may see although they were cleared.
+        """
+        self.model = model or self.model
         self.monitor, schema = Monitor(self.model, self.name), self.model.schema
         times, values = self.journal.readings(after=-np.inf)
         events: Sequence[Event] = ()
@@ -69,6 +79,9 @@ class StoredAsset:
         if len(times):  # a new model may have a longer period
             rows = Resampler(schema.period, np.zeros(len(schema.channels))).add_samples(times, values)
             events = self.monitor.advance(*rows).events
+        if standing := [event.onset for event in events if event.cleared is None]:
+            query = "SELECT 1 FROM events WHERE id = ? AND cleared >= ?"
+            self._events.revive(key for key in ended if self._store.execute(query, (key, min(standing))).fetchone())
         self._events.hand_over(self.name, events, last, self.clock, remark)
         self.snapshot()
 

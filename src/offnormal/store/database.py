@@ -14,7 +14,6 @@ TABLES = Path(__file__).with_name("tables.sql")
 PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 16777216")
 
 SET_ASIDE_1 = """
-ALTER TABLE assets ADD COLUMN notices TEXT;
 DROP INDEX events_of_asset;
 DROP INDEX open_events;
 ALTER TABLE events RENAME TO events_1;

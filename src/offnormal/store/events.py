@@ -110,6 +110,11 @@ class EventLog:
                 self._clear(row["id"], now, clock, remark=remark)
         self.record(new, clock)
 
+    def revive(self, events: Iterable[int]) -> None:
+        """Open cleared events again, for a `hand_over`. They are announced anew."""
+        query = "UPDATE events SET open = 1, cleared = NULL, announced = NULL WHERE id = ?"
+        self._store.executemany(query, [(event,) for event in events])
+
     def outages(self) -> dict[tuple[str, str], sqlite3.Row]:
         """Those that are open, by their kind and what they are about."""
         rows = self._store.execute("SELECT * FROM events INDEXED BY open_events WHERE open AND kind != 'fault'")

@@ -45,6 +45,11 @@ class Journal:
         values = np.frombuffer(bytearray().join(row["readings"] for row in rows), "<f8")
         return np.array([row["time"] for row in rows]), values.reshape(len(rows), len(self.schema.channels))
 
+    def expected(self) -> Array:
+        """What each channel should have read in every row."""
+        rows = self.store.execute("SELECT * FROM rows WHERE asset = ? ORDER BY time", (self.asset,)).fetchall()
+        return _arrays(rows, len(self.schema.channels))[1][:, 0]
+
     def answers(self, times: list[float]) -> list[str]:
         """The rows that were made at these times."""
         query = "SELECT answer FROM rows WHERE asset = ? AND time = ?"

@@ -7,8 +7,7 @@ CREATE TABLE IF NOT EXISTS assets (
     latest TEXT,             -- the newest row, as answered
     pace BLOB,               -- the readings that wait for a row: see reader.Feed.dump
     shelved_until REAL,
-    shelved_for TEXT,
-    notices TEXT             -- JSON: those that stand after the newest row
+    shelved_for TEXT
 );
 CREATE TABLE IF NOT EXISTS monitors (
     asset TEXT PRIMARY KEY REFERENCES assets ON DELETE CASCADE,
