@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from offnormal.cli.accept import write_model
 from offnormal.cli.options import Config, Data, Events, Healthy, LabelColumn, Start, Until
 from offnormal.core.files import protect
 
@@ -38,7 +39,7 @@ def fit(
     import offnormal
     from offnormal import reader
     from offnormal.api.model import prepare_model
-    from offnormal.cli.terminal import progress_lines, say, show_model, tell
+    from offnormal.cli.terminal import progress_lines, show_model, tell
 
     protect([*reader.files(data), *filter(None, [events, config])], [output])
     prepare_model(output)
@@ -65,7 +66,6 @@ def fit(
             checkpoints=checkpoints,
             progress=True,
         )
-    model.save(output)
-    shutil.rmtree(checkpoints, ignore_errors=True)
     show_model(model.diagnoser)
-    say(f"The model is in {output}")
+    write_model(model, output)
+    shutil.rmtree(checkpoints, ignore_errors=True)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from offnormal.core.text import printable
 from offnormal.evaluate import Evaluation
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.report import Report
-from offnormal.report.words import count, diagnosis, duration, listing, moment, number, percent, spoken
+from offnormal.report.words import acceptance, count, diagnosis, duration, listing, moment, number, percent, spoken
 
 MOST_LINES = 15  # of events or notes; the files hold them all
 LOG_FIRST, LOG_LONGEST = 10.0, 120.0  # seconds between two lines of progress in a log: at first, and at most
@@ -34,7 +35,7 @@ def tell(text: str) -> None:
 
 
 def show_json(record: Any) -> None:
-    print(json.dumps(record, indent=2))
+    print(json.dumps(record, indent=2, default=asdict))
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -129,6 +130,8 @@ def show_model(model: Diagnoser) -> None:
     for title, names in lists.items():
         if names:
             say(f"{title}: {listing(names, 60)}.")
+    for one in summary.accepted:
+        say(acceptance(one))
     _show_notes(summary.notes)
 
 

@@ -11,7 +11,7 @@ from statistics import fmean
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Clock, Run
+from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Array, Clock, Run
 from offnormal.core.verdict import FAULT_STATES, STATES, State, Verdicts
 from offnormal.datasets.recording import labels_of
 from offnormal.evaluate.evaluation import ClassScore, Evaluation
@@ -91,7 +91,7 @@ class _Tally:
         self.healthy_time += int(healthy.sum()) * run.period
         self.raised.update((event.number, event.raised) for event in verdicts.events)
 
-        labels = np.where(judged, labels, LEFT_OUT)
+        labels = np.where(judged & (labels != SERVICED), labels, LEFT_OUT)
         changes = (verdicts.failed[1:] != verdicts.failed[:-1]).any(axis=1)
         for column in (labels, verdicts.state, verdicts.fault):
             changes |= column[1:] != column[:-1]

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, Array, Run, after_gap, overflowed
+from offnormal.core.run import HEALTHY, SERVICED, Array, Run, after_gap, overflowed
 from offnormal.core.summary import Acceptance, Period
 from offnormal.method.calibrate import HABIT, habit_of, trace
 from offnormal.method.detector import Detector
@@ -25,7 +25,10 @@ GAIN_CHANGED = 1.1  # in a unit whose channels have mostly changed: a sister
 
 
 def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnoser:
-    """The model after `accept` of these runs' healthy rows, which are in its schema's order."""
+    """The model after `accept` of these runs' healthy rows, which are in its schema's order.
+
+    Where the labels tell of a service, the rows after the last one are the new normal.
+    """
     kept: deque[tuple[str, Array, Array, Array]] = deque()
     name, schema = None, model.schema
     for chunk in chunks:
@@ -34,6 +37,9 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
         rows = (~np.isnan(chunk.values) & model.detector.roles.judged).sum(axis=1) >= model.quorum
         if model.condition and len(chunk):
             rows &= model.condition.running(chunk.values, waited) > model.condition.settle
+        if chunk.labels is not None and len(at := np.flatnonzero(chunk.labels == SERVICED)):
+            rows[: at[-1]], serviced = False, True
+            kept.clear()
         if (rows := rows if chunk.labels is None else rows & (chunk.labels == HEALTHY)).any():
             kept.append((name, chunk.time[rows], chunk.values[rows], after_gap(chunk.time[rows], chunk.period, last)))
             last, clock = chunk.time[rows][-1], chunk.clock

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from importlib.metadata import version
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,8 +105,8 @@ def fit_runs(
 def _level(history: History, values: Array, healthy: Array) -> list[str]:
     """Move the rows before each service, and before any other lasting step, to the newest level. Gives the notes."""
     places, notes, told = np.flatnonzero(healthy), [], history.services
-    for row in [*np.searchsorted(places, told).tolist(), None, None]:
-        if row not in (0, len(places)) and (step := find_step(values[healthy], row)):
+    for row, stop in pairwise([*np.unique(np.searchsorted(places, told)).tolist(), None, None, None]):
+        if row not in (0, len(places)) and (step := find_step(values[places[:stop]], row)):  # up to the next service
             values[: places[step.row]] += step.sizes
             moved = [
                 f"{name!r} by {size:.3g}"

@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, Array, Run, Schema, after_gap, overflowed, spans
+from offnormal.core.run import HEALTHY, SERVICED, Array, Run, Schema, after_gap, overflowed, spans
 from offnormal.core.summary import Period
 from offnormal.method.condition import RunCondition, find_channel
 from offnormal.method.sample import Sample
@@ -16,7 +16,6 @@ from offnormal.method.settings import ChannelSettings, FitSettings
 from offnormal.reader import format_time, quiet_rows
 
 FEWEST_HEALTHY = 50
-SERVICED = "serviced"  # a label that is no fault: what follows it is the new normal
 SETTLE = 10  # rows after a start, by default; but no more than a tenth of the time for which the unit usually runs
 
 
@@ -94,9 +93,7 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
         if condition:
             kept &= ~np.isnan(chunk.values[:, condition.channel])
         if chunk.labels is not None:
-            serviced = np.isin(
-                chunk.labels, [name for name in set(chunk.labels.tolist()) if name.casefold() == SERVICED]
-            )
+            serviced = chunk.labels == SERVICED
             kept &= ~serviced
             services += [(len(runs) - 1, chunk.time[stop - 1]) for _, stop in spans(serviced)]
         labels = None if chunk.labels is None else chunk.labels[kept]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Clock, Run
+from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Array, Clock, Run
 from offnormal.reader.clock import to_utc
 from offnormal.reader.frames import open_frame
 from offnormal.reader.labels import Labeller
@@ -59,11 +59,12 @@ class LocalTime:
 
 
 class Events:
-    """Where intervals overlap, one to ignore wins, then the shortest fault. `runs` has each run's folder."""
+    """Where intervals overlap, a service wins, then one to ignore, then the shortest. `runs` has each run's folder."""
 
     def __init__(self, log: Logbook, settings: ReadSettings, labeller: Labeller, runs: Mapping[str, str]) -> None:
         self._log, self._owners, self._folders, self.notes = log, log.owners, runs, list[str]()
         self._causes = np.array([one if one == HEALTHY else labeller.label(one) for one in log.causes], object)
+        self._services, self._last = self._causes == SERVICED, np.inf  # the time of the last row that was labelled
         named = sorted(set(log.owners) - {""})
         if named and not any(self._names(owner, run) for owner in named for run in runs):
             if not is_among(log.owner_column, tuple(settings.event_filter)):
@@ -74,7 +75,7 @@ class Events:
             self._owners = [""] * len(log.owners)
         if log.cause_column:
             self.notes.append(f"The log's causes are in {log.cause_column!r} (setting: event_cause).")
-        if count := int(np.isnan(log.end[0][self._causes != HEALTHY]).sum()):
+        if count := int(np.isnan(log.end[0][(self._causes != HEALTHY) & ~self._services]).sum()):
             self.notes.append(f"Events without an end ({count:,}) last to the end of the data.")
 
     def check(self, spans: Sequence[tuple[tuple[float, float], LocalTime]]) -> None:
@@ -88,7 +89,10 @@ class Events:
         start, end = self._on(local)
         first = np.searchsorted(chunk.time, start)
         stop = np.searchsorted(chunk.time, end, "left" if self._log.ours else "right")  # `cleared` is a normal row
-        order = np.lexsort((start - end, self._causes == LEFT_OUT, self._causes != HEALTHY))
+        # A service marks at least the next row, also one that fell between two rows, chunks or files.
+        before = self._last if self._last < chunk.time[0] else chunk.time[0] - chunk.period
+        stop, self._last = np.maximum(stop, first + (self._services & (start > before))), chunk.time[-1]
+        order = np.lexsort((start - end, self._causes == LEFT_OUT, self._services, self._causes != HEALTHY))
         for i in order[(first < stop)[order]]:
             if not self._owners[i] or self._names(self._owners[i], chunk.name):
                 labels[first[i] : stop[i]] = self._causes[i]
@@ -100,6 +104,8 @@ class Events:
             own, other = ("dates", "none") if log.dated else ("plain numbers for times", "dates")
             raise InputError(f"{log.place} has {own}, but the data has {other}. Give both the same kind of time.")
         start, end = (local.of(wall, offset, log.zone) for wall, offset in (log.start, log.end))
+        # One of our own events lasted while the new level alarmed, so its service was at its onset.
+        end = np.where(self._services & (np.isnan(end) | log.ours), start, end)
         return start, np.nan_to_num(end, nan=np.inf)
 
     def _names(self, owner: str, run: str) -> bool:

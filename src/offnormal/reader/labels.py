@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, LEFT_OUT, Array
+from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Array
 from offnormal.reader.cells import SWITCHES
 from offnormal.reader.columns import OTHER, Column
 from offnormal.reader.settings import ReadSettings
@@ -32,6 +32,7 @@ class Labeller:
         self._wary = wary
         self.healthy = HEALTHY_WORDS if settings.healthy is None else {label_key(settings.healthy)}
         self._spelled = dict.fromkeys(map(label_key, ("", *(settings.leave_out or ()))), LEFT_OUT)
+        self._spelled.setdefault(SERVICED, SERVICED)
 
     def label(self, text: str) -> str:
         key = label_key(text)

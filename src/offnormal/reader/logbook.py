@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, LEFT_OUT, Array
+from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Array
 from offnormal.reader.clock import zone_in
 from offnormal.reader.columns import Column, numbers_in
 from offnormal.reader.frames import open_frame
@@ -179,6 +179,8 @@ def _corrected(state: str, fault: str, sensors: str) -> str:
     """A row of our own events.csv. A failed sensor's rows are neither healthy nor a fault of the process."""
     if {label_key(state), label_key(fault)} & HEALTHY_WORDS - {"0"}:
         return HEALTHY
+    if SERVICED in (label_key(state), label_key(fault)):
+        return SERVICED
     if label_key(state) in IGNORED or (state == "sensor_fault" and sensors):
         return LEFT_OUT
     return fault if fault or state.endswith("_fault") else state

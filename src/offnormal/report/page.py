@@ -33,6 +33,7 @@ _templates.filters.update(
     with_unit=words.with_unit,
     moment=words.moment,
     duration=words.duration,
+    acceptance=words.acceptance,
     diagnosis=words.diagnosis,
     diagnoses=words.diagnoses,
 )

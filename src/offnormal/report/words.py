@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from offnormal.core.run import Clock
+from offnormal.core.summary import Acceptance
 from offnormal.core.verdict import Event
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -91,6 +92,13 @@ def duration(length: float, clock: Clock) -> str:
             whole, rest = divmod(round(seconds / small), large // small)
             return (f"{whole} {name} {rest} {lesser}" if rest else f"{whole} {name}").replace(" ", "\N{NO-BREAK SPACE}")
     return f"{length:.3g} s"
+
+
+def acceptance(record: Acceptance) -> str:
+    period, meaning = record.period, "the new normal" if record.serviced else "healthy too"
+    rows = f"{count(record.rows, 'row')} of {period.run}, from {period.start} to {period.end}"
+    changed = listing(record.channels, 12) or "no channel"
+    return f"Accepted {rows}, as {meaning}. That changed {changed} of the model {record.parent}."
 
 
 def diagnosis(event: Event) -> str:

@@ -1,0 +1,95 @@
+"""Two models on the same data, and what is lost when one takes the other's place."""
+
+import shutil
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from offnormal.api.model import Model, prepare_model
+from offnormal.core.errors import InputError
+from offnormal.core.files import replacing
+from offnormal.core.run import HEALTHY
+from offnormal.core.verdict import FAULT_STATES, STATES, Event, State
+from offnormal.reader import format_time, match
+from offnormal.report.words import diagnosis
+from offnormal.store import model_file
+
+DULLER = 1.3  # times the smallest change that alarmed; two fits on like histories differ by less
+_FAULTS = [STATES.index(state) for state in FAULT_STATES]
+
+
+def compare(old: Model, new: Model, data: Any, **options: Any) -> dict[str, Any]:
+    """What `offnormal compare` shows. `options` are those of `read`; labels tell which alarms are false."""
+    return {"old": _record(old, data, options), "new": _record(new, data, options), "channels": sharpness(old, new)}
+
+
+def sharpness(old: Model, new: Model) -> list[dict[str, Any]]:
+    """Each channel's smallest lasting change that alarms: None where a model does not judge it."""
+    before, after = old.summary.detectable, new.summary.detectable
+    names = list(after)
+    pairs: list[tuple[str | None, str | None]] = [
+        (name, None if at is None else names[at]) for name, at in zip(before, match(names, list(before)), strict=True)
+    ]
+    matched = {name for _, name in pairs}
+    lines = []
+    for was, now in [*pairs, *((None, name) for name in names if name not in matched)]:
+        first, second = before.get(was or ""), after.get(now or "")
+        unit = new.diagnoser.schema.units.get(now or "") or old.diagnoser.schema.units.get(was or "", "")
+        duller = first is not None and (second is None or second > DULLER * first)
+        lines.append({"channel": now or was, "unit": unit, "old": first, "new": second, "duller": duller})
+    return lines
+
+
+def replace_model(model: Model, path: Path) -> tuple[Path | None, Model | None]:
+    """Save a model, but first keep the file that it replaces. Gives where that is kept, and its model if it opens."""
+    prepare_model(path)
+    content, kept, old = path.read_bytes() if path.exists() else b"", None, None
+    if content and content != model_file.dumps(model.diagnoser):
+        try:
+            old = Model(model_file.loads(content))
+            name = old.diagnoser.fingerprint
+        except InputError:  # a newer release may have written it
+            name = ""
+        name = name if name.isalnum() else sha256(content).hexdigest()[:16]
+        kept = path.with_name(f"{path.name}.replaced") / f"{name}.offnormal"
+        with replacing(kept) as scratch:
+            shutil.copymode(path, scratch)
+            scratch.chmod(scratch.stat().st_mode | 0o600)
+            scratch.write_bytes(content)
+    model.save(path)
+    return kept, old
+
+
+def _record(model: Model, data: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """Where a model came from, and what it makes of the data."""
+    labelled = any(options.get(name) is not None for name in ("events", "label_column"))
+    events: dict[tuple[str, int], dict[str, Any]] = {}
+    counts = np.zeros(5, int)
+    for chunk, verdicts in model.stream(data, labelled=labelled, **options):
+        judged, alarmed = ~np.isin(verdicts.state, (State.OFF, State.NO_DATA)), np.isin(verdicts.state, _FAULTS)
+        healthy = judged & (chunk.labels == HEALTHY)
+        counts += [len(chunk), judged.sum(), alarmed.sum(), healthy.sum(), (healthy & alarmed).sum()]
+        for event in verdicts.events:
+            end = event.onset if event.cleared is None else event.cleared
+            events[event.run, event.number] = _line(event, *format_time(np.array([event.onset, end]), chunk.clock))
+    (rows, judged_rows, alarmed_rows, healthy_rows, false_rows), summary = counts.tolist(), model.summary
+    return {
+        "fingerprint": model.diagnoser.fingerprint,
+        "version": summary.version,
+        "runs": summary.runs,
+        "learned_rows": sum(summary.rows.values()),
+        "accepted": summary.accepted,
+        "held_out_false_alarms": summary.false_alarms,
+        "rows": rows,
+        "judged_rows": judged_rows,
+        "alarmed": alarmed_rows / judged_rows if judged_rows else None,
+        "false_alarms": false_rows / healthy_rows if healthy_rows else None,
+        "events": list(events.values()),
+    }
+
+
+def _line(event: Event, onset: str, end: str) -> dict[str, Any]:
+    times = {"onset": onset, "cleared": None if event.cleared is None else end}
+    return {"run": event.run, **times, "state": event.state, "diagnosis": diagnosis(event), "severity": event.severity}
