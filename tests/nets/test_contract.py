@@ -15,6 +15,11 @@ from offnormal.nets.export import export
 from offnormal.nets.loop import outputs_of, train_network
 
 every_entry = pytest.mark.parametrize("entry", list(nets.REGISTRY.values()), ids=lambda entry: entry.name)
+# An export takes seconds, and these hold no layer that a larger relative lacks.
+REPEATS = {
+    "dmcan", "dmc-bigrun", "dca-bigrun", "cnn-gru", "mrcnn", "cnn", "resnet18", "resnet34", "resnet50", "resnet34-cbam",
+    "bi-lstm", "mam-net-detect", "mam-net-identify", "mam-net-locate",
+}  # fmt: skip
 
 
 def widths(entry, channels, classes):
@@ -74,9 +79,11 @@ def test_it_learns_a_separable_task_and_its_graph_agrees(entry, monkeypatch):
     update_bn([torch.tensor(separable(entry, 64, 2).values).float()], net)
     with torch.no_grad():
         expected = outputs_of(net(torch.tensor(test.values, dtype=torch.float32)))
-    graph = export(net, examples.values[:3])
-    outputs = graph(test.values)
-    assert [output.shape for output in graph(test.values[:0])] == [output[:0].shape for output in outputs]
-    for output, logits, true in zip(outputs, expected, test.targets.T, strict=False):
-        np.testing.assert_allclose(output, logits, atol=1e-4, rtol=1e-4)
-        assert (output.argmax(axis=1) == true).all()
+    for logits, true in zip(expected, test.targets.T, strict=True):
+        assert logits.argmax(1).tolist() == true.tolist()
+    if entry.name not in REPEATS:
+        graph = export(net, examples.values[:3])
+        outputs = graph(test.values)
+        assert [output.shape for output in graph(test.values[:0])] == [output[:0].shape for output in outputs]
+        for output, logits in zip(outputs, expected, strict=False):
+            np.testing.assert_allclose(output, logits, atol=1e-4, rtol=1e-4)

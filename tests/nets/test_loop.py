@@ -167,6 +167,12 @@ def test_an_epoch_draws_its_number_of_windows_with_fresh_healthy_variation():
     assert len(seen) == 500 and torch.stack(seen).var().item() == pytest.approx(1 + 2**2, rel=0.15)
 
 
+def test_a_graph_holds_no_path_of_this_machine_and_is_the_same_each_time():
+    net = train(epochs=1).net
+    first, second = (export(net, examples().values[:2]).onnx for _ in range(2))
+    assert first == second and b".py" not in first
+
+
 def test_a_graph_that_differs_from_its_network_is_refused():
     class Branching(nn.Module):
         def forward(self, x):

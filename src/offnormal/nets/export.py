@@ -1,20 +1,20 @@
 """A trained network to a graph that the runtime can run without torch."""
 
-import io
+import logging
 import warnings
 
 import numpy as np
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from torch import Tensor, nn
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.method.graph import Graph
+from offnormal.nets.inputs import Network
 from offnormal.nets.loop import outputs_of
 
 TOLERANCE = 1e-3  # of an output's largest magnitude; rounding alone gives about 1e-6
-
-torch.onnx.register_custom_op_symbolic("aten::asinh", lambda graph, x: graph.op("Asinh", x), 17)
 
 
 class _Explained(nn.Module):
@@ -35,26 +35,34 @@ def export(net: nn.Module, example: Array) -> Graph:
     windows = torch.tensor(np.resize(example, (max(3, len(example)), *example.shape[1:])), dtype=torch.float32)
     with torch.no_grad():
         expected = [output.numpy() for output in module(windows)]
-    names = [f"output{index}" for index in range(len(expected))]
-    file = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module,
-            (windows[:2],),
-            file,  # type: ignore[arg-type]
-            input_names=["windows"],
-            output_names=names,
-            dynamic_axes={name: {0: "batch"} for name in ["windows", *names]},
-            opset_version=17,
-            dynamo=False,  # the tracer takes a fraction of a second, and keeps a recurrent layer as one operator
-        )
-    graph = Graph(file.getvalue())
+    try:
+        graph = Graph(_traced(module, windows[:2]))
+    except torch.onnx.OnnxExporterError as error:
+        raise _refusal(net, "cannot be exported") from error
     for count in (1, len(windows)):
         for got, wanted in zip(graph(windows[:count].numpy()), expected, strict=True):
             limit = TOLERANCE * max(1.0, np.abs(wanted).max())
             if got.shape != wanted[:count].shape or not np.abs(got - wanted[:count]).max() <= limit:
-                raise InputError(
-                    f"The exported graph of {type(net).__name__} does not give the network's outputs. "
-                    "Its forward pass must not branch on its input's values or batch size."
-                )
+                raise _refusal(net, "gives other outputs once it is exported")
     return graph
+
+
+def _traced(module: nn.Module, windows: Tensor) -> bytes:
+    disabled = logging.root.manager.disable
+    logging.disable(logging.ERROR)  # the exporter remarks on every optional package that is absent
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            batch = {0: torch.export.Dim.DYNAMIC}
+            program = torch.onnx.export(module, (windows,), dynamic_shapes=(batch,), dynamo=True, verbose=False)
+    finally:
+        logging.disable(disabled)
+    assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # it holds stack traces, with the paths and code of this machine
+    return bytes(program.model_proto.SerializeToString())
+
+
+def _refusal(net: nn.Module, fault: str) -> InputError:
+    return InputError(
+        f"{type(net.layers if isinstance(net, Network) else net).__name__} {fault}. Its forward pass must use "
+        "operators that ONNX has, and must not branch on its input's values or batch size."
+    )
