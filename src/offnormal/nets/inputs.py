@@ -15,7 +15,8 @@ from offnormal.nets.examples import Examples
 
 Kind: TypeAlias = Literal["plain", "min-max", "peak", "standard", "process planes", "sensor planes"]
 
-LINEAR_TO = 8.0  # healthy standard deviations, beyond which asinh compresses a deviation
+# Healthy standard deviations, beyond which asinh compresses each. Faults can differ only in how far they deviate.
+DEVIATION, RESIDUAL, SLOPE = 16.0, 4.0, 2.0
 RIDGE = 0.01  # of a channel's variance: channels that repeat each other still get a residual
 FLOOR = 1e-3  # of a channel's standard deviation: the least spread of a residual or a slope
 KNEE = 1e-4  # of a sensor's peak: far enough down that a heated sensor's reading differs from zero
@@ -55,7 +56,7 @@ class Standard(Scaled):
         super().__init__(healthy.mean(axis=(0, 2)), _spread(healthy, (0, 2)))
 
     def forward(self, x: Tensor) -> Tensor:
-        return torch.asinh(super().forward(x) / LINEAR_TO)
+        return torch.asinh(super().forward(x) / RESIDUAL)
 
 
 class ProcessPlanes(Scaled):
@@ -80,8 +81,9 @@ class ProcessPlanes(Scaled):
 
     def forward(self, x: Tensor) -> Tensor:
         deviation = super().forward(x)
-        slope = (deviation * self.slope).sum(2, keepdim=True).expand_as(x) / 2
-        return torch.asinh(torch.cat([deviation / LINEAR_TO, self.relations @ deviation / LINEAR_TO, slope], dim=1))
+        slope = (deviation * self.slope).sum(2, keepdim=True).expand_as(x)
+        planes = [deviation / DEVIATION, self.relations @ deviation / RESIDUAL, slope / SLOPE]
+        return torch.asinh(torch.cat(planes, dim=1))
 
 
 class SensorPlanes(Inputs):
