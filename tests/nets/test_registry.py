@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,31 @@ def test_models_lists_every_entry_with_its_source_and_size(offnormal):
     assert all(record["source"] and record["summary"] and record["parameters"] for record in listed.values())
     assert (listed["dmca-bigrun"]["task"], listed["mam-net"]["task"]) == ("process", "sensor")
     assert "mam-net-locate" in offnormal("models").stdout
+
+
+def test_without_the_extra_the_default_works_and_a_network_names_the_command_to_run(tmp_path):
+    script = """
+import sys
+from pathlib import Path
+sys.modules.update(dict.fromkeys(["adamp", "matplotlib", "onnx", "onnxscript"]))
+import numpy as np, pytest
+import offnormal
+from offnormal.benchmarks.cells import Options
+from offnormal.benchmarks.runner import plan
+from offnormal.estimators import MAMNetClassifier
+
+rows = np.random.default_rng(0).normal(size=(400, 3))
+assert len(offnormal.fit(rows, device="cpu").diagnose(rows).rows) == 400 and plan("cstr", Options(Path()))
+assert "torch" not in sys.modules
+for attempt in [
+    lambda: offnormal.fit(rows, sensor_model="mam-net"),
+    lambda: MAMNetClassifier().fit(rows[None], [0]),
+    lambda: plan("mam-net", Options(Path())),
+]:
+    with pytest.raises(offnormal.InputError, match=r"pip install .*nets"):
+        attempt()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
 
 
 def test_no_architecture_file_is_left_out_of_the_registry():

@@ -16,7 +16,7 @@ from offnormal.method.waveform import SensorNetwork
 
 def networks_of(settings: FitSettings) -> Networks:
     """A misspelt name is refused before the work, not after it."""
-    if (settings.process_model, settings.sensor_model, settings.device) == ("default", "default", "auto"):
+    if settings.process_model == settings.sensor_model == "default" and settings.device in ("auto", "cpu"):
         return Networks()
     from offnormal import nets
     from offnormal.nets.loop import choose_device

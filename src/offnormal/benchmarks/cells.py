@@ -9,8 +9,9 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from inspect import getfile
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -115,7 +116,7 @@ def machine() -> dict[str, Any]:
         "cores": os.cpu_count(),
         "threads": os.environ.get("OMP_NUM_THREADS", "all"),
         "python": platform.python_version(),
-    } | {package: version(package) for package in _VERSIONS}
+    } | {package: found.version for package in _VERSIONS for found in islice(distributions(name=package), 1)}
 
 
 def _plain(cell: Cell) -> dict[str, Any]:

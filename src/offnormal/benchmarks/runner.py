@@ -22,7 +22,12 @@ def plan(name: str, options: Options) -> list[Cell]:
     if name not in BENCHMARKS:
         raise InputError(f"There is no benchmark called {name!r}. Choose from {', '.join(BENCHMARKS)}.")
     module, function = BENCHMARKS[name].split(":")
-    return list(getattr(import_module(module), function)(options))
+    try:
+        cells = getattr(import_module(module), function)
+    except ModuleNotFoundError:
+        import_module("offnormal.nets")  # says how to install that extra, if it is what is missing
+        raise
+    return list(cells(options))
 
 
 def run_benchmark(name: str, options: Options, patterns: Sequence[str] = ("*",), scheduler: str | None = None) -> str:

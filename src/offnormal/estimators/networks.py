@@ -74,11 +74,11 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array | list[Array]:
         """(samples, classes), in the order of `classes_`; for three answers, a list of three."""
+        check_is_fitted(self, "network_")
         import torch
 
         from offnormal.nets.loop import outputs_of
 
-        check_is_fitted(self, "network_")
         with torch.no_grad():
             batches = [
                 outputs_of(self.network_(one)) for one in torch.tensor(_windows(X, self.window_shape_)).split(BATCH)

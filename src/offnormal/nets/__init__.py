@@ -1,5 +1,12 @@
 """Architectures, one a file. A module registers its entries when it is imported here."""
 
+from importlib.util import find_spec
+
+from offnormal.core.errors import InputError
+
+if not all(map(find_spec, ("torch", "adamp", "matplotlib", "onnxscript"))):
+    raise InputError('Networks need PyTorch and its companions. In the clone of offnormal, run: pip install ".[nets]"')
+
 from offnormal.nets import (  # noqa: F401
     bcnn,
     cnn,
