@@ -3,9 +3,10 @@
 import hashlib
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,30 +14,73 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from offnormal import evaluate, reader
+from offnormal.api.tables import AGEING, CORRECTED, EXPECTED, REPAIRED, ROWS, pieces
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect, replacing
-from offnormal.core.run import Run
+from offnormal.core.run import Clock, Run
 from offnormal.core.text import printable
 from offnormal.core.verdict import Verdicts
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.report import Report, plot, plot_evaluation
-from offnormal.report.tables import events_table, repaired_table, rows_table
+from offnormal.report.tables import Style, events_table, notices_table
 
 if TYPE_CHECKING:
     from offnormal.api.model import Model
 
-ROWS, EVENTS, REPAIRED, PAGE = "rows.csv", "events.csv", "repaired.csv", "report.html"
+__all__ = ["EVENTS", "FILES", "NOTICES", "OPTIONS", "PAGE", "REPAIRED", "ROWS", "Diagnosis", "Evaluation"]
+
+EVENTS, NOTICES, PAGE = "events.csv", "notices.csv", "report.html"
+OPTIONS = {REPAIRED: "--repair", EXPECTED: "--expected", AGEING: "--ageing", CORRECTED: "--ageing"}  # that ask for each
+FILES = (ROWS, EVENTS, NOTICES, PAGE, *OPTIONS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis:
-    """What `offnormal diagnose` writes, as Polars tables."""
+    """What `offnormal diagnose` writes, as Polars tables. Each is made when it is first asked for."""
 
-    rows: pl.DataFrame = field(repr=False)
-    events: pl.DataFrame
-    repaired: pl.DataFrame = field(repr=False)
     notes: tuple[str, ...]  # what was assumed in reading the data
-    report: Report = field(repr=False)
+    report: Report
+    _pairs: list[tuple[Run, Verdicts]]
+    _typed: bool = False
+
+    def typed(self) -> "Diagnosis":
+        """The same, with real times, lists and numbers in `rows`, `events` and `repaired`, where files have text."""
+        return replace(self, _typed=True)
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The verdict for each sample."""
+        return self._table(ROWS, self._typed)
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        """One row for each problem."""
+        return _events(self.report, self._clock if self._typed else None)
+
+    @cached_property
+    def repaired(self) -> pl.DataFrame:
+        """The readings, with estimates for those that are missing or have surely failed."""
+        return self._table(REPAIRED, self._typed)
+
+    @cached_property
+    def expected(self) -> pl.DataFrame:
+        """For each sample and channel: the reading, what it should be, its spread, and its share of the score."""
+        return self._table(EXPECTED)
+
+    @cached_property
+    def notices(self) -> pl.DataFrame:
+        """Lasting changes that are too small to alarm."""
+        return _notices(self.report, self._clock)
+
+    @cached_property
+    def ageing(self) -> pl.DataFrame:
+        """Each sensor's offset over time, from a model that watches only sensors."""
+        return self._table(AGEING)
+
+    @cached_property
+    def corrected(self) -> pl.DataFrame:
+        """The repaired readings, less their ageing."""
+        return self._table(CORRECTED)
 
     def plot(self, run: str | None = None, event: int | None = None) -> Any:
         """A Plotly figure of a run's states and score, or of the trends behind a row of `events`."""
@@ -46,8 +90,23 @@ class Diagnosis:
         """The content of report.html."""
         return self.report.html()
 
+    def __repr__(self) -> str:
+        return f"Diagnosis(events={self.events!r}, notes={self.notes!r})"
+
     def _repr_html_(self) -> str:
         return self.events._repr_html_()
+
+    @property
+    def _clock(self) -> Clock:
+        """A column has one type: runs in several zones meet in UTC, and runs with and without dates in numbers."""
+        clocks = {Clock(log.clock.kind, log.clock.zone, log.clock.seconds) for log in self.report.runs()}
+        if len(clocks) == 1:
+            return clocks.pop()
+        return Clock("dated", "UTC") if all(clock.kind == "dated" for clock in clocks) else Clock("numeric")
+
+    def _table(self, name: str, typed: bool = True) -> pl.DataFrame:
+        made = pieces(self.report.diagnoser, self._pairs, [name], self._clock if typed else None)
+        return pl.concat([piece for _, piece in made], how="vertical_relaxed")
 
 
 class Evaluation(evaluate.Evaluation):
@@ -60,21 +119,27 @@ class Evaluation(evaluate.Evaluation):
 
 def collect(diagnoser: Diagnoser, pairs: Iterable[tuple[Run, Verdicts]]) -> Diagnosis:
     """All of a stream, in memory."""
-    report, rows, repaired = Report(diagnoser, "Diagnosis"), [], []
-    notes: dict[str, None] = {}
-    for chunk, verdicts in pairs:
-        report.add(chunk, verdicts)
-        rows.append(rows_table(chunk.name, chunk.clock, diagnoser.schema, verdicts))
-        repaired.append(repaired_table(chunk, verdicts))
-        notes |= dict.fromkeys(chunk.notes)
-    events = _events(diagnoser, report)
-    return Diagnosis(pl.concat(rows), events, pl.concat(repaired, how="vertical_relaxed"), tuple(notes), report)
+    report = Report(diagnoser, "Diagnosis")
+    # Copies, since the arrays of a run may be the caller's own, and change before a table is made.
+    kept = [
+        (replace(chunk, time=chunk.time.copy(), values=chunk.values.copy()), verdicts)
+        for chunk, verdicts in _reported(report, pairs)
+    ]
+    return Diagnosis(tuple(report.notes()), report, kept)
 
 
-def write_results(model: "Model", data: Any, folder: Path, repair: bool = False, **options: Any) -> Report:
+def write_results(
+    model: "Model",
+    data: Any,
+    folder: Path,
+    repair: bool = False,
+    expected: bool = False,
+    ageing: bool = False,
+    **options: Any,
+) -> Report:
     """Write a diagnosis into `folder`. Earlier results stay as they were until all of the new ones are whole."""
-    names = [ROWS, EVENTS, PAGE, *[REPAIRED] * repair]
-    sources, schema = reader.files(data), model.diagnoser.schema
+    names = [ROWS, EVENTS, NOTICES, PAGE, *[REPAIRED] * repair, *[EXPECTED] * expected, *[AGEING, CORRECTED] * ageing]
+    sources = reader.files(data)
     protect(sources, [folder / name for name in names])
     if (folder / EVENTS).exists() and not any((folder / name).exists() for name in (ROWS, PAGE)):
         raise InputError(f"{folder / EVENTS} is not part of an earlier diagnosis. Move it, or choose another folder.")
@@ -84,12 +149,11 @@ def write_results(model: "Model", data: Any, folder: Path, repair: bool = False,
         scratch = {name: results.enter_context(replacing(folder / name)) for name in names}
         with ExitStack() as opened:
             files = {name: opened.enter_context(scratch[name].open("wb")) for name in names if name != PAGE}
-            for number, (chunk, verdicts) in enumerate(model.stream(data, labelled=False, **options)):
-                report.add(chunk, verdicts)
-                reader.write_csv(rows_table(chunk.name, chunk.clock, schema, verdicts), files[ROWS], not number)
-                if repair:
-                    reader.write_csv(repaired_table(chunk, verdicts), files[REPAIRED], not number)
-            reader.write_csv(_events(model.diagnoser, report), files[EVENTS])
+            pairs = model.stream(data, labelled=False, **options)
+            for name, piece in pieces(model.diagnoser, _reported(report, pairs), names):
+                reader.write_csv(piece, files[name], header=not files[name].tell())
+            reader.write_csv(_events(report), files[EVENTS])
+            reader.write_csv(_notices(report), files[NOTICES])
         scratch[PAGE].write_bytes(report.html().encode() + _seal(scratch[EVENTS]))
         _keep_corrections(folder)
     return report
@@ -109,7 +173,23 @@ def _keep_corrections(folder: Path) -> None:
         print(printable(f"- The earlier {events} may hold your corrections, and is kept as {kept}."), file=sys.stderr)
 
 
-def _events(diagnoser: Diagnoser, report: Report) -> pl.DataFrame:
+def _reported(report: Report, pairs: Iterable[tuple[Run, Verdicts]]) -> Iterator[tuple[Run, Verdicts]]:
+    for pair in pairs:
+        report.add(*pair)
+        yield pair
     if not report.runs():
         raise InputError("There are no rows to diagnose. Check the files, --from and --until.")
-    return pl.concat(events_table(log.events.values(), log.clock, diagnoser.schema) for log in report.runs())
+
+
+def _events(report: Report, typed: Clock | None = None) -> pl.DataFrame:
+    return pl.concat(
+        events_table(log.events.values(), report.diagnoser.schema, Style(typed or log.clock, typed is not None))
+        for log in report.runs()
+    )
+
+
+def _notices(report: Report, typed: Clock | None = None) -> pl.DataFrame:
+    return pl.concat(
+        notices_table(log.notices.values(), report.diagnoser.schema, Style(typed or log.clock, typed is not None))
+        for log in report.runs()
+    )

@@ -18,6 +18,7 @@ from offnormal.core.text import printable
 from offnormal.evaluate import Evaluation
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.report import Report
+from offnormal.report.findings import amount, outlook
 from offnormal.report.words import acceptance, count, diagnosis, duration, listing, moment, number, percent, spoken
 
 MOST_LINES = 15  # of events or notes; the files hold them all
@@ -145,15 +146,17 @@ def show_events(report: Report) -> None:
             moment(case.event.onset, case.log.clock),
             "still open" if case.event.cleared is None else moment(case.event.cleared, case.log.clock),
             case.event.state,
+            case.event.severity,
             diagnosis(case.event),
             percent(case.event.confidence),
         )
         for case in sorted(sorted(cases, key=lambda one: one.weight)[-MOST_LINES:], key=lambda one: one.place)
     ]
     if rows:
-        show_table(["Run", "Onset", "Cleared", "State", "Diagnosis", "Confidence"], rows)
+        show_table(["Run", "Onset", "Cleared", "State", "Severity", "Diagnosis", "Confidence"], rows)
     if len(cases) > MOST_LINES:
         say(f"These are the {MOST_LINES} longest or still open; events.csv has all {len(cases):,}.")
+    _show_notices(report)
 
 
 def show_evaluation(evaluation: Evaluation) -> None:
@@ -177,6 +180,25 @@ def show_evaluation(evaluation: Evaluation) -> None:
     say(f"Detected {percent(evaluation.detection, 1)} of faulty rows.")
     events = count(evaluation.false_events, "event")
     say(f"False alarms in {percent(evaluation.false_alarms, 1)} of healthy rows: {events}{a_day}.")
+
+
+def _show_notices(report: Report) -> None:
+    notices, schema = report.notices(), report.diagnoser.schema
+    rows = [
+        (
+            one.run,
+            one.channel,
+            moment(one.since, log.clock),
+            amount(one.size, one.channel, schema),
+            outlook(one, schema, log.clock),
+        )
+        for log, one in notices
+        if one.stands
+    ]
+    if notices:
+        say(f"{count(len(notices), 'notice')} of a change too small to alarm, {len(rows):,} standing: see notices.csv.")
+    if rows:
+        show_table(["Run", "Channel", "Since", "Off by", "Outlook"], rows[:MOST_LINES])
 
 
 def _show_notes(notes: Sequence[str]) -> None:

@@ -21,7 +21,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _PARQUET = (".parquet", ".pq")
 _DATA = re.compile(r"(?i).*(\.(csv|tsv|tab|txt|dat|log|prn|asc|lvm|jsonl|ndjson)(\.gz)?|\.(xls[xm]?|parquet|pq))")
 _NOT_DATA = re.compile(r"(?i)[.~].*|__MACOSX|(readme|licen[cs]e|notice|changelog)(\.txt)?")
-_RESULTS = ("rows.csv", "events.csv", "repaired.csv")
+_RESULTS = ("rows.csv", "events.csv", "notices.csv", "expected.csv", "repaired.csv", "ageing.csv", "corrected.csv")
 
 
 @dataclass(frozen=True, eq=False)

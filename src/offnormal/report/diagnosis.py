@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from offnormal.core.run import Run
-from offnormal.core.verdict import STATES, Verdicts
+from offnormal.core.verdict import STATES, Notice, Verdicts
 from offnormal.report import charts, findings
 from offnormal.report.findings import Banner, Case
 from offnormal.report.health import CONDITIONS, Health
@@ -54,6 +54,11 @@ class Report:
         """Every event, in the order of events.csv."""
         pairs = [(log, event) for log in self.runs() for _, event in sorted(log.events.items())]
         return [Case(place, log, event) for place, (log, event) in enumerate(pairs, 1)]
+
+    def notices(self) -> list[tuple[RunLog, Notice]]:
+        """Every notice with its run: those that stand first, and of those the nearest to their limits."""
+        pairs = [(log, notice) for log in self.runs() for notice in log.notices.values()]
+        return sorted(pairs, key=lambda pair: (not pair[1].stands, -abs(pair[1].size) / pair[1].limit))
 
     def headline(self) -> Banner:
         """The answer in one line, and what qualifies it."""

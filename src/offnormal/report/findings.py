@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from offnormal.core.run import Schema
-from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, State
+from offnormal.core.run import Clock, Schema
+from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, Notice, State
 from offnormal.report.log import RunLog
-from offnormal.report.words import count, listing, number, percent, spoken, unnamed_unit
+from offnormal.report.tables import SURE
+from offnormal.report.words import count, duration, listing, number, percent, rate_unit, spoken, unnamed_unit
 
 COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
 WAVERING = 0.2  # the share of an event's alarm that another state must take to be worth a word
@@ -74,6 +75,23 @@ def clue(evidence: Evidence, schema: Schema) -> str:
     return f"read {measured}, expected {expected}"
 
 
+def amount(value: float, channel: str, schema: Schema) -> str:
+    """A signed size in the channel's unit."""
+    return f"{'+' * (value > 0)}{number(value, 3)} {unnamed_unit(channel, schema.units.get(channel))}".rstrip()
+
+
+def outlook(notice: Notice, schema: Schema, clock: Clock) -> str:
+    """How fast a notice grows, and when it would alarm."""
+    if (wait := notice.time_to_limit()) is None:
+        return "not surely growing" if notice.stands else "ended"
+    unit, length = rate_unit(clock)
+    rate = f"{amount(notice.rate * length, notice.channel, schema)} a {unit}"
+    if not wait:
+        return f"{rate}; at its limit"
+    soonest, latest = (duration(notice.time_to_limit(errors) or wait, clock) for errors in (SURE, -SURE))
+    return f"{rate}; at its limit in {duration(wait, clock)} ({soonest} to {latest})"
+
+
 def wavering(case: Case) -> str:
     """A sentence, where much of an event's timeline shows another fault state than the event's own."""
     event, lengths = case.event, dict.fromkeys(FAULT_STATES, 0.0)
@@ -103,6 +121,8 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
         status = "still present at the end of the data" if lasting else "cleared"
         if len(cases) > 1:
             status = f"{f'{lasting:,}' if 0 < lasting < len(cases) else 'all'} {status}"
+        if urgent := sum(case.event.severity == "urgent" for case in cases):
+            sentences.insert(0, "It is urgent." if len(cases) == 1 else f"Urgent: {urgent:,} of them.")
         sentences.append(f"{percent(faulty / max(judged, 1))} of them show a fault.")
         tone = findings(cases)[0][0].event.state
         return Banner(tone, f"{count(len(cases), 'fault event')}{where}, {status}", sentences + doubts)

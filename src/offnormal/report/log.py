@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, after_gap
-from offnormal.core.verdict import Event, Evidence, State, Verdicts
+from offnormal.core.verdict import Event, Evidence, Notice, State, Verdicts
 from offnormal.report.history import BAND, History, Intervals, join, single_rows, thin
 from offnormal.report.lanes import Lane, sensor_lanes, state_lane
 
@@ -60,6 +60,7 @@ class RunLog:
         self.first = self.last = float(run.time[0])
         self.judged_from = np.inf  # the time of the first row after the warm-up
         self.events: dict[int, Event] = {}
+        self.notices: dict[tuple[float, str], Notice] = {}  # by their start and channel
         self.states = np.zeros(len(State), int)  # rows in each
         self.gaps, self.gap_time = 0, 0.0
         self.longest_gap = (self.first, self.first)
@@ -73,6 +74,7 @@ class RunLog:
         self.states += np.bincount(verdicts.state, minlength=len(State))
         self.judged_from = verdicts.time[verdicts.state < State.WARMING_UP].min(initial=self.judged_from)
         self.events.update((event.number, event) for event in verdicts.events)
+        self.notices.update(((notice.since, notice.channel), notice) for notice in verdicts.notices)
         self._pending.update(event.number for event in verdicts.events)
         for row in range(0, len(values), STEP):
             rows = single_rows(values, verdicts, slice(row, row + STEP))
@@ -83,6 +85,7 @@ class RunLog:
             self._history.age(pins=[until for _, until, _ in self._onsets.values()])
 
     def close(self) -> None:
+        self.notices = dict(sorted(self.notices.items()))
         for number in sorted(self._pending):
             self._keep(self.events[number])
         whole = thin(self._history.between(), POINTS, self.period)

@@ -1,40 +1,78 @@
-"""Verdicts as the tables that users get: rows.csv, events.csv and repaired.csv."""
+"""Verdicts as the tables that users get."""
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import asdict
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from offnormal.core.run import Array, Clock, Run, Schema
-from offnormal.core.verdict import STATES, Event, Evidence, Verdicts
+from offnormal.core.verdict import STATES, Event, Evidence, Notice, Verdicts
 from offnormal.reader import format_time
+from offnormal.report.words import rate_unit
 
 DIGITS = 3
-EVENT_COLUMNS = (
-    "run",
-    "onset",
-    "raised",
-    "cleared",
-    "state",
-    "fault",
-    "sensors",
-    "confidence",
-    "evidence",
-    "id",
-    "severity",
-)
+FIGURES = 9  # significant, of an expected value
+SURE = 2.0  # standard errors of a rate, either side of the time to a limit
+CLUE = pl.Struct({"channel": pl.String} | dict.fromkeys(("measured", "expected", "deviation"), pl.Float64))
 
 
-def rows_table(run: str, clock: Clock, schema: Schema, verdicts: Verdicts) -> pl.DataFrame:
+class Style(NamedTuple):
+    """How a table holds times and lists: as the text of a file or, if `typed`, as what they are."""
+
+    clock: Clock
+    typed: bool = False
+
+    def times(self, time: Any) -> pl.Series:
+        """NaN and None give null. Polars knows no zone that is a bare offset, so such times are given in UTC."""
+        if not self.typed:
+            return format_time(time, self.clock)
+        numbers, zone = pl.Series("time", np.asarray(time, float), nan_to_null=True), self.clock.zone
+        if self.clock.kind != "dated":
+            return numbers.cast(pl.Int64) if self.clock.kind == "rows" else numbers
+        return (
+            (numbers * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC" if zone and zone[0] in "+-" else zone))
+        )
+
+    def lists(self, mask: Array, items: pl.Series) -> pl.Series:
+        """For each row of `mask`, those of `items` that are its own: there is one for each true cell, row by row."""
+        cells = pl.DataFrame({"row": mask.nonzero()[0], "items": items if self.typed else items.cast(pl.String)})
+        grouped = cells.group_by("row", maintain_order=True).agg("items")
+        lists = pl.concat([pl.Series([[]], dtype=grouped["items"].dtype), grouped["items"]])
+        filled = mask.any(axis=1)
+        return (lists if self.typed else lists.list.join("|")).gather(filled.cumsum() * filled)
+
+    def names(self, mask: Array, channels: tuple[str, ...]) -> pl.Series:
+        return self.lists(mask, pl.Series(channels, dtype=pl.String).gather(mask.nonzero()[1]))
+
+
+class Repaired(NamedTuple):
+    """Rows of a run, with estimates among their values. The arrays are (rows, channels)."""
+
+    run: Run
+    estimated: Array  # bool
+    spread: Array
+    residual: Array  # reading less expected; NaN where either is in doubt
+
+
+class Aged(NamedTuple):
+    """Blocks of rows. The last two are (blocks, channels), and NaN where nothing is known."""
+
+    time: Array  # of each block's first row
+    offset: Array  # in the channel's unit
+    size: Array  # in its healthy standard deviations
+
+
+def rows_table(run: str, schema: Schema, verdicts: Verdicts, style: Style) -> pl.DataFrame:
     """One row for each sample."""
     columns = {
         "run": pl.repeat(run, len(verdicts.time), dtype=pl.String, eager=True),
-        "time": format_time(verdicts.time, clock),
+        "time": style.times(verdicts.time),
         "state": pl.Series(STATES).gather(verdicts.state),
         "fault": pl.Series(verdicts.fault.tolist(), dtype=pl.String),
-        "sensors": pl.Series(_named(verdicts.failed, schema.channels), dtype=pl.String),
+        "sensors": style.names(verdicts.failed, schema.channels),
         "confidence": verdicts.confidence.round(DIGITS),
         "score": verdicts.score.round(DIGITS),
     }
@@ -57,48 +95,101 @@ def verdict_records(schema: Schema, verdicts: Verdicts) -> list[dict[str, Any]]:
     ]
 
 
-def events_table(events: Iterable[Event], clock: Clock, schema: Schema) -> pl.DataFrame:
+def events_table(events: Iterable[Event], schema: Schema, style: Style) -> pl.DataFrame:
     """One row for each problem. `cleared` is empty while it lasts."""
     events = list(events)
-    times = np.array([(one.onset, one.raised, one.raised if one.cleared is None else one.cleared) for one in events])
-    spelled = format_time(times.astype(float).ravel(), clock).to_list()
-    rows = [
-        (
-            one.run,
-            *spelled[3 * at : 3 * at + 2],
-            None if one.cleared is None else spelled[3 * at + 2],
-            one.state,
-            one.fault,
-            "|".join(one.sensors),
-            one.confidence,
-            "; ".join(filter(None, [*(_spoken(item, schema) for item in one.evidence), one.remark])),
-            one.id,
-            one.severity,
-        )
-        for at, one in enumerate(events)
-    ]
-    types = dict.fromkeys(EVENT_COLUMNS, pl.String) | {"confidence": pl.Float64, "id": pl.Int64}
-    return pl.DataFrame(rows, schema=types, orient="row")
+
+    def column(name: str, kind: Any = pl.String) -> pl.Series:
+        return pl.Series([getattr(one, name) for one in events], dtype=kind)
+
+    sensors, added = pl.Series([list(one.sensors) for one in events], dtype=pl.List(pl.String)), {}
+    if style.typed:
+        clues = [[asdict(item) for item in one.evidence] for one in events]
+        evidence, added = pl.Series(clues, dtype=pl.List(CLUE)), {"remark": column("remark")}
+    else:
+        sentences = [[*(_spoken(item, schema) for item in one.evidence), one.remark] for one in events]
+        evidence = pl.Series(["; ".join(filter(None, parts)) for parts in sentences], dtype=pl.String)
+    columns = {
+        "run": column("run"),
+        **{name: style.times([getattr(one, name) for one in events]) for name in ("onset", "raised", "cleared")},
+        "state": column("state"),
+        "fault": column("fault"),
+        "sensors": sensors if style.typed else sensors.list.join("|"),
+        "confidence": column("confidence", pl.Float64),
+        "evidence": evidence,
+        "id": column("id", pl.Int64),
+        "severity": column("severity"),
+    }
+    return pl.DataFrame(columns | added)
 
 
-def repaired_table(run: Run, verdicts: Verdicts) -> pl.DataFrame:
-    """The readings, with estimates for the sensors that have surely failed."""
-    values = np.where(verdicts.repairable, verdicts.expected, run.values)
-    channels = [pl.Series(name, values[:, j], nan_to_null=True) for j, name in enumerate(run.channels)]
+def notices_table(notices: Iterable[Notice], schema: Schema, style: Style) -> pl.DataFrame:
+    """One row for each small lasting change. Rates and times to the limit are in `time_unit`."""
+    notices, (unit, length) = list(notices), rate_unit(style.clock)
+
+    def figures(values: Iterable[float | None], factor: float = 1.0) -> pl.Series:
+        return (pl.Series(list(values), dtype=pl.Float64) * factor).round_sig_figs(DIGITS + 1)
+
+    waits = {"time_to_limit": 0.0, "soonest": SURE, "latest": -SURE}
+    columns = {
+        "run": pl.Series([one.run for one in notices], dtype=pl.String),
+        "channel": pl.Series([one.channel for one in notices], dtype=pl.String),
+        "since": style.times([one.since for one in notices]),
+        "ended": style.times([None if one.stands else one.until for one in notices]),
+        "size": figures(one.size for one in notices),
+        "limit": figures(math.copysign(one.limit, one.size) for one in notices),
+        "unit": pl.Series([schema.units.get(one.channel, "") for one in notices], dtype=pl.String),
+        "rate": figures((one.rate for one in notices), length),
+        "rate_spread": figures((one.rate_spread for one in notices), length),
+        **{name: figures((one.time_to_limit(by) for one in notices), 1 / length) for name, by in waits.items()},
+        "time_unit": pl.Series([unit] * len(notices), dtype=pl.String),
+    }
+    return pl.DataFrame(columns)
+
+
+def expected_table(run: Run, verdicts: Verdicts, style: Style) -> pl.DataFrame:
+    """One row for each sample and channel."""
+    cells = {"reading": run.values, "expected": verdicts.expected, "spread": verdicts.spread, "share": verdicts.share}
+    return _long(run.name, style.times(run.time), run.channels, cells).with_columns(
+        pl.col("expected").round_sig_figs(FIGURES),
+        pl.col("spread").round_sig_figs(DIGITS),
+        pl.col("share").round(DIGITS),
+    )
+
+
+def ageing_table(run: str, aged: Aged, schema: Schema, style: Style) -> pl.DataFrame:
+    """One row for each block of rows and sensor."""
+    table = _long(run, style.times(aged.time), schema.channels, {"offset": aged.offset, "ageing": aged.size})
+    return table.filter(~pl.col("channel").is_in(schema.inputs)).with_columns(pl.col("offset").round_sig_figs(4))
+
+
+def repaired_table(piece: Repaired, style: Style) -> pl.DataFrame:
+    """The readings, with estimates for those that are missing or have surely failed."""
+    run = piece.run
+    channels = [pl.Series(name, run.values[:, j], nan_to_null=True) for j, name in enumerate(run.channels)]
     for j, column in enumerate(channels):
         if words := run.states.get(column.name):
-            channels[j] = column.round().replace_strict(dict(enumerate(words)), default=None, return_dtype=pl.String)
-    spreads = [""] * len(run)
-    for t in np.flatnonzero(verdicts.repairable.any(axis=1)):
-        spreads[t] = "|".join(f"{one:.3g}" for one in verdicts.spread[t, verdicts.repairable[t]])
-    ours: dict[str, Any] = {
-        "run": [run.name] * len(run),
-        "time": format_time(run.time, run.clock),
-        "repaired": _named(verdicts.repairable, run.channels),
-        "uncertainty": spreads,
+            channels[j] = pl.Series(column.name, words).gather(column.round().clip(0, len(words) - 1).cast(pl.UInt32))
+    spreads = pl.Series(piece.spread[piece.estimated], dtype=pl.Float64).round_sig_figs(DIGITS)
+    ours = {
+        "run": pl.repeat(run.name, len(run), dtype=pl.String, eager=True),
+        "time": style.times(run.time),
+        "repaired": style.names(piece.estimated, run.channels),
+        "uncertainty": style.lists(piece.estimated, spreads),
     }
-    added = [pl.Series(_unused(name, run.channels), column, dtype=pl.String) for name, column in ours.items()]
+    added = [column.alias(_unused(name, run.channels)) for name, column in ours.items()]
     return pl.DataFrame([*added[:2], *channels, *added[2:]])
+
+
+def _long(run: str, times: pl.Series, channels: tuple[str, ...], cells: dict[str, Array]) -> pl.DataFrame:
+    """Arrays of (times, channels), a cell to a row."""
+    row, channel = np.divmod(np.arange(len(times) * len(channels)), len(channels))
+    keys = {
+        "run": pl.repeat(run, len(row), dtype=pl.String, eager=True),
+        "time": times.gather(row),
+        "channel": pl.Series(channels, dtype=pl.String).gather(channel),
+    }
+    return pl.DataFrame(keys | {name: cell.astype(float).ravel() for name, cell in cells.items()}, nan_to_null=True)
 
 
 def _unused(name: str, taken: tuple[str, ...]) -> str:

@@ -72,6 +72,12 @@ def time_unit(clock: Clock) -> str:
     return {0.001: "ms", 1: "s", 60: "min", 3600: "h", 86400: "d"}.get(clock.seconds or 0, "")
 
 
+def rate_unit(clock: Clock) -> tuple[str, float]:
+    """The unit of time in which rates are given, and its length on the clock."""
+    seconds = 1.0 if clock.kind == "dated" else clock.seconds if clock.kind == "numeric" else None
+    return ("day", 86400 / seconds) if seconds else ("row" if clock.kind == "rows" else "time unit", 1.0)
+
+
 def moment(time: float, clock: Clock) -> str:
     if clock.kind == "dated":
         return f"{local(time, clock):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
