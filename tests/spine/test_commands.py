@@ -129,7 +129,7 @@ def test_a_place_that_cannot_be_written_is_refused(refused):
         ("[fit]\nwatch = process", ["plant.toml", "line 2"]),
         ("[fit]\ninputs = ['wind']", ["'wind'", "not a channel"]),
         ("[fit]\nrun_when = 'T is on'", ["'T is on'", "not a comparison"]),
-        ("[fit]\nrun_when = 'T > 1 and Q > 2'", ["one comparison"]),
+        ("[fit]\nrun_when = 'T > 1 and Q'", ["not a comparison"]),
     ],
 )
 def test_a_mistake_in_the_settings_is_named(refused, settings, words):

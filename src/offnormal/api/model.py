@@ -79,7 +79,7 @@ class Model:
     @property
     def channels(self) -> tuple[str, ...]:
         """The names of the channels that it reads."""
-        return self.diagnoser.schema.channels
+        return self.diagnoser.schema.measured.channels
 
     @property
     def classes(self) -> tuple[str, ...]:

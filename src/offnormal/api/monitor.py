@@ -64,7 +64,11 @@ class Monitor:
         taken = feed.take([self._whole(sample) if counted else sample], self._recall)
         self._judge(taken)
         # A fast source's samples between rows are not kept, so one that comes again cannot be told from a late one.
-        if taken.dropped["late"] and len(sample.channels) == len(self._schema.channels) and not feed.dropped["fast"]:
+        if (
+            taken.dropped["late"]
+            and len(sample.channels) == len(self._samples.schema.channels)
+            and not feed.dropped["fast"]
+        ):
             raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
         return self._standing.copy() or {"run": self._monitor.run, "time": time} | _NO_ROW
 
@@ -119,9 +123,9 @@ class Monitor:
 
     def _whole(self, sample: reader.Sample) -> reader.Sample:
         """No other sample can be of its period, so the channels that it leaves out are missing."""
-        if len(sample.channels) == len(self._schema.channels):
+        if len(sample.channels) == len(self._samples.schema.channels):
             return sample
-        values = np.full(len(self._schema.channels), np.nan)
+        values = np.full(len(self._samples.schema.channels), np.nan)
         values[sample.channels] = sample.values
         return sample._replace(channels=np.arange(len(values)), values=values)
 

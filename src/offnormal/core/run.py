@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from offnormal.core.formula import Formula
+
 Array: TypeAlias = NDArray[Any]
 
 HEALTHY = "normal"  # the label of a healthy row, however the file spelled it
@@ -64,6 +66,34 @@ class Schema:
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
     inputs: tuple[str, ...] = ()  # they help to predict the others, and are never blamed or repaired
     quiet: dict[str, float] = field(default_factory=dict)  # healthy rows for each change of a channel's reading
+    calculated: dict[str, Formula] = field(default_factory=dict)  # they are the last of `channels`
+
+    @property
+    def measured(self) -> "Schema":
+        """Without the calculated channels: what files and samples hold."""
+        if not self.calculated:
+            return self
+        return replace(self, channels=self.channels[: -len(self.calculated)], calculated={})
+
+    def completed(self, values: Array) -> Array:
+        """Rows that begin with the measured channels, with the calculated ones worked out."""
+        if not self.calculated:
+            return values
+        first, whole = len(self.channels) - len(self.calculated), np.empty((len(values), len(self.channels)))
+        whole[:, :first] = np.where(overflowed(values[:, :first]), np.nan, values[:, :first])
+        for j, formula in enumerate(self.calculated.values(), first):
+            whole[:, j] = formula.of(whole)
+        whole[:, :first], whole[:, first:][overflowed(whole[:, first:])] = values[:, :first], np.nan
+        return whole
+
+    def ingredients(self, place: int) -> list[int]:
+        """The places of the measured channels that a channel is calculated from; for one of those, its own."""
+        found = {place}
+        for j, formula in reversed(
+            list(enumerate(self.calculated.values(), len(self.channels) - len(self.calculated)))
+        ):
+            found = found - {j} | set(formula.channels) if j in found else found
+        return sorted(found)
 
 
 def after_gap(time: Array, period: float, previous: float = -np.inf) -> Array:

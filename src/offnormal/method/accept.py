@@ -10,6 +10,7 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, SERVICED, Array, Run, after_gap, overflowed
 from offnormal.core.summary import Acceptance, Period
+from offnormal.method import calculated
 from offnormal.method.calibrate import HABIT, habit_of, trace
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
@@ -36,7 +37,7 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
             name, last, waited = chunk.name, -np.inf, np.array([2**40])
         rows = (~np.isnan(chunk.values) & model.detector.roles.judged).sum(axis=1) >= model.quorum
         if model.condition and len(chunk):
-            rows &= model.condition.running(chunk.values, waited) > model.condition.settle
+            rows &= model.condition.running(chunk.values, waited)[0] > model.condition.settle
         if chunk.labels is not None and len(at := np.flatnonzero(chunk.labels == SERVICED)):
             rows[: at[-1]], serviced = False, True
             kept.clear()
@@ -50,17 +51,21 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
             f"There are {count} running, healthy rows to accept, and it takes {FEWEST}. Give a longer stretch."
         )
     time, values, fresh = (np.concatenate(column) for column in list(zip(*kept, strict=True))[1:])
+    own = [(one, calculated.own_values(model, one, values)) for one in model.calculated]
     low, high = model.detector.predictor.scaling.valid
     values[overflowed(values) | (values < low) | (values > high)], fresh[0] = np.nan, True
     detector, touched = accept(model.detector, values, fresh, serviced)
+    detectable, others = detector.detectable(schema.channels), []
+    for one, seen in own:
+        other, changed = accept(calculated.moved(one, model.detector, detector), seen, fresh, serviced)
+        detectable, touched = detectable | other.detectable(schema.channels), touched | changed
+        others.append(other)
     period, channels = Period(kept[0][0], *format_time(time[[0, -1]], clock)), tuple(compress(schema.channels, touched))
     record = Acceptance(model.fingerprint, serviced, period, count, channels)
-    summary = replace(
-        model.summary, accepted=(*model.summary.accepted, record), detectable=detector.detectable(schema.channels)
-    )
+    summary = replace(model.summary, accepted=(*model.summary.accepted, record), detectable=detectable)
     old, new = (one.predictor.scaling for one in (model.detector, detector))
     probe = np.where(detector.roles.judged, new.mean + (model.probe - old.mean) * new.scale / old.scale, model.probe)
-    return sealed(replace(model, detector=detector, summary=summary, probe=probe))
+    return sealed(replace(model, detector=detector, calculated=tuple(others), summary=summary, probe=probe))
 
 
 def accept(detector: Detector, values: Array, fresh: Array, serviced: bool) -> tuple[Detector, Array]:
@@ -73,7 +78,7 @@ def accept(detector: Detector, values: Array, fresh: Array, serviced: bool) -> t
     offsets = _offsets(_on_level(detector, 0 * scaling.mean), values, fresh, serviced)
     if serviced:
         gains = np.ones(len(offsets))
-        if 2 * np.count_nonzero(offsets) > detector.roles.judged.sum():  # too few are left to vouch for the rest
+        if 2 * np.count_nonzero(offsets) > detector.roles.judged.sum() > 1:  # too few are left to vouch for the rest
             gains, offsets = _sister(detector, values, fresh)
         moved = scaling._replace(mean=scaling.mean + offsets, scale=scaling.scale * gains)
         kept = np.where(offsets != 0, 0.0, predictor.levels)

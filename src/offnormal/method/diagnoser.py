@@ -26,6 +26,7 @@ class Diagnoser:
     reading: dict[str, Any]  # the settings with which its data was read
     summary: Summary
     fingerprint: str = ""  # an asset's state belongs to one model
+    calculated: tuple[Detector, ...] = ()  # one for each calculated channel that is watched
 
     @property
     def classes(self) -> tuple[str, ...]:

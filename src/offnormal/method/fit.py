@@ -10,7 +10,7 @@ import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, spans
 from offnormal.core.summary import Summary
-from offnormal.method import parts
+from offnormal.method import calculated, parts
 from offnormal.method.accept import accept
 from offnormal.method.calibrate import limit_of, summarise
 from offnormal.method.classify.learn import VoterTrainer, learn_classes
@@ -50,6 +50,13 @@ def fit_runs(
 ) -> Diagnoser:
     """Fit on runs, or on a stream of their chunks. `reading` holds the settings that they were read with."""
     history = gather(runs, settings)
+    model = _fit(calculated.measured(history), settings, reading, networks)
+    for own in calculated.own_histories(history):
+        model = calculated.joined(model, _fit(own, settings, None, Networks()))
+    return parts.sealed(model)
+
+
+def _fit(history: History, settings: FitSettings, reading: dict[str, Any] | None, networks: Networks) -> Diagnoser:
     schema, healthy, values = history.schema, history.label == 0, history.values.copy()
     stray = np.zeros(values.shape, bool)
     stray[healthy] = strays(values[healthy])
@@ -99,7 +106,7 @@ def fit_runs(
         summary = replace(summary, **figures | {"curves": summary.curves | figures["curves"]})
     quorum = max((int(np.median((~np.isnan(seen[:, judged])).sum(axis=1))) + 1) // 2, 1)
     learned = (detector, classifier, network, history.condition, quorum, _probe(detector, history))
-    return parts.sealed(Diagnoser(schema, settings.watch, *learned, reading or {}, summary))
+    return Diagnoser(schema, settings.watch, *learned, reading or {}, summary)
 
 
 def _level(history: History, values: Array, healthy: Array) -> list[str]:
@@ -184,5 +191,6 @@ def _probe(detector: Detector, history: History) -> Array:
     noise[-PROBE_ROWS // 3 :, detector.roles.judged.argmax()] *= 30  # so that every stage has something to say
     probe = scaling.mean + noise * scaling.scale
     if history.condition:
-        probe[:, history.condition.channel] = np.nanmedian(history.values[:, history.condition.channel])
+        named = [k for j in history.condition.formula.channels for k in history.schema.ingredients(j)]
+        probe[:, named] = np.ma.median(np.ma.masked_invalid(history.values[:, named]), axis=0).filled(np.nan)
     return probe

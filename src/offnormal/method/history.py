@@ -10,7 +10,8 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, SERVICED, Array, Run, Schema, after_gap, overflowed, spans
 from offnormal.core.summary import Period
-from offnormal.method.condition import RunCondition, find_channel
+from offnormal.method.condition import RunCondition
+from offnormal.method.formulas import find_channel, parse, with_calculated
 from offnormal.method.sample import Sample
 from offnormal.method.settings import ChannelSettings, FitSettings
 from offnormal.reader import format_time, quiet_rows
@@ -66,32 +67,38 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
     if first is None:
         raise InputError("There are no rows to learn from. Check the files, --from and --until.")
     schema = Schema(first.channels, first.period, first.clock, dict(first.units), dict(first.states))
+    schema = with_calculated(schema, settings.calculated)
     given = {find_channel(name, schema, "The setting channel"): one for name, one in settings.channel.items()}
     channels = tuple(given.get(j, ChannelSettings()) for j in range(len(schema.channels)))
-    condition = RunCondition.parse(settings.run_when, schema, 0) if settings.run_when else None
+    text = settings.run_when
+    condition = RunCondition(parse(text, schema, "The run condition", test=True), 0) if text else None
     inputs = {find_channel(name, schema, "The setting inputs") for name in settings.inputs}
-    inputs |= {j for j, one in given.items() if one.ignore} | ({condition.channel} if condition else set())
-    if len(inputs) == len(schema.channels):
+    inputs |= {j for j, one in given.items() if one.ignore} | set(condition.formula.channels if condition else ())
+    if inputs >= set(range(len(first.channels))):
         raise InputError("Every channel is an input, so there is nothing to watch. Name fewer inputs.")
+    if settings.watch == "sensors" and not inputs >= set(range(len(first.channels), len(schema.channels))):
+        raise InputError("A calculated channel tells of the process, which watch = 'sensors' leaves out. Watch both.")
     low, high = valid_range(channels)
     sample = Sample(len(schema.channels))
     runs, notes, states = list[str](), dict[str, None](), dict[str, tuple[str, ...]]()
     services: list[tuple[int, float]] = []
     for chunk in chain([first], stream):
-        if chunk.channels != schema.channels:
+        if chunk.channels != first.channels:
             raise InputError(f"{chunk.name} has other channels than {first.name}. Fit on files with the same channels.")
         if runs[-1:] != [chunk.name]:
             runs.append(chunk.name)
             waited = np.array([2**40])
         notes |= dict.fromkeys(chunk.notes)
         states |= chunk.states
-        running = condition.running(chunk.values, waited) if condition and len(chunk) else np.full(len(chunk), 2**40)
-        values = np.where(
-            overflowed(chunk.values) | ~((low <= chunk.values) & (chunk.values <= high)), np.nan, chunk.values
+        values, running, unknown = (
+            schema.completed(chunk.values),
+            np.full(len(chunk), 2**40),
+            np.zeros(len(chunk), bool),
         )
-        kept = (running > 0) & ~np.isnan(np.delete(values, list(inputs), axis=1)).all(axis=1)
-        if condition:
-            kept &= ~np.isnan(chunk.values[:, condition.channel])
+        if condition and len(chunk):
+            running, unknown = condition.running(values, waited)
+        values = np.where(overflowed(values) | ~((low <= values) & (values <= high)), np.nan, values)
+        kept = (running > 0) & ~unknown & ~np.isnan(np.delete(values, list(inputs), axis=1)).all(axis=1)
         if chunk.labels is not None:
             serviced = chunk.labels == SERVICED
             kept &= ~serviced

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array, Run, after_gap
 from offnormal.core.verdict import Event, Notice, State, Verdicts
-from offnormal.method import drift, state
-from offnormal.method.detector import Memory
+from offnormal.method import calculated, drift, state
+from offnormal.method.detector import Detector, Memory
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.events import EventLog
 from offnormal.method.kernel import record_of
@@ -26,6 +27,7 @@ class Stream(NamedTuple):
     network: Any
     last: Array  # (1,) the time of the last row judged
     counts: Array  # (2,) the rows since the unit stood still, and the rows judged
+    calculated: tuple[Memory, ...]
 
 
 class Monitor:
@@ -33,9 +35,7 @@ class Monitor:
 
     def __init__(self, diagnoser: Diagnoser, run: str = "", state: bytes | None = None) -> None:
         self.diagnoser, self.run = diagnoser, run
-        self._detector = diagnoser.detector._replace(
-            rules=diagnoser.detector.rules._replace(period=float(diagnoser.schema.period))
-        )
+        self._detector, *self._calculated = _timed(diagnoser, diagnoser.schema.period)
         self._stream = _started(diagnoser)
         self._log = EventLog()
         if state is not None:
@@ -44,7 +44,7 @@ class Monitor:
     def advance(self, time: Array, values: Array) -> Verdicts:
         """Judge the next rows: `time` rises, `values` (rows, channels) is in the schema's order, NaN is missing."""
         model, stream = self.diagnoser, self._stream
-        time, values = _plain(time), _plain(values)
+        time, values = _plain(time), _plain(model.schema.completed(values))
         idle, started = self._idle(values)
         at = (idle == 0).nonzero()[0]
         whole = len(at) == len(time)
@@ -52,11 +52,16 @@ class Monitor:
             return self._widened(time, idle, at, None)
         judged, values = (time, values) if whole else (time[at], values[at])
         fresh = after_gap(judged, model.schema.period, stream.last[0]) | started[at]
-        accused = model.network.accuse(stream.network, values, fresh) if model.network else np.empty((0, 0), np.int8)
-        found = self._detector.judge(stream.detector, judged, values, fresh, accused)
+        read = values
+        if model.schema.calculated:  # their digits would hide how the readings were rounded
+            read = np.where(np.arange(values.shape[1]) < values.shape[1] - len(model.schema.calculated), values, np.nan)
+        accused = model.network.accuse(stream.network, read, fresh) if model.network else np.empty((0, 0), np.int8)
+        found = self._detector.judge(stream.detector, judged, read, fresh, accused)
         named = None
         if model.classifier:
-            named = model.classifier.name(stream.classifier, self._detector, judged, values, fresh, found)
+            named = model.classifier.name(stream.classifier, self._detector, judged, read, fresh, found)
+        for own, memory in zip(self._calculated, stream.calculated, strict=True):
+            found = calculated.judge(model, own, memory, judged, values, fresh, found)
         columns, details = conclude(model, values, found, named)
         young = columns["state"][: max(self._detector.rules.on_delay - 1 - stream.counts[1], 0)]
         young[young == State.NORMAL] = State.WARMING_UP  # no alarm could have been raised yet
@@ -70,7 +75,8 @@ class Monitor:
         events = self._log.close(
             self.run, self.diagnoser, float(self._stream.last[0]) + diagnoser.schema.period, remark
         )
-        self.diagnoser, self._detector = diagnoser, diagnoser.detector._replace(rules=self._detector.rules)
+        self.diagnoser = diagnoser
+        self._detector, *self._calculated = _timed(diagnoser, self._detector.rules.period)
         self._stream = _started(diagnoser)._replace(last=self._stream.last, counts=self._stream.counts)
         return events
 
@@ -87,18 +93,21 @@ class Monitor:
         few = (present & model.detector.roles.judged).sum(axis=1) < model.quorum
         idle, started = np.multiply(few, np.int8(State.NO_DATA)), np.zeros(len(values), bool)
         if model.condition and len(values):
-            running = model.condition.running(values, self._stream.counts[:1])
+            running, unknown = model.condition.running(values, self._stream.counts[:1])
             idle[(running <= model.condition.settle) & ~few] = State.WARMING_UP
-            idle[~present[:, model.condition.channel]] = State.NO_DATA  # it may have stopped
+            idle[unknown] = State.NO_DATA  # it may have stopped
             idle[running == 0], started = State.OFF, running == model.condition.settle + 1
         return idle, started
 
     def _slow(self, ended: Array) -> dict[str, Any]:
         """Each channel's ageing, and the notices that ended or stand."""
         slow, channels = self._stream.detector.drift, self.diagnoser.schema.channels
+        standing = [
+            one.drift.notices[one.drift.noticed].tolist() for one in (self._stream.detector, *self._stream.calculated)
+        ]
         notices = [
             record_of(Notice, self.run, channels[int(one[drift.CHANNEL])], *one[drift.SINCE :], at >= len(ended))
-            for at, one in enumerate([*ended.tolist(), *slow.notices[slow.noticed].tolist()])
+            for at, one in enumerate(chain(ended.tolist(), *standing))
         ]
         return {"ageing": slow.offset / self._detector.predictor.scaling.scale, "notices": tuple(notices)}
 
@@ -133,7 +142,13 @@ def _started(model: Diagnoser) -> Stream:
         model.classifier and model.classifier.start(model.detector),
         model.network and model.network.start(),
     )
-    return Stream(model.detector.start(), classifier, network, np.array([-np.inf]), np.array([NEVER, 0]))
+    own = tuple(one.start() for one in model.calculated)
+    return Stream(model.detector.start(), classifier, network, np.array([-np.inf]), np.array([NEVER, 0]), own)
+
+
+def _timed(model: Diagnoser, period: float) -> list[Detector]:
+    """Its detector and those of its calculated channels, for rows of this period."""
+    return [one._replace(rules=one.rules._replace(period=float(period))) for one in (model.detector, *model.calculated)]
 
 
 def _plain(array: Array) -> Array:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from offnormal.core.formula import Formula
 from offnormal.core.run import Clock, Schema
 from offnormal.core.summary import Acceptance, Period, Summary
 from offnormal.method import classify, predict
@@ -33,7 +34,7 @@ KINDS: dict[str, tuple[Any, int]] = {
     "alarm rules": (AlarmRules, 1), "classifier": (classify.Classifier, 1), "filter": (filter.Filter, 1),
     "features": (features.Features, 1), "forest": (forest.Forest, 1), "likelihoods": (likelihoods.Likelihoods, 1),
     "process network": (network.Network, 1), "occurrence": (occurrences.Occurrence, 1),
-    "sensor network": (SensorNetwork, 1), "graph": (Graph, 1),
+    "sensor network": (SensorNetwork, 1), "graph": (Graph, 1), "formula": (Formula, 1),
 }  # fmt: skip
 
 

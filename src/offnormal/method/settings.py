@@ -41,6 +41,7 @@ class FitSettings(BaseModel):
     sensor_model: str = "default"
     inputs: Names = ()
     channel: dict[str, ChannelSettings] = {}
+    calculated: dict[str, str] = {}
     run_when: str | None = None
     settle: int | None = Field(default=None, ge=0)
     false_alarm_rate: float = Field(default=0.001, ge=1e-9, le=0.2)

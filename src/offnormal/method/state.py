@@ -44,5 +44,5 @@ def _leaves(tree: Any, path: str) -> Iterator[tuple[str, Array]]:
     if isinstance(tree, np.ndarray):
         yield path, tree
     elif tree is not None:
-        for name, part in zip(tree._fields, tree, strict=True):
+        for name, part in zip(getattr(tree, "_fields", range(len(tree))), tree, strict=True):
             yield from _leaves(part, f"{path}/{name}")

@@ -60,6 +60,7 @@ class Feed:
     """One asset's samples. What makes no row, or is lost on the way into one, is counted by its cause."""
 
     def __init__(self, schema: Schema, settings: ReadSettings, hold: float | None = None) -> None:
+        self._completed, schema = schema.completed, schema.measured
         self._period, self._names, self._sentinels = schema.period, schema.channels, settings.sentinels
         self._resampler = Resampler(schema.period, holds(schema, settings.hold if hold is None else hold))
         self._numeric = np.array([name not in schema.states for name in schema.channels])
@@ -113,7 +114,7 @@ class Feed:
     def flush(self) -> Taken:
         """Wait no longer: the rows of all that has come."""
         taken, last = self._release(math.inf, Counter()), self._resampler.flush()
-        return Taken(np.r_[taken.time, last.time], np.r_[taken.values, last.values], taken.dropped)
+        return Taken(np.r_[taken.time, last.time], np.r_[taken.values, self._completed(last.values)], taken.dropped)
 
     def _admit(self, sample: Sample, recall: Recall, dropped: Counter[str]) -> None:
         source, period, time = self._source, self._period, sample.time
@@ -172,7 +173,7 @@ class Feed:
             dropped["fast"] += resampler.skipped - skipped
         if dropped:
             self.dropped += dropped
-        return Taken(time, values, dropped, rewound)
+        return Taken(time, self._completed(values), dropped, rewound)
 
     def _repeats(self, sample: Sample, recall: Recall) -> bool:
         """Whether a sample says what was said of its time before."""

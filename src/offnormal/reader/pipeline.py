@@ -46,6 +46,7 @@ def stream(
     Rows from `start` and before `until` are kept. `progress` is told the share that is done, of which half is parsing.
     """
     tell, done, given = progress or (lambda _: None), 0, False
+    whole, schema = schema, schema and schema.measured
     with closing(Spool()) as spool:
         found = survey(data, settings, schema, spool, lambda share: tell(share / 2))
         reading = _Reading(found, settings, schema, events, start, until)
@@ -53,7 +54,7 @@ def stream(
         for chunk, used in reading.chunks():
             if len(chunk):
                 given = True
-                yield chunk
+                yield replace(chunk, channels=whole.channels, values=whole.completed(chunk.values)) if whole else chunk
             tell(0.5 + (done := done + used) / size / 2)
     if not given:
         period = f"--from {start} " * (start is not None) + f"--until {until}" * (until is not None)

@@ -37,7 +37,7 @@ class SampleReader:
     """Reads samples for one model. `tags` gives other names for its channels."""
 
     def __init__(self, schema: Schema, settings: ReadSettings, tags: Mapping[str, str] | None = None) -> None:
-        self.schema, self.clock, self._decimal = schema, schema.clock, settings.decimal
+        self.schema, self.clock, self._decimal = schema.measured, schema.clock, settings.decimal
         self._channel_of = {tag: channel for channel, tag in (tags or {}).items()}
         self._columns = lru_cache(2 * len(schema.channels))(self._matched)  # a source repeats its sets of names
 

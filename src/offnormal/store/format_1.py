@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from offnormal.core.formula import Formula
 from offnormal.core.run import Array, Schema
 from offnormal.core.summary import Summary
 from offnormal.method import failure
@@ -58,9 +59,14 @@ def migrate(old: Old) -> Diagnoser:
     )
     return Diagnoser(
         schema, old["watch"], detector, old["process"] and _classifier(old["process"], old["baseline"], detector),
-        network, old["condition"] and RunCondition(**old["condition"]), (int(detector.roles.judged.sum()) + 1) // 2,
-        old["probe"], old["reading"], summary, old["fingerprint"],
+        network, old["condition"] and _condition(schema, **old["condition"]),
+        (int(detector.roles.judged.sum()) + 1) // 2, old["probe"], old["reading"], summary, old["fingerprint"],
     )  # fmt: skip
+
+
+def _condition(schema: Schema, channel: int, comparison: str, value: float, settle: int) -> RunCondition:
+    sign = "==" if comparison == "=" else comparison
+    return RunCondition(Formula(f"{schema.channels[channel]} {sign} {value:g}", (channel, float(value), sign)), settle)
 
 
 def _detector(old: Old, schema: Schema) -> Detector:

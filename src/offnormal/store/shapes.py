@@ -8,6 +8,7 @@ from offnormal.method.classify.features import SIGNALS
 from offnormal.method.classify.filter import CLUES
 from offnormal.method.classify.forest import Forest
 from offnormal.method.classify.likelihoods import BLOCKS
+from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.failure import KINDS
 from offnormal.method.measure import STATISTICS
@@ -17,7 +18,17 @@ MOST = 1000  # rows of a probe or a window, and accepted levels
 
 def check(model: Diagnoser) -> None:
     """Raise ValueError unless every array fits the others."""
-    n, (predictor, limits, roles, _, _) = len(model.schema.channels), model.detector
+    n = len(model.schema.channels)
+    for detector in (model.detector, *model.calculated):
+        _check_detector(detector, n)
+    _shaped((min(len(model.probe), MOST), n), model.probe)
+    _within(np.array([model.network.window if model.network else 1]), 1, MOST)
+    if model.classifier:
+        _check_classifier(model.classifier, n, len(model.detector.predictor.modes.centre))
+
+
+def _check_detector(detector: Detector, n: int) -> None:
+    predictor, limits, roles = detector[:3]
     scaling, cycle, modes, linear = predictor[:4]
     (k, phases, _), s, size = modes.centre.shape, len(STATISTICS), len(linear.spans) * n
     _shaped((n,), scaling.mean, scaling.scale, scaling.angle, scaling.step, modes.pooled, predictor.inputs)
@@ -33,14 +44,9 @@ def check(model: Diagnoser) -> None:
     _shaped((k, 2, n), linear.extent)
     _shaped((len(cycle.guides), phases), cycle.profile)
     _shaped((min(len(predictor.levels), MOST), n), predictor.levels)
-    _shaped((min(len(model.probe), MOST), n), model.probe)
     _within(cycle.guides, 0, n)
-    _within(np.array([model.condition.channel] if model.condition else []), 0, n)
-    _within(np.array([model.network.window if model.network else 1]), 1, MOST)
     if not scaling.grain > 0:
         raise ValueError("grain")
-    if model.classifier:
-        _check_classifier(model.classifier, n, k)
 
 
 def _check_classifier(classifier: Classifier, n: int, modes: int) -> None:
