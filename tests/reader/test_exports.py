@@ -223,3 +223,31 @@ def test_a_sheet_for_each_tag_is_one_run(tmp_path):
 def test_files_of_one_tag_stay_runs(save, header, row, later):
     paths = [save(lines(header, row, ROWS[:5]), "1.csv"), save(lines(header, row, ROWS[later : later + 5]), "2.csv")]
     assert {run.name: run.channels for run in reader.read(paths)} == dict.fromkeys("12", (header.split(",")[1],))
+
+
+@pytest.mark.parametrize(
+    ("heads", "stamps", "cause"),
+    [
+        (("Time (UTC)", "Time (GMT+02:00)"), ("2024-06-01 10:0{}", "2024-06-01 12:0{}"), r"in \+02:00, but .* \+00:00"),
+        (("Time", "Time"), ("2024-06-01 10:0{}Z", "2024-06-01 12:0{}"), "dates, but .* an offset"),
+        (("time [s]", "time [ms]"), ("{}", "{}000"), "units of 0.001 s, but .* of 1 s"),
+    ],
+)
+def test_tags_on_different_clocks_share_no_rows(save, load, heads, stamps, cause):
+    a, b = (
+        [f"{head},{tag}", *(f"{stamp.format(i)},{A[i]}" for i in ROWS)]
+        for head, stamp, tag in zip(heads, stamps, "ab", strict=True)
+    )
+    with pytest.raises(InputError, match=cause):
+        reader.read([save("\n".join(a), "a.csv"), save("\n".join(b), "b.csv")])
+    with pytest.raises(InputError, match=cause):
+        load("\n".join(map(",".join, zip(a, b, strict=True))), layout="pairs")
+
+
+def test_a_tag_of_a_long_table_keeps_to_one_unit(load):
+    def table(units):
+        return "time,tag,value,unit\n" + "".join(f"{i},a,{A[i]},{units[i % 3]}\n{i},b,{A[i]},V\n" for i in ROWS)
+
+    assert load(table(["", "°C", "degC"])).units == {"a": "°C", "b": "V"}
+    with pytest.raises(InputError, match="'a' is both in kW and in W"):
+        load(table(["kW", "kW", "W"]))

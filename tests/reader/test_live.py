@@ -197,3 +197,36 @@ def test_rows_rise_whatever_the_clock_does_and_the_source_is_heard_again(deliver
         assert (np.diff(list(source.rows)) > 0).all()
     made = [source.send((time + 60 * row, [-row] * 3)) for row in range(1, 12)]
     assert made[-1][-1:] == [time + 660]
+
+
+@pytest.mark.parametrize("skew", [-20, 0.1, 5])
+def test_a_seldom_sent_tag_that_misses_its_row_is_in_the_next_or_is_counted(skew):
+    source = Source("ab", quiet={"b": 6})
+    for row in range(20):
+        source.send((60 * row, {"a": row} | ({"b": row} if row in (0, 16) else {})))
+        if row in (8, 15):
+            source.send((60 * row + skew, {"b": row}))
+    np.testing.assert_array_equal(source.values[:, 1], [0] * 9 + [8] * 7 + [16] * 4)
+    assert source.feed.dropped == {"replaced": 1}
+
+
+def test_a_reading_that_its_row_lacks_is_counted_but_a_repeat_of_missing_data_is_not():
+    source = Source("ab")
+    for row, values in enumerate([[0, 0], [1, -9999], [2, None], {"a": 3}, [4, 4], [5, 5]]):
+        source.send((60 * row, values))
+    source.send((60, [1, -9999]), (120, [2, None]), (180, {"b": 3}))
+    assert source.feed.dropped == {"sentinel": 1, "late": 1}
+
+
+@pytest.mark.parametrize(("decimal", "value"), [(None, nan), (",", 1.234), (".", 1234)])
+def test_a_comma_that_may_mark_decimals_or_thousands_is_not_guessed(decimal, value):
+    source = Source("a", decimal=decimal)
+    source.send((0, ["1,234"]))
+    np.testing.assert_equal((source.values[0, 0], source.feed.dropped["unreadable"]), (value, int(decimal is None)))
+
+
+@pytest.mark.parametrize(("cell", "unit"), [("45%", "%RH"), ("45 °C", "C"), ("45 bar", "barg")])
+def test_a_unit_may_be_briefer_than_the_channels_in_a_file_and_live(load, cell, unit):
+    source = Source("a", units={"a": unit})
+    source.send((0, [cell]))
+    assert source.values[0, 0] == load(f"time;a [{unit}]\n0;7.25\n1;{cell}\n").values[1, 0] == 45

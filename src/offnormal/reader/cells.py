@@ -70,13 +70,16 @@ def number(text: str, decimal: str | None = "") -> tuple[float, str] | None:
 
 
 def rescaled(value: float, unit: str, to: str) -> float | None:
-    """A value in the same unit with another prefix, as kW to W. None where it is another unit."""
+    """A value in the same unit with another prefix, as kW to W. None where it is another unit.
+
+    A cell may give its unit more briefly than the header does, as in `45%` under `%RH`.
+    """
     if unit == to or not unit or not to:
         return value
     for cut, other in ((0, 1), (1, 0), (1, 1)):
         if unit[cut:] == to[other:] != "" and {unit[:cut], to[:other]} <= PREFIXES.keys():
             return float(f"{value * PREFIXES[unit[:cut]] / PREFIXES[to[:other]]:.15g}")
-    return None
+    return value if unit.lstrip("°") in to else None
 
 
 def is_missing(text: str) -> bool:
@@ -98,6 +101,11 @@ def among(values: Array, marks: Sequence[float]) -> Array:
     """Which values are one of `marks`, also after a passage through 32 bits."""
     with np.errstate(over="ignore"):
         return np.isin(values, [*marks, *np.array(marks, np.float32).tolist()])
+
+
+def doubtful(values: Array, sentinels: Sequence[float] | None) -> Array:
+    """Which values are among the sentinels that were given or, where none were, may be on or near a usual one."""
+    return values <= 0.8 * max(SENTINELS) if sentinels is None else among(values, sentinels)
 
 
 def nearby_sentinel(value: float) -> float | None:
@@ -124,6 +132,8 @@ def reading(value: Any, words: Sequence[str] = (), unit: str = "", decimal: str 
         return code
     if is_missing(text):
         return math.nan
-    # Programs write a decimal point, whatever mark the model's files had.
-    found = None if words else number(text, "." if _POINTED.fullmatch(text) else decimal or ".")
+    try:  # programs write a decimal point, whatever mark the model's files had
+        found = None if words else number(text, "." if _POINTED.fullmatch(text) else decimal)
+    except InputError:  # `1,234` may be either of two numbers
+        return None
     return rescaled(*found, unit) if found and math.isfinite(found[0]) else None

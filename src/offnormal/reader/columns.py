@@ -13,7 +13,17 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
-from offnormal.reader.cells import BLANKS, SENTINELS, SWITCHES, among, is_missing, number, rescaled, state_code
+from offnormal.reader.cells import (
+    BLANKS,
+    SENTINELS,
+    SWITCHES,
+    among,
+    doubtful,
+    is_missing,
+    number,
+    rescaled,
+    state_code,
+)
 from offnormal.reader.names import clean
 from offnormal.reader.table import each_spelling
 
@@ -43,8 +53,8 @@ class Column:
             raise InputError(f"{self.place}, column {self.name!r}: {error} under [read].") from None
         if found and np.isfinite(found[0]):
             self.unit = self.unit or found[1]
-            if (value := rescaled(*found, self.unit)) is not None or found[1].lstrip("°") in self.unit:
-                return min(max(found[0] if value is None else value, -WORD / 2), WORD / 2)
+            if (value := rescaled(*found, self.unit)) is not None:
+                return min(max(value, -WORD / 2), WORD / 2)
         if len(self.words) < MOST_WORDS:
             return self.words.setdefault(text, (len(self.words) + 1) * WORD)
         return self.words.get(text, OTHER)
@@ -126,14 +136,14 @@ def read_cells(cells: pl.DataFrame, decimal: str | None, columns: Sequence[Colum
 
 def count_cells(values: Array, columns: Sequence[Column], owners: Array, sentinels: Sequence[float] | None) -> None:
     """Add a block to what is known of whole columns."""
-    doubtful = (values >= WORD) | (values <= 0.8 * max(SENTINELS) if sentinels is None else among(values, sentinels))
+    coded = (values >= WORD) | doubtful(values, sentinels)
     everyone = np.broadcast_to(owners, values.shape)
     cells = np.bincount(owners.ravel(), minlength=len(columns)) * (values.size // max(owners.size, 1))
     empty = np.isnan(values)
     filled = cells - np.bincount(everyone[empty] if empty.any() else owners[:0].ravel(), minlength=len(columns))
     for column, own, full in zip(columns, cells.tolist(), filled.tolist(), strict=True):
         column.cells, column.filled = column.cells + own, column.filled + full
-    for j, own in grouped(everyone[doubtful], values[doubtful]) if doubtful.any() else ():
+    for j, own in grouped(everyone[coded], values[coded]) if coded.any() else ():
         columns[j].count(own, sentinels)
 
 
@@ -142,9 +152,7 @@ def grouped(keys: Array, values: Array) -> list[tuple[int, Array]]:
     if not len(keys):
         return []
     if (keys[1:] < keys[:-1]).any():
-        order = np.argsort(
-            keys.astype(np.min_scalar_type(int(keys.max()))), kind="stable"
-        )  # by radix if they are small
+        order = np.argsort(keys.astype(np.min_scalar_type(int(keys.max()))), kind="stable")  # by radix, if small
         keys, values = keys[order], values[order]
     starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
     return list(zip(keys[np.r_[0, starts]].tolist(), np.split(values, starts), strict=True))

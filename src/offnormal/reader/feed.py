@@ -12,13 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import GAP, Array, Schema
-from offnormal.reader.cells import SENTINELS, among, nearby_sentinel
+from offnormal.reader.cells import doubtful, nearby_sentinel
 from offnormal.reader.resample import SAME, Resampler, holds
 from offnormal.reader.samples import Sample
 from offnormal.reader.settings import ReadSettings
 
 CAUSES = {
     "late": "samples that came after their row was made",
+    "replaced": "samples that missed their row, and whose tag was sent again before the next",
     "fast": "samples between two rows, from a source faster than the model",
     "clock": "rows and samples withdrawn when the source's clock went back",
     "unreadable": "values that are no number and no known state",
@@ -119,7 +120,7 @@ class Feed:
     def _admit(self, sample: Sample, recall: Recall, dropped: Counter[str]) -> None:
         source, period, time = self._source, self._period, sample.time
         if time <= source.newest and not (new := time > self._heard[sample.channels]).all():
-            if not self._repeats(_part(sample, ~new), recall):
+            if not self._repeats(_part(sample, ~new), recall, blanks=False):
                 dropped["late"] += 1
             if not new.any():
                 return
@@ -144,8 +145,7 @@ class Feed:
     def _drop_sentinels(self, sample: Sample, dropped: Counter[str]) -> None:
         """As in a file, a sentinel is a reading in a channel that has had more readings near it than on it."""
         values, real = sample.values, self._source.real
-        doubtful = values <= 0.8 * max(SENTINELS) if self._sentinels is None else among(values, self._sentinels)
-        for at in doubtful.nonzero()[0].tolist():
+        for at in doubtful(values, self._sentinels).nonzero()[0].tolist():
             if self._sentinels is None:
                 if (mark := nearby_sentinel(value := float(values[at]))) is None:
                     continue
@@ -160,7 +160,7 @@ class Feed:
     def _release(self, until: float, dropped: Counter[str], rewound: float | None = None) -> Taken:
         ready = sorted((one for one in self._pending if one.time <= until), key=attrgetter("time"))
         self._pending = [one for one in self._pending if one.time > until]
-        resampler, skipped = self._resampler, self._resampler.skipped
+        resampler, skipped, replaced = self._resampler, self._resampler.skipped, self._resampler.replaced
         if not ready:
             time, values = np.empty(0), np.empty((0, len(self._names)))
         elif all(len(one.channels) == len(self._names) for one in ready):
@@ -171,17 +171,20 @@ class Feed:
             time, values = resampler.add_readings(*_readings(ready))
         if resampler.skipped > skipped:
             dropped["fast"] += resampler.skipped - skipped
+        if resampler.replaced > replaced:
+            dropped["replaced"] += resampler.replaced - replaced
         if dropped:
             self.dropped += dropped
         return Taken(time, self._completed(values), dropped, rewound)
 
-    def _repeats(self, sample: Sample, recall: Recall) -> bool:
-        """Whether a sample says what was said of its time before."""
+    def _repeats(self, sample: Sample, recall: Recall, blanks: bool = True) -> bool:
+        """Whether a sample says what was said of its time before. With `blanks`, it may fill in what was missing."""
         newest = (self._heard[sample.channels] == sample.time).all()
         if (row := (sample.time, self._said) if newest else recall(sample.time)) is None:
             return False
         kept = row[1][sample.channels]
-        return row[0] - sample.time < self._period and bool(((kept == sample.values) | np.isnan(kept)).all())
+        unused = np.isnan(kept) & (blanks | np.isnan(sample.values) | doubtful(sample.values, self._sentinels))
+        return row[0] - sample.time < self._period and bool(((kept == sample.values) | unused).all())
 
     def _set_back(self, samples: list[Sample], recall: Recall) -> float | None:
         """The time from which the source goes on, if its clock has gone back: a tag's own times show that."""

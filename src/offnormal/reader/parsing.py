@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,17 +11,16 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.reader import limits
 from offnormal.reader.cells import CUT_SHORT, MISSING, is_missing
-from offnormal.reader.clock import zone_in
 from offnormal.reader.columns import BAD, Column, Role, count_cells, read_cells
 from offnormal.reader.glance import Glance
 from offnormal.reader.layout import Layout, find_layout
-from offnormal.reader.names import clean, listed, match, split_unit
+from offnormal.reader.names import UNIT, clean, listed, match, split_unit, unit_key
 from offnormal.reader.parsed import TRACKS, Parsed, Spool
 from offnormal.reader.quality import Quality
 from offnormal.reader.roles import role_of
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import LINE, NotData, Table, each_spelling, texts
-from offnormal.reader.times import Timer
+from offnormal.reader.times import Timer, shared_zone
 
 
 class Parser:
@@ -37,7 +37,7 @@ class Parser:
         for j in (j for _, places in layout.groups for j in places if j != layout.value):
             self._places[j] = self._add(layout.names[j], table.units[j], layout.roles.get(j, "reading"))
         self._quality, self._runs = Quality(table, settings.good_quality), dict[str, int]()
-        self._steps = [np.empty(0)]
+        self._steps, self._units = [np.empty(0)], dict[Column, str]()
         self._rows, self._strays, self._first_stray, self._last, self._in_order = 0, 0, "", -np.inf, True
 
     def parse(self, date_order: str | None, spool: Spool, progress: Callable[[float], None]) -> Parsed:
@@ -55,9 +55,10 @@ class Parser:
             table.place, self.columns, channels, runs, numbers, wide, self.layout.unread, self.layout.generic
         )
         parsed.in_order = self._in_order and len(runs) == 1 and (wide or bool(self.timers))
-        for timer in self.timers[:1]:
-            parsed.clock, parsed.of_day = timer.finish(), timer.form == "elapsed"
-            parsed.zone = self.settings.timezone or table.zone or zone_in(timer.name)
+        if used := [timer for timer in self.timers if timer.used]:
+            parsed.clock, parsed.of_day = used[0].finish(), used[0].form == "elapsed"
+            clocks = ((one, replace(one.clock, zone="UTC" if one.shifts else None)) for one in used)
+            parsed.zone = shared_zone([(f"{table.place}, {one.name!r}", clock, one.zone) for one, clock in clocks])
         parsed.shifts = sorted(shift for timer in self.timers for shift in timer.shifts)
         parsed.notes, parsed.steps = table.notes | self.layout.notes, np.concatenate(self._steps)
         return parsed
@@ -91,7 +92,9 @@ class Parser:
     def _numbers(self, rows: pl.DataFrame, places: list[int], time: Array, key: Array) -> Array:
         layout = self.layout
         if places == [layout.value]:
-            owners = each_spelling(rows[str(layout.tag)], lambda tag: self._tag(tag, rows))[:, None]
+            owners = each_spelling(rows[str(layout.tag)], self._tag)[:, None]
+            if layout.unit is not None:
+                self._take_units(rows[str(layout.unit)], owners[:, 0])
             if (left_out := owners[:, 0] < 0).any():
                 rows, time, key, owners = rows.filter(~left_out), time[~left_out], key[~left_out], owners[~left_out]
         else:
@@ -124,10 +127,8 @@ class Parser:
         digits = pl.col(map(str, {*timer.columns, *places})).cast(pl.String).str.contains(r"^\W*\d")
         if len(strays := lost.filter(pl.any_horizontal(digits))):
             cause = f"{(timer.cells(strays[:1]).cast(pl.String)[0] or '')[:60]!r} in {timer.name!r} is not a time"
-            self._strays, self._first_stray = (
-                self._strays + len(strays),
-                self._first_stray or f"line {strays[LINE][0]}: {cause}",
-            )
+            self._strays += len(strays)
+            self._first_stray = self._first_stray or f"line {strays[LINE][0]}: {cause}"
         return block.filter(known), time[known]
 
     def _numbered(self, block: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
@@ -139,17 +140,21 @@ class Parser:
             block = block.filter(pl.any_horizontal(data))
         return block, self._rows + np.arange(len(block), dtype=float)
 
-    def _tag(self, spelled: str, rows: pl.DataFrame) -> int:
+    def _tag(self, spelled: str) -> int:
         if (name := clean(spelled)) not in self._places:
-            self._places[name], unit = -1, self.layout.unit
-            if name and (role := role_of(name, self.settings, self.wanted)):
-                own = (
-                    None
-                    if unit is None
-                    else texts(rows[str(unit)].filter(rows[str(self.layout.tag)].cast(pl.String) == spelled))[0]
-                )
-                self._places[name] = self._add(name, own or split_unit(name)[1], role)
+            role = role_of(name, self.settings, self.wanted) if name else None
+            self._places[name] = self._add(name, split_unit(name)[1], role) if role else -1
         return self._places[name]
+
+    def _take_units(self, cells: pl.Series, owners: Array) -> None:
+        """Give the tags of a long table the units that stand beside them. A tag keeps to one."""
+        pairs = pl.DataFrame({"owner": owners, "unit": cells}).unique(maintain_order=True)
+        for owner, unit in zip(pairs["owner"], texts(pairs["unit"]), strict=True):
+            if owner >= 0 and unit:
+                column = self.columns[owner]
+                column.unit = first = self._units.setdefault(column, unit)
+                if unit_key(unit) != unit_key(first) and UNIT.fullmatch(unit) and UNIT.fullmatch(first):
+                    raise InputError(f"{column.place}: {column.name!r} is both in {first} and in {unit}. Convert it.")
 
     def _add(self, name: str, unit: str, role: Role) -> int:
         self.columns.append(Column(name, self.table.place, unit, role))

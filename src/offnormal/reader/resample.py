@@ -58,6 +58,8 @@ class _Scan:
     opener: int = 0  # a channel with which this scan began, and
     leader: int = 0  # with which the last full one did
     steps: list[float] = field(default_factory=list)
+    skipped: bool = False  # it makes no row
+    missed: int = 0  # the channels whose latest reading came too late for its own row, and waits for the next
 
 
 class Resampler:
@@ -74,6 +76,7 @@ class Resampler:
         self.values, self.times = np.full(len(hold), np.nan), np.full(len(hold), -np.inf)  # each channel's latest
         self._scan = _Scan()
         self.skipped = 0  # scans that made no row, since they came faster than the period
+        self.replaced = 0  # samples that missed their row, and gave way to a newer reading before the next
 
     @property
     def newest(self) -> float:
@@ -114,7 +117,9 @@ class Resampler:
 
     def flush(self) -> Rows:
         """The row that waits, without the tags that it waits for."""
-        stamps, self._scan.waiting, nothing = np.full(int(self.waiting), self.newest), False, np.empty(0, int)
+        stamps, nothing = np.full(int(self.waiting), self.newest), np.empty(0, int)
+        if self.waiting:
+            self._scan.waiting, self._scan.missed = False, 0
         return self._rows(stamps, np.zeros(len(stamps), int), nothing, nothing, nothing)
 
     def rewind(self, time: float) -> None:
@@ -156,8 +161,13 @@ class Resampler:
                 for stamp in self._begin(time, mask):
                     stamps.append(stamp)
                     ends.append(at)
+                    scan.missed = 0
+            if mask & scan.missed:
+                self.replaced, scan.missed = self.replaced + 1, scan.missed & ~mask
+            if silence < 0 or not (scan.waiting or scan.skipped):
+                scan.missed |= mask
             if scan.waiting and not scan.awaited & self._all & ~scan.heard:
-                scan.waiting = False
+                scan.waiting, scan.missed = False, 0
                 stamps.append(scan.newest)
                 ends.append(at + 1)
         return stamps, ends
@@ -183,6 +193,7 @@ class Resampler:
             scan.waiting = overdue >= 0
             scan.due += (overdue // period + 1) * period * scan.waiting
             self.skipped += not scan.waiting
+        scan.skipped = not scan.waiting
         scan.start, scan.newest, scan.heard, scan.opener = time, time, mask, mask & -mask
         return stamps
 

@@ -28,11 +28,11 @@ _DATES = (
 )
 _CLOCK = rf"(?P<h>{_N})(?:[:.h]?(?P<m>{_N})(?:[:.]?(?P<s>{_N})(?:[.,:](?P<f>[0-9]+))?)?)?"
 _STAMP = rf"^(?:[A-Za-z]{{2,9}}\.?,? )??(?P<date>{'|'.join(_DATES)})(?:[T_:,@ -]*{_CLOCK})?(?P<tail>.{{0,40}})$"
-_DASHED = r"([T_ ][0-9]{2})-([0-9]{2})-([0-9]{2})$"
-_HALVES = {
-    "AM": "(?:上午|午前|오전) ?([0-9:.]+)",
-    "PM": "(?:下午|午後|오후) ?([0-9:.]+)",
-}  # these stand before the time
+_RESPELLED = {
+    r"(?:上午|午前|오전) ?([0-9:.]+)": r" \1 AM",
+    r"(?:下午|午後|오후) ?([0-9:.]+)": r" \1 PM",
+    r"([T_ ][0-9]{2})-([0-9]{2})-([0-9]{2})$": r"\1:\2:\3",
+}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?")
 _TAIL = re.compile(
     r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?:(?:UTC|GMT)?(?P<sign>[-+])(?P<h>[01]?[0-9])(?::?(?P<m>[0-5][0-9]))?)?"
@@ -48,7 +48,10 @@ _IS_STAMP, _IS_ELAPSED = re.compile(_STAMP), re.compile(_ELAPSED)
 
 def is_date(text: str) -> bool:
     """Whether a cell holds a date, with or without a time."""
-    found = _IS_STAMP.match(re.sub("|".join(_HALVES.values()), r" \1\2", re.sub(_DASHED, r"\1:\2:\3", text[:99])))
+    text = text[:99]
+    for spelled, plain in _RESPELLED.items():
+        text = re.sub(spelled, plain, text)
+    found = _IS_STAMP.match(text)
     return found is not None and any(_midnight(f"{found['date']}|{found['tail']}", order) for order in ORDERS)
 
 
@@ -57,12 +60,17 @@ def is_elapsed(text: str) -> bool:
     return bool(_IS_ELAPSED.match(text))
 
 
+def plausible(wall: Array) -> Array:
+    """Seconds since 1970, with NaN for those outside the years 1900 to 2198."""
+    return np.where(np.abs(wall - 2.5e9) < 4.7e9, wall, np.nan)
+
+
 def parse_dates(text: pl.Series, order: str | None) -> tuple[Array, Array]:
     """Seconds since 1970 on the wall clock, and the seconds that it is ahead of UTC. NaN where either is unknown."""
     if found := _ISO.fullmatch(str(text.first())):  # most files, and many times as fast
         pattern = f"%Y-%m-%d{found[1]}%H:%M:%S{'%.f' * bool(found[2])}{found[3] or ''}"
         wall = text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).to_physical().to_numpy() / 1e6
-        if (np.abs(wall - 2.5e9) < 4.7e9).all() and (day := _midnight(f"2000-01-01|{found[3] or ''}", None)):
+        if not np.isnan(plausible(wall)).any() and (day := _midnight(f"2000-01-01|{found[3] or ''}", None)):
             return wall, np.full(len(wall), day[1])
     parts = _parts(texts(text))
     midnight, offset, half = each_spelling(parts["day"], lambda day: (day and _midnight(day, order)) or (np.nan,) * 3).T
@@ -93,7 +101,7 @@ def open_orders(blocks: Iterable[pl.Series], by_sequence: bool = True) -> tuple[
         timed = timed or parts["h"].n_unique() > 1
         days |= dict.fromkeys(day for day in parts["day"].unique(maintain_order=True) if is_date(day.partition("|")[0]))
         if not days:
-            return [], ""
+            break
         read = {order: [one[0] for day in days if (one := _midnight(day, order))] for order in ORDERS}
         orders = [order for order in ORDERS if len(read[order]) == max(map(len, read.values()))]
         if len(orders) == 1:
@@ -111,9 +119,9 @@ def open_orders(blocks: Iterable[pl.Series], by_sequence: bool = True) -> tuple[
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:
-    for half, spelled in _HALVES.items():
-        text = text.str.replace(spelled, f" $1 {half}")
-    parts = text.str.replace(_DASHED, "$1:$2:$3").str.replace("  +", " ").str.extract_groups(_STAMP).struct.unnest()
+    for spelled, plain in _RESPELLED.items():
+        text = text.str.replace(spelled, plain.replace("\\", "$"))
+    parts = text.str.replace("  +", " ").str.extract_groups(_STAMP).struct.unnest()
     return parts.with_columns(day=pl.col("date") + "|" + pl.col("tail"))
 
 

@@ -1,7 +1,7 @@
 """Every table is parsed before any is used, so that a mistake in the last file is found at once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import Clock, Run, Schema
-from offnormal.reader.names import channel_key, match, suggestion
+from offnormal.core.run import Run, Schema
+from offnormal.reader.names import channel_key, find, match
 from offnormal.reader.parsed import Parsed, Spool, as_tags
 from offnormal.reader.parsing import Parser
 from offnormal.reader.recording import Given, Recording
@@ -19,7 +19,7 @@ from offnormal.reader.settings import ReadSettings
 from offnormal.reader.sources import Source, items, run_names, sources, stem_of
 from offnormal.reader.table import NotData
 from offnormal.reader.text import Dialects
-from offnormal.reader.times import AmbiguousDates
+from offnormal.reader.times import AmbiguousDates, check_clocks, shared_zone
 
 
 @dataclass
@@ -96,10 +96,10 @@ def _join(sources: list[Source], parsed: dict[Source, Parsed], folder: Path) -> 
     names = {channel_key(column.name) for part in parts for column in part.channels}
     generic = any(part.generic for part in parts)
     if len(names) == len(parts) > 1 and (not generic or (parts[0].clock.kind == "dated" and _overlap(parts))):
-        _check_clocks(((part.place, part.clock) for part in parts), zones=True)
+        zone = shared_zone([(part.place, part.clock, part.zone) for part in parts])
         for one in members:
             del parsed[one]
-        parsed[members[0]] = as_tags(parts, str(folder))
+        parsed[members[0]] = replace(as_tags(parts, str(folder)), zone=zone)
         return members
     for part in (parsed[one] for one in sources):  # they are days or trials of one tag, after all
         if part.generic:
@@ -128,23 +128,7 @@ def _keep_one_plant(result: Survey) -> None:
             side = part.outline.clock.kind == "rows" and part.rows < main.rows
             result.skip(NotData(f"{part.place} shares no channel with {main.place}. {cure}"), source if side else None)
             del result.parts[part]
-    _check_clocks((part.place, part.outline.clock) for part in (main, *result.parts))
-
-
-def _check_clocks(tables: Iterable[tuple[str, Clock]], zones: bool = False) -> None:
-    def spoken(clock: Clock) -> str:
-        numeric = f"times in units of {clock.seconds:g} s" if clock.seconds else "plain numbers for times"
-        dated = "dates with an offset from UTC" if zones and clock.zone else "dates"
-        return {"dated": dated, "numeric": numeric, "rows": "no times"}[clock.kind]
-
-    (first, usual), *others = tables
-    for place, clock in others:
-        unknown_unit = clock.kind == usual.kind == "numeric" and not (clock.seconds and usual.seconds)
-        if spoken(clock) != spoken(usual) and not unknown_unit:
-            raise InputError(
-                f"{place} has {spoken(clock)}, but {first} has {spoken(usual)}. "
-                "Give both the same kind of time, or set time_column = [] under [read] to number the rows."
-            )
+    check_clocks((part.place, part.outline.clock) for part in (main, *result.parts))
 
 
 def _check_names(names: list[str], settings: ReadSettings, where: str) -> None:
@@ -152,6 +136,6 @@ def _check_names(names: list[str], settings: ReadSettings, where: str) -> None:
     given = {"--label-column": (settings.label_column or "",)}
     given |= {setting: getattr(settings, setting) for setting in ("channels", "ignore", "keep")}
     for setting, sought in given.items() if names else ():
-        for name, place in zip(sought, match(names, sought), strict=True):
-            if name and place is None and not any(is_among(one, (name,)) for one in names):
-                raise InputError(f"{where} has no column {name!r}, which {setting} names. {suggestion(name, names)}")
+        for name in sought:
+            if name and not any(is_among(one, (name,)) for one in names):
+                find(names, name, setting, where)

@@ -1,7 +1,7 @@
 """A table's time columns to one number a row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 
@@ -11,7 +11,7 @@ import polars as pl
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Clock
 from offnormal.reader import stamps
-from offnormal.reader.clock import epoch_unit, offset_name
+from offnormal.reader.clock import epoch_unit, offset_name, zone_in
 from offnormal.reader.columns import Column, numbers_in
 from offnormal.reader.names import clean, gist, split_unit
 from offnormal.reader.settings import ReadSettings
@@ -34,6 +34,34 @@ def seconds_in(name: str, unit: str = "") -> float | None:
     return next((seconds for words, seconds in SECONDS.items() if re.fullmatch(words, word)), None)
 
 
+def check_clocks(tables: Iterable[tuple[str, Clock]], zones: bool = False) -> None:
+    """Stop where times cannot be compared with the first. With `zones`, they must all have an offset, or none."""
+
+    def spoken(clock: Clock) -> str:
+        numeric = f"times in units of {clock.seconds:g} s" if clock.seconds else "plain numbers for times"
+        dated = "dates with an offset from UTC" if zones and clock.zone else "dates"
+        return {"dated": dated, "numeric": numeric, "rows": "no times"}[clock.kind]
+
+    (first, usual), *others = tables
+    for place, clock in others:
+        unknown_unit = clock.kind == usual.kind == "numeric" and not (clock.seconds and usual.seconds)
+        if spoken(clock) != spoken(usual) and not unknown_unit:
+            raise InputError(
+                f"{place} has {spoken(clock)}, but {first} has {spoken(usual)}. "
+                "Give both the same kind of time, or set time_column = [] under [read] to number the rows."
+            )
+
+
+def shared_zone(tags: Sequence[tuple[str, Clock, str | None]]) -> str | None:
+    """The zone that headers give for the local times of tags which go into the same rows, and so need one clock."""
+    check_clocks(((place, clock) for place, clock, _ in tags), zones=True)
+    zones = {zone: place for place, clock, zone in tags if zone and clock.kind == "dated" and not clock.zone}
+    if len(zones) > 1:
+        (zone, place), (other, elsewhere), *_ = zones.items()
+        raise InputError(f"{elsewhere} has times in {other}, but {place} in {zone}. Export all tags in one zone.")
+    return next(iter(zones), None)
+
+
 class Timer:
     """Reads the time that stands in `columns`: one, a date and a time of day, or year, month, day and so on."""
 
@@ -41,6 +69,8 @@ class Timer:
         self.table, self.columns, self.settings = table, columns, settings
         self.name = " + ".join(table.names[j] for j in columns)
         self.order: str | None = settings.date_order
+        self.zone = settings.timezone or table.zone or zone_in(self.name)  # of its local times
+        self.used = False  # whether it has given any time
         self.shifts: list[tuple[float, float]] = []  # wall times at which the offset from UTC is known
         self._calendar = len(columns) > 2 and not re.fullmatch(MILLISECONDS, gist(table.names[columns[2]]))
         digits = texts(table.head.to_series(columns[1]).head(10_000)).str.extract(r"^(\d{1,6})$") if columns[1:] else ()
@@ -82,6 +112,7 @@ class Timer:
     def instants(self, block: pl.DataFrame) -> Array:
         """Each row's time, in UTC if the times say their offset. NaN where it has none."""
         wall, offset = self.read(block)
+        self.used = self.used or not np.isnan(wall).all()
         if len(said := np.flatnonzero(~np.isnan(wall + offset))):
             changes = np.flatnonzero(np.diff(offset[said]))
             ends = said[np.r_[0, changes, changes + 1]]
@@ -119,13 +150,14 @@ class Timer:
         if self.form == "duration":
             return cells.dt.total_microseconds().to_numpy() / 1e6, offset
         if self.form in ("typed", "pattern"):
-            return _within(*self._typed(cells))
+            wall, offset = self._typed(cells)
+            return stamps.plausible(wall), offset
         numbers = self._numbers(cells)
         if self.form == "number":
             return numbers, offset
         if self.form == "excel":
-            return _within(np.round((numbers - _EXCEL_1970) * stamps.DAY, self._digits), offset)
-        return _within(np.round(numbers / self._scale * 1e6) / 1e6, np.zeros(len(cells)))
+            return stamps.plausible(np.round((numbers - _EXCEL_1970) * stamps.DAY, self._digits)), offset
+        return stamps.plausible(np.round(numbers / self._scale * 1e6) / 1e6), np.zeros(len(cells))
 
     def _numbers(self, cells: pl.Series) -> Array:
         return numbers_in(cells, Column(self.name, self.table.place), self.table.decimal)
@@ -167,7 +199,3 @@ class Timer:
         if given == "excel" or (not given and not seconds and 30_000 < usual < 60_000 and serial):
             return "excel", dated
         return "number", Clock("numeric", seconds=seconds)
-
-
-def _within(wall: Array, offset: Array) -> tuple[Array, Array]:
-    return np.where(np.abs(wall - 2.5e9) < 4.7e9, wall, np.nan), offset  # the years 1900 to 2198
