@@ -4,43 +4,71 @@ import { naming } from "./actions.js";
 import { assetRoute, send } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { quiet } from "./parts.js";
-import { OUTCOMES, counted, span } from "./words.js";
+import { field, quiet, table } from "./parts.js";
+import { OUTCOMES, counted, hasZone, number, signed, span, withUnit } from "./words.js";
 
-export const changes = (summary) => h("pre", null, JSON.stringify(summary));
+export const isStanding = (accepted) => !accepted.undone && !accepted.set_aside;
+
+export const shifts = ({ channels }) =>
+  channels.map(({ name, unit, offset }) => (offset === null ? name : `${name} ${withUnit(signed(offset), unit)}`)).join(", ") || "No channel";
+
+function changes({ channels, ends }) {
+  const line = ({ name, unit, offset, detectable_before: before, detectable_after: after }) =>
+    [name, name, offset !== null && withUnit(signed(offset), unit), withUnit(`${number(before, 2)} → ${number(after, 2)}`, unit)];
+  return [
+    channels.length
+      ? table("What will change", ["Channel", "Reads off by", "Smallest change that alarms"], channels.map(line))
+      : h("p", null, "No channel changes: the model takes these rows for healthy already."),
+    ends.length > 0 && h("p", null, `That clears ${counted(ends.length, "open event")}.`),
+  ];
+}
+
+// An input for a time, and the way back from what it holds.
+function timeInput(time) {
+  if (!time.includes("T")) return [{ type: "number", step: "any", defaultValue: time }, Number];
+  const local = hasZone(time) ? new Date(time).toLocaleString("sv").replace(" ", "T") : time.slice(0, 19);
+  return [{ type: "datetime-local", step: 1, defaultValue: local }, (text) => (hasZone(time) ? new Date(text).toISOString() : text)];
+}
+
+// Only what has been shown is accepted: another first row is shown afresh, and rows that come meanwhile are left out.
+async function preview(event, given, from) {
+  const serviced = given.outcome === "serviced";
+  const accept = (more) => send("POST", `${assetRoute(event.asset)}/accept`, { event: event.id, serviced, from, ...more });
+  const shown = await accept({ preview: true }), [input, toTime] = timeInput(shown.from);
+  const plain = (text) => text.replace(/(T\d\d:\d\d):00$/, "$1"); // as the input gives it
+  const moved = (form) => form.has("from") && plain(form.get("from")) !== plain(input.defaultValue);
+  return {
+    title: `Accept as “${OUTCOMES[given.outcome]}”`,
+    about: naming(event),
+    fields: () => [
+      h("p", null, `This asset's model learns ${counted(shown.rows, "row")} as ${serviced ? "the new normal" : "healthy too"}: ${span(shown.from, shown.until)}.`),
+      field(serviced ? "First row after the service" : "First row", h("input", { name: "from", required: true, ...input })),
+      changes(shown.summary),
+      quiet("Nothing has changed yet, and an accept can be undone."),
+    ],
+    verb: (form) => (moved(form) ? "Show what will change" : "Accept"),
+    async save(form) {
+      if (moved(form)) return preview(event, given, toTime(form.get("from")));
+      if (given.note.trim()) await send("POST", `events/${event.id}/notes`, { note: given.note });
+      return accept({ until: shown.until.includes("T") ? shown.until : Number(shown.until) });
+    },
+  };
+}
 
 // The next dialog. Where the model cannot learn from the event, `record` still keeps the outcome for a later fit.
-export async function previewAccept(event, { outcome, note }, record) {
-  const accept = (more) => send("POST", `${assetRoute(event.asset)}/accept`, { event: event.id, serviced: outcome === "serviced", ...more });
-  const dialog = { title: `Accept as “${OUTCOMES[outcome]}”`, about: naming(event) };
-  try {
-    const preview = await accept({ preview: true });
-    return {
-      ...dialog,
-      fields: () => [
-        h("p", null, `The model of this asset learns from ${counted(preview.rows, "row")}, ${span(preview.from, preview.until)}.`),
-        changes(preview.summary),
-        quiet("Nothing has changed yet, and an accept can be undone."),
-      ],
-      verb: "Accept",
-      async save() {
-        if (note.trim()) await send("POST", `events/${event.id}/notes`, { note });
-        await accept({ from: preview.from, until: preview.until });
-      },
-    };
-  } catch (error) {
-    if (![404, 409, 422].includes(error.status)) throw error;
-    return {
-      ...dialog,
-      fields: () => [
-        h("p", { role: "alert", className: "banner attention" }, `The model cannot learn from this event. ${error.message}`),
-        quiet("The outcome can still be recorded for the next fit. The model then stays as it is."),
-      ],
-      verb: "Record the outcome only",
-      save: record,
-    };
-  }
-}
+export const previewAccept = (event, given, record) => preview(event, given).catch((error) => {
+  if (![404, 409].includes(error.status)) throw error;
+  return {
+    title: "The model cannot learn from this event",
+    about: naming(event),
+    fields: () => [
+      h("p", { role: "alert", className: "banner attention" }, error.message),
+      quiet("The outcome can still be recorded for the next fit. The model then stays as it is."),
+    ],
+    verb: "Record the outcome only",
+    save: record,
+  };
+});
 
 export const undoAccept = (asset, accepted) => openDialog({
   title: "Undo the accept",

@@ -27,7 +27,7 @@ export function openDialog({ title, about, fields = () => [], verb, save, failed
   }
 
   function show() {
-    patch(dialog, h("form", { onsubmit: submit, onchange: show },
+    patch(dialog, h("form", { onsubmit: submit, oninput: show },
       h("h2", null, title),
       about && h("p", { className: "about" }, about),
       h("div", null, fields(values())),

@@ -1,9 +1,9 @@
 // One asset: its events, trends and channels, its model's history, and who did what.
 
-import { changes, undoAccept } from "./accepting.js";
+import { isStanding, shifts, undoAccept } from "./accepting.js";
 import { shelve, unshelve } from "./actions.js";
 import { address, link, linkWith } from "./address.js";
-import { assetRoute, get, getIfAny } from "./api.js";
+import { assetRoute, get } from "./api.js";
 import { channelTable, missingChannels } from "./channels.js";
 import { h } from "./dom.js";
 import { badge, button, controls, engineers, facts, field, heading, operates, quiet, select, table } from "./parts.js";
@@ -12,6 +12,7 @@ import { DROPPED, OUTCOMES, by, counted, diagnosis, differs, isFault, moment, sp
 import { worklist } from "./worklist.js";
 
 const SPANS = [["", "The last 300 rows"], ["1000", "The last 1,000 rows"], ["10000", "All rows that are kept"]];
+const ON_AN_EVENT = { closed: "gave an outcome to", reopened: "undid the outcome of", "undid an accept": "undid the accept of" };
 const EVENTS = 10;
 const ACTIONS = 20;
 
@@ -19,7 +20,7 @@ export async function load() {
   const asset = address().get("asset"), route = assetRoute(asset);
   const [status, readings, work, { actions }, models] = await Promise.all([
     get(route), get(`${route}/channels`), get("worklist", { asset, limit: EVENTS }),
-    get("actions", { asset, limit: address().has("actions") ? 1000 : ACTIONS + 1 }), getIfAny(`${route}/models`),
+    get("actions", { asset, limit: address().has("actions") ? 1000 : ACTIONS + 1 }), get(`${route}/models`),
   ]);
   const chosen = address().getAll("channel").filter((one) => readings.channels.some(({ name }) => name === one)); // models change
   const trend = await get(`${route}/trend`, { channel: chosen, limit: address().get("rows") });
@@ -40,19 +41,25 @@ function summary({ status, readings, work }) {
 }
 
 function modelHistory(asset, accepted, me) {
-  const newest = accepted.find(({ undone }) => !undone);
-  const line = (one, i) => [
-    accepted.length - i,
-    moment(one.time) + by(one.who),
-    [one.event ? h("a", { href: link({ event: one.event }) }, OUTCOMES[one.serviced ? "serviced" : "fine"]) : OUTCOMES[one.serviced ? "serviced" : "fine"], `, ${span(one.from, one.until)}`],
-    changes(one.summary),
-    one.undone ? "Undone" : one === newest && engineers(me) ? button("Undo…", () => undoAccept(asset, one)) : "In use",
-  ];
-  return accepted.length ? table("Accepts", ["Accepted", "As", "What changed", "State"], accepted.map(line)) : quiet("Nothing has been accepted: it is as it was fitted.");
+  const newest = accepted.find(isStanding);
+  function line(one, i) {
+    const kind = OUTCOMES[one.serviced ? "serviced" : "fine"];
+    const state = one.undone ? `Undone ${moment(one.undone)}` : one.set_aside ? "Set aside by a new model file" : "In use ";
+    return [
+      accepted.length - i,
+      moment(one.time) + by(one.who),
+      [one.event ? h("a", { href: link({ event: one.event }) }, kind) : kind, `, ${span(one.from, one.until)}`],
+      shifts(one.summary),
+      [state, one === newest && engineers(me) && button("Undo…", () => undoAccept(asset, one))],
+    ];
+  }
+  return accepted.length
+    ? table("Accepts", ["Accepted", "As", "What changed", "State"], accepted.map(line))
+    : quiet("Nothing has been accepted: it is as it was fitted.");
 }
 
 function actionLine({ id, time, who, action, event, detail }) {
-  const text = action === "closed" ? "gave an outcome to" : action === "reopened" ? "undid the outcome of" : action;
+  const text = (event && ON_AN_EVENT[action]) || action;
   const said = action === "shelved" ? detail.replace(/^until (\S+) ?/, (_, until) => `until ${moment(until)}. `) : detail;
   return [id, moment(time), who ?? "someone", [text, " ", event && h("a", { href: link({ event }) }, "an event"), event && said && ": ", said]];
 }
@@ -76,7 +83,7 @@ export function render(data, plant) {
     h("h2", null, "Channels"),
     channelTable(readings, status, trend.channels.map(({ name }) => name)),
     h("h2", null, "Model"),
-    modelHistory(asset, models?.accepted ?? [], me),
+    modelHistory(asset, models.accepted, me),
     h("h2", null, "Who did what"),
     actions.length ? table("Who did what", ["When", "Who", "What"], actions.slice(0, more ? ACTIONS : undefined).map(actionLine)) : quiet("Nothing yet."),
     more && h("p", null, h("a", { href: linkWith({ actions: 1 }) }, "Show more")),

@@ -1,6 +1,6 @@
 // One event: what was found, the trends around it, and what people have done about it.
 
-import { undoAccept } from "./accepting.js";
+import { isStanding, undoAccept } from "./accepting.js";
 import { acknowledge, addNote } from "./actions.js";
 import { address, link } from "./address.js";
 import { assetRoute, get, getIfAny } from "./api.js";
@@ -16,7 +16,7 @@ export async function load() {
     event.kind === "fault" && getIfAny(`${path}/trend`),
     isHealthy(event.outcome) && getIfAny(`${assetRoute(event.asset)}/models`),
   ]);
-  return { event, trend, standing: models?.accepted?.filter(({ undone }) => !undone) ?? [] };
+  return { event, trend, standing: models?.accepted?.filter(isStanding) ?? [] };
 }
 
 function outcomeControl(event, standing, me) {

@@ -27,6 +27,8 @@ export function number(value, digits = 5) {
   return String(Math.abs(value) >= 10 ** digits && Math.abs(value) < 1e12 ? Math.round(value) : Number(value.toPrecision(digits)));
 }
 
+export const signed = (value) => (value > 0 ? "+" : "") + number(value, 3);
+
 // Every time is shown in the browser's zone. One that came without a zone cannot be, and says so.
 export function moment(time) {
   if (!String(time).includes("T")) return `time ${time}`;
