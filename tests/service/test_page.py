@@ -12,6 +12,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
+import offnormal
+from offnormal.datasets import cstr
+
 expect.set_options(timeout=60_000)
 NAME = "<img src=x onerror=alert(1)> & #1?"
 TEXT = '<b onclick="alert(2)">=seal</b>'
@@ -171,6 +174,79 @@ def test_an_operator_works_an_event_from_alarm_to_outcome_across_a_restart(servi
     page.go_back()
     expect(lines(page, NAME)).to_contain_text(f"Outcome: {TEXT}")
     assert not any((service.state / "anna.token").read_text() in address for address in [*addresses, page.url])
+
+
+@pytest.mark.usefixtures("chartless")
+def test_an_engineer_sees_what_an_accept_changes_and_undoes_it_after_a_restart(service, reactor, page, hand):
+    fine, name = type(hand) is Mouse, f"taught by {type(hand).__name__}"
+    service.send(name, reactor.samples[360:])
+    event, dialog = service.events(name)[0], page.get_by_role("dialog")
+    page.goto(service.url)
+    hand.sign_in(service, "ben")
+    hand.press(lines(page, name).first.locator(".diagnosis"))
+    hand.button("Give the outcome")
+    hand.choose(page.get_by_role("radio", name="This is fine" if fine else "Serviced"))
+    hand.type(page.get_by_role("textbox", name="Note"), TEXT)
+    hand.confirm("Show what will change")
+    expect(dialog.get_by_label("What will change")).to_contain_text(event["evidence"][0]["channel"])
+    expect(dialog).to_contain_text("That clears 1 open event")
+    assert service.get(f"assets/{name}/models")["accepted"] == []
+    hand.save("Accept")
+    expect(page.get_by_label("Notes")).to_contain_text(f"Outcome by ben: {'This is fine' if fine else 'Serviced'}")
+    expect(page.get_by_label("Notes")).to_contain_text(TEXT)
+    expect(page.locator("main .marks")).to_contain_text("Cleared")
+    assert service.http.delete(f"/v1/events/{event['id']}/outcome").status_code == 409
+
+    service.kill()
+    service.start()
+    if not fine:
+        hand.press(page.locator("main").get_by_role("link", name=name))
+        expect(page.get_by_label("Accepts")).to_contain_text(re.compile("by ben.*Serviced.*In use"))
+    hand.button("Undo")
+    hand.save("Undo")
+    assert service.get(f"assets/{name}/models")["accepted"][0]["undone"]
+    assert [service.get(f"events/{event['id']}")[field] for field in ("outcome", "cleared")] == [None, None]
+
+
+@pytest.mark.usefixtures("chartless")
+def test_the_new_normal_begins_where_the_engineer_says_also_for_the_next_fit(service, reactor, page, tmp_path):
+    service.send("mended", reactor.samples[360:])
+    visit(page, service, event=service.events("mended")[0]["id"])
+    hand, dialog = Mouse(page), page.get_by_role("dialog")
+    hand.button("Give the outcome")
+    hand.choose(page.get_by_role("radio", name="Serviced"))
+    hand.confirm("Show what will change")
+    for first, said in [(698, "That was not saved"), (600, "learns 100 rows as the new normal")]:
+        page.get_by_label("First row after the service").fill(reactor.samples[first]["time"][:16])
+        hand.confirm("Show what will change")
+        expect(dialog.filter(has_text=said)).to_be_visible()
+    hand.save("Accept")
+    (tmp_path / "log.csv").write_bytes(service.http.get("/v1/outcomes.csv?asset=mended").content)
+    (run,) = offnormal.read(reactor.file, events=tmp_path / "log.csv", ignore=["fault"])
+    assert run.labels[[400, 599, 600]].tolist() == ["normal", "serviced", "normal"]
+
+
+@pytest.mark.usefixtures("chartless")
+def test_an_event_whose_rows_have_gone_still_gets_its_outcome(service, reactor, page):
+    service.send("gone", reactor.samples[:DEAD])
+    service.http.delete("/v1/assets/gone").raise_for_status()
+    visit(page, service, event=service.events("gone")[0]["id"])
+    hand = Mouse(page)
+    hand.button("Give the outcome")
+    hand.choose(page.get_by_role("radio", name="This is fine"))
+    hand.confirm("Show what will change")
+    hand.save("Record the outcome only")
+    assert service.events("gone")[0]["outcome"] == "fine"
+
+
+@pytest.mark.usefixtures("chartless")
+def test_an_asset_shows_a_change_that_is_too_small_to_alarm(service, reactor, page):
+    channel, run = reactor.channels[2], cstr.simulate(0, 900, 0, seed=9)
+    run.values[200:, 2] += 0.5 * offnormal.load(reactor.model).summary.detectable[channel]
+    values = [dict(zip(reactor.channels, row, strict=True)) for row in run.values.tolist()]
+    service.send("warm", [{"time": time, "values": row} for time, row in zip(run.time.tolist(), values, strict=True)])
+    visit(page, service, asset="warm")
+    expect(page.get_by_label("Notices").locator("tr", has_text=channel).first).to_contain_text("+")
 
 
 @pytest.mark.usefixtures("chartless")

@@ -147,7 +147,8 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
     @router.get("/v1/outcomes.csv", response_class=Response)
     async def export_outcomes(asset: str | None = None) -> Response:
         """An event log for `fit --events`. An event without an outcome is marked `ignore`."""
-        return exports.csv_answer(partial(plant.history.find, asset), exports.OUTCOMES, exports.outcome_line)
+        line = partial(exports.outcome_line, plant.history)
+        return exports.csv_answer(partial(plant.history.find, asset), exports.OUTCOMES, line)
 
     @router.get("/v1/worklist", response_model=Worklist)
     async def get_worklist(asset: str | None = None, state: str | None = None, limit: bodies.Count = 100) -> Any:
@@ -195,7 +196,7 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
             raise Refusal("an outage has no outcome", status=409)
         if found["outcome"] in HEALTHY_OUTCOMES:
             user.require("engineer")
-        if plant.history.is_accepted(event):
+        if plant.history.is_accepted(event) and plant.history.is_accepted(event, plant.asset(found["asset"]).base):
             raise Refusal("the model has accepted this event: undo that first", status=409)
 
     @router.put("/v1/events/{event}/outcome", response_model=Event)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from datetime import datetime, timedelta
 from io import BytesIO
 from typing import Any
 
@@ -9,6 +10,7 @@ import polars as pl
 from fastapi.responses import StreamingResponse
 
 from offnormal.reader import write_csv
+from offnormal.store.history import History
 
 Record = dict[str, Any]
 
@@ -27,7 +29,16 @@ def history_line(event: Record) -> Record:
     return event | {"notes": "\n".join(notes)}
 
 
-def outcome_line(event: Record) -> Record:
+def _later(time: str, length: float) -> str:
+    if "T" in time:
+        return (datetime.fromisoformat(time) + timedelta(seconds=length)).isoformat()
+    return f"{float(time) + length:.15g}"
+
+
+def outcome_line(history: History, event: Record) -> Record:
+    """For `fit`, the new normal begins where a `serviced` line ends."""
+    if event["outcome"] == "serviced" and (lasted := history.until_serviced(event["id"])) is not None:
+        event = event | {"cleared": _later(event["onset"], lasted)}
     named = {event["outcome"]: event["outcome_name"]}
     return event | {"state": STATES[event["outcome"]], "fault": named.get("fault"), "sensors": named.get("sensor")}
 

@@ -168,10 +168,19 @@ class History:
         self._set_outcome(event, None, None, None, None)
         self._actions.add(who, "reopened", self._asset(event), event)
 
-    def is_accepted(self, event: int) -> bool:
-        """Whether a model has learned it as healthy, and that was not undone."""
-        query = "SELECT 1 FROM accepted WHERE event = ? AND undone_at IS NULL"
-        return bool(self._store.execute(query, (event,)).fetchone())
+    def is_accepted(self, event: int, base: str | None = None) -> bool:
+        """Whether a model has learned it as healthy, and that was not undone. `base` asks about one model file."""
+        query = "SELECT 1 FROM accepted WHERE event = ? AND undone_at IS NULL AND base = coalesce(?, base)"
+        return bool(self._store.execute(query, (event, base)).fetchone())
+
+    def until_serviced(self, event: int) -> float | None:
+        """The time from its onset to the new normal that was accepted for it, but at least to its alarm."""
+        query = (
+            "SELECT max(since, raised) - onset FROM accepted JOIN events ON events.id = event"
+            " WHERE event = ? AND serviced AND undone_at IS NULL"
+        )
+        row = self._store.execute(query, (event,)).fetchone()
+        return row and row[0]
 
     def fault_names(self) -> list[str]:
         """Those that people have given, so that the next can spell them alike."""

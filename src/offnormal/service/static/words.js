@@ -42,6 +42,11 @@ export function span(from, until) {
   return `${first.replace(" source time", "")} to ${sameDay ? last.slice(11) : last}`;
 }
 
+export function duration(seconds) {
+  const [size, unit] = [[86_400, "day"], [3600, "hour"]].find(([size]) => seconds >= 2 * size) ?? [60, "minute"];
+  return counted(Math.max(1, Math.round(seconds / size)), unit);
+}
+
 // Of an event, or of a row.
 export function diagnosis(said) {
   if (OUTAGES[said.kind]) return OUTAGES[said.kind];
