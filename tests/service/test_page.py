@@ -222,7 +222,7 @@ def test_the_new_normal_begins_where_the_engineer_says_also_for_the_next_fit(ser
         expect(dialog.filter(has_text=said)).to_be_visible()
     hand.save("Accept")
     (tmp_path / "log.csv").write_bytes(service.http.get("/v1/outcomes.csv?asset=mended").content)
-    (run,) = offnormal.read(reactor.file, events=tmp_path / "log.csv", ignore=["fault"])
+    (run,) = offnormal.read(reactor.file, events=tmp_path / "log.csv", event_filter={"run": "mended"}, ignore=["fault"])
     assert run.labels[[400, 599, 600]].tolist() == ["normal", "serviced", "normal"]
 
 
@@ -246,7 +246,9 @@ def test_an_asset_shows_a_change_that_is_too_small_to_alarm(service, reactor, pa
     values = [dict(zip(reactor.channels, row, strict=True)) for row in run.values.tolist()]
     service.send("warm", [{"time": time, "values": row} for time, row in zip(run.time.tolist(), values, strict=True)])
     visit(page, service, asset="warm")
-    expect(page.get_by_label("Notices").locator("tr", has_text=channel).first).to_contain_text("+")
+    expect(page.get_by_label("Notices").locator("tbody")).to_contain_text(
+        re.compile(rf"Channel{channel}Since.*Off by\+")
+    )
 
 
 @pytest.mark.usefixtures("chartless")
