@@ -195,6 +195,7 @@ def test_an_engineer_sees_what_an_accept_changes_and_undoes_it_after_a_restart(s
     expect(page.get_by_label("Notes")).to_contain_text(f"Outcome by ben: {'This is fine' if fine else 'Serviced'}")
     expect(page.get_by_label("Notes")).to_contain_text(TEXT)
     expect(page.locator("main .marks")).to_contain_text("Cleared")
+    expect(page.locator("#banner")).to_contain_text("not judged since an event was ended")
     assert service.http.delete(f"/v1/events/{event['id']}/outcome").status_code == 409
 
     service.kill()
@@ -202,6 +203,9 @@ def test_an_engineer_sees_what_an_accept_changes_and_undoes_it_after_a_restart(s
     if not fine:
         hand.press(page.locator("main").get_by_role("link", name=name))
         expect(page.get_by_label("Accepts")).to_contain_text(re.compile("by ben.*Serviced.*In use"))
+        with page.expect_download() as download:
+            hand.button("Download the model")
+        assert offnormal.load(download.value.path()).summary.accepted[0].serviced
     hand.button("Undo")
     hand.save("Undo")
     assert service.get(f"assets/{name}/models")["accepted"][0]["undone"]

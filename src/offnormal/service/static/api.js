@@ -31,9 +31,9 @@ export async function send(method, path, body) {
 }
 
 // A plain link would not carry the token.
-export async function download(path, values) {
+export async function download(path, values, name = path) {
   const answer = await request("GET", `${path}?${query(values)}`, undefined, WORK_WAIT);
   const href = URL.createObjectURL(await answer.blob());
-  Object.assign(document.createElement("a"), { href, download: path }).click();
+  Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), WORK_WAIT);
 }

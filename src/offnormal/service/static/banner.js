@@ -45,6 +45,8 @@ export function showPlantBanner(plant) {
     showBanner("off", "Nothing is running", "An asset that is off is not judged.");
   } else {
     const normal = assets.filter(({ state }) => state === "normal").length;
-    showBanner(normal + off === assets.length ? "normal" : "attention", "No open event", `${counted(normal, "asset")} normal${off ? `, ${off} off` : ""}`);
+    const ended = assets.length - normal - off; // as after an accept
+    const waits = ended ? [`${counted(ended, "asset")} not judged since an event was ended`] : [];
+    showBanner(ended ? "attention" : "normal", "No open event", `${counted(normal, "asset")} normal${off ? `, ${off} off` : ""}`, ...waits);
   }
 }

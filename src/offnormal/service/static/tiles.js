@@ -28,7 +28,8 @@ function tile({ asset, state, now, row, events, shelved_until: shelved }, crowde
   const [first] = events, judged = isFault(now) || now === "normal";
   const faults = events.filter(({ kind }) => kind === "fault").length;
   const named = faults && diagnosis(first) + (faults > 1 ? `, and ${faults - 1} more` : "");
-  const newest = isFault(state) && (judged ? differs(row, events) && `Newest row: ${diagnosis(row)}` : `Now: ${STATES[now].toLowerCase()}`);
+  const unlike = () => (judged ? differs(row, events) && `Newest row: ${diagnosis(row)}` : `Now: ${STATES[now].toLowerCase()}`);
+  const newest = isFault(state) && (faults ? unlike() : "Ended after this row");
   const lines = [named, [newest, shelved && "Shelved"].filter(Boolean).join(". ")].filter(Boolean);
   return h("a", { key: asset, className: `tile ${state} ${crowded && !lines.length && state === "normal" ? "small" : ""}`, href: link({ asset }), title: [asset, ...lines].join("\n") },
     h("strong", { ariaLabel: asset }, shortened(asset)), badge(state, first?.kind === "not_judged" ? "Not judged" : STATES[state]), lines.map((text) => h("span", null, text)));

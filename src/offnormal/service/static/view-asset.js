@@ -3,8 +3,9 @@
 import { isStanding, shifts, undoAccept } from "./accepting.js";
 import { shelve, unshelve } from "./actions.js";
 import { address, link, linkWith } from "./address.js";
-import { assetRoute, get } from "./api.js";
+import { assetRoute, download, get } from "./api.js";
 import { channelTable, missingChannels } from "./channels.js";
+import { attempt } from "./dialog.js";
 import { h } from "./dom.js";
 import { badge, button, controls, engineers, facts, field, heading, operates, quiet, select, table } from "./parts.js";
 import { trends } from "./trends.js";
@@ -34,11 +35,14 @@ function summary({ status, readings, work }) {
   return facts(
     ["Last sample", status.seen ? moment(status.seen) : "None yet"],
     ["Newest row", unlike && `${diagnosis(status.row)}. That is one row's verdict; an event is named for all of its rows.`],
+    ["Newest row", !status.open_events && isFault(status.state) && "It was judged before its event was ended. The next sample is judged afresh."],
     ["Missing", missing.length > 0 && missing.slice(0, 20).join(", ") + (missing.length > 20 ? ` and ${missing.length - 20} more` : "")],
     ["Readings not used", dropped.join(", ")],
     ["Shelved", status.shelved_until && `Until ${moment(status.shelved_until)}${status.shelved_for && `: ${status.shelved_for}`}`],
   );
 }
+
+const nearness = ({ size, limit }) => Math.abs(size / limit) || 0;
 
 function noticeLine({ channel, unit, since, size, rate, limit, time_to_limit: left }) {
   const dated = since.includes("T"), sized = (text) => withUnit(text, unit);
@@ -89,8 +93,8 @@ export function render(data, plant) {
     work.total > work.events.length && quiet(`${counted(work.total - work.events.length, "more event")} to work. They are in its history.`),
     status.notices.length > 0 && h("section", null,
       h("h2", null, "Notices"),
-      quiet("These changes are sure, but too small to alarm."),
-      table("Notices", ["Channel", "Since", "Off by", "Alarms at", "Course"], status.notices.map(noticeLine))),
+      quiet("These changes are sure, but too small to alarm. The nearest to its limit is first."),
+      table("Notices", ["Channel", "Since", "Off by", "Alarms at", "Course"], status.notices.toSorted((a, b) => nearness(b) - nearness(a)).map(noticeLine))),
     h("h2", { id: "trends" }, "Trends"),
     controls(field("Span", select(SPANS, rows))),
     trend.time.length > 0 && trends(`${address().getAll("channel")} ${rows.value}`, trend, work.events.find(({ state, cleared }) => isFault(state) && !cleared)),
@@ -98,6 +102,7 @@ export function render(data, plant) {
     channelTable(readings, status, trend.channels.map(({ name }) => name)),
     h("h2", null, "Model"),
     modelHistory(asset, models.accepted, me),
+    controls(button("Download the model in use", () => attempt("The download failed", () => download(`${assetRoute(asset)}/model`, {}, `${asset}.offnormal`)))),
     h("h2", null, "Who did what"),
     actions.length ? table("Who did what", ["When", "Who", "What"], actions.slice(0, more ? ACTIONS : undefined).map(actionLine)) : quiet("Nothing yet."),
     more && h("p", null, h("a", { href: linkWith({ actions: 1 }) }, "Show more")),
