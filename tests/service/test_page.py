@@ -227,7 +227,7 @@ def test_the_new_normal_begins_where_the_engineer_says_also_for_the_next_fit(ser
     hand.save("Accept")
     (tmp_path / "log.csv").write_bytes(service.http.get("/v1/outcomes.csv?asset=mended").content)
     (run,) = offnormal.read(reactor.file, events=tmp_path / "log.csv", event_filter={"run": "mended"}, ignore=["fault"])
-    assert run.labels[[400, 599, 600]].tolist() == ["normal", "serviced", "normal"]
+    assert run.labels[[400, 599, 600, 601]].tolist() == ["normal", "", "serviced", "normal"]
 
 
 @pytest.mark.usefixtures("chartless")

@@ -125,8 +125,11 @@ def test_outcomes_label_the_rows_for_fit_and_an_event_without_one_is_left_out(se
     service.http.put(first, json={"outcome": "fine"}).raise_for_status()
     service.http.delete(last).raise_for_status()
     assert labels() == ["normal", "normal", ""]
+    service.http.put(first, json={"outcome": "serviced"}).raise_for_status()
+    assert labels() == ["normal", "", ""]
+    assert offnormal.fit(reactor.file, events=tmp_path / "log.csv", ignore=["fault"]).classes == ()
     done = Counter(action["action"] for action in service.get("actions", asset="unit")["actions"])
-    assert done == {"acknowledged": 2, "closed": 3, "reopened": 1}
+    assert done == {"acknowledged": 2, "closed": 4, "reopened": 1}
 
 
 @pytest.mark.parametrize(

@@ -142,13 +142,13 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
     ) -> Response:
         """The same as a table, without a limit."""
         find = partial(plant.history.find, asset, still_open, outages=outages, search=search)
-        return exports.csv_answer(find, exports.HISTORY, exports.history_line)
+        return exports.csv_answer(find, exports.HISTORY, exports.history_lines)
 
     @router.get("/v1/outcomes.csv", response_class=Response)
     async def export_outcomes(asset: str | None = None) -> Response:
         """An event log for `fit --events`. An event without an outcome is marked `ignore`."""
-        line = partial(exports.outcome_line, plant.history)
-        return exports.csv_answer(partial(plant.history.find, asset), exports.OUTCOMES, line)
+        lines = partial(exports.outcome_lines, plant.history)
+        return exports.csv_answer(partial(plant.history.find, asset), exports.OUTCOMES, lines)
 
     @router.get("/v1/worklist", response_model=Worklist)
     async def get_worklist(asset: str | None = None, state: str | None = None, limit: bodies.Count = 100) -> Any:

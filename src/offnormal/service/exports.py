@@ -24,9 +24,9 @@ OUTCOMES = ("run", "onset", "raised", "cleared", "state", "fault", "sensors")  #
 STATES = {"fault": "process_fault", "sensor": "sensor_fault", "fine": "normal", "serviced": "serviced", None: "ignore"}
 
 
-def history_line(event: Record) -> Record:
+def history_lines(event: Record) -> list[Record]:
     notes = (f"{note['who']}: {note['text']}" if note["who"] else note["text"] for note in event["notes"])
-    return event | {"notes": "\n".join(notes)}
+    return [event | {"notes": "\n".join(notes)}]
 
 
 def _later(time: str, length: float) -> str:
@@ -35,24 +35,28 @@ def _later(time: str, length: float) -> str:
     return f"{float(time) + length:.15g}"
 
 
-def outcome_line(history: History, event: Record) -> Record:
-    """For `fit`, the new normal begins where a `serviced` line ends."""
-    if event["outcome"] == "serviced" and (lasted := history.until_serviced(event["id"])) is not None:
-        event = event | {"cleared": _later(event["onset"], lasted)}
+def outcome_lines(history: History, event: Record) -> list[Record]:
     named = {event["outcome"]: event["outcome_name"]}
-    return event | {"state": STATES[event["outcome"]], "fault": named.get("fault"), "sensors": named.get("sensor")}
+    line = event | {"state": STATES[event["outcome"]], "fault": named.get("fault"), "sensors": named.get("sensor")}
+    if event["outcome"] != "serviced":
+        return [line]
+    # For `fit`, the new normal begins at a service's onset. The event's rows before that are not healthy.
+    lasted = history.until_serviced(event["id"])
+    done = (event["cleared"] or event["onset"]) if lasted is None else _later(event["onset"], max(lasted, 0))
+    return [line | dict.fromkeys(("onset", "raised", "cleared"), done), line | {"state": "ignore", "cleared": done}]
 
 
 def csv_answer(
-    find: Callable[..., list[Record]], columns: tuple[str, ...], line: Callable[[Record], Record]
+    find: Callable[..., list[Record]], columns: tuple[str, ...], lines: Callable[[Record], list[Record]]
 ) -> StreamingResponse:
-    """All that `find(before=, limit=)` pages through, with a line for each."""
+    """All that `find(before=, limit=)` pages through, with the lines of each."""
 
     async def parts() -> AsyncIterator[bytes]:
         before = None
         while True:
             events, file = find(before=before, limit=BATCH), BytesIO()
-            table = pl.DataFrame(list(map(line, events)), schema=dict.fromkeys(columns, pl.String), strict=False)
+            found = [line for event in events for line in lines(event)]
+            table = pl.DataFrame(found, schema=dict.fromkeys(columns, pl.String), strict=False)
             write_csv(table, file, header=before is None)
             yield file.getvalue()
             if len(events) < BATCH:

@@ -174,9 +174,9 @@ class History:
         return bool(self._store.execute(query, (event, base)).fetchone())
 
     def until_serviced(self, event: int) -> float | None:
-        """The time from its onset to the new normal that was accepted for it, but at least to its alarm."""
+        """The time from its onset to the new normal that was accepted for it."""
         query = (
-            "SELECT max(since, raised) - onset FROM accepted JOIN events ON events.id = event"
+            "SELECT since - onset FROM accepted JOIN events ON events.id = event"
             " WHERE event = ? AND serviced AND undone_at IS NULL"
         )
         row = self._store.execute(query, (event,)).fetchone()
