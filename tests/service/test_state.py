@@ -9,8 +9,12 @@ import psutil
 import pytest
 
 import offnormal
-from offnormal.core.verdict import event_id
+from offnormal.core.run import Clock
+from offnormal.core.verdict import Event, event_id
 from offnormal.store.database import VERSION, open_store
+from offnormal.store.events import EventLog
+from offnormal.store.history import History
+from offnormal.store.outbox import Outbox, Route
 
 
 def test_acknowledgements_shelves_and_a_lone_sample_after_a_gap_survive_a_kill(serve, reactor):
@@ -117,6 +121,16 @@ def test_the_state_of_every_schema_version_opens_and_goes_on(serve, undated, rec
     assert service.http.post("/v1/events/2/acknowledge").json()["acknowledged"]
     assert [event["id"] for event in service.get("events", before=2)["events"]] == [1]
     assert service.get("events/2/trend")["time"][0] == "204"
+
+
+def test_an_open_event_of_version_1_stays_acknowledged_whatever_severity_it_is_given(tmp_path):
+    with closing(sqlite3.connect(stored(tmp_path / "old", 1) / "state.sqlite")) as store, store:
+        store.execute("UPDATE events SET acknowledged_at = 1, note = 'seen' WHERE id = 2")
+    with closing(open_store(tmp_path / "old")) as store:
+        outbox = Outbox(store, {"mqtt": Route()})
+        urgent = Event("unit", 1, 190.0, 190.0, None, "sensor_fault", "", ("flow",), 1.0, (), severity="urgent")
+        EventLog(store, outbox).record([urgent], Clock())
+        assert History(store).get(2)["acknowledged"] and not outbox.due("mqtt", 1)
 
 
 def test_a_migrated_state_has_the_tables_of_a_new_one(tmp_path):

@@ -25,11 +25,13 @@ INSERT INTO events (
     clock
 )
 SELECT id, id, 'fault', asset, number IS NOT NULL, number, moment(field(record, 'onset')), raised,
-    moment(field(record, 'cleared')), field(record, 'state'), 'warning', record, CASE WHEN announced THEN 'warning' END,
+    moment(field(record, 'cleared')), field(record, 'state'), severity, record, CASE WHEN announced THEN severity END,
     acknowledged_at, clock_of(field(record, 'raised'))
-FROM events_1;
+-- An open one must not pass for a warning that has become urgent, which would cost it its acknowledgement.
+FROM (SELECT *, CASE WHEN number IS NULL THEN 'warning' ELSE 'urgent' END AS severity FROM events_1);
 INSERT INTO notes (event, written_at, text) SELECT id, acknowledged_at, note FROM events_1 WHERE note != '';
 INSERT INTO outbox SELECT id, target, renewed(message), now(), NULL FROM outbox_1;
+UPDATE monitors SET model = '';  -- that engine's snapshot would start cold, so the kept rows rebuild it
 DROP TABLE events_1;
 DROP TABLE outbox_1;
 """
