@@ -16,6 +16,7 @@ nav:
   - Your data: your-data.md
   - Fitting: fitting.md
   - Reading the results: results.md
+  - A year with an asset: year.md
   - Sensors: sensors.md
   - Going live: live.md
   - The live page: live-page.md

@@ -132,3 +132,15 @@ def test_a_change_too_small_to_alarm_is_a_notice_of_the_asset(serve, machine):
     service.send("unit", [{"time": time, "values": values} for time, values in enumerate(shifted)])
     sizes = {notice["channel"]: notice["size"] for notice in service.get("assets/unit")["notices"]}
     assert sizes["bearing"] == pytest.approx(small, rel=0.3)
+
+
+def test_a_calculated_channel_is_judged_and_kept_as_in_a_file(serve, machine, tmp_path):
+    table = pl.DataFrame([sample["values"] for sample in machine[1][:STEP]])
+    fit(table, calculated={"rise": "casing - bearing"}).save(tmp_path / "plant.offnormal")
+    service = serve(tmp_path / "plant.offnormal")
+    scores = [row["score"] for row in service.send("unit", machine[1][:50])]
+    assert scores == pytest.approx(
+        list(load(tmp_path / "plant.offnormal").diagnose(table[:50]).rows["score"]), abs=1e-3
+    )
+    (rise,) = service.get("assets/unit/trend", channel="rise")["channels"]
+    assert rise["measured"] == pytest.approx(list(table["casing"] - table["bearing"])[:50], rel=1e-3)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from spine.plants import pump, upset
+from spine.plants import alarmed, pump, upset
 
-from offnormal import __version__
+from offnormal import __version__, load
 from offnormal.cli import COMMANDS
 
 ROOT = Path(__file__).parents[2]
@@ -55,6 +55,16 @@ def test_the_demo_finds_what_was_done(demo):
     printed = (demo / "printed.txt").read_text(encoding="utf-8")
     (line,) = [line for line in printed.splitlines() if "seen in training" in line]
     assert "process_fault (catalyst decay)" in line
+
+
+def test_the_demo_follows_a_reactor_through_a_service(demo, default):
+    serviced = load(demo / "serviced.offnormal")
+    assert {"TC [K]", "TCF [K]"} <= set(serviced.summary.accepted[0].channels)
+    assert alarmed(default.diagnose(demo / "year/2-serviced.csv").rows) > 0.99
+    later = serviced.evaluate(demo / "year/3-later.csv")
+    assert later.false_alarms == 0 and later.macro_recall > 0.9
+    printed = (demo / "printed.txt").read_text(encoding="utf-8").splitlines()
+    assert next(line for line in printed if "2-serviced" in line).split()[-1] == "nothing"
 
 
 def test_a_seed_reproduces_the_model_file(command, offnormal, tmp_path):

@@ -2,15 +2,20 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
 
+if TYPE_CHECKING:
+    from offnormal.api.model import Model
+    from offnormal.core.run import Run
+
 KNOWN, LEFT_OUT, FAILED_SENSOR = 4, 5, "TC"  # catalyst decay, fouling, the coolant's temperature
 ONSET, ROWS = 200, 500
+DAY, REPLACED = 1440, {"TC": -2.5, "TCF": -3.0}  # rows; and in K, how the thermometers that a service put in read
 MARK = ".offnormal-demo"  # in a folder that the demo began, and so may fill again
 
 
@@ -18,12 +23,11 @@ def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to fill.")] = Path("offnormal-demo"),
     live: Annotated[bool, typer.Option("--live", help="Then play the new runs into the live page.")] = False,
 ) -> None:
-    """Simulate a reactor, fit on its history, and diagnose a known fault, a new one and a failed sensor."""
+    """Simulate a reactor, fit on its history, diagnose three kinds of fault, and accept a service."""
     import offnormal
     from offnormal.api.results import PAGE, write_results
     from offnormal.cli.terminal import say, show_table, tell
     from offnormal.datasets import cstr
-    from offnormal.datasets.catalog import write_run
     from offnormal.report.words import diagnosis, moment
 
     if live:
@@ -49,14 +53,13 @@ def demo(
     files: dict[str, list[Path]] = {"history": [], "new": []}
     for folder, runs in (("history", history), ("new", new.values())):
         for run in runs:
-            files[folder].append(output / folder / f"{run.name}.csv")
-            named = tuple(f"{name} [{run.units[name]}]" for name in run.channels)
-            write_run(replace(run, channels=named), files[folder][-1])
+            files[folder].append(_write(run, output / folder))
 
     tell("Learning from its history...")
     offnormal.fit(files["history"], label_column="fault", progress=True).save(output / "plant.offnormal")
     tell("Diagnosing four new runs...")
-    report = write_results(offnormal.load(output / "plant.offnormal"), files["new"], output / "results", repair=True)
+    model = offnormal.load(output / "plant.offnormal")
+    report = write_results(model, files["new"], output / "results", repair=True)
     rows = []
     for done, run in new.items():
         found = [
@@ -67,9 +70,51 @@ def demo(
         since = "" if done == "nothing" else f", from {moment(run.time[ONSET], run.clock)[-5:]}"
         rows.append((run.name, done + since, "; ".join(found) or "nothing"))
     show_table(["Run", "What was done", "What was found"], rows)
+    _follow_a_service(model, output / "year")
     say(f"Open {output / 'results' / PAGE}")
     if live:
         show_live(output / "plant.offnormal", files["new"], output)
+
+
+def _follow_a_service(model: "Model", folder: Path) -> None:
+    """Three days of one reactor: its jacket fouls, a service moves two levels, and later its catalyst decays."""
+    from offnormal.api.comparison import compare
+    from offnormal.cli.terminal import say, show_table, tell
+    from offnormal.datasets import cstr
+
+    tell("Following one reactor through a fault, a service and an accept...")
+    moved = [REPLACED.get(name, 0.0) for name in cstr.UNITS]
+    days = {
+        "fouling": cstr.simulate(LEFT_OUT, ROWS, ONSET, 3000, name="1-fault"),
+        f"cleaned, and {' and '.join(REPLACED)} replaced": cstr.simulate(0, DAY, seed=3001, name="2-serviced"),
+        cstr.LABELS[KNOWN]: cstr.simulate(KNOWN, ROWS, ONSET, 3002, name="3-later"),
+    }
+    files = [
+        _write(
+            replace(run, time=run.time + day * DAY * run.period, values=run.values + (moved if day else 0.0)), folder
+        )
+        for day, run in enumerate(days.values())
+    ]
+    serviced = model.accept(files[1], serviced=True)
+    serviced.save(folder.with_name("serviced.offnormal"))
+    rows = []
+    for done, file in zip(days, files, strict=True):
+        both = compare(model, serviced, file)
+        old, new = (
+            "; ".join(f"{one['diagnosis']} from {one['onset'][11:16]}" for one in both[side]["events"]) or "nothing"
+            for side in ("old", "new")
+        )
+        rows.append((file.stem, done, old, "" if file == files[0] else new))
+    say("")
+    show_table(["Day", "What happened", "The model as fitted", "After accept --serviced"], rows)
+
+
+def _write(run: "Run", folder: Path) -> Path:
+    from offnormal.datasets.catalog import write_run
+
+    path = folder / f"{run.name}.csv"
+    write_run(replace(run, channels=tuple(f"{name} [{run.units[name]}]" for name in run.channels)), path)
+    return path
 
 
 def _claim(folder: Path) -> None:
@@ -77,6 +122,7 @@ def _claim(folder: Path) -> None:
     prepare(folder / MARK)
     if not any(folder.iterdir()):
         (folder / MARK).touch()
-    taken = [name for name in ("history", "new", "plant.offnormal", "results") if (folder / name).exists()]
+    names = ("history", "new", "year", "plant.offnormal", "serviced.offnormal", "results")
+    taken = [name for name in names if (folder / name).exists()]
     if taken and not (folder / MARK).exists():
         raise InputError(f"{folder / taken[0]} exists, and the demo would write over it. Give a new folder with -o.")
