@@ -124,7 +124,7 @@ def show_model(model: Diagnoser) -> None:
         "Cannot tell apart": [f"{one} from {other}" for one, other in summary.confusable],
         "Backed by other channels": summary.backed,
         "Judged by their shape alone": summary.shape_only,
-        "Calculated": [f"{name} = {formula.text}" for name, formula in schema.calculated.items()],
+        **{f"{name} is calculated as": [formula.text] for name, formula in schema.calculated.items()},
         "Judged while": [model.condition.formula.text] if model.condition else [],
         "Inputs, never blamed": schema.inputs,
         "Wander when healthy, so their limits are wide": summary.wandering,
