@@ -101,3 +101,24 @@ def test_a_failed_sensor_shows_its_repair_and_odd_values_draw(plant, show):
     page.click("text=See the evidence")
     lines = page.locator("#event-1 .js-plotly-plot").evaluate("plot => plot.data.map(line => [line.name, line.y])")
     assert [value for value in dict(lines)["repaired"] if value is not None] == [50] * 95
+
+
+def test_a_tooltip_calls_a_value_repaired_only_in_a_row_that_was(plant, show):
+    unit = plant()
+    page = show(unit.report(unit.chunks(200, [unit.event(95, state="sensor_fault", fault="other")])).html())
+    page.click("text=See the evidence")
+    trend = page.locator("#event-1 .js-plotly-plot")
+    box = trend.locator(".nsewdrag").bounding_box()
+    for row, time, word, other in ((98, "01:38", "expected", "repaired"), (101, "01:41", "repaired", "expected")):
+        page.mouse.move(box["x"] + box["width"] * row / 199, box["y"] + box["height"] / 2)
+        tip = trend.locator(".hoverlayer", has_text=f"{time}:00")
+        assert f"{word} : 50" in tip.text_content() and other not in tip.text_content()
+
+
+def test_the_long_view_draws_with_names_as_text(plant, show):
+    unit = plant([HOSTILE, MARKUP], units={HOSTILE: HOSTILE})
+    page = show(unit.report(unit.chunks(1000, name=HOSTILE), unit.chunks(1000, name=MARKUP)).html())
+    page.click("nav >> text=Over time")
+    assert page.locator("[data-draw=residual] .annotation-text").first.text_content() == HOSTILE
+    assert page.locator("[data-draw=load] .xtitle").first.text_content() in (MARKUP, f"{HOSTILE} ({HOSTILE})")
+    assert page.locator("img, svg a, a[href^=http]").count() == 0

@@ -48,6 +48,15 @@ def test_a_reader_goes_from_a_finding_to_its_evidence_and_zooms(demo, show):
     all_span(minutes)
 
 
+def test_a_named_event_shows_the_taught_occurrences_that_are_like_it(demo, model, show):
+    result = model.diagnose(demo / "new/known-fault.csv")
+    page = show(result.html())
+    [taught] = (one for one in model.diagnoser.classifier.occurrences if one.fault == result.events["fault"][0])
+    said = page.locator("#event-1 .taught").inner_text()
+    assert f"{taught.fault} in {taught.period.run}, from {taught.period.start.replace('T', ' ')}" in said
+    assert all(f"{model.channels[j]} vs expected" in said for j in taught.channels)
+
+
 def test_a_column_named_with_markup_is_text_in_the_report(demo, show):
     name = "<img src=x onerror=alert(1)>"
     healthy = pl.read_csv(demo / "history/healthy.csv").drop("fault")

@@ -35,6 +35,14 @@ def test_a_fault_that_keeps_returning_comes_before_one_longer_event(plant, text)
     assert said.index("surge") < said.index("leak")
 
 
+def test_an_urgent_event_is_marked_and_comes_before_longer_ones(plant, text):
+    unit = plant()
+    events = [unit.event(100, 500), unit.event(600, 650, number=1, fault="surge", severity="urgent")]
+    said = text(unit.report(unit.chunks(900, events)).html())
+    assert "1 event is urgent" in said
+    assert said.index("Urgent surge") < said.index("Process fault leak")
+
+
 def test_an_onset_in_the_warm_up_may_have_been_earlier(plant, text):
     unit = plant()
     [(run, verdicts)] = unit.chunks(300, [unit.event(5)])
@@ -129,6 +137,7 @@ def test_no_rows_at_all_still_make_a_page(plant, text):
 
 def test_the_sensor_table_tells_failed_from_recovered_from_aged(plant, text):
     unit = plant(["a", "b", "c", "d", "e"], inputs=("e",))
+    unit.model.watch = "sensors"
     dead = {"state": "sensor_fault", "fault": "dead"}
     events = [unit.event(95, 200, channels=["c"], **dead), unit.event(495, number=1, channels=["d"], **dead)]
     [(run, verdicts)] = unit.chunks(1000, events)

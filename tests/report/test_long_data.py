@@ -7,7 +7,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offnormal.core.verdict import State
+from offnormal.core.summary import Acceptance, Period
+from offnormal.core.verdict import Notice, State
 
 
 def test_one_odd_row_survives_thinning_wherever_it_and_the_chunks_fall(plant, drawn):
@@ -74,7 +75,7 @@ def test_a_million_rows_with_200_events_are_a_small_page_that_draws_only_what_is
     page = show(html)
     page.click("#event-200 summary")
     page.locator("#event-200 .scatterlayer .trace").first.wait_for(state="attached")
-    assert page.locator(".js-plotly-plot").count() <= 9  # two open events and the score
+    assert page.locator(".js-plotly-plot").count() <= 15  # two open events, the score and three channels over time
 
 
 def test_of_thousands_of_events_the_weightiest_are_shown_and_the_rest_are_counted(plant, text):
@@ -94,3 +95,25 @@ def test_of_hundreds_of_runs_those_with_events_are_drawn(plant, text, drawn):
     html = unit.report(*quiet, unit.chunks(50, [unit.event(20, run="last")], name="last")).html()
     assert "300 of the 401 runs are drawn" in text(html)
     assert "last" in [timeline["lanes"][0]["name"] for timeline in drawn(html, "timeline")]
+
+
+def test_the_long_view_has_running_rows_only_and_marks_services_and_notices(plant, drawn, text):
+    unit = plant(inputs=("level",), units={"flow": "kg/h"})
+    service = Acceptance("0", True, Period("unit", "2024-01-15T00:00:00", "2024-01-17T00:00:00"), 2880, ("flow",))
+    unit.model.summary = replace(unit.model.summary, accepted=(service,), detectable={"flow": 8.0})
+    [(run, verdicts)] = unit.chunks(40_000, [unit.event(39_000)], size=40_000)
+    stopped = np.arange(40_000) % 1440 < 500
+    run.values[:, 0] += np.linspace(0, 4, 40_000)
+    run.values[stopped], verdicts.state[stopped], verdicts.score[stopped] = 7, State.OFF, np.nan
+    run.values[::20, 0] = 0
+    notice = Notice("unit", "flow", unit.time(9000), unit.time(38_000), 4, 1 / 86400, 0.1 / 86400, 8, True)
+    html = unit.report([(run, replace(verdicts, notices=(notice,)))]).html()
+    trend, load = (next(one for one in drawn(html, kind) if one["name"] == "flow") for kind in ("residual", "load"))
+    known = [(time, median) for time, median in zip(trend["time"], trend["median"], strict=True) if median is not None]
+    errors = [abs(median - (time - unit.time(0)) / 6e5) for time, median in known if time < unit.time(38_500)]
+    assert np.mean(errors) < 0.3
+    assert trend["marks"] == [{"time": unit.time(14 * 1440), "label": "serviced"}]
+    assert trend["notices"] == [[notice.since, notice.until]]
+    assert load["load"]["name"] == "level" and min(load["x"]) > 48
+    assert load["extents"][1][0] > 45 and drawn(html, "trend")[0]["extent"][0] > 40
+    assert "+4 kg/h +8 kg/h +1 kg/h a day; at its limit in 4 days (3.3 to 5)" in text(html)

@@ -1,6 +1,7 @@
 """Intervals as the plain data that static/draw.js takes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from offnormal.report.log import MARGIN, Detail, RunLog
 from offnormal.report.words import diagnoses, local, time_unit
 
 Chart = dict[str, Any]
+BULK = 0.02  # of the values, at either end, may lie far enough out to be left off an axis
 
 
 def axis(clock: Clock, time: float) -> Chart:
@@ -58,18 +60,20 @@ def trends(log: RunLog, event: Event, detail: Detail, schema: Schema, most: int)
     }
     charts = []
     for column, channel in enumerate(detail.channels):
-        low, high, lower, upper, failed, _ = (values[:, column] for values in intervals[5:])
-        name, decimals = schema.channels[channel], _decimals(low, upper - lower)
+        low, high, lower, upper, _, _, repaired = (values[:, column] for values in intervals[5:])
+        name, places = schema.channels[channel], decimals(low, upper - lower)
+        told = [one.measured for one in event.evidence if one.channel == name and abs(one.measured) < 1e9]
         charts.append(
             {
                 **shared,
                 "name": name,
                 "unit": schema.units.get(name),
                 "words": schema.states.get(name),
-                **_extremes("measured", low, high, holes, decimals),
-                "lower": _series(lower, holes, decimals),
-                "upper": _series(upper, holes, decimals),
-                "failed": np.insert((failed > 0).astype(int), holes, 0).tolist() if failed.any() else None,
+                **_extremes("measured", low, high, holes, places),
+                "lower": _series(lower, holes, places),
+                "upper": _series(upper, holes, places),
+                "failed": np.insert((repaired > 0).astype(int), holes, 0).tolist() if repaired.any() else None,
+                "extent": extent(np.r_[low, high], [*told, *(extent(np.r_[lower, upper]) or [])]),
             }
         )
     return charts
@@ -81,11 +85,22 @@ def onset_view(log: RunLog, event: Event) -> Chart:
     return {"clock": axis(log.clock, event.onset), "range": span}
 
 
+def extent(values: Array, shown: Sequence[float] = ()) -> list[float] | None:
+    """The range of an axis: it holds `shown`, and `values` but for zeros, and strays far from the rest."""
+    values = values[np.isfinite(values) & (values != 0)]
+    if not len(values):
+        return None
+    low, high = np.quantile(values, [BULK, 1 - BULK])
+    near = np.r_[values[(values >= low - (high - low)) & (values <= high + (high - low))], low, high, shown]
+    margin = 0.06 * np.ptp(near)
+    return [float(near.min() - margin), float(near.max() + margin)] if 0 < margin < 1e38 else None
+
+
 def _whole(log: RunLog) -> Chart:
     return {"clock": axis(log.clock, log.first), "range": [log.first, log.last + log.period]}
 
 
-def _decimals(readings: Array, band: Array) -> int:
+def decimals(readings: Array, band: Array) -> int:
     """Enough to show a hundredth of the band, or of a reading's usual step where that is finer."""
     sizes = [size[np.isfinite(size) & (size > 0)] for size in (band, 10 * np.abs(np.diff(readings)))]
     finest = min((float(np.median(size)) for size in sizes if len(size)), default=1e-4)
@@ -103,6 +118,10 @@ def _extremes(name: str, low: Array, high: Array, holes: Array, decimals: int) -
 
 
 def _series(values: Array, holes: Array, decimals: int) -> list[float | None]:
+    return series(np.insert(values.astype(float), holes, np.nan), decimals)
+
+
+def series(values: Array, decimals: int) -> list[float | None]:
     # An infinite reading or score is a spike like any other, which JSON cannot spell.
-    values = np.insert(np.clip(values.astype(float), -1e38, 1e38), holes, np.nan).round(decimals)
+    values = np.clip(values, -1e38, 1e38).round(decimals)
     return [None if math.isnan(v) else int(v) if v.is_integer() and abs(v) < 1e15 else v for v in values.tolist()]

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from offnormal.core.run import Run
 from offnormal.core.verdict import STATES, Notice, Verdicts
 from offnormal.report import charts, findings
+from offnormal.report.course import Course
 from offnormal.report.findings import Banner, Case
 from offnormal.report.health import CONDITIONS, Health
 from offnormal.report.log import POINTS, RunLog, Shortlist, leads
 from offnormal.report.page import render
-from offnormal.report.sketch import sketch
+from offnormal.report.sketch import likeness, sketch
 
 if TYPE_CHECKING:
     from offnormal.method.diagnoser import Diagnoser
@@ -32,6 +33,7 @@ class Report:
         self._logs: list[RunLog] = []
         self._open: RunLog | None = None
         self._health = Health(diagnoser.schema)
+        self._course = Course()
         self._notes: defaultdict[str, dict[str, None]] = defaultdict(dict)  # note -> the runs that it is about
 
     def add(self, run: Run, verdicts: Verdicts) -> None:
@@ -44,6 +46,7 @@ class Report:
             self._open = RunLog(run, self.diagnoser.schema, self.shortlist)
         self._open.add(run.values, verdicts)
         self._health.add(run.values, verdicts)
+        self._course.add(len(self._logs), run.values, verdicts)
 
     def runs(self) -> list[RunLog]:
         """Every run. Asking ends the last of them."""
@@ -89,11 +92,14 @@ class Report:
             cases=cases,
             trends=trends,
             sketch=lambda case: sketch(case.event, details[case], case.log.period),
+            likeness=likeness,
+            notices=self.notices(),
+            views=self._course.views(model, logs),
             logs=logs,
             scores={log: charts.score(log, SCORE_POINTS // len(drawn)) for log in drawn},
             maps=[log for log, mapped in drawn.items() if mapped and model.watch != "process"],
             rows={state: sum(int(log.states[code]) for log in logs) for code, state in enumerate(STATES)},
-            sensors=self._health.table(model.watch != "process"),
+            sensors=self._health.table(model.watch),
             conditions=CONDITIONS,
             notes=list(self._notes.items())[:NOTES],
             more_notes=max(len(self._notes) - NOTES, 0),

@@ -9,7 +9,7 @@ from offnormal.core.run import Clock, Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, Notice, State
 from offnormal.report.log import RunLog
 from offnormal.report.tables import SURE
-from offnormal.report.words import count, duration, listing, number, percent, rate_unit, spoken, unnamed_unit
+from offnormal.report.words import count, listing, moment, number, percent, rate_unit, spoken, unnamed_unit
 
 COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
 WAVERING = 0.2  # the share of an event's alarm that another state must take to be worth a word
@@ -41,7 +41,7 @@ class Banner:
 
 
 def findings(cases: Sequence[Case]) -> list[list[Case]]:
-    """Events with the same diagnosis are one finding. Those still present come first, then the longest in all."""
+    """Events with the same diagnosis are one finding. Those still present lead, then urgent, then long ones."""
     groups: defaultdict[tuple[object, ...], list[Case]] = defaultdict(list)
     for case in sorted(cases, key=lambda case: case.weight, reverse=True):
         event = case.event
@@ -83,13 +83,14 @@ def amount(value: float, channel: str, schema: Schema) -> str:
 def outlook(notice: Notice, schema: Schema, clock: Clock) -> str:
     """How fast a notice grows, and when it would alarm."""
     if (wait := notice.time_to_limit()) is None:
-        return "not surely growing" if notice.stands else "ended"
+        return "not surely growing" if notice.stands else f"ended at {moment(notice.until, clock)}"
     unit, length = rate_unit(clock)
     rate = f"{amount(notice.rate * length, notice.channel, schema)} a {unit}"
     if not wait:
         return f"{rate}; at its limit"
-    soonest, latest = (duration(notice.time_to_limit(errors) or wait, clock) for errors in (SURE, -SURE))
-    return f"{rate}; at its limit in {duration(wait, clock)} ({soonest} to {latest})"
+    waits = (float(f"{(notice.time_to_limit(errors) or wait) / length:.2g}") for errors in (0, SURE, -SURE))
+    likely, soonest, latest = map(number, waits)
+    return f"{rate}; at its limit in {likely} {unit}{'s' * (likely != '1')} ({soonest} to {latest})"
 
 
 def wavering(case: Case) -> str:
@@ -122,7 +123,7 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
         if len(cases) > 1:
             status = f"{f'{lasting:,}' if 0 < lasting < len(cases) else 'all'} {status}"
         if urgent := sum(case.event.severity == "urgent" for case in cases):
-            sentences.insert(0, "It is urgent." if len(cases) == 1 else f"Urgent: {urgent:,} of them.")
+            sentences.append(f"{count(urgent, 'event')} {'is' if urgent == 1 else 'are'} urgent.")
         sentences.append(f"{percent(faulty / max(judged, 1))} of them show a fault.")
         tone = findings(cases)[0][0].event.state
         return Banner(tone, f"{count(len(cases), 'fault event')}{where}, {status}", sentences + doubts)
@@ -133,8 +134,12 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
     return Banner("normal", "No fault found", [*sentences, "None raised an alarm."])
 
 
-def _weight(group: Sequence[Case]) -> tuple[bool, float]:
-    return group[0].weight[0], sum(case.weight[1] for case in group)
+def _weight(group: Sequence[Case]) -> tuple[bool, bool, float]:
+    return (
+        group[0].weight[0],
+        any(case.event.severity == "urgent" for case in group),
+        sum(case.weight[1] for case in group),
+    )
 
 
 def _doubts(logs: Sequence[RunLog], rows: dict[State, int], judged: int, silent: Sequence[str]) -> list[str]:

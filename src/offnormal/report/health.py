@@ -8,7 +8,6 @@ from offnormal.core.run import Array, Schema
 from offnormal.core.verdict import State, Verdicts
 
 AGED = 1.0  # healthy standard deviations
-CALM = 1000  # rows after a process fault until ageing counts again: a fault also parts a sound sensor from the others
 # What is said of a sensor and in which tone, the most pressing first.
 CONDITIONS = {
     "Failed": "sensor_fault",
@@ -33,7 +32,6 @@ class Health:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._rows = self._judged = 0
-        self._calm = CALM  # rows since the process was last upset
         self._failed, self._missing, self._ageing = np.zeros((3, len(schema.channels)))
         self._ageing[:] = np.nan
         self._lasting: Array = np.zeros(len(schema.channels), bool)  # failed at the end of any run
@@ -47,15 +45,11 @@ class Health:
             self._failing = verdicts.failed[judged[-1]].copy()
         self._failed += verdicts.failed.sum(axis=0)
         self._missing += np.isnan(values).sum(axis=0)
-        upset = np.flatnonzero(np.isin(verdicts.state, (State.PROCESS_FAULT, State.UNKNOWN_FAULT)))
-        self._calm = len(values) - 1 - int(upset[-1]) if len(upset) else self._calm + len(values)
-        if self._calm >= CALM:
-            self._latest = verdicts.ageing
+        self._latest = verdicts.ageing
 
     def end_run(self) -> None:
         self._ageing = np.fmax(np.abs(self._latest), self._ageing)
         self._lasting = self._lasting | self._failing
-        self._calm = CALM
 
     def silent(self) -> list[str]:
         """The channels that are missing in most of the rows in which others are not."""
@@ -63,13 +57,15 @@ class Health:
         mostly = self._missing - empty > (self._rows - empty) / 2
         return [self._schema.channels[i] for i in np.flatnonzero(mostly)]
 
-    def table(self, watched: bool) -> list[Sensor]:
+    def table(self, watch: str) -> list[Sensor]:
+        """Only an array ages: where the process is watched too, a slow change may be its own, and is a notice."""
         rows, sensors = max(self._rows, 1), []
         for name, lasting, failed, missing, ageing in zip(
             self._schema.channels, self._lasting, self._failed, self._missing, self._ageing, strict=True
         ):
-            judged = watched and self._judged > 0 and name not in self._schema.inputs
-            holds = (lasting, failed > 0, missing > rows / 2, judged and ageing >= AGED, judged, True)
+            judged = watch != "process" and self._judged > 0 and name not in self._schema.inputs
+            aged = judged and watch == "sensors" and ageing >= AGED
+            holds = (lasting, failed > 0, missing > rows / 2, aged, judged, True)
             condition = next(condition for condition, true in zip(CONDITIONS, holds, strict=True) if true)
             known = judged and missing <= rows / 2
             sensors.append(Sensor(name, condition, failed / rows, missing / rows, ageing if known else np.nan))

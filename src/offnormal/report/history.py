@@ -27,6 +27,7 @@ class Intervals(NamedTuple):
     upper: Array
     failed: Array  # rows
     missing: Array  # rows
+    repaired: Array  # rows
 
     def take(self, which: slice | Array) -> "Intervals":
         return Intervals(*(column[which] for column in self))
@@ -35,16 +36,18 @@ class Intervals(NamedTuple):
         return Intervals(*self[:5], *(column[:, list(which)] for column in self[5:]))
 
 
-_MERGES = (np.fmin, np.fmax, np.fmin, np.fmax, np.add, np.fmin, np.fmax, np.fmin, np.fmax, np.add, np.add)
+_MERGES = (np.fmin, np.fmax, np.fmin, np.fmax, np.add, np.fmin, np.fmax, np.fmin, np.fmax, np.add, np.add, np.add)
 
 
 def single_rows(values: Array, verdicts: Verdicts, rows: slice) -> Intervals:
     time, score, values, expected = verdicts.time[rows], verdicts.score[rows], values[rows], verdicts.expected[rows]
     margin = BAND * verdicts.spread[rows]
     flags = verdicts.state[rows, None] == np.arange(len(State)), verdicts.failed[rows], np.isnan(values)
-    states, failed, missing = (flag.astype(np.int32) for flag in flags)
+    states, *counts = (flag.astype(np.int32) for flag in (*flags, verdicts.repairable[rows]))
+    if (stopped := verdicts.state[rows] >= State.WARMING_UP).any():  # what a standing unit reads would set the axes
+        values = np.where((stopped & np.isnan(score))[:, None], np.nan, values)
     lower, upper = expected - margin, expected + margin
-    return Intervals(time, time, score, score, states, values, values, lower, upper, failed, missing)
+    return Intervals(time, time, score, score, states, values, values, lower, upper, *counts)
 
 
 def join(parts: Iterable[Intervals]) -> Intervals:

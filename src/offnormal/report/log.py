@@ -58,7 +58,7 @@ class RunLog:
     def __init__(self, run: Run, schema: Schema, shortlist: Shortlist) -> None:
         self.name, self.clock, self.period = run.name, run.clock, run.period
         self.first = self.last = float(run.time[0])
-        self.judged_from = np.inf  # the time of the first row after the warm-up
+        self.judged_from = np.inf  # the time of the first row that was judged
         self.events: dict[int, Event] = {}
         self.notices: dict[tuple[float, str], Notice] = {}  # by their start and channel
         self.states = np.zeros(len(State), int)  # rows in each

@@ -1,11 +1,13 @@
 """A finding's thumbnail trend, as SVG paths: it shows at once, and where scripts do not run."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array, spans
 from offnormal.core.verdict import Event
+from offnormal.report.charts import extent
 from offnormal.report.history import join, thin
 from offnormal.report.lanes import gaps
 from offnormal.report.log import Detail
@@ -29,12 +31,27 @@ def sketch(event: Event, detail: Detail | None, period: float) -> Sketch | None:
     values = np.hstack([course.low, course.high, course.lower, course.upper]).astype(float).clip(-1e38, 1e38).T
     if len(course.start) < 2 or np.isnan(values).all():
         return None
-    middle, (least, most) = (course.start + course.end) / 2, (np.nanmin(values), np.nanmax(values))
-    y = 96 - 92 * (values - least) / (most - least or 1)
+    told = [one.measured for one in event.evidence[:1] if abs(one.measured) < 1e9]
+    middle, y = (course.start + course.end) / 2, _heights(values, told)
     x = np.interp([*middle, event.onset], middle[[0, -1]], [0, 100])
     holes = gaps(course, period)
     x, onset, y = np.insert(x[:-1], holes, np.nan), float(x[-1]), np.insert(y, holes, np.nan, axis=1)
     return Sketch(_outline(x, *y[:2]), _outline(x, *y[2:]), round(onset, 1))
+
+
+def likeness(trend: Array) -> list[str]:
+    """The lines of a taught occurrence's (2, points) readings and expected values."""
+    x = np.linspace(0, 100, trend.shape[1])
+    lines = [
+        [(f"{x[i]:.0f},{y[i]:.0f}" for i in range(*span)) for span in spans(~np.isnan(y))] for y in _heights(trend)
+    ]
+    return ["".join(f"M{' '.join(points)}" for points in line) for line in lines]
+
+
+def _heights(values: Array, shown: Sequence[float] = ()) -> Array:
+    least, most = extent(values, shown) or np.fmin.reduce(values, axis=None) + np.array([-1, 1])
+    heights: Array = (100 - 100 * (values - least) / (most - least or 1)).clip(0, 100)
+    return heights
 
 
 def _outline(x: Array, low: Array, high: Array) -> str:

@@ -5,10 +5,13 @@
 //   time      rising numbers on that clock; seconds since 1970 where it is dated
 //   a series  as long as `time`; null breaks the line
 //   marks     [{time, label}]: vertical lines
+//   extent    [low, high]: the range of an axis, until the reader asks for all
 //
 //   timeline(element, {clock, range: [start, end], lanes: [{name, spans: [[start, end, state]]}], note?: {text, time}})
 //   score(element, {clock, time, score, peak?, range?, marks?})
-//   trend(element, {clock, name, unit?, words?, time, measured, peak?, lower, upper, failed?, range?, marks?})
+//   trend(element, {clock, name, unit?, words?, time, measured, peak?, lower, upper, failed?, range?, marks?, extent?})
+//   residual(element, {clock, name, unit?, time, median, lower, upper, limit?, notices, range, marks, extent?})
+//   load(element, {clock, name, unit?, load: {name, unit?}, time, x, y, range, extents})
 //   curves(element, {name, x, axis, series: {name: values}})
 //
 // In thinned data `score` and `measured` hold each interval's lowest value, and `peak` its highest.
@@ -149,20 +152,56 @@ window.offnormal = (() => {
     return plot(element, "Score: distance from normal", signal("score", x, data.score, data.peak, "%{y:.3~r}"), layout, 190);
   }
 
+  const titled = ({ name, unit }) =>
+    !unit || [`[${unit}]`, `(${unit})`].some((end) => name.endsWith(end)) ? name : `${name} (${unit})`;
+  const within = (extent) => (extent ? { range: extent } : {});
+
   function trend(element, data) {
     const x = data.time.map((time) => onAxis(data.clock, time)), hovertemplate = "%{y:.6~r}";
     const middle = (failed) => data.lower.map((lower, i) =>
       lower === null || Boolean(data.failed?.[i]) !== failed ? null : (lower + data.upper[i]) / 2);
-    const line = { type: "scatter", mode: "lines", x, hovertemplate };
+    const line = { type: "scatter", mode: "lines", x, hoverinfo: "skip" };
+    // One trace answers for both lines. Each would offer its nearest point, in rows where it has none.
+    const told = {
+      type: "scatter", mode: "none", x, y: data.lower.map((lower, i) => (lower === null ? null : (lower + data.upper[i]) / 2)),
+      hovertemplate: x.map((_, i) => `${data.failed?.[i] ? "repaired" : "expected"} : ${hovertemplate}<extra></extra>`),
+    };
     const layout = timeLayout(data);
-    if (data.words) layout.yaxis = { tickvals: data.words.map((_, i) => i), ticktext: data.words.map(plain) };
-    const named = !data.unit || [`[${data.unit}]`, `(${data.unit})`].some((unit) => data.name.endsWith(unit));
-    return plot(element, named ? data.name : `${data.name} (${data.unit})`, [
+    layout.yaxis = !data.words ? within(data.extent) : { tickvals: data.words.map((_, i) => i), ticktext: data.words.map(plain) };
+    return plot(element, titled(data), [
       band(x, data.lower, data.upper, `${BLUE}2e`),
       { ...line, name: "expected", y: middle(false), line: { color: BLUE, width: 1, dash: "dot" } },
       { ...line, name: "repaired", y: middle(true), line: { color: GREEN, width: 2, dash: "6px,2px" } },
+      told,
       ...signal("measured", x, data.measured, data.peak, hovertemplate),
-    ], layout, 215);
+    ], { ...layout, hoverdistance: 1 + element.clientWidth / x.length / 2 }, 215);
+  }
+
+  function residual(element, data) {
+    const at = (time) => onAxis(data.clock, time), x = data.time.map(at), layout = timeLayout(data);
+    layout.annotations.forEach((label) => Object.assign(label, { xanchor: "left", yanchor: "bottom" }));
+    for (const y of data.limit ? [0, data.limit, -data.limit] : [0]) {
+      const line = y ? { color: RED, width: 1, dash: "dash" } : { color: BLUE, width: 1 };
+      layout.shapes.push({ type: "line", xref: "paper", x0: 0, x1: 1, y0: y, y1: y, line });
+    }
+    for (const [since, until] of data.notices) {
+      layout.shapes.push({ type: "rect", layer: "below", x0: at(since), x1: at(until), yref: "paper", y0: 0, y1: 1, fillcolor: "#f0b42940", line: { width: 0 } });
+    }
+    const traces = [band(x, data.lower, data.upper, `${INK}33`), inkLine("median", x, data.median, "%{y:.4~r}")];
+    return plot(element, `${titled(data)}: reading less expected`, traces, { ...layout, yaxis: within(data.extent) }, 250);
+  }
+
+  function load(element, data) {
+    const [cmin, cmax] = data.range, when = (time) => moment(data.clock, time);
+    const ticktext = data.range.map((time) => (data.clock.kind === "dated" ? when(time).slice(0, 10) : when(time)));
+    const dots = {
+      type: "scatter", mode: "markers", x: data.x, y: data.y, text: data.time.map(when), hovertemplate: "%{text}<br>%{x:.6~r}, %{y:.6~r}<extra></extra>",
+      marker: { size: 4, color: data.time, cmin, cmax, colorscale: "Viridis", reversescale: true, colorbar: { thickness: 8, outlinewidth: 0, tickvals: data.range, ticktext } },
+    };
+    return plot(element, `${titled(data)} against ${titled(data.load)}`, [dots], {
+      hovermode: "closest", yaxis: within(data.extents[1]),
+      xaxis: { ...within(data.extents[0]), title: { text: plain(titled(data.load)), standoff: 4, font: { size: 11 } } },
+    }, 250);
   }
 
   function curves(element, { name, x, axis, series }) {
@@ -177,5 +216,5 @@ window.offnormal = (() => {
     }, 250);
   }
 
-  return { STATES, moment, onAxis, timeline, score, trend, curves };
+  return { STATES, moment, onAxis, timeline, score, trend, residual, load, curves };
 })();

@@ -18,7 +18,7 @@
   let following = false;
   async function zoom(charts, range) {
     following = true;
-    const change = range ? { "xaxis.range": range } : { "xaxis.autorange": true, "yaxis.autorange": true };
+    const change = range ? { "xaxis.range": range } : { "xaxis.autorange": true };
     charts.forEach(draw);
     await Promise.all(charts.map((chart) => Plotly.relayout(chart.lastElementChild, structuredClone(change))));
     following = false;

@@ -1,0 +1,157 @@
+"""The long view: each channel's residual over months, and its reading against the load. Running rows only."""
+
+from collections import defaultdict
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import Array, Clock, Schema
+from offnormal.core.verdict import State, Verdicts
+from offnormal.reader.clock import read_time
+from offnormal.report import charts
+from offnormal.report.charts import Chart
+from offnormal.report.log import RunLog
+
+if TYPE_CHECKING:
+    from offnormal.method.diagnoser import Diagnoser
+
+KEEP = 4000  # rows: the sample holds between this and twice as many
+FEWEST = 1000  # running rows, for a long view to say more than the events do
+CHANNELS, BINS, DOTS = 24, 160, 1000  # that are drawn: in all, in a trend, and against the load
+NOTICES, NAMED = 40, 6  # the longest notices that a trend marks, and the most runs that it names
+GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and keep step with no daily cycle
+
+
+class Sample(NamedTuple):
+    """Running rows. The last three are (rows, channels), and NaN where a sensor had surely failed."""
+
+    lot: Array  # from 0 to 1: the lowest are kept
+    run: Array  # its place among the runs
+    time: Array
+    reading: Array
+    residual: Array
+    evidence: Array
+
+    def take(self, which: Array) -> "Sample":
+        return Sample(*(column[which] for column in self))
+
+
+class Course:
+    """An even sample of the running rows, of bounded size, and the same for any chunks."""
+
+    def __init__(self) -> None:
+        self._parts: list[Sample] = []
+        self._seen, self._held, self._share = 0, 0, 1.0
+
+    def add(self, run: int, values: Array, verdicts: Verdicts) -> None:
+        running = np.flatnonzero(verdicts.state < State.WARMING_UP)
+        lots = (self._seen + np.arange(len(running))) * GOLDEN % 1
+        rows, lots = running[lots < self._share], lots[lots < self._share]
+        reading = np.where(verdicts.repairable[rows] | np.isinf(values[rows]), np.nan, values[rows])
+        residual, evidence = reading - verdicts.expected[rows], verdicts.evidence[rows] + 0 * reading
+        self._parts.append(Sample(lots, np.full(len(rows), run), verdicts.time[rows], reading, residual, evidence))
+        self._seen, self._held = self._seen + len(running), self._held + len(rows)
+        while self._held > 2 * KEEP:
+            whole, self._share = self._whole(), self._share / 2
+            self._parts = [whole.take(whole.lot < self._share)]
+            self._held = len(self._parts[0].lot)
+
+    def views(self, model: "Diagnoser", logs: list[RunLog]) -> list[dict[str, Any]]:
+        """The charts of the channels that are farthest off."""
+        if self._seen < FEWEST:
+            return []
+        schema, whole, (shared, scale, shift) = model.schema, self._whole(), _axis(model, logs)
+        whole = whole._replace(time=whole.time * scale[whole.run] + shift[whole.run])
+        sample, spans = whole.take(np.argsort(whole.time)), defaultdict(list)
+        for at, log in enumerate(logs):
+            for notice in log.notices.values():
+                spans[notice.channel].append([time * scale[at] + shift[at] for time in (notice.since, notice.until)])
+        unrest = np.nansum(np.minimum(sample.evidence, 2) ** 2, axis=0)
+        drawable = np.isfinite(sample.residual).sum(axis=0) >= BINS
+        drawable &= [name not in schema.inputs and name not in schema.states for name in schema.channels]
+        views, loads = [], _loads(sample.reading, schema)
+        for j in [j for j in np.argsort(-unrest, kind="stable") if drawable[j]][:CHANNELS]:
+            name = schema.channels[j]
+            named = {"name": name, "unit": schema.units.get(name)}
+            trend = shared | named | _trend(sample.time, sample.residual[:, j], model.summary.detectable.get(name))
+            trend["notices"] = sorted(spans[name], key=lambda span: span[0] - span[1])[:NOTICES]
+            load = shared | named | _against_load(sample, j, loads[j], schema) if loads[j] >= 0 else None
+            views.append({"name": name, "notices": len(spans[name]), "residual": trend, "load": load})
+        return views
+
+    def _whole(self) -> Sample:
+        return Sample(*map(np.concatenate, zip(*self._parts, strict=True)))
+
+
+def _axis(model: "Diagnoser", logs: list[RunLog]) -> tuple[Chart, Array, Array]:
+    """One line of time, and the scale and shift that put each run on it. Runs that overlap are laid end to end."""
+    ordered = sorted(logs, key=lambda log: log.first)
+    if all(one.last < other.first and one.clock.kind == other.clock.kind for one, other in pairwise(ordered)):
+        clock, first, last = ordered[0].clock, ordered[0].first, ordered[-1].last
+        axis = {
+            "clock": charts.axis(clock, first),
+            "range": [first, last],
+            "marks": _services(model, clock, first, last),
+        }
+        return axis, np.ones(len(logs)), np.zeros(len(logs))
+    firsts, lasts, periods = np.array([(log.first, log.last, log.period) for log in logs]).T
+    starts = np.r_[0, np.cumsum((lasts - firsts) / periods + 1)]
+    marks = [{"time": start, "label": log.name} for log, start in zip(logs, starts, strict=False) if len(logs) <= NAMED]
+    axis = {
+        "clock": {"kind": "rows", "label": "row, with the runs end to end"},
+        "range": [0, starts[-1]],
+        "marks": marks,
+    }
+    return axis, 1 / periods, starts[:-1] - firsts / periods
+
+
+def _services(model: "Diagnoser", clock: Clock, first: float, last: float) -> list[Chart]:
+    """Where the rows begin that `accept` was given."""
+    starts = [(read_time(one.period.start, clock), one.serviced) for one in model.summary.accepted]
+    return [
+        {"time": time, "label": "serviced" if serviced else "accepted"}
+        for time, serviced in starts
+        if time is not None and first <= time <= last
+    ]
+
+
+def _trend(time: Array, residual: Array, limit: float | None) -> Chart:
+    """The median and the middle 80% in equal stretches of time. One without rows breaks the line."""
+    known = np.isfinite(residual)
+    edges = np.linspace(time[0], time[-1], BINS + 1)
+    parts = np.split(residual[known], np.searchsorted(time[known], edges[1:-1]))
+    lower, median, upper = np.array(
+        [np.quantile(part, [0.1, 0.5, 0.9]) if len(part) else [np.nan] * 3 for part in parts]
+    ).T
+    decimals = charts.decimals(median, upper - lower)
+    lines = {"lower": lower, "median": median, "upper": upper}
+    return {
+        "time": ((edges[:-1] + edges[1:]) / 2).round(3).tolist(),
+        **{name: charts.series(line, decimals) for name, line in lines.items()},
+        "limit": limit,
+        "extent": charts.extent(residual, [0, limit or 0, -(limit or 0)]),
+    }
+
+
+def _loads(reading: Array, schema: Schema) -> Array:
+    """For each channel, the input that it follows most closely or, failing that, the other channel; or -1."""
+    varied = np.array([len(np.unique(column)) > 10 for column in reading.T])
+    known = np.isfinite(reading)
+    ranks = np.where(known, reading.argsort(axis=0).argsort(axis=0) - known.sum(axis=0) / 2, 0)  # no stray counts
+    ranks /= np.linalg.norm(ranks, axis=0) + 1
+    kinship = (np.abs(ranks.T @ ranks) + np.isin(schema.channels, schema.inputs)) * varied
+    np.fill_diagonal(kinship, 0)
+    return np.where(kinship.any(axis=1), kinship.argmax(axis=1), -1)
+
+
+def _against_load(sample: Sample, j: int, k: int, schema: Schema) -> Chart:
+    rows = sample.take(np.isfinite(sample.reading[:, j] + sample.reading[:, k]))
+    rows = rows.take(np.argsort(rows.lot)[:DOTS][::-1])  # in no order of time, so that no season hides another
+    x, y = rows.reading[:, k], rows.reading[:, j]
+    return {
+        "load": {"name": schema.channels[k], "unit": schema.units.get(schema.channels[k])},
+        "time": rows.time.round(3).tolist(),
+        **{name: charts.series(one, charts.decimals(one, one[:0]) + 1) for name, one in (("x", x), ("y", y))},
+        "extents": [charts.extent(x), charts.extent(y)],
+    }
