@@ -58,7 +58,7 @@ def _named(place: str, names: list[str], rows: Slicer, height: int) -> Table:
 
 def _columns(data: Any) -> tuple[list[str], list[Any]]:
     if isinstance(data, pl.LazyFrame | pl.DataFrame | pl.Series):
-        frame = pl.DataFrame(data).lazy().collect() if isinstance(data, pl.Series) else data.lazy().collect()
+        frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
         return frame.columns, frame.get_columns()
     if isinstance(data, Mapping):
         return list(map(str, data)), list(data.values())

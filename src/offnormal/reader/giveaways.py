@@ -56,9 +56,8 @@ def copies_of_label(chunks: Iterable[Run]) -> tuple[list[str], list[str]]:
                 column = rows[:, chunk.channels.index(name)]
                 values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
                 tally.update({(label, value): n for value, n in zip(values.tolist(), counts.tolist(), strict=True)})
-        if not (
-            tallies := {name: tally for name, tally in tallies.items() if len({value for _, value in tally}) <= _FEW}
-        ):
+        tallies = {name: tally for name, tally in tallies.items() if len({value for _, value in tally}) <= _FEW}
+        if not tallies:
             break
     copies, telling = [], []
     for name, tally in (tallies or {}).items():

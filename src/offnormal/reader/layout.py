@@ -10,9 +10,16 @@ from offnormal.reader.glance import Glance
 from offnormal.reader.header import TIME_NAME
 from offnormal.reader.names import distinct, listed
 from offnormal.reader.quality import QUALITY, take_qualities
-from offnormal.reader.roles import role_of, take_bookkeeping, take_devices, take_labels, take_run
+from offnormal.reader.roles import (
+    pair_times,
+    role_of,
+    take_bookkeeping,
+    take_devices,
+    take_labels,
+    take_run,
+    time_columns,
+)
 from offnormal.reader.table import NotData
-from offnormal.reader.time_columns import pair_times, time_columns
 
 _WHEN = "(?: (?:time|date|at|date ?time|time ?stamp|utc))?"
 START = rf"(?:.* )?(?:start|started|begin|onset){_WHEN}|(?:time |date )?from|time on"

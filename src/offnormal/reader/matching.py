@@ -61,14 +61,8 @@ class Matcher:
     """Gives a table's rows in a schema's terms. A model's schema is `fixed`, and needs half its channels."""
 
     def __init__(self, part: Recording | Given, schema: Schema, fixed: bool) -> None:
-        self.part, self.outline, self.schema, self.place, self.notes = (
-            part,
-            part.outline,
-            schema,
-            part.place,
-            list[str](),
-        )
-        outline, self._fixed = part.outline, fixed
+        self.part, self.outline, self.place = part, part.outline, part.place
+        outline, self.schema, self._fixed, self.notes = part.outline, schema, fixed, list[str]()
         self.clock = replace(outline.clock, date_order=outline.clock.date_order or schema.clock.date_order)
         bare = any(all(name.startswith("column_") for name in one.channels) for one in (outline, schema))
         places = self._by_order() if bare and fixed else self._by_name(fixed)

@@ -1,4 +1,4 @@
-"""A table's rows to runs in time order: newest first, restarts, the autumn hour, and rows of several devices."""
+"""What a table's times show: the order of its runs' rows, their period, and rows of several devices among them."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -6,12 +6,15 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array
+from offnormal.core.run import GAP, Array
 from offnormal.reader.cells import SWITCHES
 from offnormal.reader.clock import HOUR, to_utc
-from offnormal.reader.columns import WORD, grouped
+from offnormal.reader.columns import WORD, Column, grouped
 from offnormal.reader.parsed import TRACKS, Parsed
 from offnormal.reader.stamps import DAY
+
+_HABIT = 200  # samples of a tag that show how often it reports
+_SPARSE = 0.6  # a column with a smaller share of filled cells may leave them empty to say `as before`
 
 
 def usual_step(steps: Array) -> float:
@@ -67,6 +70,51 @@ def _refuse_autumn(wall: Array, place: str) -> None:
                 f"{place}: the hour from {when:%Y-%m-%d %H:00} comes twice, as when summer time ends. "
                 'Set its zone under [read], such as timezone = "Europe/Berlin".'
             )
+
+
+class Habits:
+    """From the period of a table's lines, and a run's first chunk: times, the columns of its readings, and cells.
+
+    `finest` is the short step of its tags: those sent only on a change suit any period down to it. The empty cells
+    of `slow` columns are no readings, and `switches` read only 0 and 1. Without the repeats of a time, its
+    `samples` are `distinct`.
+    """
+
+    def __init__(self, parsed: Parsed, period: float, time: Array, keys: Array, cells: Array) -> None:
+        columns, self.period, self.finest = parsed.columns, period, period
+        self.slow, self.switches = {one for one in parsed.channels if one.filled < _SPARSE * one.cells}, set[Column]()
+        if parsed.wide:
+            sparse = ((j, one) for j, one in enumerate(columns) if one in self.slow and one.filled > 2)
+            times = {one: time[~np.isnan(cells[:, j])] for j, one in sparse}
+            times = {one: own for one, own in times.items() if not usual_step(np.diff(own)) <= 1.5 * period}
+            self.slow = set(times)
+        else:
+            rows = {columns[j]: own for j, own in grouped(keys, np.arange(len(time))) if columns[j] in parsed.channels}
+            times = {one: time[own[~np.isnan(cells[own, 0])] if one in self.slow else own] for one, own in rows.items()}
+            measured = (np.abs(cells[:, 0]) < WORD) & (cells[:, 0] != 0) & (cells[:, 0] != 1)
+            self.switches = {one for one, own in rows.items() if not measured[own].any()}
+        self._times = times  # of the samples of each column that is not in every row
+        tracks = [time] if parsed.wide and len(times) < len(parsed.channels) else list(times.values())
+        steps = np.concatenate([np.empty(0), *map(np.diff, tracks)])
+        steps = steps[steps > 0]
+        self.samples, self.distinct = sum(map(len, tracks)), len(steps) + len(tracks)
+        if len(steps) and np.count_nonzero(np.diff(time)) > 1.02 * max(map(len, tracks)):
+            sizes, counts = np.unique(steps.round(6), return_counts=True)
+            exact = counts.max() >= len(steps) / 4 and sizes[counts.argmax()]
+            self.period, self.finest = float(exact or f"{usual_step(steps):.2g}"), float(np.quantile(steps, 0.1))
+            parsed.note("The tags do not share their times. Each row has their latest values (settings: period, hold).")
+        if self.distinct < self.samples:
+            counted = f" ({self.samples:,} made {self.distinct:,})" * (len(time) == len(parsed.numbers()))
+            parsed.note(f"Where a time repeats, the last value counts{counted}.")
+        if (np.diff(time) > GAP * self.period).any():
+            parsed.note("Gaps in time end every window: the rows after one start afresh.")
+
+    def patience(self, column: Column, span: float) -> float:
+        """How long after a sample the next is overdue: soon if they come on a schedule, late if only on a change."""
+        if not len(steps := np.diff(np.unique(self._times.get(column, np.empty(0))[:_HABIT]))):
+            return GAP * span / max(column.filled, 1)
+        short, long = np.quantile(steps, 0.1, method="lower"), np.quantile(steps, 0.9, method="nearest")
+        return float(max(1.5 * long, GAP * (long - short)))
 
 
 def refuse_mixed_runs(parsed: Parsed, time: Array, cells: Array, repeats: bool) -> None:

@@ -1,7 +1,7 @@
 """Tables as numbers, which are kept in memory or in a scratch file."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -76,21 +76,3 @@ class Spool:
             raise InputError(
                 f"Cannot write a scratch file: {error.strerror}. Set TMPDIR to a folder with room."
             ) from None
-
-
-def as_tags(parts: Sequence[Parsed], place: str) -> Parsed:
-    """Tables of one channel each as one long table."""
-    if sum(len(part.numbers()) for part in parts) > limits.SAMPLES:
-        raise InputError(f"{place} has more than {limits.SAMPLES:,} samples to put in order. Split it by time.")
-    whole = replace(parts[0], place=place, channels={}, wide=False, in_order=False, shifts=[], notes={})
-    readings = []
-    for part in parts:
-        numbers, own = part.numbers(), part.columns.index(next(iter(part.channels)))
-        readings.append(numbers[:, [0, 1, 2 + own]] if part.wide else numbers[numbers[:, 1] == own])
-        readings[-1][:, 1] = len(whole.channels)
-        whole.channels |= part.channels
-        whole.notes |= part.notes
-        whole.shifts += part.shifts
-    numbers = np.concatenate(readings)
-    whole.note("Each file holds one tag, so they are one run together (setting: keep, to name their column).")
-    return replace(whole, columns=list(whole.channels), numbers=lambda: numbers, shifts=sorted(whole.shifts))

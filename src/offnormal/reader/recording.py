@@ -10,9 +10,8 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Run
 from offnormal.reader import limits
 from offnormal.reader.columns import Column
-from offnormal.reader.habits import habits_of
 from offnormal.reader.labels import Labeller
-from offnormal.reader.ordering import arrange, refuse_mixed_runs, usual_step
+from offnormal.reader.ordering import Habits, arrange, refuse_mixed_runs, usual_step
 from offnormal.reader.parsed import TRACKS, Parsed
 from offnormal.reader.resample import SAME, Resampler, Rows
 from offnormal.reader.settings import ReadSettings
@@ -45,7 +44,7 @@ class Recording:
         longest = max(times, key=lambda run: len(times[run]))
         time, keys, cells = next(self._chunks(longest))
         steps = np.diff(time) if not parsed.wide else np.diff(times[longest]) if self._order else parsed.steps
-        self._habits = habits = habits_of(parsed, usual_step(steps), time, keys, cells)
+        self._habits = habits = Habits(parsed, usual_step(steps), time, keys, cells)
         if settings.run_column is None:
             refuse_mixed_runs(parsed, time, cells, habits.samples > 1.3 * habits.distinct)
         self._slow = set(channels) if parsed.wide and settings.hold is not None else habits.slow

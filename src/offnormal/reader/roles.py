@@ -1,16 +1,21 @@
-"""The columns that are not sensors: labels, names of runs, counters, remarks, and those that settings leave out."""
+"""The columns that are not sensors: times, labels, names of runs, counters, remarks, and those that are left out."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise, takewhile
+
+import numpy as np
 
 from offnormal.reader.cells import SWITCHES
 from offnormal.reader.columns import Role
 from offnormal.reader.glance import Glance
+from offnormal.reader.header import TIME_NAME
 from offnormal.reader.labels import label_key
-from offnormal.reader.names import channel_key, gist, listed, split_unit
+from offnormal.reader.names import channel_key, find, gist, listed, split_unit
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.time_columns import CALENDAR
+from offnormal.reader.stamps import is_date
+from offnormal.reader.times import MILLISECONDS, seconds_in
 
 RUN = r"(run|simulation run|trial|experiment|batch|asset|turbine|machine|engine|device|equipment|unit"
 RUN += r"|location|site|host|station)( (id|no|nr|num|number|name))?"
@@ -18,6 +23,9 @@ REMARKS = r"description|comments?|notes?|message|remarks?|trend flags"
 REPAIR = ["repaired", "uncertainty"]  # the last columns of our own repaired.csv
 _OF_A_SAMPLE = rf"(.* )?({REMARKS}|quality|status|flags?|q|qc|units?|uom|type|source|mode|state|shift|operator|product"
 _OF_A_SAMPLE += "|grade|result|table)"
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
+_DOTTED_CLOCK = re.compile(r"\d\d?\.\d\d\.\d\d")
+_VAGUE = ("class", "target", "state", "condition", "health", "diagnosis", "status")
 _STATES = {"idle", "standby", *(word for pair in SWITCHES for word in pair)}
 _COUNTER = r"|#|n|i|no|nr|id|idx|index|row( (id|no|num|number))?|rec(ord)?( no)?|sample( (no|number))?|seq|unnamed 0"
 _LABEL = re.compile(
@@ -48,6 +56,75 @@ def _keys(names: Sequence[str]) -> frozenset[str]:
     return frozenset(map(channel_key, names))
 
 
+def time_columns(glance: Glance) -> list[int]:
+    """One column, a date and a time of day, the parts of a calendar, or none."""
+    if (given := glance.settings.time_column) is not None:
+        return [find(glance.names, name, "time_column", glance.table.place) for name in given]
+    free = [j for j in glance.free if glance.kinds[j] and j not in glance.kept]
+    named = [j for j in free if TIME_NAME.fullmatch(glance.gists[j])]
+    stamps = sorted(
+        (j for j in free if glance.kinds[j] == "time"), key=lambda j: (_is_fixed(glance, j), j not in named)
+    )
+    dates = [j for j in stamps if any(is_date(cell) for cell in glance.sample(j))]
+    dates += [j for j in named if "date" in glance.gists[j] and is_date(glance.sample(j)[0])]
+    dates = dates[:1] + [j for j in dates[1:] if not _DOTTED_CLOCK.fullmatch(glance.sample(j)[0])]
+    sure = [j for j in named if re.search("time|date", glance.gists[j]) and j not in dates]
+    counted = [j for j in sure if seconds_in(glance.names[j], glance.table.units[j])]
+    if dates:
+        clocks = [j for j in stamps + sure if j not in dates] + [j for j in free if glance.gists[j] in ("hour", "hr")]
+        parts = [dates[0], *clocks[:1], *(j + 1 for j in clocks[:1] if j + 1 == glance.first(MILLISECONDS, "number"))]
+        return [j for j in dates if any(map(_has_clock, glance.sample(j)))][:1] or counted[:1] or parts
+    calendar = list(takewhile(lambda j: j is not None, (glance.first(word, "number") for word in _CALENDAR)))
+    if len(calendar) >= 3:
+        return [j for j in calendar if j is not None]
+    unsure = [*named, *(j for j in free[:1] if _may_be_time(glance, j))]
+    return [*stamps, *sure, *(j for j in unsure if _ticks(glance, j))][:1]
+
+
+def pair_times(glance: Glance) -> list[int]:
+    """The time column before each tag's value, and perhaps its quality. Empty where the table is not in pairs."""
+    used = [j for j, name in enumerate(glance.table.names) if name or glance.kinds[j]]
+    times = [j for j in used if glance.kinds[j] == "time" or _times_its_neighbour(glance, j)]
+    if glance.settings.layout:
+        return [] if glance.settings.layout != "pairs" else times if len(times) > 1 else used[::2]
+    if len(times) < 2 or times[0] != used[0] or len({glance.kinds[j] for j in times} - {""}) > 1:
+        return []
+    widths = {stop - start for start, stop in pairwise([*map(used.index, times), len(used)])}
+    blocks = all(glance.gists[j] == glance.gists[times[0]] != "" or j - 1 not in used for j in times[1:])
+    return times if widths in ({2}, {3}) or (blocks and 1 not in widths) else []
+
+
+def _times_its_neighbour(glance: Glance, j: int) -> bool:
+    """`Time`, or `FI1 Time` before `FI1 Value`."""
+    tag, _, last = glance.gists[j].rpartition(" ")
+    return bool(TIME_NAME.fullmatch(last)) and "time" in last and "".join(glance.gists[j + 1 : j + 2]).startswith(tag)
+
+
+def _is_fixed(glance: Glance, j: int) -> bool:
+    """A moment that never changes only says when the export began or ended."""
+    return len(set(glance.sample(j))) == 1 and _has_clock(glance.sample(j)[0]) and glance.cells[j].n_unique() == 1
+
+
+def _has_clock(cell: str) -> bool:
+    return bool(re.search(r"\d:\d\d|\d \d\d?\.\d\d|\d{12}", re.sub(r" 0?0:00(:00)?$", "", cell)))
+
+
+def _may_be_time(glance: Glance, j: int) -> bool:
+    """`t`, `t [s]`, LabVIEW's `X_Value`, a count since 1970, or a column without a name that is no row counter."""
+    name = glance.table.names[j]
+    if name in ("t", "X_Value") or re.match(r"1\d{9}", glance.sample(j)[0]):
+        return True
+    if not name:
+        return bool((glance.steps(j) != 1).any())
+    return glance.gists[j].split()[:1] == ["t"] and bool(seconds_in(name, glance.table.units[j]))
+
+
+def _ticks(glance: Glance, j: int) -> bool:
+    """Whether a column rises as a clock does: always, and mostly by the same step."""
+    steps = glance.steps(j)
+    return len(steps) > 1 and bool(steps.min() > 0 and np.isclose(steps, np.median(steps), 0.1, 0).mean() > 0.8)
+
+
 def take_labels(glance: Glance) -> dict[int, Role]:
     roles: dict[int, Role] = {}
     for j, name in enumerate(glance.names):
@@ -62,19 +139,11 @@ def take_labels(glance: Glance) -> dict[int, Role]:
 
 def _looks_like_labels(glance: Glance, j: int) -> bool:
     """A vague name over cells that say `normal`. In a long table, a status is a quality."""
-    vague = (
-        "class",
-        "target",
-        "state",
-        "condition",
-        "health",
-        "diagnosis",
-        *["status"] * ("value" not in glance.gists),
-    )
-    if glance.gists[j] not in vague:
+    name = glance.gists[j]
+    if name not in _VAGUE or (name == "status" and "value" in glance.gists):
         return False
     words = {label_key(str(cell)) for cell in glance.cells[j].drop_nulls().unique().head(100)}
-    return bool(words & {"normal", "healthy"}) or (glance.gists[j] in vague[:2] and bool(words) and words <= {"0", "1"})
+    return bool(words & {"normal", "healthy"}) or (name in ("class", "target") and bool(words) and words <= {"0", "1"})
 
 
 def take_run(glance: Glance, time: list[int]) -> list[int]:
@@ -121,22 +190,16 @@ def take_bookkeeping(glance: Glance, dated: bool) -> None:
     """Row counters, further times, remarks, and the columns that a repair adds."""
     names = [
         *REPAIR * (glance.gists[-2:] == REPAIR),
-        *(*CALENDAR, "weekday", "week", "batch", "batch id", "batch no") * dated,
+        *(*_CALENDAR, "weekday", "week", "batch", "batch id", "batch no") * dated,
     ]
-    dropped = [
-        j
-        for j in glance.free
-        if j not in glance.kept
-        and (
-            glance.kinds[j] == "time"
-            or glance.gists[j] in names
-            or re.fullmatch(REMARKS, glance.gists[j])
-            or _counts(glance, j)
-        )
-    ]
-    if glance.take(dropped):
-        names = [glance.names[j] for j in dropped]
-        glance.note(f"Counters, dates and remarks are not sensors: {listed(names)} (setting: keep).")
+
+    def is_bookkeeping(j: int) -> bool:
+        named = glance.gists[j] in names or re.fullmatch(REMARKS, glance.gists[j])
+        return bool(named) or glance.kinds[j] == "time" or _counts(glance, j)
+
+    if dropped := glance.take([j for j in glance.free if j not in glance.kept and is_bookkeeping(j)]):
+        said = listed(glance.names[j] for j in dropped)
+        glance.note(f"Counters, dates and remarks are not sensors: {said} (setting: keep).")
 
 
 def _counts(glance: Glance, j: int) -> bool:

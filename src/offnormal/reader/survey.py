@@ -10,8 +10,9 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run, Schema
+from offnormal.reader import limits
 from offnormal.reader.names import channel_key, find, match
-from offnormal.reader.parsed import Parsed, Spool, as_tags
+from offnormal.reader.parsed import Parsed, Spool
 from offnormal.reader.parsing import Parser
 from offnormal.reader.recording import Given, Recording
 from offnormal.reader.roles import REPAIR, is_among
@@ -96,15 +97,33 @@ def _join(sources: list[Source], parsed: dict[Source, Parsed], folder: Path) -> 
     names = {channel_key(column.name) for part in parts for column in part.channels}
     generic = any(part.generic for part in parts)
     if len(names) == len(parts) > 1 and (not generic or (parts[0].clock.kind == "dated" and _overlap(parts))):
-        zone = shared_zone([(part.place, part.clock, part.zone) for part in parts])
         for one in members:
             del parsed[one]
-        parsed[members[0]] = replace(as_tags(parts, str(folder)), zone=zone)
+        parsed[members[0]] = _as_tags(parts, str(folder))
         return members
     for part in (parsed[one] for one in sources):  # they are days or trials of one tag, after all
         if part.generic:
             next(iter(part.channels)).name = part.generic
     return []
+
+
+def _as_tags(parts: list[Parsed], place: str) -> Parsed:
+    """Tables of one channel each as one long table."""
+    if sum(len(part.numbers()) for part in parts) > limits.SAMPLES:
+        raise InputError(f"{place} has more than {limits.SAMPLES:,} samples to put in order. Split it by time.")
+    zone = shared_zone([(part.place, part.clock, part.zone) for part in parts])
+    whole = replace(parts[0], place=place, zone=zone, channels={}, wide=False, in_order=False, shifts=[], notes={})
+    readings = []
+    for part in parts:
+        numbers, own = part.numbers(), part.columns.index(next(iter(part.channels)))
+        readings.append(numbers[:, [0, 1, 2 + own]] if part.wide else numbers[numbers[:, 1] == own])
+        readings[-1][:, 1] = len(whole.channels)
+        whole.channels |= part.channels
+        whole.notes |= part.notes
+        whole.shifts += part.shifts
+    numbers = np.concatenate(readings)
+    whole.note("Each file holds one tag, so they are one run together (setting: keep, to name their column).")
+    return replace(whole, columns=list(whole.channels), numbers=lambda: numbers, shifts=sorted(whole.shifts))
 
 
 def _is_one_tag(part: Parsed) -> bool:

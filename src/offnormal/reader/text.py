@@ -37,10 +37,8 @@ def open_text(path: Path, settings: ReadSettings, known: Dialects) -> Table:
     lines = _top(path, encoding, 2**15)
     above, separator, header = known.get("".join(lines[:1]), ([], "", None))
     if header is None or lines[: len(above)] != above:
-        lines, text = (
-            _top(path, encoding, 2**22),
-            (block.decode(errors="replace") for block, _ in _blocks(path, encoding)),
-        )
+        lines = _top(path, encoding, 2**22)
+        text = (block.decode(errors="replace") for block, _ in _blocks(path, encoding))
         if records := logs.open_records(str(path), lines, text):
             return records
         separator = settings.separator or _separator(lines)
