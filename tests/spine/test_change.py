@@ -62,6 +62,21 @@ def test_each_of_several_services_between_files_moves_the_rows_before_it(tmp_pat
     assert model.diagnose(stepped(machine(2000, 1), 0, -11)).events.is_empty()
 
 
+@pytest.mark.parametrize("logged", [True, False])
+def test_the_newest_level_is_normal_whatever_the_files_are_called(folder, tmp_path, logged):
+    history = stepped(machine(6000, 0), 3000, -12)
+    history[:2900].write_csv(tmp_path / "before.csv")
+    history[3000:].write_csv(tmp_path / "after.csv")
+    log = pl.DataFrame({"start": history["time"][[2950]], "end": "-", "cause": "serviced"}) if logged else None
+    models = [offnormal.fit(tmp_path, events=log)]
+    if logged:
+        models.append(offnormal.load(folder / "old.offnormal").accept(tmp_path, events=log))
+    for model in models:
+        assert alarmed(model.diagnose(folder / "later.csv").rows) == 0
+        assert alarmed(model.diagnose(machine(300, 3)).rows[20:]) == 1
+        assert not any("No event" in note for note in model.summary.notes)
+
+
 def test_a_model_that_is_replaced_is_kept_and_said_to_have_been_sharper(command, folder, tmp_path):
     path = shutil.copy(folder / "old.offnormal", tmp_path / "unit.offnormal")
     originals = [path.read_bytes()]

@@ -81,12 +81,13 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
     low, high = valid_range(channels)
     sample = Sample(len(schema.channels))
     runs, notes, states = list[str](), dict[str, None](), dict[str, tuple[str, ...]]()
-    services: list[tuple[int, float]] = []
+    services, began = list[tuple[int, float]](), list[float]()
     for chunk in chain([first], stream):
         if chunk.channels != first.channels:
             raise InputError(f"{chunk.name} has other channels than {first.name}. Fit on files with the same channels.")
         if runs[-1:] != [chunk.name]:
             runs.append(chunk.name)
+            began.append(chunk.time[0] if len(chunk) else np.inf)
             waited = np.array([2**40])
         notes |= dict.fromkeys(chunk.notes)
         states |= chunk.states
@@ -109,7 +110,14 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
         raise InputError(_too_few(sample.seen, runs, condition))
 
     names = (HEALTHY, *sorted(set(sample.seen) - {HEALTHY}))
-    run, time, values, running, label = columns = sample.rows(names)
+    columns = list(sample.rows(names))
+    if schema.clock.kind == "dated":  # the newest level is the normal one, whatever the files are called
+        order = np.argsort(began, kind="stable")
+        rank, runs = np.argsort(order), [runs[at] for at in order]
+        columns[0], services = rank[columns[0]], [(rank[at], when) for at, when in services]
+        by_run = np.argsort(columns[0], kind="stable")
+        columns = [column[by_run] for column in columns]
+    run, time, values, running, label = columns
     for name, rows in zip(names, np.bincount(label).tolist(), strict=True):
         if rows < sample.seen[name]:
             notes[

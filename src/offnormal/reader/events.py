@@ -64,7 +64,7 @@ class Events:
     def __init__(self, log: Logbook, settings: ReadSettings, labeller: Labeller, runs: Mapping[str, str]) -> None:
         self._log, self._owners, self._folders, self.notes = log, log.owners, runs, list[str]()
         self._causes = np.array([one if one == HEALTHY else labeller.label(one) for one in log.causes], object)
-        self._services, self._last = self._causes == SERVICED, np.inf  # the time of the last row that was labelled
+        self.services, self._last = self._causes == SERVICED, np.inf  # the time of the last row that was labelled
         named = sorted(set(log.owners) - {""})
         if named and not any(self._names(owner, run) for owner in named for run in runs):
             if not is_among(log.owner_column, tuple(settings.event_filter)):
@@ -75,11 +75,13 @@ class Events:
             self._owners = [""] * len(log.owners)
         if log.cause_column:
             self.notes.append(f"The log's causes are in {log.cause_column!r} (setting: event_cause).")
-        if count := int(np.isnan(log.end[0][(self._causes != HEALTHY) & ~self._services]).sum()):
+        if count := int(np.isnan(log.end[0][(self._causes != HEALTHY) & ~self.services]).sum()):
             self.notes.append(f"Events without an end ({count:,}) last to the end of the data.")
 
     def check(self, spans: Sequence[tuple[tuple[float, float], LocalTime]]) -> None:
         """Note a log that misses all of these spans: its dates, or their order, may be wrong."""
+        if self.services.any():  # it may fall between two files
+            spans = [((min(one[0] for one, _ in spans), span[1]), local) for span, local in spans]
         times = [(span, *self._on(local)) for span, local in spans]
         if len(self._causes) and not any(((start <= span[1]) & (end >= span[0])).any() for span, start, end in times):
             self.notes.append(f"No event of {self._log.place} falls within the data. Check its dates.")
@@ -91,8 +93,8 @@ class Events:
         stop = np.searchsorted(chunk.time, end, "left" if self._log.ours else "right")  # `cleared` is a normal row
         # A service marks at least the next row, also one that fell between two rows, chunks or files.
         before = self._last if self._last < chunk.time[0] else chunk.time[0] - chunk.period
-        stop, self._last = np.maximum(stop, first + (self._services & (start > before))), chunk.time[-1]
-        order = np.lexsort((start - end, self._causes == LEFT_OUT, self._services, self._causes != HEALTHY))
+        stop, self._last = np.maximum(stop, first + (self.services & (start > before))), chunk.time[-1]
+        order = np.lexsort((start - end, self._causes == LEFT_OUT, self.services, self._causes != HEALTHY))
         for i in order[(first < stop)[order]]:
             if not self._owners[i] or self._names(self._owners[i], chunk.name):
                 labels[first[i] : stop[i]] = self._causes[i]
@@ -105,7 +107,7 @@ class Events:
             raise InputError(f"{log.place} has {own}, but the data has {other}. Give both the same kind of time.")
         start, end = (local.of(wall, offset, log.zone) for wall, offset in (log.start, log.end))
         # One of our own events lasted while the new level alarmed, so its service was at its onset.
-        end = np.where(self._services & (np.isnan(end) | log.ours), start, end)
+        end = np.where(self.services & (np.isnan(end) | log.ours), start, end)
         return start, np.nan_to_num(end, nan=np.inf)
 
     def _names(self, owner: str, run: str) -> bool:

@@ -122,6 +122,8 @@ class _Reading:
             self.log = Events(Logbook(events, settings, order), settings, self.labeller, runs)
             self.log.check([(one.part.span, one.local) for one in self.inputs])
             general += self.log.notes
+            if self.log.services.any():  # what comes after a service must follow it
+                self.inputs.sort(key=lambda one: one.part.span[0])
         own = [[*one.part.notes, *one.matcher.notes, *self._label_notes(one.part)] for one in self.inputs]
         if not self.fixed and not any(isinstance(one.part, Given) for one in self.inputs):
             general += self._drop_giveaways()
