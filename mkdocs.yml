@@ -18,6 +18,7 @@ nav:
   - Reading the results: results.md
   - A year with an asset: year.md
   - Sensors: sensors.md
+  - Nightly jobs: nightly.md
   - Going live: live.md
   - The live page: live-page.md
   - Fleets: fleet.md

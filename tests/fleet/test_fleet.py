@@ -72,8 +72,11 @@ def test_the_page_leads_to_each_report_whatever_the_assets_name(fleet, page):
 @pytest.mark.parametrize("name", [ODD, "reactor-01", "reactor-03"])
 def test_an_asset_gets_the_same_results_as_alone_though_a_worker_was_killed(fleet, tmp_path, name):
     write_results(api.fit(fleet / "history" / name, **OPTIONS), fleet / "new" / name, tmp_path)
-    for file in ("rows.csv", "events.csv"):
-        assert (tmp_path / file).read_bytes() == (fleet / "results" / name / file).read_bytes()
+    assert (tmp_path / "rows.csv").read_bytes() == (fleet / "results" / name / "rows.csv").read_bytes()
+    alone, together = (
+        pl.read_csv(folder / "events.csv", glob=False).drop("id") for folder in (tmp_path, fleet / "results" / name)
+    )
+    assert alone.equals(together)  # an id comes from the asset's name
 
 
 def test_a_rerun_fits_again_only_for_other_settings(copy):

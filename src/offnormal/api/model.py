@@ -12,15 +12,14 @@ from offnormal import reader
 from offnormal.api.monitor import Monitor
 from offnormal.api.results import Diagnosis, Evaluation, collect
 from offnormal.api.settings import settle
+from offnormal.api.streams import Judge, Judged, afresh, by_file
 from offnormal.core.archive import MANIFEST
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
 from offnormal.core.run import Run
 from offnormal.core.summary import Summary
-from offnormal.core.verdict import Verdicts
 from offnormal.evaluate import evaluate_rows
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import diagnose
 from offnormal.reader import ReadSettings
 from offnormal.store import model_file
 
@@ -96,9 +95,19 @@ class Model:
         prepare_model(Path(path))
         model_file.save(self.diagnoser, path)
 
-    def diagnose(self, data: Any, **options: Any) -> Diagnosis:
-        """The rows, events and repaired readings of `data`. `options` are those of `read`."""
-        return collect(self.diagnoser, self.stream(data, labelled=False, **options))
+    def diagnose(
+        self, data: Any, *, state: Path | str | None = None, asset: str | None = None, **options: Any
+    ) -> Diagnosis:
+        """The rows, events and repaired readings of `data`. `options` are those of `read`.
+
+        With a `state` folder, the asset goes on from its last job.
+        """
+        if state is None:
+            return collect(self.diagnoser, self.stream(data, labelled=False, **options))
+        from offnormal.api.memory import remembering
+
+        with remembering(Path(state), asset) as memory:
+            return self.diagnose(data, judge=memory.judge, **options)
 
     def evaluate(self, data: Any, **options: Any) -> Evaluation:
         """How well its verdicts match the labels of `data`. `options` are those of `read`."""
@@ -115,17 +124,22 @@ class Model:
         """A new asset, for samples that arrive one at a time."""
         return Monitor(self.diagnoser, run)
 
-    def stream(self, data: Any, *, labelled: bool, **options: Any) -> Iterator[tuple[Run, Verdicts]]:
-        """Chunks of `data` with their verdicts."""
-        for chunk, verdicts in diagnose(self.diagnoser, self.chunks(data, labelled=labelled, **options)):
-            if labelled and chunk.labels is None:
-                raise InputError(f"{chunk.name} has no labels to compare with. Give --label-column or --events.")
-            yield chunk, verdicts
+    def stream(self, data: Any, *, labelled: bool, judge: Judge = afresh, **options: Any) -> Judged:
+        """Chunks of `data` with their verdicts. Files that follow each other are judged as one."""
+        with reader.streams(data, **self._reading(labelled, **options)) as streams:
+            for chunk, verdicts in by_file(judge(self.diagnoser, streams)):
+                if labelled and chunk.labels is None:
+                    raise InputError(f"{chunk.name} has no labels to compare with. Give --label-column or --events.")
+                yield chunk, verdicts
 
-    def chunks(
+    def chunks(self, data: Any, *, labelled: bool, **options: Any) -> Iterator[Run]:
+        """`data` in the model's channels, with each row once."""
+        with reader.streams(data, **self._reading(labelled, **options)) as streams:
+            for stream in streams:
+                yield from stream.chunks()
+
+    def _reading(
         self,
-        data: Any,
-        *,
         labelled: bool,
         events: Any = None,
         start: Any = None,
@@ -133,10 +147,11 @@ class Model:
         config: Config = None,
         progress: Callable[[float], None] | None = None,
         **settings: Any,
-    ) -> Iterator[Run]:
-        """`data` in the model's channels. It is read as the history was, but for the settings given."""
+    ) -> dict[str, Any]:
+        """The reader's arguments. Data is read as the history was, but for the settings given."""
         given = settle(ReadSettings, "read", config, settings).model_dump(exclude_unset=True)
         if not labelled or (events is not None and "label_column" not in given):
             given["label_column"] = None
         reading, schema = ReadSettings(**self.diagnoser.reading | given), self.diagnoser.schema
-        return reader.stream(data, reading, schema=schema, events=events, start=start, until=until, progress=progress)
+        passed = {"events": events, "start": start, "until": until, "progress": progress}
+        return {"settings": reading, "schema": schema, **passed}

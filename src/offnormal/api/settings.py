@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from offnormal.core.errors import InputError
 
 Settings = TypeVar("Settings", bound=BaseModel)
-TABLES = ("read", "fit")
+TABLES = ("read", "fit", "fleet")
 SERVICE_TABLES = ("http", "limits", "assets", "mqtt", "opcua", "webhook", "notify")  # one file may serve every command
 
 

@@ -1,14 +1,16 @@
 """`offnormal diagnose`."""
 
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from offnormal.cli.options import Config, Data, ModelFile, Start, Until
+from offnormal.core.errors import InputError
 from offnormal.core.files import protect
 
-FAULT_FOUND = 3  # 1 is a crash and 2 a user's mistake
+FAULT_FOUND, LITTLE_JUDGED = 3, 4  # 1 is a crash and 2 a user's mistake
 
 
 def diagnose(
@@ -23,23 +25,34 @@ def diagnose(
         bool, typer.Option("--ageing", help="Also write an array's ageing, and its readings corrected for that.")
     ] = False,
     fail_on_fault: Annotated[
-        bool, typer.Option("--fail-on-fault", help=f"Exit with status {FAULT_FOUND} if there is an event.")
+        bool,
+        typer.Option(
+            "--fail-on-fault",
+            help=f"Exit with {FAULT_FOUND} on an event, or {LITTLE_JUDGED} if little was judged.",
+        ),
     ] = False,
+    state: Annotated[Path | None, typer.Option(help="A folder in which to go on from the last job.")] = None,
+    asset: Annotated[str | None, typer.Option(help="The asset's name in that folder. Default: the model's.")] = None,
     start: Start = None,
     until: Until = None,
     config: Config = None,
 ) -> None:
     """Say for each row whether something is wrong: rows.csv, events.csv, notices.csv and report.html."""
     import offnormal
+    from offnormal.api.memory import remembering
     from offnormal.api.results import FILES, OPTIONS, PAGE, write_results
+    from offnormal.api.streams import afresh
     from offnormal.cli.terminal import progress_bar, say, show_events, tell
 
+    if asset is not None and state is None:
+        raise InputError("--asset names an asset of a state folder. Give --state too.")
     protect([model, *filter(None, [config])], [output / name for name in FILES])
     loaded = offnormal.load(model)
-    with progress_bar("Diagnosing") as progress:
-        report = write_results(
-            loaded, data, output, repair, expected, ageing, start=start, until=until, config=config, progress=progress
-        )
+    kept = remembering(state, asset, model.stem, output) if state else nullcontext()
+    with kept as memory, progress_bar("Diagnosing") as progress:
+        judge = memory.judge if memory else afresh
+        options: dict[str, Any] = {"start": start, "until": until, "config": config, "progress": progress}
+        report = write_results(loaded, data, output, repair, expected, ageing, judge=judge, **options)
     show_events(report)
     asked = {"--repair": repair, "--expected": expected, "--ageing": ageing}
     for name, option in OPTIONS.items():
@@ -48,3 +61,6 @@ def diagnose(
     say(f"The report is in {output / PAGE}")
     if fail_on_fault and report.cases():
         raise typer.Exit(FAULT_FOUND)
+    if fail_on_fault and (report.judged_little() or (memory and memory.stale)):
+        tell("Too few new rows could be judged to call the asset healthy.")
+        raise typer.Exit(LITTLE_JUDGED)

@@ -53,15 +53,19 @@ def diagnose(
     assets: Assets,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
     repair: Annotated[bool, typer.Option("--repair", help="Also write each asset's repaired.csv.")] = False,
+    state: Annotated[
+        Path | None, typer.Option(help="The folder for the assets' state. Default: with the results.")
+    ] = None,
+    config: Config = None,
     scheduler: Scheduler = "local",
     workers: Workers = None,
 ) -> None:
-    """Diagnose each asset, and rank them on one page. A rerun redoes only those whose data or model changed."""
+    """Diagnose each asset, going on from its last job, and rank them on one page."""
     from offnormal.fleet.assets import diagnose_jobs, rank, run_jobs
     from offnormal.fleet.cluster import connect
     from offnormal.fleet.ranking import PAGE
 
-    jobs = diagnose_jobs(models, assets, output, repair)
+    jobs = diagnose_jobs(models, assets, output, repair, state, config)
     with connect(scheduler, workers) as client:
         outcome = run_jobs(client, jobs)
     rank(outcome, output)

@@ -46,6 +46,12 @@ class Run:
     units: Mapping[str, str] = field(default_factory=dict)
     states: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # text channels: value i stands for word i
     notes: tuple[str, ...] = ()  # what was assumed in reading it
+    stream: str = ""  # the name that it shares with the runs that it follows or precedes; see `whole`
+
+    @property
+    def whole(self) -> str:
+        """The name of all that one monitor judges with it."""
+        return self.stream or self.name
 
     def __len__(self) -> int:
         return len(self.time)

@@ -59,10 +59,11 @@ class Event:
     attention: tuple[float, ...] = ()  # a network's weight on each part of its window, oldest first
     severity: str = "warning"  # one of SEVERITIES
     similar: tuple[int, ...] = ()  # the taught occurrences that are most like it, as places in the classifier's
+    key: int | None = None  # its id, where it got that under another name than `run`
 
     @property
     def id(self) -> int:
-        return event_id(self.run, self.raised)
+        return self.key or event_id(self.run, self.raised)
 
 
 @dataclass(frozen=True)

@@ -79,9 +79,9 @@ class _Tally:
         self.alarms: list[tuple[float, bool]] = []  # this run's scored alarms: when each began, and whether falsely
 
     def add(self, run: Run, verdicts: Verdicts) -> None:
-        if self.position is None or self.position[0] != run.name or self.position[1] >= run.time[0]:
+        if self.position is None or self.position[0] != run.whole or self.position[1] >= run.time[0]:
             self._end_run()
-        self.position, self.clock = (run.name, run.time[-1]), run.clock
+        self.position, self.clock = (run.whole, run.time[-1]), run.clock
         times = [*self.runs.get(run.name, ()), float(run.time[0]), float(run.time[-1])]
         self.runs[run.name] = min(times), max(times)
         labels = labels_of(run)

@@ -9,18 +9,19 @@ from typing import Any
 
 import offnormal
 from offnormal import reader
-from offnormal.api.results import EVENTS, PAGE, REPAIRED, ROWS, write_results
-from offnormal.api.settings import read_table, settle
+from offnormal.api.comparison import replace_model
+from offnormal.api.memory import HISTORY, remembering
+from offnormal.api.results import EVENTS, NOTICES, PAGE, REPAIRED, ROWS, write_results
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
 from offnormal.core.text import printable
 from offnormal.fleet.cluster import spread
-from offnormal.fleet.ranking import TABLE, Standing, standing_of, write_ranking
+from offnormal.fleet.ranking import TABLE, Standing, Watch, write_ranking
+from offnormal.fleet.settings import AssetSettings, settings_of
 from offnormal.fleet.stamps import once
-from offnormal.method.settings import FitSettings
 from offnormal.report.words import listing
 
-SUFFIX = ".offnormal"
+SUFFIX, STATE = ".offnormal", "state"
 Job = Callable[[], tuple[dict[str, Any], bool]]
 
 
@@ -33,34 +34,57 @@ class Outcome:
     errors: dict[str, str]
 
 
+class _Follower(partial[tuple[dict[str, Any], bool]]):
+    """A job that waits for the others, since it needs what one of them writes."""
+
+
 def fit_jobs(
     assets: Path, models: Path, options: Mapping[str, Any], events: str | None = None, config: Path | None = None
 ) -> dict[str, Job]:
     """A job for each folder of `assets`. `options` are those of `offnormal.fit`; `events` names a log in the folder."""
-    # Read here, once: a mistake in the file is not one for each asset, and workers need not see it.
-    saved = read_table(config, "read") | read_table(config, "fit")
-    settle(reader.ReadSettings, "read", config, {})
-    settle(FitSettings, "fit", config, {})
     folders, models = _folders(assets), _outside(models, assets)
-    return {name: partial(_fit, folder, models, saved | dict(options), events) for name, folder in folders.items()}
+    settings, jobs = settings_of({*folders, *_modelled(models)}, config, options), dict[str, Job]()
+    for name, folder in folders.items():
+        if (sister := settings[name].sister) and (sister not in settings or settings[sister].sister):
+            raise InputError(
+                f"{config}: the sister of {name} must be an asset with a history of its own, not {sister}."
+            )
+        jobs[name] = (_Follower if sister else partial)(_fit, folder, models, settings[name], events)
+    return jobs
 
 
-def diagnose_jobs(models: Path, assets: Path, output: Path, repair: bool = False) -> dict[str, Job]:
+def diagnose_jobs(
+    models: Path,
+    assets: Path,
+    output: Path,
+    repair: bool = False,
+    state: Path | None = None,
+    config: Path | None = None,
+) -> dict[str, Job]:
     """A job for each asset that has data or a model: one that lacks the other fails, and so is seen."""
-    folders, modelled = _folders(assets), {path.stem for path in models.glob(f"*{SUFFIX}")}
+    folders, modelled = _folders(assets), _modelled(models)
     if not modelled:
         raise InputError(f"{models} holds no {SUFFIX} file. Give the folder that `offnormal fleet fit` wrote.")
-    output = _outside(output, assets)
+    output, settings = _outside(output, assets), settings_of(modelled | set(folders), config, {})
+    models, assets, states = models.resolve(), assets.resolve(), state and _outside(state, assets)
     return {
-        name: partial(_diagnose, models.resolve() / f"{name}{SUFFIX}", assets.resolve() / name, output / name, repair)
-        for name in sorted(modelled | set(folders))
+        name: partial(
+            _diagnose,
+            models / f"{name}{SUFFIX}",
+            assets / name,
+            output / name,
+            states / name if states else output / name / STATE,
+            {"repair": repair} | settings[name].read,
+        )
+        for name in sorted(settings)
     }
 
 
 def run_jobs(client: Any, jobs: Mapping[str, Job]) -> Outcome:
     """Run them on a Dask client, with a line for each on standard error."""
     results, skipped, errors = {}, [], {}
-    for number, (name, outcome) in enumerate(spread(client, jobs), 1):
+    waves = ({name: job for name, job in jobs.items() if isinstance(job, _Follower) == late} for late in (False, True))
+    for number, (name, outcome) in enumerate((done for wave in waves for done in spread(client, wave)), 1):
         if isinstance(outcome, Exception):
             errors[name] = str(outcome) if isinstance(outcome, InputError | OSError) else repr(outcome)
             news = f"failed: {errors[name]}"
@@ -77,6 +101,10 @@ def rank(outcome: Outcome, output: Path) -> list[Standing]:
     """Write the fleet's page and table from the outcome of `diagnose_jobs`. Gives the assets, the neediest first."""
     failed = [Standing(name, "failed", error) for name, error in outcome.errors.items()]
     return write_ranking([*(Standing(**result) for result in outcome.results.values()), *failed], output)
+
+
+def _modelled(models: Path) -> set[str]:
+    return {path.stem for path in models.glob(f"*{SUFFIX}")}
 
 
 def _folders(assets: Path) -> dict[str, Path]:
@@ -99,22 +127,35 @@ def _outside(output: Path, assets: Path) -> Path:
     return output.resolve()
 
 
-def _fit(folder: Path, models: Path, options: dict[str, Any], events: str | None) -> tuple[dict[str, Any], bool]:
+def _fit(folder: Path, models: Path, own: AssetSettings, events: str | None) -> tuple[dict[str, Any], bool]:
     model = models / f"{folder.name}{SUFFIX}"
     log = folder / events if events else None
     if log and not log.is_file():
         raise InputError(f"{log} does not exist. Give each asset its event log, with a header alone if it has none.")
     data = [path for path in reader.files(folder) if path != log]
 
+    sister = [models / f"{own.sister}{SUFFIX}"] if own.sister else []
+
     def fit() -> dict[str, Any]:
-        offnormal.fit(data, events=log, **options).save(model)
-        return {}
+        if sister:
+            made = offnormal.load(*sister).accept(data, serviced=True, events=log, **own.read)
+        else:
+            made = offnormal.fit(data, events=log, **own.read, **own.fit)
+        replace_model(made, model)
+        return {"fingerprint": made.diagnoser.fingerprint}
 
-    settings = [options, [path.relative_to(folder).as_posix() for path in data]]
-    return once(models / f".{folder.name}.done", [*data, *([log] if log else [])], settings, [model], fit)
+    def accepted_since(result: dict[str, Any]) -> bool:
+        """What an engineer has accepted into the model is no reason to fit it again."""
+        return result["fingerprint"] in (one.parent for one in offnormal.load(model).summary.accepted)
+
+    settings = [asdict(own), [path.relative_to(folder).as_posix() for path in data]]
+    inputs = [*data, *([log] if log else []), *sister]
+    return once(models / f".{folder.name}.done", inputs, settings, [model], fit, accepted_since)
 
 
-def _diagnose(model: Path, folder: Path, output: Path, repair: bool) -> tuple[dict[str, Any], bool]:
+def _diagnose(
+    model: Path, folder: Path, output: Path, state: Path, options: dict[str, Any]
+) -> tuple[dict[str, Any], bool]:
     if not model.is_file():
         raise InputError(f"It has no model: {model} does not exist. Run `offnormal fleet fit` on its history.")
     if not folder.is_dir():
@@ -122,9 +163,12 @@ def _diagnose(model: Path, folder: Path, output: Path, repair: bool) -> tuple[di
     data = reader.files(folder)
 
     def diagnose() -> dict[str, Any]:
-        report = write_results(offnormal.load(model), folder, output, repair=repair)
-        return asdict(standing_of(folder.name, output / ROWS, report))
+        loaded = offnormal.load(model)
+        watch = Watch(loaded.diagnoser.schema)
+        with remembering(state, folder.name, output=output) as memory:
+            report = write_results(loaded, folder, output, judge=lambda *job: watch.over(memory.judge(*job)), **options)
+        return asdict(watch.standing(folder.name, report))
 
-    written = [output / name for name in (ROWS, EVENTS, PAGE, *[REPAIRED] * repair)]
-    settings = [repair, [path.relative_to(folder).as_posix() for path in data]]
+    written = [output / name for name in (ROWS, EVENTS, NOTICES, PAGE, HISTORY, *[REPAIRED] * options["repair"])]
+    settings = [options, [path.relative_to(folder).as_posix() for path in data]]
     return once(output / ".done", [model, *data], settings, written, diagnose)

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 
 
@@ -21,16 +22,26 @@ def digest(place: Path, pattern: str = "*") -> str:
 
 
 def once(
-    stamp: Path, inputs: Sequence[Path], settings: Any, outputs: Sequence[Path], work: Callable[[], dict[str, Any]]
+    stamp: Path,
+    inputs: Sequence[Path],
+    settings: Any,
+    outputs: Sequence[Path],
+    work: Callable[[], dict[str, Any]],
+    stands: Callable[[dict[str, Any]], bool] = lambda _: False,
 ) -> tuple[dict[str, Any], bool]:
-    """What `work` gives, and whether it had to run: not if its inputs, settings and outputs are as it left them."""
+    """What `work` gives, and whether it had to run: not if its inputs, settings and outputs are as it left them.
+
+    `stands` says, of what it gave, whether outputs that were changed since are to stay.
+    """
     made_from = json.loads(json.dumps([version("offnormal"), settings, [digest(path) for path in inputs]], default=str))
     try:
         kept = json.loads(stamp.read_text(encoding="utf-8"))
-        if kept["made_from"] == made_from and kept["made"] == [digest(path) for path in outputs]:
+        if kept["made_from"] == made_from and (
+            kept["made"] == [digest(path) for path in outputs] or stands(kept["result"])
+        ):
             return kept["result"], False
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
-        pass  # no stamp, or a damaged one
+    except (FileNotFoundError, ValueError, LookupError, TypeError, InputError):
+        pass  # no stamp, or it or an output is damaged
     result = work()
     record = {"made_from": made_from, "made": [digest(path) for path in outputs], "result": result}
     with replacing(stamp) as scratch:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from offnormal.core.run import Array, Run, after_gap
+from offnormal.core.run import Array, Clock, Run, after_gap
 from offnormal.core.verdict import Event, Notice, State, Verdicts
 from offnormal.method import calculated, drift, state
 from offnormal.method.detector import Detector, Memory
@@ -156,11 +156,15 @@ def _plain(array: Array) -> Array:
     return np.require(array, float, ["C", "W"])
 
 
+def on_clock(diagnoser: Diagnoser, clock: Clock, period: float) -> Diagnoser:
+    """The model for rows on this clock: either the rows or its history may have no times."""
+    return replace(diagnoser, schema=replace(diagnoser.schema, clock=clock, period=period))
+
+
 def diagnose(diagnoser: Diagnoser, chunks: Iterable[Run]) -> Iterator[tuple[Run, Verdicts]]:
-    """Each chunk with its verdicts. The chunks are in the schema's order; a new name starts a new run."""
+    """Each chunk with its verdicts. The chunks are in the schema's order; a new `Run.whole` starts a new monitor."""
     monitor = None
     for chunk in chunks:
-        if monitor is None or monitor.run != chunk.name:
-            schema = replace(diagnoser.schema, clock=chunk.clock, period=chunk.period)  # one of them may have no times
-            monitor = Monitor(replace(diagnoser, schema=schema), chunk.name)
+        if monitor is None or monitor.run != chunk.whole:
+            monitor = Monitor(on_clock(diagnoser, chunk.clock, chunk.period), chunk.whole)
         yield chunk, monitor.advance(chunk.time, chunk.values)

@@ -5,7 +5,7 @@ from offnormal.reader.clock import format_time, time_text
 from offnormal.reader.describing import describe
 from offnormal.reader.feed import CAUSES, Feed, Taken
 from offnormal.reader.names import channel_key, match, split_unit, units_differ
-from offnormal.reader.pipeline import read, stream
+from offnormal.reader.pipeline import read, stream, streams
 from offnormal.reader.resample import quiet_rows
 from offnormal.reader.samples import BadSample, Sample, SampleReader
 from offnormal.reader.settings import ReadSettings
@@ -30,6 +30,7 @@ __all__ = [
     "reading",
     "split_unit",
     "stream",
+    "streams",
     "time_text",
     "units_differ",
     "write_csv",

@@ -14,7 +14,7 @@ from offnormal.reader.cells import SWITCHES, state_code
 from offnormal.reader.labels import Labeller
 from offnormal.reader.names import listed, match, unit_key
 from offnormal.reader.recording import Given, Recording
-from offnormal.reader.resample import SAME, holds
+from offnormal.reader.resample import SAME, Carry, holds
 from offnormal.reader.table import NotData
 
 
@@ -77,13 +77,13 @@ class Matcher:
         self.period = period or (outline.period if outline.period > 0 else 1.0)
         self._check_period(part.pace(self.period))
 
-    def chunks(self, run: str, labeller: Labeller) -> Iterator[tuple[Run, int]]:
+    def chunks(self, run: str, labeller: Labeller, carry: Carry | None = None) -> Iterator[tuple[Run, int]]:
         schema, places = self.schema, self._places
         hold = holds(replace(schema, period=self.period)).tolist()
         of_model = {j: hold[at] for at, j in places.items() if schema.channels[at] in schema.quiet}
         terms: dict[str, Any] = {"channels": schema.channels, "units": schema.units, "states": schema.states}
         for chunk, used in self.part.chunks(
-            run, list(places.values()), self.period, of_model if self._fixed else None, labeller
+            run, list(places.values()), self.period, of_model if self._fixed else None, labeller, carry
         ):
             values = chunk.values
             if len(places) < len(schema.channels) or self._codes:
@@ -143,7 +143,7 @@ class Matcher:
         """Slower rows are refused: a healthy plant moves too far between them, and repeats look like stuck sensors."""
         unit = " s" if self.clock.kind == "dated" or self.clock.seconds == 1 else ""
         own, wanted = f"{pace:g}{unit}", f"{self.period:g}{unit}"
-        if pace > SAME * self.period:
+        if pace > SAME * self.period and self.part.rows > 3:  # in fewer, one gap would pass for the period
             raise InputError(
                 f"{self.place} has a sampling period of {own}, but the model's is {wanted}. "
                 f"Export it at {wanted}, or fit with period = {pace:g} under [read]."

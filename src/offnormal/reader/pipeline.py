@@ -6,8 +6,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema
 from offnormal.reader.events import Events, LocalTime
 from offnormal.reader.giveaways import copies_of_label, totals
+from offnormal.reader.joining import Piece, Stream, join
 from offnormal.reader.labels import Labeller
 from offnormal.reader.logbook import Logbook
 from offnormal.reader.matching import Matcher, shared_schema, without
 from offnormal.reader.names import listed
 from offnormal.reader.parsed import Spool
 from offnormal.reader.recording import Given, Recording
+from offnormal.reader.resample import Carry
 from offnormal.reader.roles import is_among
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.survey import Survey, survey
@@ -45,17 +48,56 @@ def stream(
 
     Rows from `start` and before `until` are kept. `progress` is told the share that is done, of which half is parsing.
     """
+    with _opened(data, settings, schema, events, start, until, progress) as pieces:
+        for piece in pieces:
+            yield from piece.chunks(None)
+
+
+@contextmanager
+def streams(
+    data: Any,
+    settings: ReadSettings,
+    schema: Schema,
+    *,
+    events: Any = None,
+    start: Any = None,
+    until: Any = None,
+    progress: Callable[[float], None] | None = None,
+) -> Iterator[list[Stream]]:
+    """The rows that `stream` gives, with the runs that follow each other joined."""
+    with _opened(data, settings, schema, events, start, until, progress) as pieces:
+        yield list(map(Stream, pieces)) if settings.apart else join(pieces)
+
+
+@contextmanager
+def _opened(
+    data: Any,
+    settings: ReadSettings,
+    schema: Schema | None,
+    events: Any,
+    start: Any,
+    until: Any,
+    progress: Callable[[float], None] | None,
+) -> Iterator[list[Piece]]:
     tell, done, given = progress or (lambda _: None), 0, False
     whole, schema = schema, schema and schema.measured
-    with closing(Spool()) as spool:
-        found = survey(data, settings, schema, spool, lambda share: tell(share / 2))
-        reading = _Reading(found, settings, schema, events, start, until)
-        size = sum(one.part.size for one in reading.inputs)
-        for chunk, used in reading.chunks():
+
+    def chunks(one: _Input, run: str, name: str, carry: Carry | None) -> Iterator[Run]:
+        nonlocal done, given
+        for chunk, used in reading.chunks_of(one, run, name, carry):
             if len(chunk):
                 given = True
                 yield replace(chunk, channels=whole.channels, values=whole.completed(chunk.values)) if whole else chunk
-            tell(0.5 + (done := done + used) / size / 2)
+            tell(0.5 + min((done := done + used) / size, 1) / 2)
+
+    with closing(Spool()) as spool:
+        found = survey(data, settings, schema, spool, lambda share: tell(share / 2))
+        reading = _Reading(found, settings, schema, events, start, until)
+        size, pieces = sum(one.part.size for one in reading.inputs), []
+        for one in reading.inputs:
+            terms = one.matcher.clock, one.matcher.period, one.part.span if len(one.part.runs) == 1 else None
+            pieces += [Piece(name, run, *terms, partial(chunks, one, run, name)) for run, name in one.runs.items()]
+        yield pieces
     if not given:
         period = f"--from {start} " * (start is not None) + f"--until {until}" * (until is not None)
         raise InputError(f"{reading.inputs[0].part.place} has no rows within {period.strip()}. Check the data's times.")
@@ -133,12 +175,17 @@ class _Reading:
     def chunks(self) -> Iterator[tuple[Run, int]]:
         """Each chunk, which may be empty, and how much of its table's `size` it used."""
         for one in self.inputs:
-            within = one.local.bound(self.start, "--from", -np.inf), one.local.bound(self.until, "--until", np.inf)
             for run, name in one.runs.items():
-                for chunk, used in one.matcher.chunks(run, self.labeller):
-                    chunk = chunk[slice(*np.searchsorted(chunk.time, within))]
-                    chunk = replace(chunk, name=name, notes=one.notes + chunk.notes, labels=self._labels(chunk, one))
-                    yield self.log.label(chunk, one.local) if self.log and len(chunk) else chunk, used
+                yield from self.chunks_of(one, run, name)
+
+    def chunks_of(self, one: _Input, run: str, name: str, carry: Carry | None = None) -> Iterator[tuple[Run, int]]:
+        within = one.local.bound(self.start, "--from", -np.inf), one.local.bound(self.until, "--until", np.inf)
+        for chunk, used in one.matcher.chunks(run, self.labeller, carry):
+            chunk = chunk[slice(*np.searchsorted(chunk.time, within))]
+            chunk = replace(chunk, name=name, notes=one.notes + chunk.notes, labels=self._labels(chunk, one))
+            yield self.log.label(chunk, one.local) if self.log and len(chunk) else chunk, used
+        if carry and one.part.span[1] >= within[1]:  # it has read past --until, and those rows are yet to be judged
+            carry.clear()
 
     def _labels(self, chunk: Run, one: _Input) -> Array | None:
         if self._lacks_labels(one.part) and self.settings.unlabelled == "leave_out":

@@ -13,7 +13,7 @@ from offnormal.reader.columns import Column
 from offnormal.reader.labels import Labeller
 from offnormal.reader.ordering import Habits, arrange, refuse_mixed_runs, usual_step
 from offnormal.reader.parsed import TRACKS, Parsed
-from offnormal.reader.resample import SAME, Resampler, Rows
+from offnormal.reader.resample import SAME, Carry, Resampler, Rows
 from offnormal.reader.settings import ReadSettings
 
 _THINNED = "Of samples that come faster than the period, the nearest to each period makes a row (setting: period)."
@@ -59,7 +59,13 @@ class Recording:
         return target if not own > 0 or (own > target and self._habits.finest <= SAME * target) else own
 
     def chunks(
-        self, run: str, channels: Sequence[int], period: float, holds: Mapping[int, float] | None, labeller: Labeller
+        self,
+        run: str,
+        channels: Sequence[int],
+        period: float,
+        holds: Mapping[int, float] | None,
+        labeller: Labeller,
+        carry: Carry | None = None,
     ) -> Iterator[tuple[Run, int]]:
         """A run's rows of some channels, and how much of `size` each chunk used. A model gives `holds`."""
         every, width = list(self.parsed.channels), len(channels)
@@ -68,12 +74,16 @@ class Recording:
         resampler = Resampler(period, np.array([self._hold(one, of_model) for one in columns]), len(self.labels))
         thin = holds is not None or self.outline.period * SAME <= period  # at its own period, a table keeps its rows
         coded = [(j, column) for j, column in enumerate(columns[:width]) if column.is_coded()]
+        names = [column.name for column in columns]
+        resampler.take_up(carry or {}, names)
         for (time, values), used in self._resampled(run, columns, resampler, thin):
             for j, column in coded:
                 values[:, j] = column.readings(values[:, j], self.parsed.channels[column])
             labels, notes = labeller.of_rows(self.labels, values[:, width:]), (_THINNED,) * bool(resampler.skipped)
             readings = np.ascontiguousarray(values[:, :width])
             yield replace(self.outline, time=time, values=readings, labels=labels, notes=notes), used
+        if carry is not None:
+            resampler.leave(carry, names, np.array([one.role == "reading" and not one.is_coded() for one in columns]))
 
     def _resampled(
         self, run: str, columns: list[Column], resampler: Resampler, thin: bool
@@ -82,7 +92,12 @@ class Recording:
         places, dense = [own[one] for one in columns], np.array([one not in self._slow for one in columns])
         channel_of = np.full(len(own), -1)
         channel_of[places] = range(len(columns))
+        taken = resampler.newest  # from the file before
         for time, keys, cells in self._chunks(run):
+            if time[-1] <= taken:
+                continue
+            new = slice(np.searchsorted(time, taken, "right"), None)
+            time, keys, cells = time[new], keys[new], cells[new]
             if not self.parsed.wide:
                 channel, value, at = channel_of[keys], cells[:, 0], slice(None)
                 if (empty := np.isnan(value)).any() or len(own) > len(columns):

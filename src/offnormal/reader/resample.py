@@ -21,6 +21,8 @@ _STEPS = 8  # between scans, from which the source's rate is judged
 _LONGEST_REST = 1000  # periods without a change that are filled with rows
 _CONSTANT = 1e9  # the quiet rows of a channel that never moved
 
+Carry = dict[str, Any]  # what one file's resampler leaves to that of the next, as JSON
+
 
 class Rows(NamedTuple):
     time: Array  # (rows,)
@@ -133,6 +135,16 @@ class Resampler:
 
     def restore(self, state: dict[str, Any], values: Array, times: Array) -> None:
         self._scan, self.values[:], self.times[:] = _Scan(**state), values, times
+
+    def leave(self, carry: Carry, names: list[str], portable: Array) -> None:
+        """Fill `carry`. Only the readings of the `portable` channels mean the same in another file."""
+        times = np.where(portable, self.times, -np.inf)
+        values = np.where(portable, self.values, np.nan)
+        carry.update(names=names, scan=dict(self.state()), values=values.tolist(), times=times.tolist())
+
+    def take_up(self, carry: Carry, names: list[str]) -> None:
+        if carry.get("names") == names:
+            self.restore(carry["scan"], carry["values"], carry["times"])
 
     def _is_whole(self, time: float) -> bool:
         """Whether the last scans had every channel, and ended before a time."""

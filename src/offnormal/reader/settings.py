@@ -48,6 +48,7 @@ class ReadSettings(BaseModel):
     tag_column: str | None = None
     value_column: str | None = None
     run_column: str | None = None  # empty for none
+    apart: bool = False  # dated files that follow each other are judged each on its own
     channels: Names = ()
     ignore: Names = ()
     keep: Names = ()

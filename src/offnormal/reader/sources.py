@@ -21,7 +21,7 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _PARQUET = (".parquet", ".pq")
 _DATA = re.compile(r"(?i).*(\.(csv|tsv|tab|txt|dat|log|prn|asc|lvm|jsonl|ndjson)(\.gz)?|\.(xls[xm]?|parquet|pq))")
 _NOT_DATA = re.compile(r"(?i)[.~].*|__MACOSX|(readme|licen[cs]e|notice|changelog)(\.txt)?")
-_RESULTS = ("rows.csv", "events.csv", "notices.csv", "expected.csv", "repaired.csv", "ageing.csv", "corrected.csv")
+_RESULTS = re.compile(r"(rows|events|history|notices|expected|repaired|ageing|corrected)\.csv")
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +105,7 @@ def _expand(data: Any) -> Iterator[tuple[Any, bool]]:
 def _is_data(path: Path, folder: Path) -> bool:
     if not _DATA.fullmatch(path.name) or any(map(_NOT_DATA.fullmatch, path.relative_to(folder).parts)):
         return False
-    if path.name in _RESULTS and path.with_name("report.html").exists():
+    if _RESULTS.fullmatch(path.name) and path.with_name("report.html").exists():
         return False
     return path.is_file()
 

@@ -41,9 +41,10 @@ class Report:
             self._notes[note][run.name] = None
         if not len(run):
             return
-        if self._open is None or self._open.name != run.name:
+        if self._open is None or self._open.name != run.whole:
             self._end_run()
             self._open = RunLog(run, self.diagnoser.schema, self.shortlist)
+        self._open.files.add(run.name)
         self._open.add(run.values, verdicts)
         self._health.add(run.values, verdicts)
         self._course.add(len(self._logs), run.values, verdicts)
@@ -66,6 +67,10 @@ class Report:
     def headline(self) -> Banner:
         """The answer in one line, and what qualifies it."""
         return findings.banner(self.runs(), self.cases(), self._health.silent())
+
+    def judged_little(self) -> bool:
+        """Whether so few rows were judged that the lack of an alarm says nothing."""
+        return findings.judged_little(self.runs())
 
     def notes(self) -> list[str]:
         """What was assumed in reading the data, each note once."""

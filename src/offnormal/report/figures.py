@@ -49,7 +49,7 @@ def plot_evaluation(evaluation: Evaluation) -> go.Figure:
 
 
 def _run(report: Report, name: str | None) -> go.Figure:
-    logs = [log for log in report.runs() if name in (None, log.name)]
+    logs = [log for log in report.runs() if name in (None, log.name, *log.files)]
     if not logs:
         raise InputError(
             f"There is no run {name!r}. The runs are {words.listing([log.name for log in report.runs()])}."

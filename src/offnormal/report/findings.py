@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from offnormal.core.run import Clock, Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, Notice, State
 from offnormal.report.log import RunLog
@@ -12,6 +14,7 @@ from offnormal.report.tables import SURE
 from offnormal.report.words import count, listing, moment, number, percent, rate_unit, spoken, unnamed_unit
 
 COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
+LITTLE = 0.1  # of the time, with stops and gaps: a job that judged less must not pass for healthy
 WAVERING = 0.2  # the share of an event's alarm that another state must take to be worth a word
 UNJUDGED = {
     State.NO_DATA: "there were no readings",
@@ -132,6 +135,13 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
     if doubts:
         return Banner("caution", "No fault found, but much could not be judged", sentences + doubts)
     return Banner("normal", "No fault found", [*sentences, "None raised an alarm."])
+
+
+def judged_little(logs: Sequence[RunLog]) -> bool:
+    """Whether most running rows went unjudged, or nearly all of the time did."""
+    rows = np.sum([log.states for log in logs], axis=0)
+    judged, absent = rows[: State.WARMING_UP].sum(), sum(log.gap_time / log.period for log in logs)
+    return bool(2 * judged < rows.sum() - rows[State.OFF] or judged < LITTLE * (rows.sum() + absent))
 
 
 def _weight(group: Sequence[Case]) -> tuple[bool, bool, float]:

@@ -56,7 +56,8 @@ class RunLog:
     lanes: list[Lane]  # the run's states, then its sensors'
 
     def __init__(self, run: Run, schema: Schema, shortlist: Shortlist) -> None:
-        self.name, self.clock, self.period = run.name, run.clock, run.period
+        self.name, self.clock, self.period = run.whole, run.clock, run.period
+        self.files: set[str] = set()  # as rows.csv names them
         self.first = self.last = float(run.time[0])
         self.judged_from = np.inf  # the time of the first row that was judged
         self.events: dict[int, Event] = {}

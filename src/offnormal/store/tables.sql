@@ -103,3 +103,18 @@ CREATE TABLE actions (
     detail TEXT NOT NULL
 );
 CREATE INDEX actions_of_asset ON actions (asset, id);
+CREATE TABLE jobs (
+    asset TEXT PRIMARY KEY REFERENCES assets ON DELETE CASCADE,
+    number INTEGER NOT NULL, -- of the asset's last `diagnose --state` that had new rows, from 1
+    start TEXT NOT NULL,     -- JSON: the asset as that job found it; see jobs.Start
+    state BLOB,              -- and its monitor
+    ended REAL NOT NULL,     -- the time of the last row after it
+    carry TEXT NOT NULL      -- JSON: the resampler after it
+);
+CREATE TABLE judged (
+    asset TEXT NOT NULL REFERENCES assets ON DELETE CASCADE,
+    job INTEGER NOT NULL,
+    since REAL NOT NULL,     -- a stretch of rows without a gap
+    until REAL NOT NULL
+);
+CREATE INDEX judged_of_asset ON judged (asset);

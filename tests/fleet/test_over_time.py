@@ -1,0 +1,101 @@
+"""A fleet from night to night."""
+
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from spine.plants import machine
+
+import offnormal
+from offnormal.core.errors import InputError
+from offnormal.fleet.assets import diagnose_jobs, fit_jobs, rank, run_jobs
+from offnormal.fleet.cluster import connect
+
+SETTINGS = """
+[fit]
+inputs = ["outside"]
+channel.bearing.warning = 2
+[fleet."unit-[12]".fit]
+channel.bearing.direction = "up"
+[fleet.hot]
+sister = "unit-1"
+"""
+UNITS = ("hot", "unit-1", "unit-2", "unit-3", "unit-4")
+
+
+def export(table, home, folder, unit, name="data"):
+    (home / folder / unit).mkdir(parents=True, exist_ok=True)
+    table.with_columns(pl.col("bearing") + 30 * (unit == "hot")).write_csv(home / folder / unit / f"{name}.csv")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with connect(workers=1) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory, client):
+    """The unit `hot` is new, with a short history, and its bearing has run hot from the first day."""
+    home = tmp_path_factory.mktemp("units")
+    for seed, unit in enumerate(UNITS):
+        export(machine(500 if unit == "hot" else 2500, seed), home, "history", unit)
+    (home / "fleet.toml").write_text(SETTINGS)
+    assert not run_jobs(client, fitting(home)).errors
+    return home
+
+
+def fitting(home):
+    return fit_jobs(home / "history", home / "models", {}, config=home / "fleet.toml")
+
+
+def test_an_assets_own_settings_are_laid_over_the_shared_ones(home):
+    own = {unit: job.args[2].fit for unit, job in fitting(home).items()}
+    assert own["unit-2"] == {"inputs": ["outside"], "channel": {"bearing": {"warning": 2, "direction": "up"}}}
+    assert own["unit-3"] == {"inputs": ["outside"], "channel": {"bearing": {"warning": 2}}}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("[fleet.unit-9.fit]", "named for an asset"),
+        ("[fleet.hot.fit]\nsead = 1", "fleet.hot.*no such setting"),
+        ("[fleet.hot]\nseed = 1", "read, fit, sister"),
+        ("[fleet.hot]\nsister = 'hot'", "history of its own"),
+    ],
+)
+def test_a_mistake_in_the_overrides_is_refused_before_any_work(home, tmp_path, text, words):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(InputError, match=words):
+        fit_jobs(home / "history", home / "models", {}, config=tmp_path / "bad.toml")
+
+
+def test_a_new_asset_starts_from_its_sister_and_a_rerun_keeps_what_was_accepted(home):
+    new, sister = (offnormal.load(home / "models" / f"{unit}.offnormal") for unit in ("hot", "unit-1"))
+    assert [(one.parent, one.serviced) for one in new.summary.accepted] == [(sister.diagnoser.fingerprint, True)]
+    path = home / "models" / "unit-4.offnormal"
+    offnormal.load(path).accept(machine(300, 9)).save(path)
+    assert not any(job()[1] for job in fitting(home).values())
+
+
+def test_the_assets_go_on_from_last_night_and_the_ranking_shows_who_needs_a_look(home, client):
+    rows = {unit: machine(1200, 10 + seed) for seed, unit in enumerate(UNITS)}
+    row = pl.int_range(1200)
+    rows["unit-2"] = rows["unit-2"].with_columns(pl.col("bearing") + 8 * (row >= 400))
+    rows["unit-3"] = rows["unit-3"].with_columns(
+        pl.when(~row.is_between(600, 1150)).then(pl.exclude("time")).name.keep()
+    )
+    rows["unit-4"] = rows["unit-4"].with_columns(pl.col("time") - timedelta(days=3))
+    events = []
+    for night in range(2):
+        for unit in UNITS:
+            export(rows[unit].slice(600 * night, 600), home, "new", unit, f"night-{night}")
+        rank(run_jobs(client, diagnose_jobs(home / "models", home / "new", home / "results")), home / "results")
+        events.append(pl.read_csv(home / "results" / "unit-2" / "events.csv").select("id", "onset").rows())
+    assert events == [events[0][:1]] * 2
+    assert pl.read_csv(home / "results" / "unit-2" / "rows.csv")["run"].to_list() == ["night-1"] * 600
+    ranking = pl.read_csv(home / "results" / "fleet.csv")
+    assert ranking["asset"].to_list() == ["unit-2", "unit-3", "unit-4", "hot", "unit-1"]
+    assert [text and text.split()[0] for text in ranking["unwatched"]] == [None, "Little", "Its", None, None]
+    assert [text and text.split()[0] for text in ranking["departure"]] == [None, None, None, "bearing", None]
+    assert ranking["departure"][3] in (home / "results" / "fleet.html").read_text(encoding="utf-8")

@@ -1,0 +1,17 @@
+"""Scheduled jobs and the service take an asset over from each other."""
+
+import polars as pl
+
+from offnormal import load
+
+
+def test_a_job_the_service_and_a_job_again_give_the_rows_and_events_of_the_one_file(reactor, serve, tmp_path):
+    model, table, state = load(reactor.model), pl.read_csv(reactor.file), tmp_path / "service-0" / "state"
+    first = model.diagnose(table[:600], state=state, asset="unit")
+    service, lasting = serve(reactor.model), first.events["id"][-1]
+    live = service.send("unit", reactor.samples[590:650])[10:]
+    assert [event["id"] for event in service.events("unit")[::-1]] == first.events["id"].to_list()
+    service.kill()
+    last = model.diagnose(table, state=state)
+    reactor.check_rows([*first.rows.to_dicts(), *live, *last.rows.to_dicts()])
+    assert last.events.select("id", "onset").rows() == [(lasting, reactor.events[-1]["onset"])]

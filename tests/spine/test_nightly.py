@@ -1,0 +1,208 @@
+"""Files that follow each other are one stream, and jobs go on from each other."""
+
+import subprocess
+import sys
+from contextlib import closing
+from datetime import timedelta
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+from spine.plants import pump, upset
+
+import offnormal
+from offnormal.store.database import open_store
+from offnormal.store.history import History
+
+ROWS = 900
+
+
+@pytest.fixture(scope="module")
+def model():
+    return offnormal.fit(upset(pump(2500, 0), "leak", 2000, 2300), label_column="fault")
+
+
+@pytest.fixture(scope="module")
+def model_file(model, tmp_path_factory):
+    model.save(path := tmp_path_factory.mktemp("nightly") / "pump.offnormal")
+    return path
+
+
+@pytest.fixture(scope="module")
+def table():
+    """A known fault comes and goes, readings go missing, three rows are absent, and an unknown fault lasts."""
+    table, row = upset(upset(pump(ROWS + 3, 1), "leak", 150, 300), "bearing", 550).drop("fault"), pl.int_range(pl.len())
+    table = table.with_columns(pl.when(~row.is_between(400, 420)).then("flow"))
+    return table.filter(~row.is_between(460, 462))
+
+
+@pytest.fixture(scope="module")
+def whole(model, table, tmp_path_factory):
+    result = model.diagnose(table, state=tmp_path_factory.mktemp("state"))
+    assert (result.events["fault"][0], result.events["cleared"][-1]) == ("leak", None)
+    assert_frame_equal(result.rows.drop("run"), model.diagnose(table).rows.drop("run"), check_exact=True)
+    return result
+
+
+def write(table, folder, cuts, overlap=0):
+    """Named so that neither their letters nor their numbers put them in order."""
+    folder.mkdir(exist_ok=True)
+    paths = []
+    for start, stop in pairwise([0, *sorted(cuts), len(table)]):
+        paths.append(folder / f"export-{start * 389 % 9973}.csv")
+        table[max(start - overlap, 0) : stop].write_csv(paths[-1])
+    return paths
+
+
+def assert_as_one(jobs, whole, ids=True):
+    assert_frame_equal(pl.concat(job.rows for job in jobs).drop("run"), whole.rows.drop("run"), check_exact=True)
+    events = pl.concat(job.events for job in jobs).unique("id", keep="last", maintain_order=True)
+    unlike = ["run"] if ids else ["run", "id"]
+    assert_frame_equal(events.drop(unlike), whole.events.drop(unlike), check_exact=True)
+
+
+def history(state):
+    with closing(open_store(state)) as store:
+        return History(store).find()[::-1]
+
+
+@given(
+    cuts=st.dictionaries(st.integers(1, ROWS - 1), st.booleans(), min_size=1, max_size=8),
+    overlap=st.sampled_from([0, 0, 1, 40, 400]),
+    growing=st.booleans(),
+)
+@example(cuts={1: True, 2: False, 459: True, 461: True, 405: False, 410: True, 899: True}, overlap=0, growing=False)
+def test_any_cut_into_files_and_jobs_gives_the_rows_and_events_of_the_one_file(
+    model, table, whole, tmp_path_factory, cuts, overlap, growing
+):
+    """A cut that is true also ends a job. A job is given its own files or, in a `growing` folder, all so far."""
+    home = tmp_path_factory.mktemp("cut")
+    files = write(table, home / "data", cuts, overlap)
+    assert_as_one([model.diagnose(home / "data")], whole, ids=False)
+    ends = [place for place, cut in enumerate(sorted(cuts), 1) if cuts[cut]]
+    nights = [files[0 if growing else start : stop] for start, stop in pairwise([0, *ends, len(files)])]
+    assert_as_one([model.diagnose(night, state=home / "state") for night in nights], whole)
+    kept = [(event["id"], event["onset"], event["cleared"]) for event in history(home / "state")]
+    assert kept == whole.events.select("id", "onset", "cleared").rows()
+
+
+def test_a_source_that_is_faster_than_the_model_keeps_its_beat_from_job_to_job(model, table, tmp_path):
+    fast = table.with_columns(time=pl.col("time").first() + pl.duration(seconds=15 * pl.int_range(ROWS)))
+    files = write(fast, tmp_path / "data", [101, 350, 603], overlap=30)
+    jobs = [model.diagnose(night, state=tmp_path / "state") for night in (files[:2], files[2], files[3])]
+    assert_as_one(jobs, model.diagnose(fast, state=tmp_path / "other"))
+
+
+def test_rows_and_events_name_their_own_file(model, table, tmp_path):
+    files = write(table, tmp_path, [100, 500, 700])
+    result = model.diagnose(files[::-1])
+    assert result.rows["run"].to_list() == np.repeat([file.stem for file in files], [100, 400, 200, 200]).tolist()
+    assert result.events["run"].to_list() == [files[1].stem, files[2].stem]
+    assert result.plot(run=files[3].stem).data
+
+
+def test_other_runs_stay_apart(model, table):
+    first, second = table[:700], table[700:]
+    numbered = table.with_columns(time=pl.int_range(ROWS) * 60.0)
+    cases = {
+        "far apart": [first, second.with_columns(pl.col("time") + timedelta(days=30))],
+        "other readings": [table, table.with_columns(pl.col("outside") + (pl.int_range(ROWS) > 800) / 100)],
+        "numbers": [numbered[:700], numbered[700:]],
+        "no times": [first.drop("time"), second.drop("time")],
+    }
+    for case, tables in cases.items():
+        alone = pl.concat(model.diagnose(one).rows for one in tables)
+        assert model.diagnose(tables).rows.drop("run").equals(alone.drop("run")), case
+    assert [len(model.diagnose([first, second], apart=apart).events) for apart in (False, True)] == [2, 3]
+
+
+@pytest.mark.parametrize("side_by_side", ["in files", "in a column"])
+def test_two_assets_each_go_on_from_their_own_rows(model, table, whole, tmp_path, side_by_side):
+    units = {"north": table, "south": pump(ROWS, 2).drop("fault")}
+    for day, rows in enumerate([slice(600), slice(600, None)]):
+        parts = {name: unit[rows] for name, unit in units.items()}
+        if side_by_side == "in a column":
+            parts = {"all": pl.concat(part.with_columns(asset=pl.lit(name)) for name, part in parts.items())}
+        for name, part in parts.items():
+            part.write_csv(tmp_path / f"{day}-{name}.csv")
+    rows = model.diagnose(tmp_path, **{"run_column": "asset"} if side_by_side == "in a column" else {}).rows
+    assert rows.filter(pl.col("run").str.contains("north")).drop("run").equals(whole.rows.drop("run"))
+    assert (rows["state"] == "warming_up").sum() == 2 * (whole.rows["state"] == "warming_up").sum()
+
+
+def test_a_file_that_comes_late_is_judged_once(model, table, tmp_path):
+    early, late, last = write(table, tmp_path / "data", [100, 400])
+    model.diagnose([early, last], state=tmp_path / "state")
+    for _ in range(2):
+        result = model.diagnose(tmp_path / "data", state=tmp_path / "state")
+        assert result.rows["run"].to_list() == [late.stem] * 300
+        events = [(event["fault"], event["cleared"] is None) for event in history(tmp_path / "state")]
+        assert events == [(events[0][0], True), ("leak", False)]
+
+
+def test_other_readings_at_the_same_times_leave_the_asset_alone_but_a_revision_goes_on(model, table, whole, tmp_path):
+    first = model.diagnose(table[:600], state=tmp_path)
+    other = model.diagnose(pump(ROWS, 2).drop("fault"), state=tmp_path)
+    assert (len(other.rows), "judged apart" in other.notes[-1]) == (ROWS, True)
+    revised = table.with_columns(pl.col("flow") + (pl.int_range(ROWS) == 590))[500:]
+    assert_as_one([first, model.diagnose(revised, state=tmp_path)], whole)
+
+
+@pytest.fixture
+def night(command, model_file, tmp_path):
+    def run(*data, status=0, model=model_file):
+        state, output = tmp_path / "state", tmp_path / "out"
+        command("diagnose", model, *data, "-o", output, "--state", state, "--fail-on-fault", status=status)
+        return {file.stem: pl.read_csv(file) for file in output.glob("*.csv")}
+
+    return run
+
+
+def test_a_job_that_is_killed_or_run_twice_loses_and_doubles_nothing(night, model_file, table, whole, tmp_path):
+    first, second = write(table, tmp_path / "data", [600])
+    before = night(first, status=3)
+    dying = "import os, offnormal.api.memory as m, offnormal.cli as c; m.Memory.write_history = lambda *_: os._exit(9)"
+    arguments = ["diagnose", model_file, second, "-o", tmp_path / "out", "--state", tmp_path / "state"]
+    assert subprocess.run([sys.executable, "-c", f"{dying}; c.main()", *arguments], check=False).returncode == 9
+    once, twice = night(second, status=3), night(second, status=3)
+    assert all(once[name].equals(twice[name]) for name in once)
+    assert [*before["rows"]["state"], *twice["rows"]["state"]] == whole.rows["state"].to_list()
+    assert twice["history"]["id"].to_list() == before["events"]["id"].to_list()
+
+
+def test_an_event_keeps_its_id_onset_and_note_also_under_a_new_model(night, model, table, tmp_path):
+    first, second, third = write(table, tmp_path / "data", [650, 800])
+    event = night(first, status=3)["history"].with_columns(note=pl.lit("Bearing ordered, due Friday"))
+    event.write_csv(tmp_path / "out" / "history.csv")
+    offnormal.fit(pump(2000, 7).drop("fault")).save(tmp_path / "pump.offnormal")
+    for results in (night(second, status=3), night(third, status=3, model=tmp_path / "pump.offnormal")):
+        assert results["events"].select("id", "onset").rows() == event.select("id", "onset").rows()[-1:]
+        assert results["history"].select("id", "onset", "note").equals(event.select("id", "onset", "note"))
+
+
+def test_an_accepted_model_goes_on_with_its_parents_asset_and_ends_its_event(night, model, table, tmp_path):
+    first, second = write(table, tmp_path / "data", [800])
+    night(first, status=3)
+    model.accept(table[600:800]).save(tmp_path / "second-version.offnormal")
+    kept = night(second, model=tmp_path / "second-version.offnormal")["history"]
+    assert (kept["asset"].to_list(), kept["cleared"].null_count()) == (["pump", "pump"], 0)
+
+
+def test_a_job_that_judged_little_or_nothing_new_does_not_pass_for_healthy(night, tmp_path):
+    healthy = pump(600, 2).drop("fault")
+    blank = healthy.with_columns(pl.when(pl.int_range(600) < 330).then(pl.exclude("time")).name.keep())
+    first, second = write(blank, tmp_path / "data", [300])
+    night(first)
+    night(first, status=4)
+    night(second, status=4)
+
+
+def test_a_users_own_history_file_is_not_written_over(command, model_file, table, tmp_path):
+    table.write_csv(tmp_path / "history.csv")
+    arguments = "diagnose", model_file, tmp_path / "history.csv", "-o", tmp_path, "--state", tmp_path / "state"
+    assert "Move it" in command(*arguments, status=2).stderr
+    assert len(pl.read_csv(tmp_path / "history.csv")) == ROWS
