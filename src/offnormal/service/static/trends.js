@@ -36,11 +36,10 @@ function stateSpans({ state: states, gap }, time) {
   return spans;
 }
 
-function drawChannel(element, trend, channel, axis) {
-  const { name, expected, spread } = channel;
+function drawChannel(element, trend, { name, unit, words, measured, expected, spread }, axis) {
   const edge = (side) => expected.map((value, i) => (value === null || spread[i] === null ? null : value + BAND * side * spread[i]));
   const failed = trend.sensors.map((sensors) => `|${sensors}|`.includes(`|${name}|`));
-  return offnormal.trend(element, { ...channel, ...axis, expected: undefined, failed, lower: edge(-1), upper: edge(1) });
+  return offnormal.trend(element, { ...axis, name, unit, words, measured, failed, lower: edge(-1), upper: edge(1) });
 }
 
 // A zoom goes to all the charts, and holds their rows: new samples would push what is being looked at out of them.
