@@ -25,10 +25,7 @@ class Glance:
         first = enumerate(table.head.row(0)[:-1])
         self.kinds = ["number" if PLAIN.fullmatch(str(cell)) else _kind(self.sample(j)) for j, cell in first]
         self.kept = {j for j in match(self.names, self.wanted) if j is not None and table.names[j]}
-        self.free, self.notes = list(range(len(self.names))), dict[str, None]()
-
-    def note(self, text: str) -> None:
-        self.notes[text] = None
+        self.free = list(range(len(self.names)))
 
     def take(self, columns: list[int]) -> list[int]:
         """These columns have their use, and are no longer free."""

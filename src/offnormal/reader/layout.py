@@ -52,26 +52,25 @@ class Layout:
     generic: str | None = None  # such as `value`, where its one column of readings was named after the file instead
     numeric: list[int] = field(default_factory=list)  # the readings that are numbers
     plain: bool = False  # it has nothing else but a time, so it suits any table with the same names
-    notes: dict[str, None] = field(default_factory=dict)
 
 
 def find_layout(glance: Glance) -> Layout:
     _refuse_other_tables(glance)
     layout = _pairs(glance, times) if (times := pair_times(glance)) else _wide_or_long(glance)
     readings = [j for _, places in layout.groups for j in places if j not in layout.roles]
-    layout.numeric, layout.notes = [j for j in readings if glance.kinds[j] == "number"], glance.notes
+    layout.numeric = [j for j in readings if glance.kinds[j] == "number"]
     layout.plain = layout.kind == "wide" and len(layout.numeric) + len(layout.groups[0][0]) == len(layout.names)
     layout.plain &= all(glance.table.names) and not layout.generic
     if layout.runs:
-        glance.note(f"Each value of {listed(glance.names[j] for j in layout.runs)} is a run (setting: run_column).")
+        glance.table.note(
+            f"Each value of {listed(glance.names[j] for j in layout.runs)} is a run (setting: run_column)."
+        )
     return layout
 
 
 def _wide_or_long(glance: Glance) -> Layout:
     roles = take_labels(glance)
     time = glance.take(time_columns(glance))
-    if not time:
-        glance.note("No column holds the time, so rows are numbered from 0 (setting: time_column).")
     runs = take_run(glance, time)
     if long := _tag_and_value(glance, time):
         glance.free = sorted(glance.free + runs)  # a device that has tags of its own is no run
@@ -81,7 +80,7 @@ def _wide_or_long(glance: Glance) -> Layout:
         quality = {value: qualities[0]} if qualities else {}
         unused = [glance.names[j] for j in glance.free if glance.kinds[j] == "number" and j not in qualities]
         rest = f" The numbers in {listed(unused)} are not read." * bool(unused)
-        glance.note(f"Each row is a sample of the tag in {glance.names[tag]!r} (setting: layout).{rest}")
+        glance.table.note(f"Each row is a sample of the tag in {glance.names[tag]!r} (setting: layout).{rest}")
         unit = glance.first(r"(eng\w* )?units?|uom")
         groups, others = [(time, [value, *roles])], [glance.names[j] for j in unread]
         return Layout("long", glance.names, groups, roles, quality, runs, tag, value, unit, others)
@@ -118,7 +117,7 @@ def _pairs(glance: Glance, times: list[int]) -> Layout:
     names = distinct(names)
     roles = {j: role for j in free if (role := role_of(names[j], glance.settings, glance.wanted))}
     chosen = [([time], [j for j in values if j in roles]) for time, values in groups if glance.kinds[time]]
-    glance.note("Each tag has a time column of its own (setting: layout).")
+    glance.table.note("Each tag has a time column of its own (setting: layout).")
     return Layout("pairs", names, [group for group in chosen if group[1]], roles, quality)
 
 

@@ -32,6 +32,8 @@ class Parser:
         self.layout: Layout = before.layout if before and alike else find_layout(Glance(table, settings, self.wanted))
         layout, table.numeric = self.layout, self.layout.numeric
         self.timers = [Timer(table, time, settings) for time, _ in layout.groups if time]
+        if not self.timers:
+            table.note("No column holds the time, so rows are numbered from 0 (setting: time_column).")
         self.columns: list[Column] = []
         self._places: dict[int | str, int] = {}  # in `columns`, by a place in the table or by a tag; -1 if left out
         for j in (j for _, places in layout.groups for j in places if j != layout.value):
@@ -60,7 +62,7 @@ class Parser:
             clocks = ((one, replace(one.clock, zone="UTC" if one.shifts else None)) for one in used)
             parsed.zone = shared_zone([(f"{table.place}, {one.name!r}", clock, one.zone) for one, clock in clocks])
         parsed.shifts = sorted(shift for timer in self.timers for shift in timer.shifts)
-        parsed.notes, parsed.steps = table.notes | self.layout.notes, np.concatenate(self._steps)
+        parsed.notes, parsed.steps = table.notes, np.concatenate(self._steps)
         return parsed
 
     @property
@@ -183,16 +185,12 @@ class Parser:
                     affected.append(column.name)
         if not any(column.filled for column in chosen):
             said = {word for column in columns for word in column.text}
+            cause = " has no column of readings. Check that it is the right file, and its separator."
             if said and all(map(is_missing, said)):
-                raise NotData(
-                    f"{table.place}: every reading is {listed(sorted(said))}. Check the source of the export."
-                )
-            raise NotData(
-                f"{table.place} has no column of readings. Check that it is the right file, and its separator."
-            )
-        if idle := [
-            one.name for one in columns if one not in chosen and (one.text or not one.name.startswith("column_"))
-        ]:
+                cause = f": every reading is {listed(sorted(said))}. Check the source of the export."
+            raise NotData(table.place + cause)
+        idle = [one.name for one in columns if one not in chosen and (one.text or not one.name.startswith("column_"))]
+        if idle:
             table.note(f"Left out, as they hold no readings: {listed(idle)}.")
         if reasons:
             causes = ", ".join(f"{word[:40]!r} ({count:,})" for word, count in reasons.most_common(6))

@@ -199,7 +199,7 @@ def take_bookkeeping(glance: Glance, dated: bool) -> None:
 
     if dropped := glance.take([j for j in glance.free if j not in glance.kept and is_bookkeeping(j)]):
         said = listed(glance.names[j] for j in dropped)
-        glance.note(f"Counters, dates and remarks are not sensors: {said} (setting: keep).")
+        glance.table.note(f"Counters, dates and remarks are not sensors: {said} (setting: keep).")
 
 
 def _counts(glance: Glance, j: int) -> bool:
