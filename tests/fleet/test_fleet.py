@@ -67,6 +67,8 @@ def test_the_page_leads_to_each_report_whatever_the_assets_name(fleet, page):
     assert page.locator("tbody th").all_inner_texts()[2:] == ["reactor-02", "reactor-01"]
     page.get_by_role("link", name=ODD).click()
     assert "CAF step" in page.locator("main").inner_text()
+    page.locator(".js-plotly-plot").first.wait_for()
+    assert (fleet / "results" / ODD / "report.html").stat().st_size < 1e6
 
 
 @pytest.mark.parametrize("name", [ODD, "reactor-01", "reactor-03"])

@@ -55,6 +55,8 @@ def test_a_named_event_shows_the_taught_occurrences_that_are_like_it(demo, model
     said = page.locator("#event-1 .taught").inner_text()
     assert f"{taught.fault} in {taught.period.run}, from {taught.period.start.replace('T', ' ')}" in said
     assert all(f"{model.channels[j]} vs expected" in said for j in taught.channels)
+    expected, measured = page.locator("#event-1 .taught svg").first.locator("path").all()
+    assert expected.get_attribute("d") != measured.get_attribute("d")
 
 
 def test_a_column_named_with_markup_is_text_in_the_report(demo, show):

@@ -137,6 +137,15 @@ def test_a_repair_goes_back_to_the_onset_fills_holes_and_blanks_nothing(model, l
     assert repaired["a"].equals(later["a"])
 
 
+def test_a_repair_reaches_back_into_the_file_before(model, later, tmp_path):
+    table = misread(later[:2000], "b", 1000, None, lambda x: x[0])
+    table[:1002].write_parquet(tmp_path / "monday.parquet")
+    table[1002:].write_parquet(tmp_path / "tuesday.parquet")
+    whole, parts = model.diagnose(table).repaired, model.diagnose(tmp_path).repaired
+    assert_frame_equal(parts.drop("run"), whole.drop("run"))
+    assert parts[1001:1003].select("run", "repaired").rows() == [("monday", "b"), ("tuesday", "b")]
+
+
 def test_a_reading_stays_where_there_is_no_estimate_or_the_process_could_explain_it(plant):
     unit = plant()
     [(run, verdicts)] = unit.chunks(400, [unit.event(100, state="sensor_fault")])

@@ -29,7 +29,7 @@ class Ageing:
         linear, count = predictor.linear, len(model.schema.channels)
         self.block = min(round(BLOCK * model.detector.rules.pace), LONGEST)
         self._unit = predictor.modes.scale[0] * predictor.scaling.scale
-        self._sensors = np.array([name not in model.schema.inputs for name in model.schema.channels])
+        self._sensors = model.detector.roles.judged
         shown = np.eye(count)
         for j in range(count):
             own = linear.precision[0, j::count].astype(float)
@@ -42,7 +42,7 @@ class Ageing:
         """A piece that starts with a block. A sensor that was sound in under half of a block has no offset there."""
         blocks = [piece.residual[start : start + self.block] for start in range(0, len(piece.run), self.block)]
         sizes = np.array([self._offsets(block / self._unit) for block in blocks]).reshape(-1, len(self._unit))
-        return Aged(piece.run.time[:: self.block], sizes * self._unit, sizes)
+        return Aged(piece.names[:: self.block], piece.run.time[:: self.block], sizes * self._unit, sizes)
 
     def correct(self, piece: Repaired, aged: Aged) -> Repaired:
         """Take each block's offsets off the readings that were not replaced."""

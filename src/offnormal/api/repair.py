@@ -20,8 +20,9 @@ MEMORY = 1000  # sound rows, over which a channel's recent errors are averaged
 
 
 class Rows(NamedTuple):
-    """What a repair needs of each row. All but `time` are (rows, channels)."""
+    """What a repair needs of each row. All but the first two are (rows, channels)."""
 
+    file: Array  # its run's place among the names
     time: Array
     values: Array
     expected: Array
@@ -35,7 +36,7 @@ class Rows(NamedTuple):
 
 
 class Repairer:
-    """Takes each run's chunks in order, and gives them back repaired in pieces that are multiples of `block` rows."""
+    """Takes each stream's chunks in order, and gives them back repaired, in multiples of `block` rows."""
 
     def __init__(self, schema: Schema, block: int = 1) -> None:
         self._sensors = np.array([name not in schema.inputs for name in schema.channels])
@@ -43,26 +44,28 @@ class Repairer:
         self._run: Run | None = None
         self._held: list[Rows] = []
         self._count = 0
+        self._names: dict[str, int] = {}
         self._recent = np.zeros((2, len(schema.channels)))  # running means of squared errors, and of their weight
         self._onsets: dict[float, float] = {}  # of each event, by the time at which it was raised
 
     def add(self, chunk: Run, verdicts: Verdicts) -> Iterator[Repaired]:
-        if self._run is not None and self._run.name != chunk.name:
+        if self._run is not None and self._run.whole != chunk.whole:
             yield from self.close()
         self._run, self._count = chunk, self._count + len(chunk)
         self._onsets.update((event.raised, event.onset) for event in verdicts.events)
         calm = np.isin(verdicts.state, (State.NORMAL, State.WARMING_UP, State.SENSOR_FAULT))[:, None]
         stands = verdicts.failed | (verdicts.evidence <= 1)
         estimates = verdicts.expected, verdicts.spread, verdicts.repairable
-        self._held.append(Rows(chunk.time, chunk.values, *estimates, stands, calm & ~verdicts.failed))
+        file = np.full(len(chunk), self._names.setdefault(chunk.name, len(self._names)))
+        self._held.append(Rows(file, chunk.time, chunk.values, *estimates, stands, calm & ~verdicts.failed))
         if (ready := self._count - REACH - SETTLING) >= max(REACH, self._block):
             yield self._release(chunk, ready - ready % self._block)
 
     def close(self) -> Iterator[Repaired]:
-        """The rest of the run."""
+        """The rest of the stream."""
         if self._run is not None:
             yield self._release(self._run, self._count)
-        self._run, self._held, self._onsets = None, [], {}
+        self._run, self._held, self._names, self._onsets = None, [], {}, {}
         self._recent[:] = 0
 
     def _release(self, run: Run, count: int) -> Repaired:
@@ -72,7 +75,8 @@ class Repairer:
         estimated = (wrong | np.isnan(rows.values)) & np.isfinite(rows.expected) & self._sensors
         mended = replace(run, time=rows.time, values=np.where(estimated, rows.expected, rows.values), labels=None)
         residual = np.where(rows.sound & ~wrong & np.isfinite(rows.values), rows.values - rows.expected, np.nan)
-        return Repaired(mended, estimated, np.fmax(rows.spread, self._errors(residual)), residual)
+        names = pl.Series(list(self._names)).gather(rows.file)
+        return Repaired(names, mended, estimated, np.fmax(rows.spread, self._errors(residual)), residual)
 
     def _errors(self, residual: Array) -> Array:
         """The root mean square of each channel's recent errors. A plant moves on from its history, and they show it."""

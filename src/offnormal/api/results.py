@@ -135,6 +135,7 @@ def write_results(
     repair: bool = False,
     expected: bool = False,
     ageing: bool = False,
+    shared: bool = False,
     **options: Any,
 ) -> Report:
     """Write a diagnosis into `folder`. Earlier results stay as they were until all of the new ones are whole."""
@@ -154,7 +155,7 @@ def write_results(
                 reader.write_csv(piece, files[name], header=not files[name].tell())
             reader.write_csv(_events(report), files[EVENTS])
             reader.write_csv(_notices(report), files[NOTICES])
-        scratch[PAGE].write_bytes(report.html().encode() + _seal(scratch[EVENTS]))
+        scratch[PAGE].write_bytes(report.html(shared).encode() + _seal(scratch[EVENTS]))
         _keep_corrections(folder)
     return report
 

@@ -31,7 +31,7 @@ def pieces(
             if ageing:
                 aged = ageing.measure(piece)
                 if AGEING in names:
-                    yield AGEING, ageing_table(piece.run.name, aged, schema, style(piece.run))
+                    yield AGEING, ageing_table(aged, schema, style(piece.run))
                 if CORRECTED in names:
                     yield CORRECTED, repaired_table(ageing.correct(piece, aged), style(piece.run))
 

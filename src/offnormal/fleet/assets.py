@@ -19,6 +19,7 @@ from offnormal.fleet.cluster import spread
 from offnormal.fleet.ranking import TABLE, Standing, Watch, write_ranking
 from offnormal.fleet.settings import AssetSettings, settings_of
 from offnormal.fleet.stamps import once
+from offnormal.report.page import share_plotly
 from offnormal.report.words import listing
 
 SUFFIX, STATE = ".offnormal", "state"
@@ -66,6 +67,7 @@ def diagnose_jobs(
     if not modelled:
         raise InputError(f"{models} holds no {SUFFIX} file. Give the folder that `offnormal fleet fit` wrote.")
     output, settings = _outside(output, assets), settings_of(modelled | set(folders), config, {})
+    share_plotly(output)
     models, assets, states = models.resolve(), assets.resolve(), state and _outside(state, assets)
     return {
         name: partial(
@@ -166,7 +168,9 @@ def _diagnose(
         loaded = offnormal.load(model)
         watch = Watch(loaded.diagnoser.schema)
         with remembering(state, folder.name, output=output) as memory:
-            report = write_results(loaded, folder, output, judge=lambda *job: watch.over(memory.judge(*job)), **options)
+            report = write_results(
+                loaded, folder, output, shared=True, judge=lambda *job: watch.over(memory.judge(*job)), **options
+            )
         return asdict(watch.standing(folder.name, report))
 
     written = [output / name for name in (ROWS, EVENTS, NOTICES, PAGE, HISTORY, *[REPAIRED] * options["repair"])]

@@ -76,7 +76,8 @@ class Report:
         """What was assumed in reading the data, each note once."""
         return list(self._notes)
 
-    def html(self) -> str:
+    def html(self, shared: bool = False) -> str:
+        """The page. One that is `shared` holds no chart code: see `share_plotly`."""
         model, logs, cases = self.diagnoser, self.runs(), self.cases()
         details = {case: self.shortlist.details.get((case.event.run, case.event.number)) for case in cases}
         points = min(TREND_POINTS // max(len(self.shortlist.details), 1), 3 * POINTS // 2)
@@ -91,6 +92,7 @@ class Report:
             title=self.title,
             kind="Diagnosis",
             plots=bool(logs),
+            shared=shared,
             model=model,
             banner=self.headline(),
             findings=findings.findings(cases),

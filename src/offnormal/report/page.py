@@ -1,6 +1,7 @@
 """The shell of every page: one file, with its styles and scripts inside."""
 
 import json
+import shutil
 from functools import partial
 from importlib.metadata import distribution, version
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from offnormal.core.files import replacing
 from offnormal.report import words
 
 STATIC = Path(__file__).with_name("static")
@@ -39,7 +41,15 @@ _templates.filters.update(
 )
 
 
-def render(template: str, *, title: str, kind: str = "", plots: bool = False, **context: Any) -> str:
-    """Fill a template that extends base.html. `plots` embeds Plotly, which is 5 MB; timelines do without it."""
-    shell = {"title": title, "kind": kind, "plots": plots, "version": version("offnormal")}
+def share_plotly(folder: Path) -> None:
+    """Put the copy of Plotly into `folder` that the shared pages in its subfolders load."""
+    with replacing(folder / PLOTLY.name) as scratch:
+        shutil.copyfile(PLOTLY, scratch)
+
+
+def render(
+    template: str, *, title: str, kind: str = "", plots: bool = False, shared: bool = False, **context: Any
+) -> str:
+    """Fill a template that extends base.html. `plots` embeds Plotly, 5 MB, unless it is `shared`."""
+    shell = {"title": title, "kind": kind, "plots": plots, "shared": shared, "version": version("offnormal")}
     return _templates.get_template(template).render(context | shell)

@@ -42,10 +42,10 @@ def sketch(event: Event, detail: Detail | None, period: float) -> Sketch | None:
 def likeness(trend: Array) -> list[str]:
     """The lines of a taught occurrence's (2, points) readings and expected values."""
     x = np.linspace(0, 100, trend.shape[1])
-    lines = [
-        [(f"{x[i]:.0f},{y[i]:.0f}" for i in range(*span)) for span in spans(~np.isnan(y))] for y in _heights(trend)
+    return [
+        "".join("M" + " ".join(f"{x[i]:.0f},{y[i]:.0f}" for i in range(*span)) for span in spans(~np.isnan(y)))
+        for y in _heights(trend)
     ]
-    return ["".join(f"M{' '.join(points)}" for points in line) for line in lines]
 
 
 def _heights(values: Array, shown: Sequence[float] = ()) -> Array:

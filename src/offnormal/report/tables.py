@@ -49,8 +49,9 @@ class Style(NamedTuple):
 
 
 class Repaired(NamedTuple):
-    """Rows of a run, with estimates among their values. The arrays are (rows, channels)."""
+    """Rows of a stream, with estimates among their values. The arrays are (rows, channels)."""
 
+    names: pl.Series  # of each row's run
     run: Run
     estimated: Array  # bool
     spread: Array
@@ -60,7 +61,8 @@ class Repaired(NamedTuple):
 class Aged(NamedTuple):
     """Blocks of rows. The last two are (blocks, channels), and NaN where nothing is known."""
 
-    time: Array  # of each block's first row
+    names: pl.Series  # the run and the time of each block's first row
+    time: Array
     offset: Array  # in the channel's unit
     size: Array  # in its healthy standard deviations
 
@@ -150,17 +152,20 @@ def notices_table(notices: Iterable[Notice], schema: Schema, style: Style) -> pl
 def expected_table(run: Run, verdicts: Verdicts, style: Style) -> pl.DataFrame:
     """One row for each sample and channel."""
     cells = {"reading": run.values, "expected": verdicts.expected, "spread": verdicts.spread, "share": verdicts.share}
-    return _long(run.name, style.times(run.time), run.channels, cells).with_columns(
+    names = pl.repeat(run.name, len(run), dtype=pl.String, eager=True)
+    return _long(names, style.times(run.time), run.channels, cells).with_columns(
         pl.col("expected").round_sig_figs(FIGURES),
         pl.col("spread").round_sig_figs(DIGITS),
         pl.col("share").round(DIGITS),
     )
 
 
-def ageing_table(run: str, aged: Aged, schema: Schema, style: Style) -> pl.DataFrame:
+def ageing_table(aged: Aged, schema: Schema, style: Style) -> pl.DataFrame:
     """One row for each block of rows and sensor."""
-    table = _long(run, style.times(aged.time), schema.channels, {"offset": aged.offset, "ageing": aged.size})
-    return table.filter(~pl.col("channel").is_in(schema.inputs)).with_columns(pl.col("offset").round_sig_figs(4))
+    table = _long(aged.names, style.times(aged.time), schema.channels, {"offset": aged.offset, "ageing": aged.size})
+    return table.filter(~pl.col("channel").is_in([*schema.inputs, *schema.calculated])).with_columns(
+        pl.col("offset").round_sig_figs(4)
+    )
 
 
 def repaired_table(piece: Repaired, style: Style) -> pl.DataFrame:
@@ -172,7 +177,7 @@ def repaired_table(piece: Repaired, style: Style) -> pl.DataFrame:
             channels[j] = pl.Series(column.name, words).gather(column.round().clip(0, len(words) - 1).cast(pl.UInt32))
     spreads = pl.Series(piece.spread[piece.estimated], dtype=pl.Float64).round_sig_figs(DIGITS)
     ours = {
-        "run": pl.repeat(run.name, len(run), dtype=pl.String, eager=True),
+        "run": piece.names,
         "time": style.times(run.time),
         "repaired": style.names(piece.estimated, run.channels),
         "uncertainty": style.lists(piece.estimated, spreads),
@@ -181,11 +186,11 @@ def repaired_table(piece: Repaired, style: Style) -> pl.DataFrame:
     return pl.DataFrame([*added[:2], *channels, *added[2:]])
 
 
-def _long(run: str, times: pl.Series, channels: tuple[str, ...], cells: dict[str, Array]) -> pl.DataFrame:
+def _long(runs: pl.Series, times: pl.Series, channels: tuple[str, ...], cells: dict[str, Array]) -> pl.DataFrame:
     """Arrays of (times, channels), a cell to a row."""
     row, channel = np.divmod(np.arange(len(times) * len(channels)), len(channels))
     keys = {
-        "run": pl.repeat(run, len(row), dtype=pl.String, eager=True),
+        "run": runs.gather(row),
         "time": times.gather(row),
         "channel": pl.Series(channels, dtype=pl.String).gather(channel),
     }

@@ -8,6 +8,7 @@
 
   function draw(chart) {
     if (!chart.checkVisibility() || widths.get(chart) === chart.clientWidth) return;
+    if (!window.Plotly && chart.dataset.draw !== "timeline") return;
     const first = !widths.has(chart);
     widths.set(chart, chart.clientWidth);
     const canvas = offnormal[chart.dataset.draw](chart, JSON.parse(sources.get(chart)));
