@@ -251,3 +251,22 @@ def test_a_tag_of_a_long_table_keeps_to_one_unit(load):
     assert load(table(["", "°C", "degC"])).units == {"a": "°C", "b": "V"}
     with pytest.raises(InputError, match="'a' is both in kW and in W"):
         load(table(["kW", "kW", "W"]))
+
+
+@pytest.mark.parametrize("row", ["T: {a}, T: {b}", '{{"fields": {{"T": {a}}}, "values": {{"T": {b}}}}}'])
+def test_a_name_that_a_line_gives_twice_is_two_channels(load, row):
+    run = load(lines("", row))
+    assert (run.channels, run.values.T.tolist()) == (("T", "T #2"), [A, B])
+
+
+def test_numbers_with_an_unknown_unit_are_no_states(load):
+    run = load(lines("time,a,b", "@,{a}NTU,{b}"))
+    assert run.channels == ("b",)
+    assert "Left out, as they hold no readings: 'a'." in run.notes
+
+
+def test_a_tag_that_begins_after_midnight_is_on_the_second_day(load):
+    rows = (f"{(21 + i) % 24:02}:00:00,{tag},{A[i]}\n" for i in ROWS for tag in ("ab" if i > 3 else "a"))
+    run = load("time,tag,value\n" + "".join(rows))
+    assert (run.time / 3600).tolist() == [21 + i for i in ROWS]
+    np.testing.assert_array_equal(run.values.T, [A, [nan] * 4 + A[4:]])

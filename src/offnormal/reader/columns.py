@@ -30,7 +30,8 @@ from offnormal.reader.table import each_spelling
 WORD = 2.0**1000
 BAD, OTHER = WORD, 2 * WORD  # a reading of bad quality, and any word past the most that a column tells apart
 MOST_WORDS, MOST_STATES = 254, 30
-_WRAPPED = re.compile(r"^[-+]?\d[\d.,]*(?= )|(?<=[:=]) ?[-+]?\d[\d.,]*$")  # the number in `5 pulses` or `MQ2:300`
+# The number in `5 pulses`, `5NTU` or `MQ2:300`
+_WRAPPED = re.compile(r"^[-+]?\d[\d.,]*(?= |[^\W\d]{2})|(?<=[:=]) ?[-+]?\d[\d.,]*$")
 
 Role = Literal["reading", "label", "suspect"]  # a suspect looks like labels, but the user did not name it
 

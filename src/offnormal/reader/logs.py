@@ -14,7 +14,7 @@ from offnormal.reader import limits
 from offnormal.reader.cells import number
 from offnormal.reader.frames import open_frame
 from offnormal.reader.header import Row, kind
-from offnormal.reader.names import UNIT
+from offnormal.reader.names import UNIT, distinct
 from offnormal.reader.table import NotData, Table, check_width
 
 _FORMATS = {
@@ -54,7 +54,7 @@ def open_records(place: str, top: list[str], blocks: Iterable[str]) -> Table | N
 def _json(line: str) -> Record | None:
     line = re.sub(r", ?\},?$|\},$", "}", line)  # a program that prints its own JSON may end each part with a comma
     try:
-        return dict(_flat(from_json(line))) if line[0] == "{" else None
+        return _record(list(_flat(from_json(line)))) if line[0] == "{" else None
     except ValueError:
         return None
 
@@ -71,11 +71,20 @@ def _pairs(line: str) -> Record | None:
     stamp = _STAMPED.match(line)
     if stamp and kind(stamp[1]) != "time":
         return None
-    record: Record = {"time": stamp[1]} if stamp else {}
+    cells: list[tuple[str, str | None]] = [("time", stamp[1])] if stamp else []
     at = stamp.end() if stamp else 0
     while pair := _PAIR.match(line, at):
-        record[pair[1]], at = pair[2], pair.end()
-    return None if line[at:].strip(" ,;|") else record
+        cells.append((pair[1], pair[2]))
+        at = pair.end()
+    return None if line[at:].strip(" ,;|") else _record(cells)
+
+
+def _record(cells: list[tuple[str, str | None]]) -> Record:
+    """A name that a line gives twice is two channels, as it is in a header."""
+    if len(record := dict(cells)) == len(cells):
+        return record
+    names, values = zip(*cells, strict=True)
+    return dict(zip(distinct(names), values, strict=True))
 
 
 def _table(place: str, lines: Iterable[str], parse: Callable[[str], Record | None], name: str) -> Table:

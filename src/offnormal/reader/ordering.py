@@ -33,11 +33,11 @@ def arrange(parsed: Parsed, zone: str | None) -> dict[str, tuple[Array, Array]]:
     steps = (np.diff(time[own]) for own in tracks)
     if sum(np.sign((one + DAY / 2) % DAY - DAY / 2 if parsed.of_day else one).sum() for one in steps) < 0:
         tracks, rows = [own[::-1] for own in tracks], rows[::-1]
+    if parsed.of_day:
+        _count_days(time, run, tracks)
     for own in tracks:
         if parsed.clock.kind == "rows":
             time[own] = np.arange(len(own))
-        elif parsed.of_day:
-            time[own] += DAY * np.cumsum(np.diff(time[own], prepend=time[own[0]]) < -DAY / 2)
         elif zone:
             time[own] = to_utc(time[own], zone)
         elif parsed.clock.kind == "dated" and not parsed.clock.zone:
@@ -47,6 +47,16 @@ def arrange(parsed: Parsed, zone: str | None) -> dict[str, tuple[Array, Array]]:
         run[rows], names = trial, [str(number + 1) for number in range(trial[-1] + 1)]
     runs = [(names[key], own[np.argsort(time[own], kind="stable")]) for key, own in grouped(run[rows], rows)]
     return {name: (own, time[own]) for name, own in runs}
+
+
+def _count_days(time: Array, run: Array, tracks: list[Array]) -> None:
+    """Add to times of day the midnights that have passed. A run's fullest tag shows on which day the others begin."""
+    evening: dict[int, float] = {}
+    for own in sorted(tracks, key=len, reverse=True):
+        start = time[own[0]]
+        days = np.cumsum(np.diff(time[own], prepend=start) < -DAY / 2)
+        began = evening.setdefault(run[own[0]], start if days[-1] else 0)
+        time[own] += DAY * (days + (start < began - DAY / 2))
 
 
 def _trials(time: Array) -> Array:

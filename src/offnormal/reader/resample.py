@@ -161,7 +161,7 @@ class Resampler:
 
     def _cut(self, times: list[float], masks: Iterable[int]) -> tuple[list[float], list[int]]:
         """Each row's time, and the count of samples that came before it was made."""
-        scan, period, stamps, ends = self._scan, self.period, [], []
+        scan, period, every, stamps, ends = self._scan, self.period, self._all, [], []
         for at, (time, mask) in enumerate(zip(times, masks, strict=False)):
             age, silence = time - scan.start, time - scan.newest
             again = mask & (scan.heard | scan.leader if 2 * age > period else scan.heard)
@@ -174,11 +174,11 @@ class Resampler:
                     stamps.append(stamp)
                     ends.append(at)
                     scan.missed = 0
-            if mask & scan.missed:
+            if scan.missed and mask & scan.missed:
                 self.replaced, scan.missed = self.replaced + 1, scan.missed & ~mask
             if silence < 0 or not (scan.waiting or scan.skipped):
                 scan.missed |= mask
-            if scan.waiting and not scan.awaited & self._all & ~scan.heard:
+            if scan.waiting and not scan.awaited & every & ~scan.heard:
                 scan.waiting, scan.missed = False, 0
                 stamps.append(scan.newest)
                 ends.append(at + 1)
