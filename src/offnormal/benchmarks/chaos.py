@@ -27,7 +27,7 @@ LEAD = 100  # and before the first
 EVERY = 10  # kills, with one broker restart and one full disk among them
 PATIENCE = 300.0  # seconds for the service to catch up; what has not come by then is missing
 ROW = ("time", "state", "fault", "sensors")
-EVENT = ("onset", "raised", "cleared", "state", "fault", "sensors")
+EVENT = ("id", "onset", "raised", "cleared", "state", "fault", "sensors")
 
 Table = list[dict[str, Any]]
 
@@ -131,7 +131,7 @@ def _faults(
         faults["answered_rows_wrong"] += _differing(answers[name], rows) if name in answers else 0
         faults["published_rows_wrong"] += _differing(list(published.values()), rows)
         told = service.ask(f"events?asset={name}&limit=10000")["events"][::-1]
-        faults["events_wrong"] += _differing(told, events, EVENT + ("id",) * any("id" in event for event in events))
+        faults["events_wrong"] += _differing(told, events, EVENT)
         changes = {(event["id"], change) for event in told for change in ("raised", "cleared") if event[change]}
         faults["webhook_missing"] += len(changes - _announced(receiver.messages))
         faults["mqtt_missing"] += len(changes - _announced(broker.heard(f"offnormal/{name}/events")))

@@ -19,7 +19,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.datasets import catalog
 
-CODE = ("core", "method", "store", "reader", "store", "service")
+CODE = ("core", "method", "reader", "store", "service")
 TOKEN = secrets.token_hex()
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
 
