@@ -15,3 +15,16 @@ def test_a_job_the_service_and_a_job_again_give_the_rows_and_events_of_the_one_f
     last = model.diagnose(table, state=state)
     reactor.check_rows([*first.rows.to_dicts(), *live, *last.rows.to_dicts()])
     assert last.events.select("id", "onset").rows() == [(lasting, reactor.events[-1]["onset"])]
+
+
+def test_a_job_judges_by_what_was_accepted_in_the_service(reactor, serve, tmp_path):
+    model, table, state = load(reactor.model), pl.read_csv(reactor.file), tmp_path / "service-0" / "state"
+    lasting = model.diagnose(table[:680], state=state, asset="unit").events["id"][-1]
+    service = serve(reactor.model)
+    service.http.post("/v1/assets/unit/accept", json={"serviced": True, "event": lasting}).raise_for_status()
+    live = service.send("unit", reactor.samples[680:690])
+    service.kill()
+    job = model.diagnose(table, state=state, asset="unit")
+    assert (len(live), len(job.rows)) == (10, 10)
+    assert lasting not in job.events["id"]
+    assert job.rows["score"].max() < float(reactor.rows[-1]["score"])

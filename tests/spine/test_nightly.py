@@ -152,6 +152,28 @@ def test_other_readings_at_the_same_times_leave_the_asset_alone_but_a_revision_g
     assert_as_one([first, model.diagnose(revised, state=tmp_path)], whole)
 
 
+def test_a_row_from_a_wrong_clock_stops_the_job_and_spoils_no_later_one(model, table, whole, tmp_path):
+    first, wrong = (
+        model.diagnose(table[:600], state=tmp_path),
+        table[700].with_columns(pl.col("time").dt.offset_by("90y")),
+    )
+    with pytest.raises(offnormal.InputError, match="leaps to 2114"):
+        model.diagnose(pl.concat([table[600:700], wrong]), state=tmp_path)
+    assert_as_one([first, model.diagnose(table[600:], state=tmp_path)], whole)
+
+
+def test_a_reading_that_is_logged_on_a_change_stands_into_the_next_job(tmp_path):
+    def log(table):
+        long = table.drop("fault").unpivot(index="time", variable_name="tag").sort("time", maintain_order=True)
+        return long.filter((pl.col("tag") != "speed") | (pl.col("value").diff().over("tag") != 0).fill_null(True))
+
+    speeds = np.tile(np.repeat([60.0, 62.0], 50), 20)
+    model, later = offnormal.fit(log(pump(speeds, 0))), log(pump(speeds[:600], 1))
+    early = pl.col("time").dt.hour() < 4
+    jobs = [model.diagnose(later.filter(rows), state=tmp_path) for rows in (early, ~early)]
+    assert pl.concat(job.rows for job in jobs).equals(model.diagnose(later).rows)
+
+
 @pytest.fixture
 def night(command, model_file, tmp_path):
     def run(*data, status=0, model=model_file):

@@ -25,6 +25,7 @@ from offnormal.store.events import EventLog
 from offnormal.store.jobs import Coverage, Jobs, Start
 
 KEPT = 2000  # rows, as the service keeps by default
+AHEAD = 86_400  # seconds; more than two time zones differ by
 LATE = 10**9  # the events of late rows are numbered from here, beyond those of the asset's own monitor
 
 
@@ -60,7 +61,8 @@ class Job:
             yield from noted(afresh(self._model, own), note)
         for stream in (stream for stream in streams if stream not in own):
             note = f"{stream.first.name} has other readings than {self.name} at the same times, and is judged apart."
-            yield from noted(afresh(self._model, [stream]), note)
+            for chunk, verdicts in noted(afresh(self._model, [stream]), note):
+                yield replace(chunk, stream=f"{chunk.stream} (apart)") if chunk.stream == self.name else chunk, verdicts
 
     def _own(self, streams: Sequence[Stream]) -> list[Stream]:
         """Those that mostly agree with what is known of their times: a historian revises a reading now and then."""
@@ -89,6 +91,7 @@ class Job:
         for stream in streams:
             passed += [stream] * bool(stream.first.start <= last)
             for chunk in stream.chunks(last, carry):
+                _refuse_leap(chunk, last)
                 verdicts = monitor.advance(chunk.time, chunk.values)
                 coverage.add(chunk.time, chunk.period, last)
                 last = float(chunk.time[-1])
@@ -133,6 +136,16 @@ class Job:
 
 def noted(judged: Judged, note: str) -> Judged:
     return ((replace(chunk, notes=(*chunk.notes, note)), verdicts) for chunk, verdicts in judged)
+
+
+def _refuse_leap(chunk: Run, last: float) -> None:
+    """One row from a wrong clock would make all later ones late. A simulation may well begin in the future."""
+    previous, limit = np.r_[last, chunk.time[:-1]], time.time() + AHEAD
+    if (
+        leaps := (chunk.time > np.maximum(limit, previous + AHEAD)) & (-math.inf < previous) & (previous < limit)
+    ).any():
+        when = reader.time_text(chunk.time[leaps][0], chunk.clock)
+        raise InputError(f"{chunk.name} leaps to {when}, over a day from now. Mend its times, or give --until.")
 
 
 def _any_new(streams: list[Stream], start: Start, coverage: Coverage) -> bool:
