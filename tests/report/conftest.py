@@ -22,6 +22,7 @@ class Plant:
         self.schema = Schema(tuple(channels), 60.0, Clock("dated", zone), **schema)
         summary = Summary("0", 0, ("history",), {"normal": 100}, backed=self.schema.channels)
         self.model = SimpleNamespace(schema=self.schema, watch="both", classes=(), summary=summary, fingerprint="0")
+        self.model.condition = None
         self.noise = np.random.default_rng(0).uniform(48.3, 51.7, (5003, len(channels)))
 
     def time(self, row):
