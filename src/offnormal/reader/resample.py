@@ -161,14 +161,15 @@ class Resampler:
 
     def _cut(self, times: list[float], masks: Iterable[int]) -> tuple[list[float], list[int]]:
         """Each row's time, and the count of samples that came before it was made."""
-        scan, period, every, stamps, ends = self._scan, self.period, self._all, [], []
+        scan, period, half, every = self._scan, self.period, self.period / 2, self._all
+        stamps, ends = [], []
         for at, (time, mask) in enumerate(zip(times, masks, strict=False)):
-            age, silence = time - scan.start, time - scan.newest
-            again = mask & (scan.heard | scan.leader if 2 * age > period else scan.heard)
+            age, silence, heard = time - scan.start, time - scan.newest, scan.heard
+            again = mask & (heard | scan.leader if age > half else heard)
             if silence <= 0 or not mask:
                 scan.heard |= mask
             elif age < period and SAME * silence < period and not again:
-                scan.heard, scan.newest = scan.heard | mask, time
+                scan.heard, scan.newest = heard | mask, time
             else:
                 for stamp in self._begin(time, mask):
                     stamps.append(stamp)
@@ -178,7 +179,7 @@ class Resampler:
                 self.replaced, scan.missed = self.replaced + 1, scan.missed & ~mask
             if silence < 0 or not (scan.waiting or scan.skipped):
                 scan.missed |= mask
-            if scan.waiting and not scan.awaited & every & ~scan.heard:
+            if scan.waiting and (awaited := scan.awaited & every) & scan.heard == awaited:
                 scan.waiting, scan.missed = False, 0
                 stamps.append(scan.newest)
                 ends.append(at + 1)
