@@ -163,9 +163,7 @@ def expected_table(run: Run, verdicts: Verdicts, style: Style) -> pl.DataFrame:
 def ageing_table(aged: Aged, schema: Schema, style: Style) -> pl.DataFrame:
     """One row for each block of rows and sensor."""
     table = _long(aged.names, style.times(aged.time), schema.channels, {"offset": aged.offset, "ageing": aged.size})
-    return table.filter(~pl.col("channel").is_in([*schema.inputs, *schema.calculated])).with_columns(
-        pl.col("offset").round_sig_figs(4)
-    )
+    return table.filter(~pl.col("channel").is_in(schema.inputs)).with_columns(pl.col("offset").round_sig_figs(4))
 
 
 def repaired_table(piece: Repaired, style: Style) -> pl.DataFrame:
