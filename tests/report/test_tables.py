@@ -209,3 +209,11 @@ def test_ageing_is_put_on_the_sensor_that_aged_and_taken_off_its_readings(sensor
     assert offsets["b"].to_numpy() == pytest.approx(np.linspace(0, 6, len(offsets)), abs=0.6)
     for name in GAINS:
         assert (result.corrected[name] - later[name]).abs().mean() < 0.25
+
+
+def test_a_calculated_channel_has_expected_values_from_job_to_job_and_follows_a_repair(later, tmp_path):
+    model = offnormal.fit(array(2000, 0), calculated={"gap": "a - b"})
+    jobs = [model.diagnose(part, state=tmp_path, asset="rig").expected for part in (later[:200], later[200:400])]
+    assert_frame_equal(pl.concat(jobs).drop("run"), model.diagnose(later[:400]).expected.drop("run"))
+    repaired = model.diagnose(misread(later[:400], "b", 200, None, lambda x: 0)).repaired
+    assert (repaired["gap"] - (later["a"] - later["b"])[:400]).abs().max() < 2

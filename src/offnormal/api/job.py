@@ -128,7 +128,8 @@ class Job:
         asset.keep(chunk.values, verdicts, answers)
         asset.tidy(KEPT)
         feed = reader.Feed(schema, reader.ReadSettings())
-        last = reader.Sample(asset.time, np.arange(len(schema.channels)), chunk.values[-1].copy())
+        measured = np.arange(len(schema.measured.channels))
+        last = reader.Sample(asset.time, measured, chunk.values[-1, measured])
         feed.take([last], asset.journal.recall)
         query = "UPDATE assets SET seen_at = ?, latest = ?, pace = ? WHERE name = ?"
         self._store.execute(query, (time.time(), answers[-1], feed.dump(), self.name))

@@ -39,8 +39,8 @@ class Repairer:
     """Takes each stream's chunks in order, and gives them back repaired, in multiples of `block` rows."""
 
     def __init__(self, schema: Schema, block: int = 1) -> None:
-        self._sensors = np.array([name not in schema.inputs for name in schema.channels])
-        self._block = block
+        self._sensors = ~np.isin(schema.channels, [*schema.inputs, *schema.calculated])
+        self._schema, self._block = schema, block
         self._run: Run | None = None
         self._held: list[Rows] = []
         self._count = 0
@@ -73,7 +73,8 @@ class Repairer:
         self._held, self._count = [held.take(slice(count, None))], self._count - count
         rows, wrong = held.take(slice(count)), _from_onsets(held, self._onsets)[:count]
         estimated = (wrong | np.isnan(rows.values)) & np.isfinite(rows.expected) & self._sensors
-        mended = replace(run, time=rows.time, values=np.where(estimated, rows.expected, rows.values), labels=None)
+        values = self._schema.completed(np.where(estimated, rows.expected, rows.values))
+        mended = replace(run, time=rows.time, values=values, labels=None)
         residual = np.where(rows.sound & ~wrong & np.isfinite(rows.values), rows.values - rows.expected, np.nan)
         names = pl.Series(list(self._names)).gather(rows.file)
         return Repaired(names, mended, estimated, np.fmax(rows.spread, self._errors(residual)), residual)
