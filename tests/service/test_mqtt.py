@@ -218,7 +218,7 @@ def test_a_retained_value_stands_while_other_tags_come(serve, broker, until, tmp
     broker.start()
     broker.publish("plant/running", "1", retain=True)
     tags = "\n".join(f"{name} = 'plant/{name}'" for name in table.columns)
-    config = f"assets.unit = {{ period_s = 0.05, hold_s = 2 }}\n[mqtt]\nurl = '{broker.url}'\n[mqtt.tags.unit]\n{tags}"
+    config = f"assets.unit = {{ period_s = 0.3, hold_s = 2 }}\n[mqtt]\nurl = '{broker.url}'\n[mqtt.tags.unit]\n{tags}"
     service = serve(tmp_path / "plant.offnormal", config)
     until(lambda: connected(service))
     began = time.monotonic()

@@ -111,6 +111,8 @@ class Listener:
             if error.status == 503:
                 return True
             self._refuse(f"samples of {asset!r}", error)
+            for channel, (value, _) in self._retained.get(asset, {}).items():  # they may have been among them
+                self._retained[asset][channel] = value, -math.inf
         except Exception:
             log.exception("MQTT: failed on samples of %r", asset)
         return False
