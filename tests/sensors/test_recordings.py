@@ -22,4 +22,4 @@ def test_smellnet_overflows_and_freezes_are_named(data, tmp_path):
     figures = real_failures(tmp_path, data / "smellnet", epochs=1)
     assert figures["overflowing rows named %"] >= 90
     assert figures["frozen rows named, all five channels %"] >= 90
-    assert figures["rows that blame a sound channel %"] <= 3.5
+    assert figures["rows that blame a sound channel %"] <= 2

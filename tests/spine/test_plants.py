@@ -211,7 +211,8 @@ def test_a_lone_creep_may_be_a_hot_bearing_so_it_says_so_and_keeps_the_reading(m
 
 def test_a_change_too_small_to_alarm_is_a_notice_with_its_size_and_rate(model):
     ((_, said),) = model.stream(machine(2000, 1).with_columns(pl.col("bearing") + creep(500, 3)), labelled=False)
-    notice = next(one for one in said.notices if one.channel == "bearing")
+    (notice,) = said.notices
+    assert notice.channel == "bearing"
     assert not said.events and notice.stands and notice.size == pytest.approx(3, abs=0.5)
     assert notice.rate == pytest.approx(3 / 1500 / 60, rel=0.3)
     assert notice.time_to_limit() == pytest.approx((notice.limit - 3) * 500 * 60, rel=0.5)

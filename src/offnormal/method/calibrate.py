@@ -17,8 +17,8 @@ WORST, OWN = 0.99, 0.9  # quantiles: of a chart; of the chart of the reading its
 BLOCKS = 8  # of the history. What most of them show is a habit of the plant, however brief
 HABIT = 1.2  # the limit's margin over that
 SHORT = 30.0  # paces: a history of this length has seen little
-CAUTION = 0.25  # the margin that such a history adds
-ARRAY_MARGIN = 2.0  # over the highest peak, where only the sensors are watched
+CAUTION, SHORTEST = 2.6, 0.3  # the share of each margin that a short history adds, for its shortness up to this
+FADES = 1.6  # of the shortness: the allowance for wander falls as the history grows
 POWER = 1.5  # of the wander: a channel that only ever rose has not shown where it stops
 NOMINAL = 0.001  # the false alarm rate for which the margins are set
 
@@ -79,11 +79,11 @@ def limit_of(healthy: Healthy, process: bool, rate: float, statistics: Sequence[
         if one.count:
             limit = np.hypot(one.margin * peak, one.floor)
         elif process:
-            seen = one.margin * (1 + CAUTION * healthy.short) * ((peak if one.peak else worst) - usual)
-            unseen = one.wander * healthy.short * healthy.wander**POWER * (healthy.spread if one.relative else 1.0)
+            seen = one.margin * (1 + CAUTION * min(healthy.short, SHORTEST)) * ((peak if one.peak else worst) - usual)
+            unseen = one.wander * healthy.short**FADES * healthy.wander**POWER * healthy.spread**one.relative
             limit = np.sqrt(seen**2 + one.floor**2 + (one.own * own) ** 2 + unseen**2) * ndtri(rate) / ndtri(NOMINAL)
         else:  # the process is meant to change, so all that it has ever done is healthy
-            limit = np.hypot(ARRAY_MARGIN * (peak - usual), one.ageing or np.inf) * ndtri(rate) / ndtri(NOMINAL)
+            limit = np.hypot(one.array_margin * (peak - usual), one.ageing or np.inf) * ndtri(rate) / ndtri(NOMINAL)
         limits.append(np.maximum(limit, HABIT * habit - usual))
     return np.array(limits)
 

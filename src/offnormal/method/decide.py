@@ -39,7 +39,7 @@ class Roles(NamedTuple):
     suspects: int  # at one time
     process: bool  # whether it is watched
     backed: float = 0.5  # the others can vouch for a channel if they leave less than this of its standard deviation
-    stirred: float = 0.5  # limits: another channel this far off makes it a matter of the process
+    stirred: float = 0.6  # limits: another channel this far off makes it a matter of the process
     urgency: float = 3.0  # limits, by default
 
 
@@ -69,17 +69,19 @@ def outlier(roles: Roles, limits: Limits, suspects: Suspects, row: Row) -> int:
     It is the one that leapt or, failing that, the one with the largest standardised residual.
     """
     limit, worst, most, room = limits.limit[row.place[MODE]], -1, 0.0, roles.suspects
+    needed = False
     for j in range(len(row.residual)):
         room -= suspects.masked[j] and not suspects.broken[j]
         if row.hidden[j]:
             continue
-        blame = abs(row.residual[j]) / row.spread[j] if abs(row.residual[j]) > limit[LEVEL, j] else 0.0
+        off = abs(row.residual[j]) / limit[LEVEL, j]
+        blame, needed = abs(row.residual[j]) / row.spread[j] if off > roles.stirred else 0.0, needed or off > 1
         size = _step(suspects, row, j) / limit[STEP, j]
         if size > 1 and max(abs(row.residual[j]), limit[LEVEL, j]) > abs(suspects.last[1, j]):  # and not back
-            blame = 1e6 * size
+            blame, needed = 1e6 * size, True
         if blame > most:
             worst, most = j, blame
-    return worst if room > 0 else -1
+    return worst if needed and room > 0 else -1
 
 
 @step
@@ -101,7 +103,7 @@ def suspect(
     variance: Array,
 ) -> None:
     """Mask and release channels by their charts. When one is masked, the others' charts forget what it did to them."""
-    mode, room, leader = row.place[MODE], roles.suspects, -1
+    mode, room, leader, worst = row.place[MODE], roles.suspects, -1, 0.0
     rests, frozen = charts.memory[FLAT_LINE, 1], -np.inf
     for j in range(len(rests)):
         frozen = max(frozen, rests[j]) if charts.value[FLAT_LINE, j] > 1 else frozen
@@ -125,14 +127,17 @@ def suspect(
                 charts.value[s, j] = 0.0
             charts.memory[STEP, HOLDING, j] = False
         elif charts.evidence[j] < rules.hysteresis and not latches.raised[j]:
-            suspects.masked[j] &= abs(row.residual[j]) > limits.limit[mode, LEVEL, j]
+            suspects.masked[j] &= abs(row.residual[j]) > roles.stirred * limits.limit[mode, LEVEL, j]
             suspects.broken[j] = False
         room -= suspects.masked[j] and not suspects.broken[j]
         if not suspects.masked[j] and charts.evidence[j] > rules.calm:
+            worst = max(worst, charts.evidence[j])
             leader = j if leader < 0 or suspects.surprise[j] > suspects.surprise[leader] else leader
     suspects.waits[0] = max(suspects.waits[0] - 1, 0)
-    if room <= 0 or leader < 0 or charts.evidence[leader] <= 1 or suspects.waits[0]:
+    if room <= 0 or worst <= 1 or suspects.waits[0]:
         return
+    if charts.evidence[leader] <= 1 and abs(row.residual[leader]) < roles.stirred * limits.limit[mode, LEVEL, leader]:
+        return  # it explains the others' alarm, but is too near to normal to stay masked
     suspects.masked[leader], suspects.waits[0] = True, rules.pace / 2
     for j in range(len(row.residual)):
         for s in range(0 if suspects.masked[j] else RELATIVE):
@@ -188,7 +193,9 @@ def blame(
 ) -> bool:
     """Write the kind of each failed sensor, and whether the process could not have done that. Is the process upset?"""
     others, since, leapt = 0, np.inf, False
+    first = np.inf
     for j in range(len(kinds)):
+        first = min(first, latches.onset[j]) if latches.raised[j] and suspects.masked[j] else first
         if latches.raised[j] and not suspects.broken[j]:
             others, since = others + (1 if suspects.masked[j] and roles.sensor[j] else 2), min(since, latches.onset[j])
             leapt = abs(charts.value[STEP, j]) > 1
@@ -209,7 +216,8 @@ def blame(
             abrupt &= rough or max(abs(charts.value[STEP, j]), charts.value[SPIKES, j]) > roles.stirred
         suspects.alone[j] = suspects.alone[j] + 1 if abrupt and roles.sensor[j] and not upset else 0
         suspects.broken[j] |= suspects.alone[j] > rules.pace
-        backed = row.spread[j] < roles.backed
+        # Beside an earlier failure, its estimate may have lost the one channel that truly backed it.
+        backed = row.spread[j] + row.doubt[j] / 5 * (latches.onset[j] > first) < roles.backed
         sure[j] = suspects.broken[j] or abrupt or (backed and not roles.process)
         if row.absent[j] and not np.isnan(row.reading[j]):
             kinds[j] = failure.OVERFLOW if overflows(row.reading[j]) else failure.INVALID

@@ -171,7 +171,7 @@ def _report(detector: Detector, memory: Memory, row: Row, time: float, found: Fi
             found.expected[t, j] += drift.offset[j]
             spread = np.sqrt(spread**2 + 2 * drift.variance[j] + drift.offset[j] ** 2)
         sound = not (row.hidden[j] or found.upset[t] or latches.raised[j])
-        if sound and follow_drift(limits, drift, charts, row, j, miss, unit, rules.pace, time):
+        if sound and follow_drift(predictor, limits, drift, charts, row, j, miss, rules.pace, time):
             for k in range(NOTICE):
                 found.ended[ended, k] = drift.notices[j, k]
             ended = min(ended + 1, len(found.ended) - 1)

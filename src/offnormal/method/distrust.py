@@ -55,4 +55,4 @@ def bad_stretches(held_out: list[HeldOut], rows: int, lasting: float) -> Array:
         before, after = (modes[side][modes[side] > 0] for side in (slice(start), slice(stop, None)))
         passage = len(before) and len(after) and before[-1] != after[0]
         bad[start:stop] = stop - start < lasting and not passage and not fresh[start : start + 4].any()
-    return bad & (bad.mean() <= MOST and len(spans(bad)) <= 2 * RECURS)
+    return bad & (bad.mean() <= MOST and len(spans(bad)) <= RECURS)

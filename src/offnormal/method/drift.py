@@ -7,6 +7,7 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.method.kernel import record_of, step
 from offnormal.method.measure import LEVEL, TREND, Charts, Limits
+from offnormal.method.predict import Predictor
 from offnormal.method.row import MODE, Row
 
 CHANNEL, SINCE, UNTIL, SIZE, RATE, RATE_SPREAD, LIMIT = range(NOTICE := 7)  # a notice's columns
@@ -32,8 +33,9 @@ class Drift(NamedTuple):
 
 @step
 def follow_drift(
-    limits: Limits, drift: Drift, charts: Charts, row: Row, j: int, miss: float, unit: float, pace: float, time: float
-) -> bool:
+    predictor: Predictor, limits: Limits, drift: Drift, charts: Charts,
+    row: Row, j: int, miss: float, pace: float, time: float,
+) -> bool:  # fmt: skip
     """Take a sound channel's reading less expected. Says whether its notice has just ended."""
     drift.weight[j] = min(drift.weight[j] + 1, limits.averaged[TREND])
     drift.offset[j] += (miss - drift.offset[j]) / drift.weight[j]
@@ -43,7 +45,7 @@ def follow_drift(
     if trend < 0.5:
         drift.since[j], drift.noticed[j], sums[0, j] = time, False, 0.0
         return was
-    drift.noticed[j] |= trend > 1
+    drift.noticed[j] = was or (trend > 1 and not _explained(predictor, drift, row.place[MODE], j))
     age, keep = time - drift.since[j], 1 - 1 / max(sums[0, j] * 2, 1.0) if sums[0, j] else 0.0  # the older half fades
     for k, value in enumerate((1.0, age, age * age, miss, age * miss, miss * miss)):
         sums[k, j] = keep * sums[k, j] + value
@@ -60,5 +62,22 @@ def follow_drift(
             mean + rate * (age - when),
         )
         notice[RATE], notice[RATE_SPREAD] = rate, np.sqrt(scatter / spread * pace / rows)  # one sample in each pace
-        notice[LIMIT] = limits.limit[row.place[MODE], LEVEL, j] * unit
+        notice[LIMIT] = limits.limit[row.place[MODE], LEVEL, j] * _unit(predictor, row.place[MODE], j)
+    return False
+
+
+@step
+def _unit(predictor: Predictor, mode: int, j: int) -> float:
+    return predictor.modes.scale[mode, j] * predictor.scaling.scale[j]
+
+
+@step
+def _explained(predictor: Predictor, drift: Drift, mode: int, j: int) -> bool:
+    """Whether a clearer drift of another channel gives this one half of its own, by misleading its estimate."""
+    precision, own = predictor.linear.precision[mode], abs(drift.offset[j]) / _unit(predictor, mode, j)
+    for i in range(len(drift.offset)):
+        other = abs(drift.offset[i]) / _unit(predictor, mode, i)
+        clearer = other**2 * precision[i, i] > own**2 * precision[j, j]
+        if i != j and clearer and 2 * other * abs(precision[j, i]) > own * precision[j, j]:
+            return True
     return False

@@ -13,7 +13,7 @@ from offnormal.method.measure import FLAT_LINE, STATISTICS, Limits
 from offnormal.method.predict import Predictor
 from offnormal.method.predict.cycle import by_phase, learn_cycle
 from offnormal.method.predict.modes import find_groups, learn_modes
-from offnormal.method.predict.pace import learn_pace
+from offnormal.method.predict.pace import LEAST, learn_pace
 from offnormal.method.predict.regression import in_folds, joined, learn_linear
 from offnormal.method.predict.scaling import Scaling, scaled
 from offnormal.method.track import AlarmRules
@@ -49,6 +49,7 @@ def learn_health(
         steady[rows] -= np.nansum(steady[rows], axis=0) / len(rows)
     groups = [rows for rows in groups if len(rows) >= lasting]  # a shorter visit may have been a fault
     pace = learn_pace(steady / np.sqrt(np.nansum(steady**2, axis=0) / len(steady)).clip(1e-9), fresh)
+    pace = min(pace, max(float(phases), LEAST)) if phases > 1 else pace  # a cycle is a time scale of its own
     modes, mode = learn_modes(standard, fresh, phase, groups, pace)
     members = [np.flatnonzero((mode == k) | (k == 0)) for k in range(len(modes.scale))]
     parts = [

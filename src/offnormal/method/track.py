@@ -16,6 +16,7 @@ class AlarmRules(NamedTuple):
     hysteresis: float = 0.8  # a raised latch clears under this share of its limit
     pace: float = 16.0  # the data's own time scale
     period: float = 1.0  # of the rows
+    chatter: float = 70.0  # rows, and a pace: a latch that is raised again so soon is then held for up to as long
     calm: float = 0.4  # of the limit: an onset is where the evidence last left this
 
 
@@ -48,5 +49,6 @@ def track(rules: AlarmRules, latches: Latches, j: int, evidence: float, sure: bo
     elif np.isnan(latches.onset[j]):
         latches.onset[j] = time
     if sure or latches.streak[j] >= rules.on_delay:
-        pause = min(2 * (latches.patience[j] + latches.clear[j]), 2 * rules.pace) * (latches.clear[j] < 2 * rules.pace)
+        soon = rules.chatter + rules.pace
+        pause = min(2 * (latches.patience[j] + latches.clear[j]), soon) * (latches.clear[j] < soon)
         latches.raised[j], latches.streak[j], latches.patience[j] = True, 0, max(rules.off_delay, pause)

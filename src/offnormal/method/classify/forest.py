@@ -36,7 +36,7 @@ def grow(means: Array, label: Array, classes: int, count: int, seed: int) -> For
     """Every class weighs the same, however few its rows."""
     from sklearn.ensemble import ExtraTreesClassifier
 
-    model = ExtraTreesClassifier(count, min_samples_leaf=3, class_weight="balanced", random_state=seed, n_jobs=-1)
+    model = ExtraTreesClassifier(count, min_samples_leaf=3, class_weight="balanced", random_state=seed)
     trees = [one.tree_ for one in model.fit(means, label).estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])  # they grow depth first, so a left child is next
     right = [

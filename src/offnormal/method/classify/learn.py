@@ -66,7 +66,7 @@ def learn_classes(
     mistaken = [max((b - a for a, b in spans(clear & (said[chosen].best == k))), default=0) for k in range(classes)]
     model = rivals[chosen]._replace(
         odds=fit_odds(said[chosen], taught[tested], strange, taught[left_out], invented),
-        patience=np.minimum(rules.on_delay + 2.0 * np.array(mistaken), 8 * rules.pace),
+        patience=np.minimum(rules.on_delay + 1.5 * np.array(mistaken), 3 * rules.pace),
     )
 
     final = lesson.opinions(model, tested, votes, likelihood)

@@ -6,7 +6,7 @@ from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import Row, shrink
 
 EXCURSION = Statistic(
-    "excursion", averaged=(8, 0), signed=True, relative=False, margin=2.6, floor=0.2, wander=60.0, ageing=50.0
+    "excursion", averaged=(8, 0), signed=True, relative=0, margin=1.65, floor=0.3, wander=70.0, ageing=50.0
 )
 
 

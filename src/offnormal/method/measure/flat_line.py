@@ -5,7 +5,7 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import Row
 
-FLAT_LINE = Statistic("flat line", relative=False, margin=3.5, floor=4.0, count=True)
+FLAT_LINE = Statistic("flat line", relative=0, margin=3.5, floor=4.0, count=True)
 
 
 @step

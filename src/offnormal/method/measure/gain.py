@@ -11,7 +11,7 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import SHIFTED, Row
 
-GAIN = Statistic("gain", (0, 0.5), (0, 1), floor=inf, ageing=0.04, wind_up=2.5)
+GAIN = Statistic("gain", (0, 0.5), (0, 1), floor=inf, ageing=0.04, array_margin=4.3, wind_up=2.5)
 TOLERANCE = 0.35  # a sound sensor moves by the called-for amount, give or take this share of it
 
 

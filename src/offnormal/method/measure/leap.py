@@ -8,7 +8,7 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import SHIFTED, Row
 
-STEP = Statistic("step", (4, 0), signed=True, margin=1.7, floor=0.4, wander=20.0, ageing=0.7, peak=True)
+STEP = Statistic("step", (4, 0), signed=True, relative=2, margin=1.5, floor=0.3, wander=100.0, ageing=0.7, peak=True)
 BAND = 3.0  # standard deviations of the estimate: a residual within them is back
 HOLDING, STOOD, DEVIATION, RESIDUAL = range(4)  # of `memory`
 
@@ -21,7 +21,8 @@ def signal(row: Row, memory: Array, span: float, reach: Array, out: Array) -> No
         value, stood, last = row.residual[j], memory[STOOD, j], memory[RESIDUAL, j]
         own = row.deviation[j] - memory[DEVIATION, j]
         leap = 0.0 if row.restart[j] else own if abs(own) < abs(value - last) else value - last
-        apart = abs(value - stood) > reach[j] / 2 and abs(value) > max(BAND * row.spread[j], reach[j] / 2)
+        band, distance = BAND * row.spread[j], abs(value - stood)
+        apart = distance > reach[j] / 2 and abs(value) > reach[j] / 2 and max(abs(value), distance / 2) > band
         if memory[HOLDING, j]:
             back = abs(leap) > reach[j] / 2 and abs(value - stood) < abs(last - stood) / 2
             memory[HOLDING, j] = apart and not back

@@ -5,8 +5,8 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import Row
 
-LEVEL = Statistic("level", averaged=(8, 0), signed=True, margin=3.5, floor=1.5, wander=70.0, ageing=2.5)
-TREND = Statistic("trend", averaged=(0, 8), signed=True, margin=1.5, floor=0.15, wander=3.0, ageing=0.5)  # for notices
+LEVEL = Statistic("level", averaged=(8, 0), signed=True, margin=1.9, floor=1.6, wander=100.0, ageing=2.5)
+TREND = Statistic("trend", averaged=(0, 8), signed=True, margin=1.0, floor=0.15, wander=10.0, ageing=0.5)  # for notices
 
 
 @step

@@ -5,7 +5,7 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import PHASE, Row
 
-RECURRENCE = Statistic("recurrence", margin=2.0, floor=0.5, wander=2.0, ageing=2.0)
+RECURRENCE = Statistic("recurrence", margin=1.5, floor=0.5, wander=2.0, ageing=2.0)
 
 
 @step

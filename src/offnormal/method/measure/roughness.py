@@ -8,7 +8,7 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import Row, origin
 
-ROUGHNESS = Statistic("roughness", (3, 0), (8, 0), margin=2.2, floor=0.04, own=0.75, wander=0.6, ageing=0.3)
+ROUGHNESS = Statistic("roughness", (3, 0), (8, 0), margin=1.7, floor=0.05, own=0.8, wander=0.7, ageing=0.3)
 
 
 @step

@@ -5,7 +5,7 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import Row
 
-SPIKES = Statistic("spikes", memory=(80, 0.5), relative=False, margin=2.0, floor=2.2, count=True)
+SPIKES = Statistic("spikes", memory=(80, 0.5), relative=0, margin=2.0, floor=2.2, count=True)
 TALL = 5.0  # a spike is this many standard deviations of the estimate, and one of the channel
 APART = 8  # rows: a burst is roughness, and counts here once
 

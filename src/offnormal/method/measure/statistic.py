@@ -16,12 +16,13 @@ class Statistic:
     memory: tuple[float, float] = (1, 0)  # rows and paces, which add up to `span`
     averaged: tuple[float, float] = (1, 0)  # rows and paces of the EWMA
     signed: bool = False  # a signal that is not signed is a size, which alarms only upwards
-    relative: bool = True  # it rests on the other channels
+    relative: int = 1  # the allowance for wander shrinks as this power of the share that the others leave unexplained
     margin: float = 2.0  # times the worst of the held-out healthy rows
     floor: float = 0.0  # the least limit, in the channel's standard deviations: relations shift a little over years
     own: float = 0.0  # and as a share of what the reading itself shows, were nothing to predict it
     wander: float = 0.0  # and in standard deviations for each unit of a short history's wander
     ageing: float | None = None  # the floor where only the sensors are watched; None if it is then not judged
+    array_margin: float = 2.0  # there, times the highest peak of the held-out rows
     peak: bool = False  # the worst is the greatest ever, and not a high quantile
     count: bool = False  # it counts rows or spikes, whatever is watched
     wind_up: float = 1.25  # limits that its chart remembers at most, so that an alarm ends when its cause does

@@ -5,7 +5,7 @@ from offnormal.method.kernel import step
 from offnormal.method.measure.statistic import Statistic
 from offnormal.method.row import Row, origin, shrink
 
-SWING = Statistic("swing", memory=(0, 1), averaged=(0, 1), relative=False, margin=2.8, floor=0.6)
+SWING = Statistic("swing", memory=(0, 1), averaged=(0, 1), relative=0, margin=2.3, floor=0.4, wander=3.7)
 
 
 @step

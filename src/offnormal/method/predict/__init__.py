@@ -76,9 +76,7 @@ def predict(predictor: Predictor, past: Past, work: Factors, row: Row) -> None:
             strange += min(max(extent[0, j] - value, value - extent[1, j], 0.0), 10.0)
     estimate(predictor.linear, past.means, work, mode, row)
     for j in range(count):
-        value, expected, low, high = row.deviation[j], row.expected[j], extent[0, j], extent[1, j]
-        # Beyond the history an estimate may only bear a reading out. So a wild channel accuses no calm one.
-        held = min(max(expected, min(low, value)), max(high, value))
+        value, held, low, high = row.deviation[j], _held(extent, row, j), extent[0, j], extent[1, j]
         blur = predictor.jitter[mode, phase, j] + (row.coarse[j] / unit[j]) ** 2 / 16
         added = blur + (predictor.bending * (max(low - held, held - high, 0.0) + strange)) ** 2
         row.slack[j] = predictor.caution * np.sqrt(blur) + 2 * strange
@@ -88,11 +86,18 @@ def predict(predictor: Predictor, past: Past, work: Factors, row: Row) -> None:
 
 
 @step
+def _held(extent: Array, row: Row, j: int) -> float:
+    """Beyond the history an estimate may only bear a reading out. So a wild channel accuses no calm one."""
+    return min(max(row.expected[j], min(extent[0, j], row.deviation[j])), max(extent[1, j], row.deviation[j]))
+
+
+@step
 def in_units(predictor: Predictor, past: Past, row: Row, out: Array) -> None:
     """Write what each channel should read. An angle is given within half a turn of its reading."""
     mode, scaling, level = row.place[MODE], predictor.scaling, predictor.levels[past.place[IN_FORCE]]
     centre, unit = predictor.modes.centre[mode, row.place[PHASE]], predictor.modes.scale[mode]
     for j in range(len(out)):
-        out[j] = scaling.mean[j] + (level[j] + centre[j] + row.expected[j] * unit[j]) * scaling.scale[j]
+        expected = row.expected[j] if row.hidden[j] else _held(predictor.linear.extent[mode], row, j)
+        out[j] = scaling.mean[j] + (level[j] + centre[j] + expected * unit[j]) * scaling.scale[j]
         if scaling.angle[j]:
             out[j] += TURN * np.rint(((TURN / 2 if row.absent[j] else row.reading[j]) - out[j]) / TURN)
