@@ -195,7 +195,7 @@ def test_a_private_output_stays_private(command, folder):
 
 
 def test_a_diagnosis_that_fails_at_its_end_leaves_the_earlier_results(refused, monkeypatch):
-    def full(_):
+    def full(*_):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(Report, "html", full)
