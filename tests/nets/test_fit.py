@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from torch import nn
 
 import offnormal as api
 from offnormal import nets
+from offnormal.method.monitor import Monitor
 from offnormal.nets import injected as network
 
 PROCESS = ["dmca-bigrun", "dmca-bigrun-row", "mrcnn"]  # with attention, with one row, and with neither
@@ -52,6 +54,16 @@ def test_a_sensor_network_goes_into_the_model_file(name, tmp_path, monkeypatch):
     assert model.summary.sensor_model == name and len(model.summary.curves["sensor model"]) == 1
     dead = plant(1)[:130].with_columns(pl.col("b") * (pl.int_range(130) < 90))
     assert rows_of_saved(model, dead, tmp_path)["sensors"][-1] == "b"
+
+    eager = replace(model.diagnoser, network=replace(model.diagnoser.network, limit=0.0))  # it accuses in every window
+    times, values = np.arange(300.0), plant(0, 2400)[:300].drop("fault").to_numpy()
+    whole = Monitor(eager).advance(times, values).events[-1]
+    monitor = Monitor(eager)
+    for start in range(0, 300, 20):
+        monitor = Monitor(eager, state=monitor.dump())
+        events = monitor.advance(times[start : start + 20], values[start : start + 20]).events
+    assert whole.attention == events[-1].attention
+    assert any(whole.attention) == (name == "mam-net")
 
 
 def test_a_model_of_a_user_s_own_module_diagnoses_without_their_code(offnormal, monkeypatch, tmp_path):

@@ -27,6 +27,7 @@ class Details(NamedTuple):
     unsure: Array  # bool: the process could explain it as well as a sensor
     urgent: Array  # bool
     named: Names | None
+    attention: Array | None = None  # a sensor network's
 
 
 @dataclass
@@ -137,14 +138,16 @@ def _grow(spell: Spell, model: Diagnoser, rows: dict[str, Array], details: Detai
         farther = squared[worst] > spell.evidence[1]
         spell.evidence[1:, farther] = squared[worst][farther], values[worst][farther], expected[worst][farther]
         spell.evidence[0] += np.rint(np.fmin(rows["evidence"][first].astype(float), 1e3) ** 2 * MILLION).sum(axis=0)
+        last = first.stop - 1
         if named := details.named:
-            last = first.stop - 1
             other = named.second[last] if spell.state == State.PROCESS_FAULT else named.best[last]
             spell.runner_up, spell.attention = (
                 model.classes[other - 1] if other else "",
                 named.attention[last].round(4).tolist(),
             )
             spell.similar = named.similar(last, spell.state, spell.fault)
+        if details.attention is not None and spell.state == State.SENSOR_FAULT:
+            spell.attention = details.attention[last].astype(float).round(4).tolist()
     spell.rows += stop - start
     spell.confidence += int(np.rint(rows["confidence"][start:stop] * MILLION).sum())
     spell.unsure += int(np.count_nonzero(details.unsure[start:stop]))

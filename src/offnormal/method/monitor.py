@@ -55,7 +55,9 @@ class Monitor:
         read = values
         if model.schema.calculated:  # their digits would hide how the readings were rounded
             read = np.where(np.arange(values.shape[1]) < values.shape[1] - len(model.schema.calculated), values, np.nan)
-        accused = model.network.accuse(stream.network, read, fresh) if model.network else np.empty((0, 0), np.int8)
+        accused, attention = np.empty((0, 0), np.int8), None
+        if model.network:
+            accused, attention = model.network.accuse(stream.network, read, fresh)
         found = self._detector.judge(stream.detector, judged, read, fresh, accused)
         named = None
         if model.classifier:
@@ -66,7 +68,7 @@ class Monitor:
         young = columns["state"][: max(self._detector.rules.on_delay - 1 - stream.counts[1], 0)]
         young[young == State.NORMAL] = State.WARMING_UP  # no alarm could have been raised yet
         stream.last[0], stream.counts[1] = judged[-1], stream.counts[1] + len(at)
-        events = self._log.advance(self.run, model, judged, columns, details)
+        events = self._log.advance(self.run, model, judged, columns, details._replace(attention=attention))
         verdicts = Verdicts(time=judged, events=events, **columns, **self._slow(found.ended))
         return verdicts if whole else self._widened(time, idle, at, verdicts)
 
