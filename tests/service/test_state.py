@@ -103,7 +103,7 @@ def stored(folder, version):
     return folder
 
 
-@pytest.mark.parametrize("version", range(1, VERSION))
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_the_state_of_every_schema_version_opens_and_goes_on(serve, undated, receiver, until, tmp_path, version):
     stored(tmp_path / "service-0" / "state", version)
     service = serve(undated.model, f"webhook.url = '{receiver.url}'")
