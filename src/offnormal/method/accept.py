@@ -93,7 +93,7 @@ def accept(detector: Detector, values: Array, fresh: Array, serviced: bool) -> t
     charts, mode = trace(_on_level(detector, level), values, fresh)
     limits, touched = detector.limits._replace(limit=detector.limits.limit.copy()), offsets != 0
     for k in np.unique(mode):
-        peak = habit_of(charts[mode == k], detector.rules.on_delay, 0.75)
+        peak = habit_of(charts[mode == k], detector.rules.on_delay)
         peak[FLAT_LINE] = 2 * np.fmax.reduce(charts[mode == k, FLAT_LINE], initial=0.0)
         needed = HABIT * (peak - limits.usual[k]) / detector.rules.hysteresis
         wider = peak - limits.usual[k] > detector.rules.hysteresis * limits.limit[k]

@@ -45,11 +45,11 @@ def trace(detector: Detector, values: Array, fresh: Array) -> tuple[Array, Array
     return np.abs(charts, out=charts, where=limits.signed[:, None]), found.mode
 
 
-def habit_of(charts: Array, on_delay: int, quantile: float = 0.5) -> Array:
+def habit_of(charts: Array, on_delay: int) -> Array:
     """The peak that most blocks of time reach, and hold for long enough to alarm."""
     delay = min(on_delay, 3, len(charts))
     lasting = np.fmin.reduce([charts[back : len(charts) - delay + 1 + back] for back in range(delay)])
-    return np.quantile([np.fmax.reduce(one, initial=0.0) for one in np.array_split(lasting, BLOCKS)], quantile, axis=0)
+    return np.median([np.fmax.reduce(one, initial=0.0) for one in np.array_split(lasting, BLOCKS)], axis=0)
 
 
 def summarise(charts: Array, own: Array, deviations: Array, spread: Array, rules: AlarmRules) -> Healthy:
