@@ -33,6 +33,7 @@ def test_a_job_that_fails_or_kills_its_worker_spoils_no_other(client):
     assert outcomes["fine"] == 7
     assert isinstance(outcomes["wrong"], ValueError)
     assert type(outcomes["fatal"]).__name__ == "KilledWorker"
+    client.wait_for_workers(1, timeout=120)  # Dask cannot close a cluster while it restarts a worker
 
 
 def test_a_bad_address_is_explained():
