@@ -12,25 +12,32 @@ validation:
   unrecognized_links: warn
 
 nav:
-  - First run: index.md
-  - Your data: your-data.md
-  - Fitting: fitting.md
-  - Reading the results: results.md
-  - A year with an asset: year.md
-  - Sensors: sensors.md
-  - Nightly jobs: nightly.md
-  - Going live: live.md
-  - The live page: live-page.md
-  - Fleets: fleet.md
-  - How it decides: how-it-decides.md
-  - Benchmarks:
-      - Process faults: benchmarks.md
-      - Sensor faults: benchmarks-sensors.md
+  - Start:
+      - First run: index.md
+      - A worked example: example.md
+  - Build a model:
+      - Your data: your-data.md
+      - Fitting: fitting.md
+  - Read a finding:
+      - Reading the results: results.md
+      - Failed sensors: sensors.md
+  - Keep it running:
+      - Nightly jobs: nightly.md
+      - Fleets: fleet.md
+      - A year with an asset: year.md
+  - Watch a plant live:
+      - Going live: live.md
+      - The live page: live-page.md
+  - Judge the method:
+      - How it decides: how-it-decides.md
+      - Process benchmarks: benchmarks.md
+      - Sensor benchmarks: benchmarks-sensors.md
       - Speed: speed.md
+  - Do research:
       - The DMCA-BiGRUN paper: dmca-bigrun.md
       - The MAM-Net paper: mam-net.md
-  - Reference:
-      - Commands, Python and the model file: reference.md
-      - Models: models.md
+      - Networks: models.md
       - Data sets: datasets.md
-  - Architecture: architecture.md
+  - Look up or contribute:
+      - Reference: reference.md
+      - Architecture: architecture.md

@@ -1,12 +1,15 @@
 """The manual builds, and its examples run as a reader would run them."""
 
+import csv
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
 import textwrap
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -40,6 +43,31 @@ def test_the_examples_of_a_page_run(page, demo, tmp_path):
         check=False,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_worked_example_finds_the_unbalanced_rotor(data, offnormal, tmp_path):
+    """Its quoted lines keep their wording. Their digits may differ between processors, so the finding is held apart."""
+    shutil.copytree(data / "skab", tmp_path / "SKAB/data")
+    page, printed = (ROOT / "docs/example.md").read_text(encoding="utf-8"), ""
+    for command, quoted in re.findall(r"^\$ offnormal (.*?)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
+        words = [one for word in shlex.split(command) for one in sorted(tmp_path.glob(word)) or [word]]
+        printed = offnormal(*words, cwd=tmp_path).stdout
+        assert wording(quoted) <= wording(printed), printed
+
+    with (tmp_path / "results/events.csv").open(encoding="utf-8") as file:
+        events = list(csv.DictReader(file))
+    sure = [event for event in events if float(event["confidence"]) > 0.7]
+    assert len(events) - len(sure) == 2
+    for event, labelled in zip(sure, ["16:16:48", "16:37:09", "16:57:11", "17:37:18"], strict=True):
+        late = datetime.fromisoformat(event["onset"]) - datetime.fromisoformat(f"2020-02-08 {labelled}")
+        assert abs(late.total_seconds()) <= 5
+        assert event["state"] == "unknown_fault" and event["evidence"].startswith("Accelerometer")
+    for figure in (r"Detected ([\d.]+)%", r"False alarms in ([\d.]+)%"):
+        assert float(re.findall(figure, printed)[0]) == pytest.approx(float(re.findall(figure, page)[0]), abs=1)
+
+
+def wording(text):
+    return {" ".join(re.sub(r"\d[\d.,]*", "0", line).split()) for line in text.splitlines()}
 
 
 def test_the_manual_builds_with_every_page_and_link(tmp_path):

@@ -25,28 +25,37 @@ _GENERATED = re.compile(_MARKED.format(".*?"), re.DOTALL)
 
 
 def models_markdown() -> str:
-    """Every architecture, and every departure from its source."""
-    records, parts = catalogue(), []
-    for task, (channels, classes) in SIZED_FOR.items():
-        parts.append(f"## {task.capitalize()} models\n\nSizes are for {channels} channels and {classes} classes.")
-        for source in dict.fromkeys(record["source"] for record in records if record["task"] == task):
-            rows = []
-            for one in (record for record in records if (record["task"], record["source"]) == (task, source)):
-                marks = " (reconstruction)" * one["reconstruction"] + " (benchmarks only)" * (not one["diagnoses"])
-                rows.append([f"`{one['name']}`", one["summary"] + marks, f"{one['parameters']:,}", str(one["window"])])
-            parts += [f"Source: {source}.", grid(["Name", "What it is", "Parameters", "Window"], rows)]
-    names: dict[tuple[str, ...], list[str]] = {}
-    for record in records:
-        for departure in record["departures"]:
-            names.setdefault(tuple(departure.values()), []).append(f"`{record['name']}`")
+    """Every architecture's name, the papers' recipes, and every departure from a paper."""
+    records = catalogue()
+    parts = ["## The networks", "`offnormal models` describes each one and gives its size; `--json` adds its recipes."]
+    for task in SIZED_FOR:
+        names = [f"`{one['name']}`" + "\\*" * one["reconstruction"] for one in records if one["task"] == task]
+        parts.append(f"**{task.capitalize()} networks:** {', '.join(names)}.")
     parts += [
+        "A star marks our reconstruction of a network that the paper only names or sketches. `shape-net` is our own.",
         "## Recipes",
-        "A paper's network shares both recipes with its ablations and comparisons.",
+        "`printed` is the paper's own recipe, and `tuned` is the one that `fit` uses. "
+        "A paper's ablations and comparisons share both.",
         _recipes(records),
+        "## Departures from the papers",
+        "An ablation shares the departures of the network that it comes from.",
     ]
-    parts += ["## Departures from the papers", "An ablation shares the departures of the model that it comes from."]
-    parts.append(grid(["Model", "The paper", "We", "Why"], [[", ".join(who), *what] for what, who in names.items()]))
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join(parts + _departures(records)) + "\n"
+
+
+def _departures(records: list[dict[str, Any]]) -> list[str]:
+    """A table for each paper's own network, and one for those that it is compared with."""
+    columns, parts = ["The paper", "We", "Why"], []
+    others: dict[tuple[str, ...], list[str]] = {}
+    for one in records:
+        rows = [list(departure.values()) for departure in one["departures"]]
+        if one["name"] in PAPERS:
+            parts += [f"### `{one['name']}`", grid(columns, rows)]
+        else:
+            for row in rows:
+                others.setdefault(tuple(row), []).append(f"`{one['name']}`")
+    shared = [[", ".join(names), *row] for row, names in others.items()]
+    return [*parts, "### Comparison networks", grid(["Network", *columns], shared)]
 
 
 def _recipes(records: list[dict[str, Any]]) -> str:
