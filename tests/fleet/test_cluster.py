@@ -4,6 +4,7 @@ from functools import partial
 import joblib
 import psutil
 import pytest
+from distributed import LocalCluster, Status
 
 from offnormal.core.errors import InputError
 from offnormal.fleet.cluster import connect, spread
@@ -33,7 +34,19 @@ def test_a_job_that_fails_or_kills_its_worker_spoils_no_other(client):
     assert outcomes["fine"] == 7
     assert isinstance(outcomes["wrong"], ValueError)
     assert type(outcomes["fatal"]).__name__ == "KilledWorker"
-    client.wait_for_workers(1, timeout=120)  # Dask cannot close a cluster while it restarts a worker
+
+
+def test_finished_work_outlasts_a_cluster_that_fails_to_close(monkeypatch):
+    close = LocalCluster._close
+
+    async def restarting(cluster):
+        await close(cluster)
+        raise AssertionError(Status.running)  # as Dask does where a killed worker comes back just then
+
+    monkeypatch.setattr(LocalCluster, "_close", restarting)
+    with connect(workers=0) as client:
+        cluster = client.cluster
+    assert cluster.status == Status.closed
 
 
 def test_a_bad_address_is_explained():

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from typing import Any, TypeVar
 
@@ -25,21 +25,24 @@ def connect(scheduler: str = LOCAL, workers: int | None = None) -> Iterator[Any]
 
     if scheduler == LOCAL:
         # Whoever reaches a scheduler can run code on it: hence loopback, and throwaway TLS keys against other users.
-        with (
-            LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                env=ONE_THREAD,
-                host="127.0.0.1",
-                security=True,
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-                memory_limit=0,  # an even share of the memory would kill the one large asset of a fleet
-                silence_logs=logging.CRITICAL,
-            ) as cluster,
-            Client(cluster) as client,
-        ):
-            yield client
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            env=ONE_THREAD,
+            host="127.0.0.1",
+            security=True,
+            dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,  # an even share of the memory would kill the one large asset of a fleet
+            silence_logs=logging.CRITICAL,
+        )
+        try:
+            with Client(cluster) as client:
+                yield client
+        finally:
+            # Dask may fail to close a worker that it is restarting. The work is done, and its workers end with us.
+            with suppress(AssertionError, OSError):
+                cluster.close()
         return
     try:
         client = Client(scheduler, timeout=10)
