@@ -7,7 +7,8 @@ import pytest
 
 from offnormal.core.summary import Period
 from offnormal.evaluate import evaluate_rows
-from offnormal.report import evaluation_page, model_page, plot, plot_evaluation
+from offnormal.report import evaluation_page, model_page
+from offnormal.report.figures import plot, plot_evaluation
 
 MARKUP = "<img src=x onerror=alert(1)>"
 HOSTILE = f"{MARKUP}</script><!--<a href='https://example.invalid'>\"%{{x}}"

@@ -21,7 +21,7 @@ from offnormal.core.run import Clock, Run
 from offnormal.core.text import printable
 from offnormal.core.verdict import Verdicts
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.report import Report, plot, plot_evaluation
+from offnormal.report import Report
 from offnormal.report.tables import Style, events_table, notices_table
 
 if TYPE_CHECKING:
@@ -84,6 +84,8 @@ class Diagnosis:
 
     def plot(self, run: str | None = None, event: int | None = None) -> Any:
         """A Plotly figure of a run's states and score, or of the trends behind a row of `events`."""
+        from offnormal.report.figures import plot
+
         return plot(self.report, run=run, event=event)
 
     def html(self) -> str:
@@ -114,6 +116,8 @@ class Evaluation(evaluate.Evaluation):
 
     def plot(self) -> Any:
         """A Plotly figure of the confusion matrix."""
+        from offnormal.report.figures import plot_evaluation
+
         return plot_evaluation(self)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from offnormal.core.run import Run
+from offnormal.core.threads import ahead
 from offnormal.core.verdict import Verdicts
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import diagnose
@@ -16,9 +17,8 @@ Judge = Callable[[Diagnoser, Sequence[Stream]], Judged]
 
 
 def afresh(model: Diagnoser, streams: Sequence[Stream]) -> Judged:
-    """Each stream has a monitor of its own, which knows no past."""
-    for stream in streams:
-        yield from diagnose(model, stream.chunks())
+    """Each stream has a monitor of its own, which knows no past. Reading, judging and the caller run side by side."""
+    return ahead(pair for stream in streams for pair in diagnose(model, ahead(stream.chunks())))
 
 
 def by_file(judged: Iterable[tuple[Run, Verdicts]]) -> Judged:

@@ -1,17 +1,15 @@
 """Results on standard output and progress on standard error. Users' text is never markup or an escape sequence."""
 
 import json
+import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Table
 
 from offnormal.core.files import prepare, replacing
 from offnormal.core.text import printable
@@ -27,7 +25,7 @@ LOG_FIRST, LOG_LONGEST = 10.0, 120.0  # seconds between two lines of progress in
 
 def say(text: str, stderr: bool = False) -> None:
     """A line of results."""
-    Console(stderr=stderr, markup=False, highlight=False, emoji=False).print(printable(text), soft_wrap=True)
+    print(printable(text), file=sys.stderr if stderr else sys.stdout, flush=True)
 
 
 def tell(text: str) -> None:
@@ -40,6 +38,9 @@ def show_json(record: Any) -> None:
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
     table = Table(box=None)
     for header in headers:
         table.add_column(printable(header), overflow="fold")
@@ -63,11 +64,17 @@ def write_page(path: Path, html: str) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Yields what to call with the share that is done."""
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    if not sys.stderr.isatty():
+        latest = deque([0.0], 1)
+        with progress_lines(title, lambda: latest[0]):
+            yield latest.append
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(title, total=1.0)
-        with progress_lines(title, lambda: bar.tasks[0].completed):
-            yield lambda share: bar.update(task, completed=share)
+        yield lambda share: bar.update(task, completed=share)
 
 
 @contextmanager
@@ -79,7 +86,7 @@ def progress_lines(title: str, share: Callable[[], float] = float) -> Iterator[N
         while not done.wait(min(max(LOG_FIRST, (time.monotonic() - began) / 2), LOG_LONGEST)):
             tell(f"{title}: {f'{share():.0%} after ' * bool(share())}{time.monotonic() - began:,.0f} s")
 
-    if not Console(stderr=True).is_terminal:
+    if not sys.stderr.isatty():
         threading.Thread(target=report, daemon=True).start()
     try:
         yield

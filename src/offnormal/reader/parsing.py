@@ -101,9 +101,7 @@ class Parser:
                 rows, time, key, owners = rows.filter(~left_out), time[~left_out], key[~left_out], owners[~left_out]
         else:
             owners = np.array([[self._places[j] for j in places]])
-        values = read_cells(
-            rows.drop(set(rows.columns).difference(map(str, places))), self.table.decimal, self.columns, owners
-        )
+        values = read_cells(rows[list(map(str, places))], self.table.decimal, self.columns, owners)
         qualities = {layout.quality[j] for j in places if j in layout.quality and len(rows)}
         bad = {j: self._quality.bad(rows, j) for j in qualities}
         for at, j in enumerate(places):

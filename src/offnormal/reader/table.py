@@ -11,6 +11,7 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
+from offnormal.core.threads import ahead
 from offnormal.reader import limits
 from offnormal.reader.names import STRAY_QUOTE
 
@@ -48,7 +49,7 @@ class Table:
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """The head and the blocks after it. They can be had once."""
-        return chain([self.head], self._rest)
+        return chain([self.head], ahead(self._rest) if self.done < 1 else self._rest)
 
     def note(self, text: str) -> None:
         """Record an assumption, once."""

@@ -155,13 +155,14 @@ def _split(text: bytes, separator: str, width: int, numeric: Sequence[int] = ())
         text, separator = _with_sound_quotes(lines.str.join("\n").item().encode(), "\t"), "\t"
     schema = dict.fromkeys(map(str, range(width)), pl.String()) | dict.fromkeys(map(str, numeric), pl.Float64())
     text = b"\n".join([separator.join(schema).encode(), text])
-    return pl.read_csv(text, separator=separator, schema=schema, truncate_ragged_lines=True, encoding="utf8-lossy")
+    encoding: Any = "utf8" if text.isascii() else "utf8-lossy"  # the first is a fifth quicker
+    return pl.read_csv(text, separator=separator, schema=schema, truncate_ragged_lines=True, encoding=encoding)
 
 
 def _fitting(block: pl.DataFrame, line: int, table: Table, short: bool) -> pl.DataFrame:
     """The lines whose cells fit the names. Between spaces an empty cell does not show, so `short` lines do not."""
     width = len(table.names)
-    kept = block.drop(block.columns[width:]).hstack([pl.Series(LINE, np.arange(line, line + len(block)))])
+    kept = block[block.columns[:width]].hstack([pl.Series(LINE, np.arange(line, line + len(block)))])
     if not short and all(block.to_series(j).null_count() == len(block) for j in range(width, block.width)):
         return kept
     places = (

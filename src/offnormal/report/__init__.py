@@ -1,7 +1,6 @@
-"""Results to HTML and figures."""
+"""Results to HTML and, in `figures`, to Plotly's figures."""
 
 from offnormal.report.diagnosis import Report
-from offnormal.report.figures import plot, plot_evaluation
 from offnormal.report.model import evaluation_page, model_page
 
-__all__ = ["Report", "evaluation_page", "model_page", "plot", "plot_evaluation"]
+__all__ = ["Report", "evaluation_page", "model_page"]

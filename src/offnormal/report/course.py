@@ -47,15 +47,15 @@ class Course:
     def add(self, run: int, values: Array, verdicts: Verdicts) -> None:
         running = np.flatnonzero(verdicts.state < State.WARMING_UP)
         lots = (self._seen + np.arange(len(running))) * GOLDEN % 1
+        while self._held + np.count_nonzero(lots < self._share) > 2 * KEEP:
+            self._share /= 2
+            self._parts = [part.take(part.lot < self._share) for part in self._parts]
+            self._held = sum(len(part.lot) for part in self._parts)
         rows, lots = running[lots < self._share], lots[lots < self._share]
         reading = np.where(verdicts.repairable[rows] | np.isinf(values[rows]), np.nan, values[rows])
         residual, evidence = reading - verdicts.expected[rows], verdicts.evidence[rows] + 0 * reading
         self._parts.append(Sample(lots, np.full(len(rows), run), verdicts.time[rows], reading, residual, evidence))
         self._seen, self._held = self._seen + len(running), self._held + len(rows)
-        while self._held > 2 * KEEP:
-            whole, self._share = self._whole(), self._share / 2
-            self._parts = [whole.take(whole.lot < self._share)]
-            self._held = len(self._parts[0].lot)
 
     def views(self, model: "Diagnoser", logs: list[RunLog]) -> list[dict[str, Any]]:
         """The charts of the channels that are farthest off."""
@@ -120,10 +120,10 @@ def _trend(time: Array, residual: Array, limit: float | None) -> Chart:
     """The median and the middle 80% in equal stretches of time. One without rows breaks the line."""
     known = np.isfinite(residual)
     edges = np.linspace(time[0], time[-1], BINS + 1)
-    parts = np.split(residual[known], np.searchsorted(time[known], edges[1:-1]))
-    lower, median, upper = np.array(
-        [np.quantile(part, [0.1, 0.5, 0.9]) if len(part) else [np.nan] * 3 for part in parts]
-    ).T
+    bins = np.searchsorted(edges[1:-1], time[known], "right")
+    counts, ranked = np.bincount(bins, minlength=BINS), residual[known][np.lexsort((residual[known], bins))]
+    ranks = counts.cumsum() - counts + np.outer([0.1, 0.5, 0.9], counts - 1)
+    lower, median, upper = np.where(counts, np.interp(ranks, np.arange(len(ranked)), ranked), np.nan)
     decimals = charts.decimals(median, upper - lower)
     lines = {"lower": lower, "median": median, "upper": upper}
     return {

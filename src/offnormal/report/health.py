@@ -43,8 +43,8 @@ class Health:
         self._judged += len(judged)
         if len(judged):
             self._failing = verdicts.failed[judged[-1]].copy()
-        self._failed += verdicts.failed.sum(axis=0)
-        self._missing += np.isnan(values).sum(axis=0)
+        for total, cells in ((self._failed, verdicts.failed), (self._missing, np.isnan(values))):
+            total += cells.sum(axis=0) if cells.any() else 0
         self._latest = verdicts.ageing
 
     def end_run(self) -> None:

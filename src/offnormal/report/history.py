@@ -1,5 +1,6 @@
 """A run's past in bounded memory. Old rows are merged into intervals that keep their extremes."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from offnormal.core.run import GAP, Array
 from offnormal.core.verdict import State, Verdicts
 
 BAND = 3.0  # the expected band's half width, in standard deviations
-KEEP = 1024  # intervals at each level of detail
+KEEP = 1024  # intervals at each level of detail, at least
 SHRINK = 4  # from one level to the next
 
 
@@ -25,7 +26,7 @@ class Intervals(NamedTuple):
     high: Array
     lower: Array  # of the expected band
     upper: Array
-    failed: Array  # rows
+    failed: Array  # rows; like the other counts, bool until rows are merged
     missing: Array  # rows
     repaired: Array  # rows
 
@@ -42,8 +43,8 @@ _MERGES = (np.fmin, np.fmax, np.fmin, np.fmax, np.add, np.fmin, np.fmax, np.fmin
 def single_rows(values: Array, verdicts: Verdicts, rows: slice) -> Intervals:
     time, score, values, expected = verdicts.time[rows], verdicts.score[rows], values[rows], verdicts.expected[rows]
     margin = BAND * verdicts.spread[rows]
-    flags = verdicts.state[rows, None] == np.arange(len(State)), verdicts.failed[rows], np.isnan(values)
-    states, *counts = (flag.astype(np.int32) for flag in (*flags, verdicts.repairable[rows]))
+    states = verdicts.state[rows, None] == np.arange(len(State))
+    counts = verdicts.failed[rows], np.isnan(values), verdicts.repairable[rows]
     if (stopped := verdicts.state[rows] >= State.WARMING_UP).any():  # what a standing unit reads would set the axes
         values = np.where((stopped & np.isnan(score))[:, None], np.nan, values)
     lower, upper = expected - margin, expected + margin
@@ -67,13 +68,15 @@ def thin(intervals: Intervals, most: int, period: float, pins: Sequence[float] =
     parted[gaps[np.argsort(-steps[gaps])[: most // 4]]] = True
     firsts = np.flatnonzero(np.r_[True, parted])
     sizes = np.diff(firsts, append=len(start))
-    merged = Intervals(*(column[firsts] for column in intervals))
+    leading = (column.take(firsts, 0) for column in intervals)
+    merged = Intervals(*(column.astype(np.int32) if column.dtype == bool else column for column in leading))
     # Whole rows at a time: several times faster than `reduceat`, which walks down each column.
     for member in range(1, sizes.max()):
         larger = slice(None) if member < sizes.min() else np.flatnonzero(sizes > member)
         rows = firsts[larger] + member
         for merge, result, column in zip(_MERGES, merged, intervals, strict=True):
-            result[larger] = merge(result[larger], column[rows])
+            own = result[larger]
+            result[larger] = merge(own, column.take(rows, 0), out=own)
     return merged
 
 
@@ -85,23 +88,26 @@ class History:
 
     def __init__(self, period: float) -> None:
         self._period = period
-        self._levels: list[Intervals] = []  # newest first; they do not overlap
+        self._levels: defaultdict[int, list[Intervals]] = defaultdict(list)  # the newest is 0; each is in order
 
     def add(self, rows: Intervals, level: int = 0) -> None:
-        self._levels[level : level + 1] = [join([*self._levels[level : level + 1], rows])]
+        parts = self._levels[level]
+        parts.append(join([parts.pop(), rows]) if parts and len(parts[-1].start) < KEEP else rows)
 
     def age(self, pins: Sequence[float]) -> None:
         """Hand what each level has too much of to the next."""
-        for level, held in enumerate(self._levels):
-            if (extra := len(held.start) - KEEP) >= KEEP:
-                self._levels[level] = held.take(np.arange(extra, extra + KEEP))  # a copy, which frees the rest
-                self.add(thin(held.take(slice(extra)), extra // SHRINK, self._period, pins), level + 1)
+        for level in range(len(self._levels)):
+            parts = self._levels[level]
+            while len(parts) > 1 and len(parts[1].start) >= KEEP:
+                oldest = parts.pop(0)
+                self.add(thin(oldest, len(oldest.start) // SHRINK, self._period, pins), level + 1)
 
     def between(
         self, after: float = -np.inf, until: float = np.inf, channels: Sequence[int] | None = None
     ) -> Intervals:
         parts = [
             held.take(slice(np.searchsorted(held.end, after, "right"), np.searchsorted(held.start, until, "right")))
-            for held in reversed(self._levels)
+            for level in reversed(self._levels.values())
+            for held in level
         ]
         return join(part if channels is None else part.channels(channels) for part in parts)

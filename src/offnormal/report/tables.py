@@ -38,14 +38,17 @@ class Style(NamedTuple):
 
     def lists(self, mask: Array, items: pl.Series) -> pl.Series:
         """For each row of `mask`, those of `items` that are its own: there is one for each true cell, row by row."""
-        cells = pl.DataFrame({"row": mask.nonzero()[0], "items": items if self.typed else items.cast(pl.String)})
+        if not (self.typed or len(items)):
+            return pl.repeat("", len(mask), dtype=pl.String, eager=True)
+        row = np.flatnonzero(mask) // mask.shape[1]
+        cells = pl.DataFrame({"row": row, "items": items if self.typed else items.cast(pl.String)})
         grouped = cells.group_by("row", maintain_order=True).agg("items")
         lists = pl.concat([pl.Series([[]], dtype=grouped["items"].dtype), grouped["items"]])
         filled = mask.any(axis=1)
         return (lists if self.typed else lists.list.join("|")).gather(filled.cumsum() * filled)
 
     def names(self, mask: Array, channels: tuple[str, ...]) -> pl.Series:
-        return self.lists(mask, pl.Series(channels, dtype=pl.String).gather(mask.nonzero()[1]))
+        return self.lists(mask, pl.Series(channels, dtype=pl.String).gather(np.flatnonzero(mask) % len(channels)))
 
 
 class Repaired(NamedTuple):
