@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from contextlib import closing
 from datetime import timedelta
 from itertools import pairwise
@@ -214,11 +215,14 @@ def test_an_accepted_model_goes_on_with_its_parents_asset_and_ends_its_event(nig
     assert (kept["asset"].to_list(), kept["cleared"].null_count()) == (["pump", "pump"], 0)
 
 
-def test_a_job_that_judged_little_or_nothing_new_does_not_pass_for_healthy(night, tmp_path):
+def test_a_rerun_passes_but_not_a_stalled_export_or_a_job_that_judged_little(night, tmp_path, monkeypatch):
     healthy = pump(600, 2).drop("fault")
     blank = healthy.with_columns(pl.when(pl.int_range(600) < 330).then(pl.exclude("time")).name.keep())
     first, second = write(blank, tmp_path / "data", [300])
     night(first)
+    night(first)
+    tomorrow = time.time() + 23 * 3600
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
     night(first, status=4)
     night(second, status=4)
 

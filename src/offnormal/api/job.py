@@ -41,6 +41,7 @@ class Job:
             self._asset = StoredAsset(store, self._events, name, self._model)
         except InputError as error:
             raise InputError(f"The asset {name!r} cannot go on, since {error}. Give another --asset.") from None
+        self.seen_at: float = (self._asset.saved and self._asset.saved["seen_at"]) or -math.inf  # its last new row
         if self._asset.new:
             self._asset.begin(first.clock)
 

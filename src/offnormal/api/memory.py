@@ -3,6 +3,7 @@
 import csv
 import re
 import sqlite3
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -22,6 +23,7 @@ from offnormal.store.database import open_store
 from offnormal.store.history import History
 
 HISTORY = "history.csv"
+STALLED = 20 * 3600  # seconds
 COLUMNS = ("id", "asset", "onset", "raised", "cleared", "state", "fault", "sensors", "severity", "outcome", "note")
 
 
@@ -32,9 +34,9 @@ class Memory:
         self._store, self._asset, self._default, self._jobs = store, asset, default, list[Job]()
 
     @property
-    def stale(self) -> bool:
-        """Whether all its rows had been judged before."""
-        return bool(self._jobs) and not any(job.fresh for job in self._jobs)
+    def stalled(self) -> bool:
+        """Whether no new row has come for so long that this is the next night's job, and not a rerun of the last."""
+        return bool(self._jobs) and not any(job.fresh or time.time() - job.seen_at < STALLED for job in self._jobs)
 
     def judge(self, model: Diagnoser, streams: Sequence[Stream]) -> Judged:
         """A table's run column makes an asset of each of its values."""

@@ -1,11 +1,12 @@
 """`offnormal diagnose`."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from offnormal.cli.loading import loading
 from offnormal.cli.options import Config, Data, ModelFile, Start, Until
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect
@@ -38,17 +39,21 @@ def diagnose(
     config: Config = None,
 ) -> None:
     """Say for each row whether something is wrong: rows.csv, events.csv, notices.csv and report.html."""
-    import offnormal
-    from offnormal.api.memory import remembering
-    from offnormal.api.results import FILES, OPTIONS, PAGE, write_results
-    from offnormal.api.streams import afresh
-    from offnormal.cli.terminal import progress_bar, say, show_events, tell
-
     if asset is not None and state is None:
         raise InputError("--asset names an asset of a state folder. Give --state too.")
-    protect([model, *filter(None, [config])], [output / name for name in FILES])
-    loaded = offnormal.load(model)
-    kept = remembering(state, asset, model.stem, output) if state else nullcontext()
+    with loading():
+        from offnormal.api import load
+        from offnormal.api.results import FILES, OPTIONS, PAGE, write_results
+        from offnormal.api.streams import afresh
+        from offnormal.cli.terminal import progress_bar, say, show_events, tell
+
+        protect([model, *filter(None, [config])], [output / name for name in FILES])
+        loaded = load(model)
+    kept: AbstractContextManager[Any] = nullcontext()
+    if state:
+        from offnormal.api.memory import remembering
+
+        kept = remembering(state, asset, model.stem, output)
     with kept as memory, progress_bar("Diagnosing") as progress:
         judge = memory.judge if memory else afresh
         options: dict[str, Any] = {"start": start, "until": until, "config": config, "progress": progress}
@@ -61,6 +66,6 @@ def diagnose(
     say(f"The report is in {output / PAGE}")
     if fail_on_fault and report.cases():
         raise typer.Exit(FAULT_FOUND)
-    if fail_on_fault and (report.judged_little() or (memory and memory.stale)):
+    if fail_on_fault and (report.judged_little() or (memory and memory.stalled)):
         tell("Too few new rows could be judged to call the asset healthy.")
         raise typer.Exit(LITTLE_JUDGED)
