@@ -1,10 +1,9 @@
-"""How time and memory grow with the input."""
+"""How the time of `fit` grows with the input, and what `--help` loads."""
 
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,59 +11,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from offnormal.benchmarks.process import QUICK_FAULTS, scored
 from offnormal.benchmarks.trial import fitted
 from offnormal.core.run import Run
-from offnormal.reader import format_time
 
 NUMERIC = {"numpy", "scipy", "sklearn", "numba", "polars", "pandas", "torch", "onnxruntime", "matplotlib"}
 _CHANNELS = 50  # of the plant's 52, so that ten plants make 500
 _NOISE = 0.2  # added to each copy of a run, in healthy standard deviations, so that no copy repeats another
-
-
-def longer_file(model: Path, healthy: Run, rows: int, folder: Path) -> dict[str, Any]:
-    """The whole command, from its start to its three files, on `healthy` repeated."""
-    with TemporaryDirectory(dir=folder) as scratch:
-        data, costs = Path(scratch, "long.csv"), []
-        for length in (len(healthy), rows, 10 * rows):  # the first also warms the caches
-            _write_repeated(healthy, length, data)
-            costs.append(_cost("diagnose", model, data, "-o", Path(scratch, "results")))
-    (least, _), (short_time, short_peak), (long_time, long_peak) = costs
-    return {
-        "rows": 10 * rows,
-        "times the seconds of a tenth": long_time / short_time,
-        "times the peak memory of a tenth": long_peak / short_peak,
-        "rows a second": 10 * rows / long_time,
-        f"seconds for {len(healthy)} rows": least,
-        "peak MB": long_peak / 1e6,
-    }
-
-
-def _write_repeated(run: Run, rows: int, path: Path) -> None:
-    text = pl.DataFrame(run.values, list(run.channels), orient="row").cast(pl.String)
-    with path.open("wb") as file:
-        for start in range(0, rows, 100_000):
-            index = np.arange(start, min(start + 100_000, rows))
-            table = text[index % len(run)]
-            table.insert_column(0, format_time(run.time[0] + index * run.period, run.clock).alias("time"))
-            table.write_csv(file, include_header=start == 0)
-
-
-def _cost(*arguments: object) -> tuple[float, int]:
-    """A command's seconds, and its peak resident bytes."""
-    import psutil
-
-    start, peak = time.perf_counter(), 0
-    process = psutil.Popen([sys.executable, "-m", "offnormal", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, process.args)
-    return time.perf_counter() - start, peak
 
 
 def more_rows(folder: Path, source: Path, fit: dict[str, Any], times: int) -> dict[str, Any]:

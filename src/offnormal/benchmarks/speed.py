@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import offnormal
 from offnormal import nets
-from offnormal.benchmarks import growth, speed_fleet
+from offnormal.benchmarks import growth, speed_files, speed_fleet
 from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.minirocket import WINDOW, fit_peer, windows
 from offnormal.benchmarks.process import QUICK_FAULTS, scored
@@ -38,7 +38,7 @@ def cells(options: Options) -> list[Cell]:
         cell("one-row", one_row, timed, 5),
         cell("dmca-bigrun", one_window, {"source": source, "name": "dmca-bigrun", "calls": 5 if quick else 300}, 5),
         cell("mam-net", one_window, {"source": source, "name": "mam-net", "calls": 2 if quick else 10}, 15),
-        cell("long-file", long_file, data | {"rows": 5000 if quick else 500_000}, 400),
+        *speed_files.cells(options),
         cell("fit-rows", growth.more_rows, sizes | {"times": times}, 40),
         cell("fit-channels", growth.more_channels, sizes | {"times": times}, 60),
         cell("help", growth.help_page, {}, 1),
@@ -132,9 +132,3 @@ def one_window(folder: Path, source: Path, name: str, calls: int) -> dict[str, A
         contenders = _repeated(partial(graph, examples[:1]), calls), _repeated(partial(net, window), calls)
         ours, eager = (seconds / calls for seconds in in_turn(5, *contenders))
     return {"times faster than eager": eager / ours, "ms": 1e3 * ours, "eager ms": 1e3 * eager}
-
-
-def long_file(folder: Path, rows: int, **data: Any) -> dict[str, Any]:
-    """`offnormal diagnose` with the default model, on a CSV file and on one ten times as long."""
-    healthy = catalog.load("te-braatz", data["source"]).test[0]
-    return growth.longer_file(_model(folder, "both", **data), healthy, rows, folder)
