@@ -124,7 +124,7 @@ class Job:
     def _keep(self, chunk: Run, verdicts: Verdicts) -> None:
         """Leave the asset as the service would, which may then take it over."""
         asset, schema = self._asset, self._model.schema
-        rows = zip(reader.format_time(chunk.time, asset.clock), verdict_records(schema, verdicts), strict=True)
+        rows = zip(reader.format_time(chunk.time, asset.clock), verdict_records(schema, vars(verdicts)), strict=True)
         answers = [json.dumps({"run": self.name, "time": when} | record) for when, record in rows]
         asset.keep(chunk.values, verdicts, answers)
         asset.tidy(KEPT)

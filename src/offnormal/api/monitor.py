@@ -37,8 +37,13 @@ class Monitor:
         self._kept: deque[tuple[float, Array]] = deque(maxlen=KEPT)
         self._given: dict[float, Time] = {}  # the times of the samples that may yet make a row, as they were given
         self._standing: dict[str, Any] = {}
-        self.event: Event | None = None  # the latest, open or cleared
+        self._cleared: Event | None = None
         self.rows: list[dict[str, Any]] = []  # those that the last call made
+
+    @property
+    def event(self) -> Event | None:
+        """The latest, open or cleared."""
+        return next(iter(self._monitor.standing), self._cleared)
 
     @property
     def dropped(self) -> Counter[str]:
@@ -65,7 +70,7 @@ class Monitor:
         self._judge(taken)
         # A fast source's samples between rows are not kept, so one that comes again cannot be told from a late one.
         if (
-            taken.dropped["late"]
+            "late" in taken.dropped
             and len(sample.channels) == len(self._samples.schema.channels)
             and not feed.dropped["fast"]
         ):
@@ -85,12 +90,12 @@ class Monitor:
         from offnormal.api.model import Model
         from offnormal.method.accept import accepted
 
-        if self.event is None or self.event.cleared is not None:
+        if (event := self.event) is None or event.cleared is not None:
             raise InputError("There is no open event to accept. Give the rows to Model.accept.")
-        time, values = map(np.array, zip(*(row for row in self._kept if row[0] >= self.event.onset), strict=True))
+        time, values = map(np.array, zip(*(row for row in self._kept if row[0] >= event.onset), strict=True))
         rows = Run(self._monitor.run, self._schema.channels, time, values, self._samples.clock, self._schema.period)
         model = accepted(self._monitor.diagnoser, [rows], serviced)
-        (self.event,) = self._monitor.adopt(model, "It was accepted.") or (self.event,)
+        (self._cleared,) = self._monitor.adopt(model, "It was accepted.")
         return Model(model)
 
     def _judge(self, taken: reader.Taken) -> None:
@@ -98,10 +103,10 @@ class Monitor:
             self._rewind(taken.rewound)
         self.rows = []
         if len(taken.time):
-            verdicts, times = self._monitor.advance(taken.time, taken.values), taken.time.tolist()
-            self.event = verdicts.events[-1] if verdicts.events else self.event
-            self._kept.extend(zip(times, taken.values, strict=True))
-            for time, record in zip(times, verdict_records(self._schema, verdicts), strict=True):
+            judged = self._monitor.judge(taken.time, taken.values)
+            self._cleared = judged.events[-1] if judged.events else self._cleared
+            for at, record in enumerate(verdict_records(self._schema, judged.columns)):
+                self._kept.append((time := taken.time.item(at), taken.values[at]))
                 given = self._given[time] if time in self._given else reader.time_text(time, self._samples.clock)
                 self.rows.append({"run": self._monitor.run, "time": given} | record)
             self._standing = self.rows[-1].copy()
@@ -118,8 +123,8 @@ class Monitor:
         kept = [row for row in self._kept if row[0] < time]
         self._feed.dropped["clock"] += len(self._kept) - len(kept)
         self._kept, self._monitor = deque(kept, KEPT), monitor.Monitor(self._monitor.diagnoser, self._monitor.run)
-        events = self._monitor.advance(*map(np.array, zip(*kept, strict=True))).events if kept else ()
-        self.event = events[-1] if events else None
+        events = self._monitor.judge(*map(np.array, zip(*kept, strict=True))).events if kept else []
+        self._cleared = events[-1] if events else None
 
     def _whole(self, sample: reader.Sample) -> reader.Sample:
         """No other sample can be of its period, so the channels that it leaves out are missing."""

@@ -1,4 +1,4 @@
-"""The run condition: which rows are judged at all."""
+"""Which rows are judged at all: those with enough readings, while the run condition holds."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,10 @@ import numpy as np
 
 from offnormal.core.formula import Formula
 from offnormal.core.run import Array
+from offnormal.core.verdict import State
+from offnormal.method.kernel import kernel
+
+_OFF, _NO_DATA = int(State.OFF), int(State.NO_DATA)
 
 
 @dataclass(frozen=True)
@@ -24,3 +28,18 @@ class RunCondition:
         since = rows - np.maximum.accumulate(np.where(truth == 0, rows, -1 - waited[0]))
         waited[0] = since[-1]
         return since, np.isnan(truth)
+
+
+@kernel
+def admit(
+    watched: Array, quorum: int, gap: float, last: Array, time: Array, values: Array, idle: Array, fresh: Array
+) -> None:
+    """A row with too few readings has no data, and one that comes long after the last one judged has no past."""
+    for t in range(len(time)):
+        present = 0
+        for j in range(len(watched)):
+            present += watched[j] & (values[t, j] == values[t, j])
+        if present < quorum and idle[t] != _OFF:
+            idle[t] = _NO_DATA
+        elif not idle[t]:
+            fresh[t], last[0] = fresh[t] or time[t] - last[0] > gap, time[t]

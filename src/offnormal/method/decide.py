@@ -72,11 +72,13 @@ def outlier(roles: Roles, limits: Limits, suspects: Suspects, row: Row) -> int:
     needed = False
     for j in range(len(row.residual)):
         room -= suspects.masked[j] and not suspects.broken[j]
-        if row.hidden[j]:
+        if row.hidden[j] or (
+            abs(row.residual[j]) <= roles.stirred * limit[LEVEL, j] and abs(row.leap[j]) <= limit[STEP, j]
+        ):
             continue
         off = abs(row.residual[j]) / limit[LEVEL, j]
         blame, needed = abs(row.residual[j]) / row.spread[j] if off > roles.stirred else 0.0, needed or off > 1
-        size = _step(suspects, row, j) / limit[STEP, j]
+        size = abs(row.leap[j]) / limit[STEP, j]
         if size > 1 and max(abs(row.residual[j]), limit[LEVEL, j]) > abs(suspects.last[1, j]):  # and not back
             blame, needed = 1e6 * size, True
         if blame > most:
@@ -85,10 +87,14 @@ def outlier(roles: Roles, limits: Limits, suspects: Suspects, row: Row) -> int:
 
 
 @step
-def _step(suspects: Suspects, row: Row, j: int) -> float:
-    """From the last row, in both its reading and its residual."""
-    own, unexplained = row.deviation[j] - suspects.last[0, j], row.residual[j] - suspects.last[1, j]
-    return 0.0 if row.restart[j] else min(abs(own), abs(unexplained))
+def note_leaps(suspects: Suspects, row: Row) -> None:
+    """Write each channel's step from the last row."""
+    for j in range(len(row.residual)):
+        own, unexplained = row.deviation[j] - suspects.last[0, j], row.residual[j] - suspects.last[1, j]
+        row.change[j], row.leap[j] = (
+            unexplained,
+            0.0 if row.restart[j] else own if abs(own) < abs(unexplained) else unexplained,
+        )
 
 
 @step
@@ -108,13 +114,13 @@ def suspect(
     for j in range(len(rests)):
         frozen = max(frozen, rests[j]) if charts.value[FLAT_LINE, j] > 1 else frozen
     for j in range(len(row.residual)):
+        moved, called = row.moved[j], row.called[j]
+        surprise = min(((moved - called) ** 2 + (row.residual[j] / 4) ** 2 * roles.process) / variance[j], 1e4)
+        surprise *= 1.5 if abs(moved) < abs(called) else 1.0  # of twins, the quieter has likelier failed
+        suspects.surprise[j] += 0.0 if row.absent[j] else (surprise - suspects.surprise[j]) * 2 / rules.pace
+    for j in range(len(row.residual)):
         if row.absent[j]:
             continue
-        surprise = min(
-            ((row.moved[j] - row.called[j]) ** 2 + (row.residual[j] / 4) ** 2 * roles.process) / variance[j], 1e4
-        )
-        surprise *= 1.5 if abs(row.moved[j]) < abs(row.called[j]) else 1.0  # of twins, the quieter has likelier failed
-        suspects.surprise[j] += (surprise - suspects.surprise[j]) * 2 / rules.pace
         if not roles.process and abs(charts.value[EXCURSION, j]) > 1:  # no other sensor can vouch for that
             suspects.masked[j] = suspects.broken[j] = True
         if abs(rests[j] - frozen) <= 1 and charts.evidence[j] > 1:  # one chip, or one link, has several channels
@@ -160,7 +166,7 @@ def observe(
     for j in range(len(row.residual)):
         if row.absent[j]:
             continue
-        size = _step(suspects, row, j)
+        size = abs(row.leap[j])
         leapt = size > 1.5 * (limits.usual[mode, ROUGHNESS, j] + limits.limit[mode, ROUGHNESS, j])
         if leapt and abs(row.residual[j]) < abs(suspects.last[1, j]) / 3:  # back: it need not move to show that
             charts.value[GAIN, j] = min(charts.value[GAIN, j], rules.calm)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.decide import Roles, Suspects, blame, observe, outlier, suspect
+from offnormal.method.bench import Bench
+from offnormal.method.decide import Roles, Suspects, blame, note_leaps, observe, outlier, suspect
 from offnormal.method.drift import NOTICE, Drift, follow_drift
 from offnormal.method.kernel import kernel, record_of, step
 from offnormal.method.measure import FLAT_LINE, LEVEL, Charts, Limits, measure
@@ -14,7 +15,7 @@ from offnormal.method.predict.linear import Factors, remember
 from offnormal.method.row import MODE, SHIFTED, Row, shrink
 from offnormal.method.track import AlarmRules, Latches, track
 
-NOBODY = np.empty((0, 0), np.int8)
+NOBODY, UNTRACED = np.empty((0, 0), np.int8), np.empty((0, 0, 0), np.float32)
 FITS = 0.5  # a row whose squared residuals, in limits, add up to less needs no other accepted level
 
 
@@ -40,17 +41,20 @@ class Detector(NamedTuple):
         return {name: float(f"{size:.3g}") for name, size in named if np.isfinite(size)}
 
     def judge(
-        self, memory: "Memory", time: Array, values: Array, fresh: Array, accused: Array = NOBODY, traced: bool = False
-    ) -> "Findings":
+        self, memory: "Memory", time: Array, values: Array, fresh: Array,
+        accused: Array = NOBODY, traced: bool = False, bench: Bench | None = None,
+    ) -> "Findings":  # fmt: skip
         """The next rows. `fresh` marks those without a past, and `accused` holds the failures that a network sees."""
-        rows, count = values.shape
-        cells = [np.empty(values.shape, kind) for kind in (float, np.float32, np.float32, np.int8, bool)]
-        lines = [np.empty(rows, kind) for kind in (bool, bool, float, float, np.int64, np.int64)]
-        trace = np.empty((rows * traced, *self.limits.limit.shape[1:]), np.float32)
-        found = record_of(Findings, *cells, *lines, trace, np.empty(((rows // 16 + 2) * count, NOTICE)))
-        work = Factors.blank(self.predictor.linear)
-        ended = _judge(self, memory, work, Row.blank(count), time, values, fresh, accused, found)
-        return found._replace(ended=found.ended[:ended])
+        bench, empty, (rows, count) = bench or Bench(self.predictor.linear), np.empty, values.shape
+        cells = values.shape
+        found = Findings(
+            empty(cells), empty(cells, np.float32), empty(cells, np.float32), empty(cells, np.int8), empty(cells, bool),
+            empty(rows, bool), empty(rows, bool), empty(rows), empty(rows), empty(rows, int), empty(rows, int),
+            empty((rows, len(self.limits.span), count), np.float32) if traced else UNTRACED,
+            empty(((rows // 16 + 2) * count, NOTICE)),
+        )  # fmt: skip
+        ended = bench.call(_judge, self, memory, bench.work, bench.row, time, values, fresh, accused, found)
+        return record_of(Findings, *found[:-1], found.ended[:ended])
 
 
 class Memory(NamedTuple):
@@ -143,6 +147,7 @@ def _explain(detector: Detector, memory: Memory, work: Factors, row: Row) -> Non
                     row.scaled[j] += levels[past.place[IN_FORCE], j] - levels[level, j]
                 past.place[IN_FORCE] = level
                 continue
+        note_leaps(suspects, row)
         tried, worst = len(levels), outlier(detector.roles, detector.limits, suspects, row)
         if worst < 0:
             break

@@ -77,26 +77,24 @@ class EventLog:
         }
         return cls(**{one.name: saved[one.name] for one in fields(cls)} | spells)
 
-    def advance(
-        self, run: str, model: Diagnoser, time: Array, rows: dict[str, Array], details: Details
-    ) -> tuple[Event, ...]:
-        """Every event that is open in these rows, as it stands after them."""
-        if self.present is None and not rows["state"].any():
-            return ()
+    def advance(self, run: str, model: Diagnoser, time: Array, rows: dict[str, Array], details: Details) -> list[Event]:
+        """The events that end in these rows."""
         events: list[Event] = []
+        if self.present is None and not np.count_nonzero(rows["state"]):
+            return events
         for start, stop in pairwise([0, *_changes(rows), len(time)]):
-            state = int(rows["state"][start])
+            state = rows["state"].item(start)
             if state == State.NORMAL and self.present is not None:
                 self.cleared = self.cleared if self.quiet else float(time[start])
                 self.quiet += stop - start
                 if self.quiet >= LINGER * model.detector.rules.pace:
                     events += self.close(run, model, self.cleared)
             elif State.NORMAL < state <= State.SENSOR_FAULT:
-                sensors = [model.schema.channels[j] for j in rows["failed"][start].nonzero()[0]]
-                onset = float(np.fmin(details.onset[start], time[start]))
-                onset = max(onset, self.cleared) if self.present is None else onset  # not that of an earlier problem
-                spell = Spell(state, rows["fault"][start], sensors, onset, float(time[start]))
-                if self.present is None or self.present.diagnosis != spell.diagnosis:
+                sensors = [model.schema.channels[j] for j in rows["failed"][start].nonzero()[0].tolist()]
+                if self.present is None or self.present.diagnosis != (state, rows["fault"][start], sensors):
+                    onset = float(np.fmin(details.onset[start], time[start]))
+                    onset = onset if self.present else max(onset, self.cleared)  # not that of an earlier problem
+                    spell = Spell(state, rows["fault"][start], sensors, onset, float(time[start]))
                     self.past, self.present = _merged(self.past, self.present), spell
                 self.quiet = 0
                 _grow(self.present, model, rows, details, start, stop)
@@ -105,7 +103,7 @@ class EventLog:
                     if self.present.onset <= max(old.raised for old in self.past):  # that of the earlier problem
                         self.present.onset = self.present.raised
                     self.number, self.past = self.number + 1, []
-        return (*events, *self.standing(run, model))
+        return events
 
     def standing(self, run: str, model: Diagnoser) -> tuple[Event, ...]:
         """The open event, or none."""
@@ -141,17 +139,15 @@ def _grow(spell: Spell, model: Diagnoser, rows: dict[str, Array], details: Detai
         last = first.stop - 1
         if named := details.named:
             other = named.second[last] if spell.state == State.PROCESS_FAULT else named.best[last]
-            spell.runner_up, spell.attention = (
-                model.classes[other - 1] if other else "",
-                named.attention[last].round(4).tolist(),
-            )
+            spell.runner_up = model.classes[other - 1] if other else ""
+            spell.attention = [] if named.attention is None else named.attention[last].round(4).tolist()
             spell.similar = named.similar(last, spell.state, spell.fault)
         if details.attention is not None and spell.state == State.SENSOR_FAULT:
             spell.attention = details.attention[last].astype(float).round(4).tolist()
     spell.rows += stop - start
-    spell.confidence += int(np.rint(rows["confidence"][start:stop] * MILLION).sum())
-    spell.unsure += int(np.count_nonzero(details.unsure[start:stop]))
-    spell.urgent += int(np.count_nonzero(details.urgent[start:stop]))
+    spell.confidence += sum([round(one * MILLION) for one in rows["confidence"][start:stop].tolist()])
+    spell.unsure += details.unsure[start:stop].tobytes().count(1)
+    spell.urgent += details.urgent[start:stop].tobytes().count(1)
 
 
 def _merged(past: list[Spell], spell: Spell | None) -> list[Spell]:

@@ -1,37 +1,114 @@
-"""Compiled row-by-row loops, cached on disk. Plain loops give a row the same bits in any chunk."""
+"""Compiled row-by-row loops, cached on disk. Plain loops give a row the same bits in any chunk.
 
-from collections.abc import Callable
+A loop over the channels runs on several at once only if it writes few arrays, so long ones are split.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 from zlib import crc32
 
+import numpy as np
 from numba import njit
+from numba.core.caching import FunctionCache
+from numba.extending import overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
+Call: TypeAlias = Callable[..., Any]  # takes a kernel, and then its arguments
 # Kernels allocate nothing, so Numba need not count references (`_nrt`), which would cost more than the arithmetic.
 OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "nogil": True,
     "_nrt": False,
-    "fastmath": {"reassoc", "contract", "nsz"},
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
+BRIEF = 15_000  # readings, for which Python takes a tenth as long as compiling does
+_allowance = 0  # what is left of that
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, *arguments: Any) -> Any:
+        """Numba's own first imports its whole compiler, which takes as long as the rest of a short job."""
+        with suppress(OSError):  # as when another process is writing it
+            return self._load_overload(*arguments)
 
 
 def kernel(function: Function) -> Function:
     """A loop that Python calls. Numba's cache misses a change to a callee in another file, so the name carries all."""
     function.__qualname__ += f"_{_digest():08x}"
-    try:
-        return cast(Function, njit(cache=True, **OPTIONS)(function))
-    except RuntimeError:  # neither the install nor the home can be written, so each process compiles
-        return cast(Function, njit(**OPTIONS)(function))
+    loop: Any = njit(**OPTIONS, no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # where neither the install nor the home can be written, each process compiles
+        loop._cache = _Cache(function)
+    return cast(Function, loop)
 
 
 def step(function: Function) -> Function:
-    """A part of a loop, which only compiled code calls."""
-    inner: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, njit(**OPTIONS, **inner)(function))
+    """A part of a loop. It stays a plain function, which Numba compiles into the kernels that call it."""
+    return compiled_as(function)(function)
+
+
+def compiled_as(loop: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Kernels run `loop` where they call this function."""
+
+    def register(function: Function) -> Function:
+        options = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
+        overload(function, jit_options=options, strict=False)(lambda *_: loop)
+        return function
+
+    return register
+
+
+class Caller:
+    """Calls kernels for one monitor, which gives each the same types every time.
+
+    Numba takes longer to look up the types of a hundred arrays than to judge a row, so it does that only once.
+    """
+
+    def __init__(self) -> None:
+        self._compiled: dict[Any, Callable[..., Any]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Caller, ()
+
+    def __call__(self, loop: Any, *arguments: Any) -> Any:
+        if compiled := self._compiled.get(loop):
+            return compiled(*arguments)
+        if _allowance > 0 and not (loop.overloads or _on_disk(loop)):
+            with np.errstate(all="ignore"):
+                return loop.py_func(*arguments)
+        result = loop(*arguments)
+        self._compiled[loop] = _entry(loop) if len(loop.overloads) == 1 else loop
+        return result
+
+
+@contextmanager
+def brief_job() -> Iterator[None]:
+    """Until it has judged BRIEF readings, Python runs the kernels that were never compiled on this machine."""
+    global _allowance
+    _allowance = BRIEF
+    try:
+        yield
+    finally:
+        _allowance = 0
+
+
+def spend(readings: int) -> None:
+    """Count what a monitor is about to judge."""
+    global _allowance
+    _allowance -= readings
+
+
+@cache
+def _entry(loop: Any) -> Callable[..., Any]:
+    return next(iter(loop.overloads.values())).entry_point
+
+
+@cache
+def _on_disk(loop: Any) -> bool:
+    return bool(folder := loop.stats.cache_path) and any(Path(folder).glob(f"*{loop.py_func.__qualname__}*"))
 
 
 def record_of(record: type[Record], *fields: Any) -> Record:
@@ -42,4 +119,6 @@ def record_of(record: type[Record], *fields: Any) -> Record:
 @cache
 def _digest() -> int:
     sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
-    return crc32(b"".join(source for source in sources if b"@step" in source or b"@kernel" in source))
+    return crc32(
+        b"".join(source for source in sources if b"@step" in source or b"@kernel" in source or b"compiled_as" in source)
+    )

@@ -26,19 +26,15 @@ class Row(NamedTuple):
     slack: Array  # the part of the deviation that rounding, its phase or strange inputs could explain
     doubt: Array  # the part of the residual that those, gaps or an unknown range could explain
     residual: Array  # deviation less expected, less the doubt
+    change: Array  # of the residual, from the last row that had a reading
+    leap: Array  # the lesser of that and the change of the deviation: a step that the others did not call for
     moved: Array  # the recent movement of the reading
     called: Array  # and that which the others call for
 
     @classmethod
     def blank(cls, channels: int) -> "Row":
-        floats, flags = iter(np.zeros((11, channels))), iter(np.zeros((3, channels), bool))
-        kinds = {
-            "absent": flags,
-            "hidden": flags,
-            "restart": flags,
-            "place": iter([np.zeros(3, np.int64)]),
-        }
-        return cls(*(next(kinds.get(name, floats)) for name in cls._fields))
+        floats, (absent, hidden, restart) = np.zeros((13, channels)), np.zeros((3, channels), bool)
+        return cls(floats[0], floats[1], absent, floats[2], hidden, restart, np.zeros(3, np.int64), *floats[3:])
 
 
 @step

@@ -2,6 +2,7 @@
 
 import json
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ CAUSES = {
 LONGEST_LAG = 60  # periods for which rows wait for a gateway that is behind the others
 _CONVINCING = 3  # deliveries in a row from the past, which show a clock that was set back
 _STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
+_TIME = attrgetter("time")
 _MAGIC = b"offnfeed"  # the first release stored bare numbers, of which this is none
 
 Recall = Callable[[float], tuple[float, Array] | None]  # the first row that was made at or after a time
@@ -100,7 +102,8 @@ class Feed:
 
     def take(self, samples: Sequence[Sample], recall: Recall) -> Taken:
         """Take one delivery, in any order, and give the rows that are then complete."""
-        samples, dropped, rewound = sorted(samples, key=attrgetter("time")), Counter[str](), None
+        dropped: Counter[str] = Counter()
+        samples, rewound = sorted(samples, key=_TIME), None
         if samples[0].time > self.newest:
             self._source.behind = ()
         elif (rewound := self._set_back(samples, recall)) is not None:
@@ -158,15 +161,15 @@ class Feed:
                 dropped["sentinel"] += 1
 
     def _release(self, until: float, dropped: Counter[str], rewound: float | None = None) -> Taken:
-        ready = sorted((one for one in self._pending if one.time <= until), key=attrgetter("time"))
-        self._pending = [one for one in self._pending if one.time > until]
+        self._pending.sort(key=_TIME)
+        cut = bisect_right(self._pending, until, key=_TIME)
+        ready, self._pending = self._pending[:cut], self._pending[cut:]
         resampler, skipped, replaced = self._resampler, self._resampler.skipped, self._resampler.replaced
         if not ready:
             time, values = np.empty(0), np.empty((0, len(self._names)))
-        elif all(len(one.channels) == len(self._names) for one in ready):
-            time, values = resampler.add_samples(
-                *map(np.array, zip(*((one.time, one.values) for one in ready), strict=True))
-            )
+        elif min([len(one.channels) for one in ready]) == len(self._names):
+            time, values = np.array([one.time for one in ready]), np.array([one.values for one in ready])
+            time, values = resampler.add_samples(time, values)
         else:
             time, values = resampler.add_readings(*_readings(ready))
         if resampler.skipped > skipped:

@@ -61,7 +61,7 @@ class SampleReader:
         """A value that cannot be read is missing data. If `strict`, it is refused unless it may be a new state."""
         if hasattr(values, "keys"):
             names, channels, worded = self._columns(tuple(values.keys()))
-            cells = [values[name] for name in names]
+            cells = list(map(values.__getitem__, names))
         else:
             (names, channels, worded), cells = self._columns(self.schema.channels), list(values)
             if len(cells) != len(names):

@@ -1,7 +1,7 @@
 """Verdicts as the tables that users get."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from offnormal.reader import format_time
 from offnormal.report.words import rate_unit
 
 DIGITS = 3
+_SCALE = 10**DIGITS
 FIGURES = 9  # significant, of an expected value
 SURE = 2.0  # standard errors of a rate, either side of the time to a limit
 CLUE = pl.Struct({"channel": pl.String} | dict.fromkeys(("measured", "expected", "deviation"), pl.Float64))
@@ -84,17 +85,17 @@ def rows_table(run: str, schema: Schema, verdicts: Verdicts, style: Style) -> pl
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def verdict_records(schema: Schema, verdicts: Verdicts) -> list[dict[str, Any]]:
-    """Each row's columns from `state` on."""
-    numbers = (verdicts.confidence.round(DIGITS).tolist(), verdicts.score.round(DIGITS).tolist())
-    rows = zip(verdicts.state.tolist(), verdicts.fault, _named(verdicts.failed, schema.channels), *numbers, strict=True)
+def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[str, Any]]:
+    """Each row's columns from `state` on, from those of `Verdicts`."""
+    states, faults, confidences, scores = (columns[name].tolist() for name in ("state", "fault", "confidence", "score"))
+    rows = zip(states, faults, _named(columns["failed"], schema.channels), confidences, scores, strict=True)
     return [
         {
             "state": STATES[state],
             "fault": fault,
             "sensors": sensors,
-            "confidence": confidence,
-            "score": None if math.isnan(score) else score,
+            "confidence": round(confidence * _SCALE) / _SCALE,  # as NumPy rounds
+            "score": round(score * _SCALE) / _SCALE if math.isfinite(score) else None,
         }
         for state, fault, sensors, confidence, score in rows
     ]
@@ -204,7 +205,8 @@ def _unused(name: str, taken: tuple[str, ...]) -> str:
 
 def _named(failed: Array, channels: tuple[str, ...]) -> list[str]:
     names = [""] * len(failed)
-    for t, j in zip(*(axis.tolist() for axis in failed.nonzero()), strict=True):
+    for at in failed.ravel().nonzero()[0].tolist():
+        t, j = divmod(at, len(channels))
         names[t] += f"|{channels[j]}" if names[t] else channels[j]
     return names
 

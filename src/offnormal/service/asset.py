@@ -189,7 +189,9 @@ class Asset:
         self._off = verdicts.state[-1] == State.OFF
         answers = [
             json.dumps({"run": self.name, "time": reader.time_text(when, self.clock)} | record)
-            for when, record in zip(verdicts.time.tolist(), verdict_records(self.model.schema, verdicts), strict=True)
+            for when, record in zip(
+                verdicts.time.tolist(), verdict_records(self.model.schema, vars(verdicts)), strict=True
+            )
         ]
         self.stored.keep(values, verdicts, answers)
         return answers

@@ -1,12 +1,15 @@
 """Classify: where faults were taught, which one is it, and is that likelier right than wrong?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.core.verdict import State
+from offnormal.method.bench import Bench
 from offnormal.method.classify.features import Features, Signals
 from offnormal.method.classify.filter import Belief, Filter
 from offnormal.method.classify.forest import Forest
@@ -15,7 +18,7 @@ from offnormal.method.classify.network import Network
 from offnormal.method.classify.occurrences import Occurrence, most_similar
 from offnormal.method.detector import Detector, Findings
 
-BATCH = 2048  # rows at a time, so that their features stay in the cache
+BATCH = 256  # rows at a time, so that their features stay in the cache
 
 
 class Names(NamedTuple):
@@ -27,7 +30,7 @@ class Names(NamedTuple):
     known: Array  # bool: the row has that name
     onset: Array  # a time; NaN without a name
     accounted: Array  # (rows, channels) bool: it looks failed, and that is how the named fault shows
-    attention: Array  # (rows, parts of a network's window)
+    attention: Array | None  # (rows, parts of a network's window)
     signature: Array  # (rows, 2 * channels) the recent residuals and their sizes
     occurrences: tuple[Occurrence, ...]
 
@@ -62,27 +65,52 @@ class Classifier:
         return Remembered(signals, self.likelihoods.start(), self.voter.start(), self.filter.start())
 
     def name(
-        self, state: Remembered, detector: Detector, time: Array, values: Array, fresh: Array, found: Findings
+        self,
+        state: Remembered,
+        detector: Detector,
+        time: Array,
+        values: Array,
+        fresh: Array,
+        found: Findings,
+        bench: Bench,
     ) -> Names:
         """A failed sensor gives way to its estimate, unless some taught fault makes it look just so."""
-        count, failed, parts = values.shape[1], found.kind > 0, []
-        shown = failed & np.asarray(self.shows.any(axis=0))[np.arange(count), found.kind] if failed.any() else failed
-        masked, alarmed = failed & ~shown, found.upset | shown.any(axis=1)
-        for at in (slice(start, start + BATCH) for start in range(0, len(time), BATCH)):
-            seen = self.features.signals(state.signals, detector.predictor, values[at], masked[at], fresh[at])
-            means = self.features.means(state.signals, seen.signals, fresh[at])
-            votes, attention = self.voter.vote(state.voter, seen.signals, means, fresh[at])
-            likelihood = self.likelihoods.weigh(state.view, seen.filled, seen.hidden, seen.restart)
-            opinions = self.filter.follow(state.belief, time[at], votes, likelihood, found.upset[at], alarmed[at])
-            parts.append((*opinions[:5], attention, self.features.signature(means)))
-        best, second, chance, known, onset, attention, signature = (
-            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        )
+        shown = masked = found.kind.astype(bool)
+        alarmed, channels = found.upset, None
+        if np.count_nonzero(shown):
+            channels = np.arange(values.shape[1])
+            shown = shown & self._ever_shows[channels, found.kind]
+            masked, alarmed = masked & ~shown, alarmed | shown.any(axis=1)
+        rows = (time, values, fresh, masked, found.upset, alarmed)
+        if len(time) <= BATCH:
+            parts = self._opinions(state, detector, bench, *rows)
+        else:
+            cut = (
+                self._opinions(state, detector, bench, *(one[at : at + BATCH] for one in rows))
+                for at in range(0, len(time), BATCH)
+            )
+            parts = [None if one[0] is None else np.concatenate(one) for one in zip(*cut, strict=True)]
+        best, second, chance, known, onset, attention, signature = parts
         accounted = shown
-        if shown.any():
+        if channels is not None and shown.any():
             # Where the rest is normal a failure is as likely as a fault, which must account for it, and be surer.
-            accounted = shown & self.shows[best[:, None], np.arange(count), found.kind]
+            accounted = shown & self.shows[best[:, None], channels, found.kind]
             lone = ~found.upset & (shown & found.sure).any(axis=1)
             known = known & ~(lone & ((accounted != shown).any(axis=1) | (chance < self.lone)))
             accounted &= known[:, None]
         return Names(best, second, chance, known, onset, accounted, attention, signature, self.occurrences)
+
+    def _opinions(
+        self, state: Remembered, detector: Detector, bench: Bench,
+        time: Array, values: Array, fresh: Array, masked: Array, upset: Array, alarmed: Array,
+    ) -> Sequence[Any]:  # fmt: skip
+        seen = self.features.signals(state.signals, detector.predictor, values, masked, fresh, bench)
+        means = self.features.means(state.signals, seen.signals, fresh, bench.call)
+        votes, attention = self.voter.vote(state.voter, seen.signals, means, fresh, bench.call)
+        likelihood = self.likelihoods.weigh(state.view, seen.filled, seen.hidden, seen.restart, bench.call)
+        opinions = self.filter.follow(state.belief, time, votes, likelihood, upset, alarmed, bench.call)
+        return *opinions[:5], attention, self.features.signature(means)
+
+    @cached_property
+    def _ever_shows(self) -> Array:
+        return np.asarray(self.shows.any(axis=0))

@@ -1,11 +1,14 @@
 """What the classifiers see. Sizes are those of the row's operating mode, so a fault carries from one to another."""
 
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import kernel, step
+from offnormal.method.arithmetic import log
+from offnormal.method.bench import Bench
+from offnormal.method.kernel import Call, kernel, step
 from offnormal.method.predict import Past, Predictor, predict, take
 from offnormal.method.predict.linear import Factors, remember
 from offnormal.method.row import MODE, PHASE, Row
@@ -29,9 +32,17 @@ class Features(NamedTuple):
             predictor.start(), np.zeros((4, count)), np.zeros((len(self.spans), SIGNALS * count), np.float32)
         )
 
-    def signals(self, state: "Signals", predictor: Predictor, values: Array, masked: Array, fresh: Array) -> "Seen":
+    def signals(
+        self,
+        state: "Signals",
+        predictor: Predictor,
+        values: Array,
+        masked: Array,
+        fresh: Array,
+        bench: Bench | None = None,
+    ) -> "Seen":
         """The next rows, with the `masked` readings replaced by their estimates."""
-        rows, count = values.shape
+        bench, (rows, count) = bench or Bench(predictor.linear), values.shape
         seen = Seen(
             np.empty((rows, SIGNALS * count), np.float32),
             np.empty(values.shape, np.float32),
@@ -39,13 +50,13 @@ class Features(NamedTuple):
             np.empty(rows, bool),
             np.empty(rows, np.int64),
         )
-        _signals(self, state, predictor, Factors.blank(predictor.linear), Row.blank(count), values, masked, fresh, seen)
+        bench.call(_signals, self, state, predictor, bench.work, bench.row, values, masked, fresh, seen)
         return seen
 
-    def means(self, state: "Signals", signals: Array, fresh: Array) -> Array:
+    def means(self, state: "Signals", signals: Array, fresh: Array, call: Call = call) -> Array:
         """For each span, signal and channel; and then the two largest over the channels, which no one channel owns."""
         out = np.empty((len(signals), state.means.size + 2 * SIGNALS * len(self.spans)), np.float32)
-        _means(self.spans, state.means, signals, fresh, out)
+        call(_means, self.spans, state.means, signals, fresh, out)
         return out
 
     def signature(self, means: Array) -> Array:
@@ -75,7 +86,7 @@ class Seen(NamedTuple):
 @step
 def _compressed(value: float) -> float:
     """So that a fault twice the size of its example looks much the same."""
-    return np.copysign(np.log(np.float32(1 + abs(value) / 2)), value)
+    return np.copysign(log(1 + abs(value) / 2), value)
 
 
 @kernel
@@ -90,10 +101,8 @@ def _signals(
     fresh: Array,
     seen: Seen,
 ) -> None:
-    count, (last, slow, peak, age) = (
-        values.shape[1],
-        (state.memory[0], state.memory[1], state.memory[2], state.memory[3]),
-    )
+    count, last, slow, peak, age = values.shape[1], state.memory[0], state.memory[1], state.memory[2], state.memory[3]
+    reading, residual = row.moved, row.called  # room that only the detector uses
     for t in range(len(values)):
         before = state.past.place[MODE]
         take(predictor, state.past, values[t], masked[t], fresh[t], row)
@@ -102,25 +111,37 @@ def _signals(
         remember(predictor.linear, state.past.means, mode, row)
         seen.restart[t], seen.mode[t] = fresh[t] or (mode != before and features.by_mode), mode
         for j in range(count):
-            reading = row.expected[j] if row.hidden[j] else row.deviation[j]
-            residual = (reading - row.expected[j]) / row.spread[j]
-            if not features.by_mode:
-                reading = predictor.modes.centre[mode, row.place[PHASE], j] + reading * predictor.modes.scale[mode, j]
+            reading[j] = row.expected[j] if row.hidden[j] else row.deviation[j]
+            residual[j] = (reading[j] - row.expected[j]) / row.spread[j]
+        for j in range(0 if features.by_mode else count):
+            reading[j] = predictor.modes.centre[mode, row.place[PHASE], j] + reading[j] * predictor.modes.scale[mode, j]
+        for j in range(count):
             if row.restart[j]:
-                last[j], slow[j] = residual, reading
-            rough = 0.0 if row.restart[j] or row.hidden[j] else abs(residual - last[j]) / features.rough[mode, j] - 1
-            size = _compressed(residual)
-            age[j] += 1
-            if fresh[t] or abs(size) > abs(peak[j]) or age[j] >= features.hold:
-                peak[j], age[j] = size, 0
-            out[READING * count + j] = features.shown[j] * _compressed(reading)
-            out[RESIDUAL * count + j] = size
-            out[SIZE * count + j] = 0.0 if row.hidden[j] else abs(size) - 0.3  # the mean for normal noise
-            out[ROUGHNESS * count + j] = np.log(np.float32(1 + rough / 3))
-            out[SWING * count + j] = _compressed(abs(reading - slow[j])) - 0.2
-            out[PEAK * count + j] = peak[j]
-            seen.filled[t, j], seen.hidden[t, j] = reading, row.hidden[j]
-            last[j], slow[j] = residual, slow[j] + (reading - slow[j]) / features.slow
+                last[j], slow[j] = residual[j], reading[j]
+        for j in range(count):
+            seen.filled[t, j], seen.hidden[t, j] = reading[j], row.hidden[j]
+        sizes = out[RESIDUAL * count :]
+        for j in range(count):
+            sizes[j] = _compressed(residual[j])
+        signal = out[READING * count :]
+        for j in range(count):
+            signal[j] = features.shown[j] * _compressed(reading[j])
+        signal = out[SIZE * count :]
+        for j in range(count):
+            signal[j] = 0.0 if row.hidden[j] else abs(sizes[j]) - 0.3  # the mean for normal noise
+        signal = out[ROUGHNESS * count :]
+        for j in range(count):
+            rough = abs(residual[j] - last[j]) / features.rough[mode, j] - 1
+            signal[j], last[j] = log(1.0 if row.restart[j] | row.hidden[j] else 1 + rough / 3), residual[j]
+        signal = out[SWING * count :]
+        for j in range(count):
+            signal[j] = _compressed(abs(reading[j] - slow[j])) - 0.2
+            slow[j] += (reading[j] - slow[j]) / features.slow
+        signal = out[PEAK * count :]
+        for j in range(count):
+            anew = fresh[t] | (abs(sizes[j]) > abs(peak[j])) | (age[j] + 1 >= features.hold)
+            signal[j] = peak[j] = sizes[j] if anew else peak[j]
+            age[j] = 0.0 if anew else age[j] + 1
 
 
 @kernel

@@ -1,11 +1,12 @@
 """Votes and likelihoods through a forward Markov filter, and the chance that its best class is the right one."""
 
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import kernel, record_of
+from offnormal.method.kernel import Call, kernel
 
 CLUES = 4  # for the best class since the fault began: its votes, the rows that it fits best, its fit, and youth
 BEST, AGE, ONSET, NAMED, FADED, CHANCE = range(6)  # of `Belief.episode`
@@ -49,19 +50,22 @@ class Filter(NamedTuple):
         return Belief(classes, np.zeros(6))
 
     def follow(
-        self, state: Belief, time: Array, votes: Array, likelihood: Array, upset: Array, alarmed: Array
+        self,
+        state: Belief,
+        time: Array,
+        votes: Array,
+        likelihood: Array,
+        upset: Array,
+        alarmed: Array,
+        call: Call = call,
     ) -> Opinions:
         """`upset` rows are surely not healthy. In `alarmed` ones a fault may be named at once."""
-        rows = len(time)
-        out = record_of(
-            Opinions,
-            *np.empty((2, rows), np.int64),
-            np.empty(rows),
-            np.empty(rows, bool),
-            *np.empty((2, rows)),
-            np.empty((rows, CLUES)),
-        )
-        _follow(self, state, time, votes, likelihood, upset, alarmed, out)
+        rows, empty = len(time), np.empty
+        out = Opinions(
+            empty(rows, np.int64), empty(rows, np.int64), empty(rows), empty(rows, bool),
+            empty(rows), empty(rows), empty((rows, CLUES)),
+        )  # fmt: skip
+        call(_follow, self, state, time, votes, likelihood, upset, alarmed, out)
         return out
 
 

@@ -1,13 +1,12 @@
 """Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), which vote on the features."""
 
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import kernel
-
-BATCH = 256  # rows that go down one tree together: it stays in the cache, and they take like paths
+from offnormal.method.kernel import Call, kernel
 
 
 class Forest(NamedTuple):
@@ -22,14 +21,14 @@ class Forest(NamedTuple):
     def start(self) -> None:
         """Trees remember nothing."""
 
-    def vote(self, state: None, signals: Array, means: Array, fresh: Array) -> tuple[Array, Array]:
+    def vote(self, state: None, signals: Array, means: Array, fresh: Array, call: Call = call) -> tuple[Array, None]:
         """The share of trees for each class, and no attention."""
-        return self.tally(means), np.empty((len(means), 0))
+        return self.tally(means, call), None
 
-    def tally(self, means: Array) -> Array:
-        votes = np.zeros((len(means), self.classes))
-        _tally(self, means, votes)
-        return votes / len(self.roots)
+    def tally(self, means: Array, call: Call = call) -> Array:
+        votes, trees = np.zeros((len(means), self.classes)), len(self.roots)
+        call(_tally, self, means, np.empty(trees, np.uint32), np.empty(trees, np.uint32), votes)
+        return votes
 
 
 def grow(means: Array, label: Array, classes: int, count: int, seed: int) -> Forest:
@@ -49,12 +48,21 @@ def grow(means: Array, label: Array, classes: int, count: int, seed: int) -> For
 
 
 @kernel
-def _tally(forest: Forest, means: Array, votes: Array) -> None:
-    feature, threshold, right = forest.feature, forest.threshold, forest.right
-    for start in range(0, len(means), BATCH):
-        for tree in range(len(forest.roots)):
-            for t in range(start, min(start + BATCH, len(means))):
-                node = forest.roots[tree]
-                while feature[node] >= 0:
-                    node = node + 1 if means[t, feature[node]] <= threshold[node] else right[node]
-                votes[t, right[node]] += 1
+def _tally(forest: Forest, means: Array, going: Array, ended: Array, votes: Array) -> None:
+    """A row goes down all the trees together, and without a branch: no processor can foresee which way it turns."""
+    feature, threshold, right, at, trees = forest.feature, forest.threshold, forest.right, np.uintp, len(forest.roots)
+    for t in range(len(means)):
+        for tree in range(trees):
+            going[tree] = forest.roots[tree]
+        count, done, row = trees, 0, means[t]
+        while count:
+            kept = 0
+            for i in range(count):
+                node = going[i]
+                leaf, other = feature[node] < 0, right[node]
+                left = row[at(max(feature[node], 0))] <= threshold[node]
+                going[at(kept)], ended[at(done)] = other + left * (np.int64(node) + 1 - other), other
+                kept, done = kept + 1 - leaf, done + leaf
+            count = kept
+        for tree in range(trees):
+            votes[t, ended[tree]] += 1 / trees

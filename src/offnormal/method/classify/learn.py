@@ -91,7 +91,7 @@ def _likelihoods(lesson: Lesson) -> tuple[Likelihoods, Array]:
     # A class that leans on health has seen more rows than health has, and must not win in healthy ones for that.
     gain = (likelihood - likelihood[:, :1])[label == 0]
     handicaps = np.minimum(0.0, -np.median(gain, axis=0) - 0.5 * gain.clip(-10).std(axis=0))
-    return whole._replace(heights=whole.heights + handicaps), likelihood + handicaps
+    return replace(whole, heights=whole.heights + handicaps), likelihood + handicaps
 
 
 def _thinned(lesson: Lesson) -> Array:

@@ -3,21 +3,40 @@
 A *view* of a row is four blocks of one value a channel: the last row, the one before, a running mean, and this row.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import kernel, step
+from offnormal.method.arithmetic import log, multiply
+from offnormal.method.kernel import Call, kernel, record_of, step
 
 BLOCKS = 4
 LEANS = (0.1, 0.5, 0.9)  # shares of the healthy covariance in a class's, which has few rows
 RIDGES = (1e-4, 1e-2, 0.1)
 HELD = 0.7  # a channel with news in fewer rows than this holds its value, and has no dynamics to learn
 LEAST_SPREAD = 0.01
+TOGETHER = 32  # rows that share one reading of the weights from memory
 
 
-class Likelihoods(NamedTuple):
+class Packed(NamedTuple):
+    """The weights as one matrix, without the columns of the view that no class uses."""
+
+    used: Array
+    matrix: Array  # (used, classes * channels)
+    offsets: Array  # (classes * channels,)
+    heights: Array
+    own: Array  # (classes, channels) each channel's part of its class's height
+    news: Array
+    slow: float
+    freedom: float
+
+
+@dataclass(frozen=True)
+class Likelihoods:
     """For each class, each channel given the channels before it and the recent past."""
 
     weights: Array  # (classes, channels, BLOCKS * channels) float32
@@ -30,17 +49,25 @@ class Likelihoods(NamedTuple):
     def start(self) -> Array:
         return np.zeros(self.weights.shape[2], np.float32)
 
-    def weigh(self, view: Array, filled: Array, hidden: Array, fresh: Array) -> Array:
+    def weigh(self, view: Array, filled: Array, hidden: Array, fresh: Array, call: Call = call) -> Array:
         """(rows, classes) log likelihoods. Hidden channels stand at their estimates, and count for nothing."""
-        out = np.empty((len(filled), len(self.heights)))
-        _weigh(self, view, filled, hidden, fresh, np.empty(len(self.news), np.float32), out)
+        packed, out, rows = self._packed, np.empty((len(filled), len(self.heights))), min(len(filled), TOGETHER)
+        seen, misses = np.empty((rows, len(packed.used)), np.float32), np.empty((rows, len(packed.offsets)), np.float32)
+        call(_weigh, packed, view, filled, hidden, fresh, seen, misses, out)
         return out
+
+    @cached_property
+    def _packed(self) -> Packed:
+        lines, count = self.weights.reshape(self.offsets.size, -1).T, len(self.news)
+        used, own = np.flatnonzero(lines.any(axis=1)), np.log(self.weights[:, :, -count:].diagonal(axis1=1, axis2=2))
+        arrays = (used, lines[used], self.offsets.ravel(), self.heights, own * self.news, self.news.astype(np.float32))
+        return record_of(Packed, *map(np.ascontiguousarray, arrays), float(self.slow), float(self.freedom))
 
 
 def views(filled: Array, fresh: Array) -> Array:
     """(rows, BLOCKS * channels)"""
     out = np.empty((len(filled), BLOCKS * filled.shape[1]), np.float32)
-    _views(np.zeros(out.shape[1], np.float32), filled, fresh, Likelihoods._field_defaults["slow"], out)
+    _views(np.zeros(out.shape[1], np.float32), filled, fresh, Likelihoods.slow, out)
     return out
 
 
@@ -110,24 +137,27 @@ def _views(view: Array, filled: Array, fresh: Array, slow: float, out: Array) ->
 
 @kernel
 def _weigh(
-    model: Likelihoods, view: Array, filled: Array, hidden: Array, fresh: Array, misses: Array, out: Array
+    model: Packed, view: Array, filled: Array, hidden: Array, fresh: Array, seen: Array, misses: Array, out: Array
 ) -> None:
-    count, now = len(misses), len(view) - len(misses)
-    for t in range(len(filled)):
-        _see(view, filled[t], fresh[t], model.slow)
-        for k in range(len(model.heights)):
+    count, freedom = len(model.news), np.float32(model.freedom)
+    for start in range(0, len(filled), TOGETHER):
+        rows = min(len(filled) - start, TOGETHER)
+        for r in range(rows):
+            _see(view, filled[start + r], fresh[start + r], model.slow)
+            for i in range(len(model.used)):
+                seen[r, i] = view[model.used[i]]
+        multiply(seen[:rows], model.matrix, misses)
+        for r in range(rows):
+            surprise, absent = misses[r], hidden[start + r]
+            for o in range(len(surprise)):
+                surprise[o] = log(np.float32(1) + (surprise[o] - model.offsets[o]) ** 2 / freedom)
+            for k in range(len(model.heights)):
+                total, own = np.float32(0), surprise[k * count :]
+                for i in range(count):
+                    total += model.news[i] * own[i]
+                out[start + r, k] = model.heights[k] - (model.freedom + 1) / 2 * total
             for i in range(count):
-                total = np.float32(0)
-                for j in range(len(view)):
-                    total += model.weights[k, i, j] * view[j]
-                misses[i] = total - model.offsets[k, i]
-            height, surprise, product = model.heights[k], 0.0, 1.0
-            for i in range(count):  # logarithms are dear, so those of full weight are taken of a product
-                factor = 1 + misses[i] ** 2 / model.freedom
-                if hidden[t, i]:
-                    height -= model.news[i] * np.log(model.weights[k, i, now + i])
-                elif model.news[i] < 1 or product > 1e200:
-                    surprise += model.news[i] * np.log(np.float32(factor))
-                else:
-                    product *= factor
-            out[t, k] = height - (model.freedom + 1) / 2 * (surprise + np.log(product))
+                for k in range(len(model.heights) if absent[i] else 0):
+                    out[start + r, k] += (model.freedom + 1) / 2 * model.news[i] * surprise[k * count + i] - model.own[
+                        k, i
+                    ]

@@ -1,12 +1,14 @@
 """A process network, such as DMCA-BiGRUN, which votes on a window of the readings and their residuals."""
 
 from dataclasses import dataclass
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.method.graph import Graph
+from offnormal.method.kernel import Call
 
 BATCH = 256  # windows at a time
 
@@ -26,7 +28,9 @@ class Network:
     def start(self) -> Recent:
         return Recent(np.zeros((self.window - 1, self.inputs), np.float32))
 
-    def vote(self, state: Recent, signals: Array, means: Array, fresh: Array) -> tuple[Array, Array]:
+    def vote(
+        self, state: Recent, signals: Array, means: Array, fresh: Array, call: Call = call
+    ) -> tuple[Array, Array | None]:
         """Each row's class probabilities, and the network's attention over its window where it has any."""
         rows, ends = padded(signals, fresh, state.rows)
         state.rows[:] = rows[len(rows) - self.window + 1 :]
@@ -36,7 +40,7 @@ class Network:
         ]
         logits, *attention = (np.concatenate(part).astype(np.float64) for part in zip(*batches, strict=True))
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True), attention[0] if attention else np.empty((len(ends), 0))
+        return odds / odds.sum(axis=1, keepdims=True), attention[0] if attention else None
 
 
 def padded(signals: Array, fresh: Array, before: Array) -> tuple[Array, Array]:

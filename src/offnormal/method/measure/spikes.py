@@ -12,17 +12,15 @@ APART = 8  # rows: a burst is roughness, and counts here once
 
 @step
 def signal(row: Row, memory: Array, span: float, reach: Array, out: Array) -> None:
-    """`memory` holds the count, the last deviation and residual, the last step that both made, and a wait."""
-    for j in range(len(row.residual)):
+    """`memory` holds the count, the last leap, and a wait."""
+    count, last, wait, spiked = memory[0], memory[1], memory[2], out[0]
+    for j in range(len(count)):
+        back = (row.leap[j] * last[j] < 0) & (min(abs(row.leap[j]), abs(last[j])) > 1 + TALL * row.spread[j])
+        spiked[j] = back & (wait[j] <= 0)
+    for j in range(len(count)):
         if not row.absent[j]:
-            own, unexplained = row.deviation[j] - memory[1, j], row.residual[j] - memory[2, j]
-            leap = 0.0 if row.restart[j] else own if abs(own) < abs(unexplained) else unexplained
-            spiked = (
-                memory[4, j] <= 0
-                and leap * memory[3, j] < 0
-                and min(abs(leap), abs(memory[3, j])) > 1 + TALL * row.spread[j]
-            )
-            memory[0, j] = min(memory[0, j] * (1 - 1 / span) + spiked, 1.6 * reach[j])
-            memory[4, j] = APART if spiked else memory[4, j] - 1
-            memory[1, j], memory[2, j], memory[3, j] = row.deviation[j], row.residual[j], 0.0 if spiked else leap
-        out[0, j] = memory[0, j]
+            wait[j], last[j] = APART if spiked[j] else wait[j] - 1, (1 - spiked[j]) * row.leap[j]
+    for j in range(len(count)):
+        if not row.absent[j]:
+            count[j] = min(count[j] * (1 - 1 / span) + spiked[j], 1.6 * reach[j])
+        out[0, j] = count[j]

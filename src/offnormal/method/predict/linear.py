@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.method.arithmetic import multiply
 from offnormal.method.kernel import record_of, step
 from offnormal.method.row import Row, origin
 
@@ -86,14 +87,10 @@ def _term(linear: Linear, means: Array, mode: int, k: int, j: int, value: float,
 @step
 def estimate(linear: Linear, means: Array, work: Factors, mode: int, row: Row) -> None:
     """Write `row.expected` and `row.spread`, and in `row.doubt` the variance that the hidden channels add."""
-    count, size, pull, precision = len(row.deviation), len(work.terms), work.pull, linear.precision[mode]
+    count, size, pull = len(row.deviation), len(work.terms), work.pull
     _factor(linear, work, mode, row.hidden)
     gather(linear, means, mode, row, work.terms)
-    for a in range(size):
-        total = np.float32(0)
-        for b in range(size):
-            total += precision[a, b] * work.terms[b]
-        pull[a] = total
+    multiply(work.terms[None], linear.precision[mode], pull[None])
     hidden = work.key[-1]
     for a in range(hidden):
         work.weights[a] = weight = pull[work.places[a]] * work.inverse[a, a]
