@@ -23,9 +23,11 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "nogil": True,
     "_nrt": False,
+    "no_cfunc_wrapper": True,
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
-BRIEF = 15_000  # readings, for which Python takes a tenth as long as compiling does
+BRIEF = 30_000  # readings, for which Python takes a fifth as long as compiling does
+EACH_ROW = 20  # readings that cost as much as a row does, however narrow
 _allowance = 0  # what is left of that
 
 
@@ -39,7 +41,7 @@ class _Cache(FunctionCache):
 def kernel(function: Function) -> Function:
     """A loop that Python calls. Numba's cache misses a change to a callee in another file, so the name carries all."""
     function.__qualname__ += f"_{_digest():08x}"
-    loop: Any = njit(**OPTIONS, no_cfunc_wrapper=True)(function)
+    loop: Any = njit(**OPTIONS)(function)
     with suppress(RuntimeError):  # where neither the install nor the home can be written, each process compiles
         loop._cache = _Cache(function)
     return cast(Function, loop)
@@ -54,7 +56,7 @@ def compiled_as(loop: Callable[..., Any]) -> Callable[[Function], Function]:
     """Kernels run `loop` where they call this function."""
 
     def register(function: Function) -> Function:
-        options = OPTIONS | {"forceinline": True, "no_cfunc_wrapper": True}
+        options: Any = OPTIONS | {"forceinline": True}
         overload(function, jit_options=options, strict=False)(lambda *_: loop)
         return function
 
@@ -95,10 +97,10 @@ def brief_job() -> Iterator[None]:
         _allowance = 0
 
 
-def spend(readings: int) -> None:
+def spend(rows: int, channels: int) -> None:
     """Count what a monitor is about to judge."""
     global _allowance
-    _allowance -= readings
+    _allowance -= rows * (channels + EACH_ROW)
 
 
 @cache

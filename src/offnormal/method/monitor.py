@@ -64,7 +64,7 @@ class Monitor:
     def judge(self, time: Array, values: Array) -> Judged:
         """As `advance`, without describing what stands after the rows."""
         time, values = _plain(time), _plain(self.diagnoser.schema.completed(values))
-        spend(values.size)
+        spend(*values.shape)
         idle, fresh = self._admit(time, values)
         if len(time) and not np.count_nonzero(idle):
             return self._judge(time, values, fresh)
@@ -82,9 +82,9 @@ class Monitor:
             read = np.where(np.arange(values.shape[1]) < values.shape[1] - len(model.schema.calculated), values, np.nan)
         accused, attention = model.network.accuse(stream.network, read, fresh) if model.network else (NOBODY, None)
         found = self._detector.judge(stream.detector, time, read, fresh, accused, bench=detecting)
-        named = model.classifier and model.classifier.name(
-            stream.classifier, self._detector, time, read, fresh, found, naming
-        )
+        named = None
+        if model.classifier:
+            named = model.classifier.name(stream.classifier, self._detector, time, read, fresh, found, naming)
         for own, memory in zip(self._calculated, stream.calculated, strict=True):
             found = calculated.judge(model, own, memory, time, values, fresh, found)
         columns, details = conclude(model, values, found, named, attention, detecting.call)

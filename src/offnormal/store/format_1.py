@@ -130,7 +130,7 @@ def _grain(habits: dict[str, Array]) -> float:
 
 
 def _ridge(baseline: Old, mode: int) -> Linear:
-    """A row of its weights, times that row's own weight, is a row of a precision matrix."""
+    """A row of its weights, times that row's own weight, is a column of a precision matrix, though no symmetric one."""
     weights = baseline["level_weights"][mode].astype(float)
     own = weights.diagonal()
     precision, alone = weights * own[:, None], np.count_nonzero(weights, axis=1) == 1
@@ -140,7 +140,7 @@ def _ridge(baseline: Old, mode: int) -> Linear:
         precision[j] += column
         precision[j, j] += (column**2 / precision.diagonal()).sum()
     extent = baseline["reach"].astype(float).clip(-1e3, 1e3)
-    arrays = (mean, precision.astype(np.float32), 1.0 * ~alone, 1 / precision.diagonal(), 1 / own, extent)
+    arrays = (mean, precision.T.astype(np.float32), 1.0 * ~alone, 1 / precision.diagonal(), 1 / own, extent)
     return Linear(np.ones(1), *(np.ascontiguousarray(array[None]) for array in arrays))
 
 
