@@ -117,11 +117,18 @@ def _blocks(path: Path, encoding: str, size: int | None = None) -> Iterator[tupl
                 if not (at := _line_end(text, at, at + limits.LINE + 1)):
                     raise InputError(f"{path} has a line of over {limits.LINE:,} characters. Check that it is a table.")
             text, rest = text[:end], text[end:]
-            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+            text = _with_newlines(text) if b"\r" in text else text
             for junk in (b"\0", codecs.BOM_UTF8, b"\x1a"):  # padding, byte order marks, and the end of a DOS file
                 text = text.replace(junk, b"") if junk[:1] in text else text
             if text:
                 yield text if text.endswith(b"\n") else text + b"\n", min(stored.tell() / whole, 1)
+
+
+def _with_newlines(text: bytes) -> bytes:
+    codes = np.frombuffer(text, np.uint8)
+    if (codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip") == ord("\n")).all():
+        return text.replace(b"\r", b"")  # a single byte is found ten times as fast as two
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
 def _line_end(text: bytes, start: int, stop: int) -> int:
@@ -145,6 +152,9 @@ def _with_sound_quotes(text: bytes, separator: str) -> bytes:
         return found[1] + (found[2] or b"").replace(b"\n", b" ") + STRAY_QUOTE.encode() * bool(found[3])
 
     text = text.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+    end = rf"\x{ord(separator):02x}\n"  # Polars sees five times as fast that nothing needs mending
+    if pl.Series([text.decode("latin-1")]).str.contains(rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{end}]*)[{end}])*\z').item():
+        return text
     return re.sub(rf'((?:[^"]++|{cell})*+)(?:({broken})|(")|\Z)'.encode(), mended, text)
 
 

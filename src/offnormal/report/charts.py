@@ -124,4 +124,6 @@ def _series(values: Array, holes: Array, decimals: int) -> list[float | None]:
 def series(values: Array, decimals: int) -> list[float | None]:
     # An infinite reading or score is a spike like any other, which JSON cannot spell.
     values = np.clip(values, -1e38, 1e38).round(decimals)
-    return [None if math.isnan(v) else int(v) if v.is_integer() and abs(v) < 1e15 else v for v in values.tolist()]
+    cells, whole = values.astype(object), (values == values.round()) & (np.abs(values) < 1e15)
+    cells[whole], cells[np.isnan(values)] = values[whole].astype(np.int64), None
+    return list(cells.tolist())
