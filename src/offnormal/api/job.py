@@ -23,6 +23,7 @@ from offnormal.store.accepted import AcceptedModels
 from offnormal.store.asset import StoredAsset
 from offnormal.store.events import EventLog
 from offnormal.store.jobs import Coverage, Jobs, Start
+from offnormal.store.journal import LEAD_OUT
 
 KEPT = 2000  # rows, as the service keeps by default
 AHEAD = 86_400  # seconds; more than two time zones differ by
@@ -97,7 +98,7 @@ class Job:
                 coverage.add(chunk.time, chunk.period, last)
                 last = float(chunk.time[-1])
                 if self.fresh:
-                    self._keep(chunk, verdicts)
+                    self._keep(*_lasting(chunk, verdicts))
                 events = tuple(_inherited(event, start) for event in verdicts.events)
                 yield replace(chunk, stream=self.name), replace(verdicts, events=events)
         for stream in passed:
@@ -138,6 +139,15 @@ class Job:
 
 def noted(judged: Judged, note: str) -> Judged:
     return ((replace(chunk, notes=(*chunk.notes, note)), verdicts) for chunk, verdicts in judged)
+
+
+def _lasting(chunk: Run, verdicts: Verdicts) -> tuple[Run, Verdicts]:
+    """Without the rows that the store would drop at once: they are not the latest, and no event's trend shows them."""
+    if verdicts.events or len(chunk) <= LEAD_OUT + KEPT:
+        return chunk, verdicts
+    rows = np.r_[:LEAD_OUT, -KEPT:0]
+    columns = {name: one[rows] for name, one in vars(verdicts).items() if name not in ("ageing", "events", "notices")}
+    return chunk[rows], replace(verdicts, **columns)
 
 
 def _refuse_leap(chunk: Run, last: float) -> None:
