@@ -2,6 +2,7 @@
 
 import shutil
 from hashlib import sha256
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 from offnormal.api.model import Model, prepare_model
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
-from offnormal.core.run import HEALTHY
-from offnormal.core.verdict import FAULT_STATES, STATES, Event, State
+from offnormal.core.run import HEALTHY, Run
+from offnormal.core.verdict import FAULT_STATES, STATES, Event, State, Verdicts
 from offnormal.reader import format_time, match
 from offnormal.report.words import diagnosis
 from offnormal.store import model_file
@@ -22,7 +23,13 @@ _FAULTS = [STATES.index(state) for state in FAULT_STATES]
 
 def compare(old: Model, new: Model, data: Any, **options: Any) -> dict[str, Any]:
     """What `offnormal compare` shows. `options` are those of `read`; labels tell which alarms are false."""
-    return {"old": _record(old, data, options), "new": _record(new, data, options), "channels": sharpness(old, new)}
+    labelled = any(options.get(name) is not None for name in ("events", "label_column"))
+    records = _Record(old), _Record(new)
+    for pairs in zip_longest(*(model.stream(data, labelled=labelled, **options) for model in (old, new))):
+        for record, pair in zip(records, pairs, strict=True):  # in step, so that each model judges on its own core
+            if pair:
+                record.add(*pair)
+    return {"old": records[0].facts(), "new": records[1].facts(), "channels": sharpness(old, new)}
 
 
 def sharpness(old: Model, new: Model) -> list[dict[str, Any]]:
@@ -62,32 +69,35 @@ def replace_model(model: Model, path: Path) -> tuple[Path | None, Model | None]:
     return kept, old
 
 
-def _record(model: Model, data: Any, options: dict[str, Any]) -> dict[str, Any]:
+class _Record:
     """Where a model came from, and what it makes of the data."""
-    labelled = any(options.get(name) is not None for name in ("events", "label_column"))
-    events: dict[tuple[str, int], dict[str, Any]] = {}
-    counts = np.zeros(5, int)
-    for chunk, verdicts in model.stream(data, labelled=labelled, **options):
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._counts, self._events = model, np.zeros(5, int), dict[tuple[str, int], dict[str, Any]]()
+
+    def add(self, chunk: Run, verdicts: Verdicts) -> None:
         judged, alarmed = ~np.isin(verdicts.state, (State.OFF, State.NO_DATA)), np.isin(verdicts.state, _FAULTS)
         healthy = judged & (chunk.labels == HEALTHY)
-        counts += [len(chunk), judged.sum(), alarmed.sum(), healthy.sum(), (healthy & alarmed).sum()]
+        self._counts += [len(chunk), judged.sum(), alarmed.sum(), healthy.sum(), (healthy & alarmed).sum()]
         for event in verdicts.events:
-            end = event.onset if event.cleared is None else event.cleared
-            events[event.run, event.number] = _line(event, *format_time(np.array([event.onset, end]), chunk.clock))
-    (rows, judged_rows, alarmed_rows, healthy_rows, false_rows), summary = counts.tolist(), model.summary
-    return {
-        "fingerprint": model.diagnoser.fingerprint,
-        "version": summary.version,
-        "runs": summary.runs,
-        "learned_rows": sum(summary.rows.values()),
-        "accepted": summary.accepted,
-        "held_out_false_alarms": summary.false_alarms,
-        "rows": rows,
-        "judged_rows": judged_rows,
-        "alarmed": alarmed_rows / judged_rows if judged_rows else None,
-        "false_alarms": false_rows / healthy_rows if healthy_rows else None,
-        "events": list(events.values()),
-    }
+            times = np.array([event.onset, event.onset if event.cleared is None else event.cleared])
+            self._events[event.run, event.number] = _line(event, *format_time(times, chunk.clock))
+
+    def facts(self) -> dict[str, Any]:
+        (rows, judged, alarmed, healthy, false), summary = self._counts.tolist(), self._model.summary
+        return {
+            "fingerprint": self._model.diagnoser.fingerprint,
+            "version": summary.version,
+            "runs": summary.runs,
+            "learned_rows": sum(summary.rows.values()),
+            "accepted": summary.accepted,
+            "held_out_false_alarms": summary.false_alarms,
+            "rows": rows,
+            "judged_rows": judged,
+            "alarmed": alarmed / judged if judged else None,
+            "false_alarms": false / healthy if healthy else None,
+            "events": list(self._events.values()),
+        }
 
 
 def _line(event: Event, onset: str, end: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from offnormal.cli.loading import loading
 from offnormal.cli.options import AsJson, Data, Events, LabelColumn, Page
 from offnormal.core.files import protect
 
@@ -19,16 +20,16 @@ def compare(
     output: Page = None,
 ) -> None:
     """Show two models side by side: their events on the same data, their false alarms and how sharp they are."""
-    import offnormal
-    from offnormal import reader
-    from offnormal.api import comparison
+    with loading():
+        from offnormal import load, reader
+        from offnormal.api import comparison
     from offnormal.cli.terminal import MOST_LINES, prepare_page, progress_lines, say, show_json, show_table, write_page
     from offnormal.report.comparison import SIDES, comparison_page, origins, overview, sizes
 
     if output:
         protect([old, new, *reader.files(data), *filter(None, [events])], [output])
         prepare_page(output)
-    models, names = (offnormal.load(old), offnormal.load(new)), {"old": str(old), "new": str(new)}
+    models, names = (load(old), load(new)), {"old": str(old), "new": str(new)}
     with progress_lines("Comparing"):
         found = comparison.compare(*models, data, events=events, label_column=label_column)
     if output:

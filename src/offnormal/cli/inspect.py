@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from offnormal.cli.loading import loading
 from offnormal.cli.options import AsJson, Config, Events, Healthy, LabelColumn, Page, Start, Until
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect
@@ -23,10 +24,10 @@ def inspect(
     output: Page = None,
 ) -> None:
     """Show what a data file or a model holds, and what was assumed in reading it."""
-    import offnormal
-    from offnormal import reader
-    from offnormal.api.model import is_model
-    from offnormal.api.settings import settle
+    with loading():
+        from offnormal import load, reader
+        from offnormal.api.model import is_model
+        from offnormal.api.settings import settle
     from offnormal.cli.terminal import prepare_page, progress_bar, show_data, show_json, show_model, write_page
 
     if len(files) == 1 and is_model(files[0]):
@@ -35,7 +36,7 @@ def inspect(
         if output:
             protect(files, [output])
             prepare_page(output)
-        model = offnormal.load(files[0]).diagnoser
+        model = load(files[0]).diagnoser
         facts = {
             "watch": model.watch,
             "classes": model.classes,
