@@ -81,9 +81,9 @@ def test_a_model_that_is_replaced_is_kept_and_said_to_have_been_sharper(command,
     path = shutil.copy(folder / "old.offnormal", tmp_path / "unit.offnormal")
     originals = [path.read_bytes()]
     said = command("accept", path, folder / "later.csv", "--until", "2024-03-01 10:00", "-o", path).stdout
-    assert "600 rows of later" in said and "healthy too" in said and "was sharper" in said
-    assert "600 rows of later" in command("inspect", path, "-o", tmp_path / "model.html").stdout
-    assert "600 rows of later" in (tmp_path / "model.html").read_text(encoding="utf-8")
+    assert "600 rows of the run later" in said and "healthy too" in said and "was sharper" in said
+    assert "600 rows of the run later" in command("inspect", path, "-o", tmp_path / "model.html").stdout
+    assert "600 rows of the run later" in (tmp_path / "model.html").read_text(encoding="utf-8")
     originals.append(path.read_bytes())
     assert "was sharper" not in command("fit", folder / "history.csv", "--until", "2024-03-03", "-o", path).stdout
     originals.append(path.read_bytes()[:-9])  # one that does not open is kept too

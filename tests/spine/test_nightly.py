@@ -104,6 +104,33 @@ def test_rows_and_events_name_their_own_file(model, table, tmp_path):
     assert result.rows["run"].to_list() == np.repeat([file.stem for file in files], [100, 400, 200, 200]).tolist()
     assert result.events["run"].to_list() == [files[1].stem, files[2].stem]
     assert result.plot(run=files[3].stem).data
+    assert f"{files[0].stem} to {files[3].stem}," in (page := result.html())
+    assert f'in run <span class="whole">{files[2].stem}.' in page
+
+
+def test_a_long_job_leaves_the_latest_rows_and_the_end_of_an_earlier_events_trend(model, tmp_path):
+    table = upset(pump(3400, 1), "leak", 150, 300).drop("fault")
+    cleared = model.diagnose(table).rows["state"].ne("normal").arg_true()[-1] + 1
+    for night in write(table, tmp_path / "data", [cleared + 5]):
+        model.diagnose(night, state=tmp_path / "long")
+    for night in write(table, tmp_path / "days", [cleared + 5, 2000]):
+        model.diagnose(night, state=tmp_path / "short")
+
+    def kept(state):
+        with closing(open_store(tmp_path / state)) as store:
+            return [sorted(map(tuple, store.execute(f"SELECT * FROM {name}"))) for name in ("rows", "trends")]
+
+    assert kept("long") == kept("short")
+    assert list(map(len, kept("long"))) == [2000, 1]
+
+
+def test_a_plain_diagnosis_loads_no_library_that_it_does_not_use(model_file, table, tmp_path):
+    table[:100].write_csv(tmp_path / "day.csv")
+    command = [sys.executable, "-X", "importtime", "-m", "offnormal", "diagnose", model_file, "day.csv", "-o", "out"]
+    imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "polars" in loaded
+    assert not loaded & {"sklearn", "plotly", "onnxruntime", "torch", "pandas", "sqlite3", "rich.progress"}
 
 
 def test_other_runs_stay_apart(model, table):

@@ -180,7 +180,7 @@ def show_evaluation(evaluation: Evaluation) -> None:
     ]
     show_table(["Class", "Rows", "Precision", "Recall", "F1", "Detection delay"], rows)
     places = {one.label: str(place) for place, one in enumerate(evaluation.classes, 1)}
-    told = list(dict.fromkeys([*places, *(verdict for line in evaluation.confusion.values() for verdict in line)]))
+    told = evaluation.verdicts()
     say("Rows of each class, by the verdict that they got:")
     lines = [(places[label], *(evaluation.confusion[label].get(one, ".") for one in told)) for label in places]
     show_table(["", *(places.get(one, one) for one in told)], lines)

@@ -42,3 +42,8 @@ class Evaluation:
     healthy_days: float | None  # None where rows carry no dates
     false_events_a_day: float | None
     confusion: dict[str, dict[str, int]]  # label -> verdict (a known fault's name, or the state) -> rows
+
+    def verdicts(self) -> list[str]:
+        """The columns of the confusion matrix: the labels that a verdict can name, and every other verdict given."""
+        named = [score.label for score in self.classes if score.answer in ("normal", "process_fault")]
+        return list(dict.fromkeys([*named, *(verdict for line in self.confusion.values() for verdict in line)]))

@@ -97,7 +97,7 @@ def _axis(model: "Diagnoser", logs: list[RunLog]) -> tuple[Chart, Array, Array]:
         return axis, np.ones(len(logs)), np.zeros(len(logs))
     firsts, lasts, periods = np.array([(log.first, log.last, log.period) for log in logs]).T
     starts = np.r_[0, np.cumsum((lasts - firsts) / periods + 1)]
-    marks = [{"time": start, "label": log.name} for log, start in zip(logs, starts, strict=False) if len(logs) <= NAMED]
+    marks = [{"time": at, "label": log.title} for log, at in zip(logs, starts, strict=False) if len(logs) <= NAMED]
     axis = {
         "clock": {"kind": "rows", "label": "row, with the runs end to end"},
         "range": [0, starts[-1]],

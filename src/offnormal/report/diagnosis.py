@@ -44,7 +44,7 @@ class Report:
         if self._open is None or self._open.name != run.whole:
             self._end_run()
             self._open = RunLog(run, self.diagnoser.schema, self.shortlist)
-        self._open.files.add(run.name)
+        self._open.files[run.name] = None
         self._open.add(run.values, verdicts)
         self._health.add(run.values, verdicts)
         self._course.add(len(self._logs), run.values, verdicts)
@@ -103,6 +103,7 @@ class Report:
             notices=self.notices(),
             views=self._course.views(model, logs),
             logs=logs,
+            several=sum(len(log.files) for log in logs) > 1,
             scores={log: charts.score(log, SCORE_POINTS // len(drawn)) for log in drawn},
             maps=[log for log, mapped in drawn.items() if mapped and model.watch != "process"],
             rows={state: sum(int(log.states[code]) for log in logs) for code, state in enumerate(STATES)},

@@ -33,9 +33,7 @@ def plot(report: Report, *, run: str | None = None, event: int | None = None) ->
 
 def plot_evaluation(evaluation: Evaluation) -> go.Figure:
     """The confusion matrix, in percent of each true label's rows."""
-    lines = evaluation.confusion
-    named = [score.label for score in evaluation.classes if score.answer in ("normal", "process_fault")]
-    told = list(dict.fromkeys([*named, *(verdict for line in lines.values() for verdict in line)]))
+    lines, told = evaluation.confusion, evaluation.verdicts()
     rows = np.array([[line.get(verdict, 0) for verdict in told] for line in lines.values()])
     shares = 100 * rows / rows.sum(axis=1, keepdims=True)
     x, y = [_plain(verdict) for verdict in told], [_plain(label) for label in lines]

@@ -57,7 +57,7 @@ class RunLog:
 
     def __init__(self, run: Run, schema: Schema, shortlist: Shortlist) -> None:
         self.name, self.clock, self.period = run.whole, run.clock, run.period
-        self.files: set[str] = set()  # as rows.csv names them
+        self.files: dict[str, None] = {}  # in order, as rows.csv names them
         self.first = self.last = float(run.time[0])
         self.judged_from = np.inf  # the time of the first row that was judged
         self.events: dict[int, Event] = {}
@@ -91,8 +91,14 @@ class RunLog:
             self._keep(self.events[number])
         whole = thin(self._history.between(), POINTS, self.period)
         self.overview = whole.channels([])._replace(states=whole.states[:, []])  # the score alone: runs may be many
-        self.lanes = [state_lane(self.name, whole, self.period), *sensor_lanes(self._schema, whole, self.period)]
+        self.lanes = [state_lane(self.title, whole, self.period), *sensor_lanes(self._schema, whole, self.period)]
         del self._history
+
+    @property
+    def title(self) -> str:
+        """A stream is named for its first file, which says too little where it has more."""
+        first, *rest = self.files
+        return f"{first} to {rest[-1]}" if rest and self.name == first else self.name
 
     def length(self, event: Event) -> float:
         return (self.last + self.period if event.cleared is None else event.cleared) - event.onset

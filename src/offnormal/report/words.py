@@ -102,7 +102,7 @@ def duration(length: float, clock: Clock) -> str:
 
 def acceptance(record: Acceptance) -> str:
     period, meaning = record.period, "the new normal" if record.serviced else "healthy too"
-    rows = f"{count(record.rows, 'row')} of {period.run}, from {period.start} to {period.end}"
+    rows = f"{count(record.rows, 'row')} of the run {period.run}, from {period.start} to {period.end}"
     changed = listing(record.channels, 12) or "no channel"
     return f"Accepted {rows}, as {meaning}. That changed {changed} of the model {record.parent}."
 
