@@ -63,6 +63,7 @@ def test_input_past_each_limit_is_refused_under_a_memory_cap(save, tmp_path):
     [
         ("a.csv", b"", "no rows"),
         ("a.csv", b"time,a\n", "no rows"),
+        ("a.csv", b"time,Pump 1,Pump 2\n", "no rows"),
         ("a.csv", b"time,name\n2024-01-01,x\n2024-01-02,y\n", "no column of readings"),
         ("a.csv", b"\x89PNG\r\n\x1a\n" + bytes(range(128, 256)), "an image"),
         ("a.parquet", b"PAR1 cut short", "Parquet"),

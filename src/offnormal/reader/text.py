@@ -218,7 +218,8 @@ def _separator(lines: list[str]) -> str:
         return not rows or any(len(row) >= len(rows[-1]) > 1 and not any(map(_is_data, row)) for row in rows)
 
     merits = {one: merit(one) for one in _SEPARATORS if any(one in line for line in last)}
-    if " " in merits and any(all(merits[other]) and is_sure(other) for other in merits if other != " "):
+    names_alone = len(lines) == 1 and (True, 0) in merits.values()  # spaces would find a number in `time,Pump 1`
+    if " " in merits and (names_alone or any(all(merits[one]) and is_sure(one) for one in merits if one != " ")):
         del merits[" "]
     best = max(merits, key=merits.__getitem__, default=",")
     return best if merits and merits[best][0] else ","
