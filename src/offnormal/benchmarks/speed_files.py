@@ -22,7 +22,8 @@ from offnormal.datasets import catalog
 from offnormal.datasets.tennessee import FAULTS_17
 from offnormal.reader import format_time
 
-FILES, MISSING, FEW = 300, 0.1, 100  # the files of a folder, the share of empty cells, and the rows of a short job
+FILES, MISSING = 300, 0.1  # the files of a folder, and the share of empty cells
+FEW, MANY = 100, 1000  # the rows of a short job, and of one that is worth compiling for
 Command = Sequence[object]  # the arguments of Python
 
 
@@ -42,7 +43,7 @@ def cells(options: Options) -> list[Cell]:
         cell("long-file-faults", long_file, taught | long, 120),
         cell("file-forms", file_forms, plain | {"rows": 3000 if quick else 1440 * FILES, "rounds": rounds}, 80),
         cell("later-start", later_start, taught | {"rounds": 2 * rounds - 1}, 10),
-        cell("first-start", first_start, taught, 30),
+        cell("first-start", first_start, taught | {"compiling": not quick}, 40),
         cell("commands", commands, plain | {"rows": 1000 if quick else 200_000}, 50),
     ]
 
@@ -89,12 +90,15 @@ def later_start(folder: Path, rounds: int, **data: Any) -> dict[str, Any]:
     return {"times the import": ours.seconds / bare.seconds, "seconds": ours.seconds, "import seconds": bare.seconds}
 
 
-def first_start(folder: Path, **data: Any) -> dict[str, Any]:
-    """`diagnose` on a few rows with nothing compiled, as after an install, against the next one."""
+def first_start(folder: Path, compiling: bool, **data: Any) -> dict[str, Any]:
+    """`diagnose` on a few rows with nothing compiled, as after an install, against the same once all is compiled."""
     with _Bench.made(folder, **data) as bench:
         command, fresh = bench.diagnose(bench.write(FEW)), {"NUMBA_CACHE_DIR": str(bench.home / "compiled")}
-        first, later = (_cost(command, fresh).seconds for _ in range(2))
-    return {"times a later one": first / later, "seconds": first, "later seconds": later}
+        first, (later,) = _cost(command, fresh).seconds, _in_turn(3 if compiling else 1, command)
+        figures = {"times a later one": first / later.seconds, "seconds": first, "later seconds": later.seconds}
+        if compiling:
+            figures["seconds of the first job that compiles"] = _cost(bench.diagnose(bench.write(MANY)), fresh).seconds
+    return figures
 
 
 def commands(folder: Path, rows: int, **data: Any) -> dict[str, Any]:
@@ -131,7 +135,7 @@ class _Bench:
         model, _ = shared_model(folder, scored("te-braatz", source, faults).train, **fit)
         with TemporaryDirectory(dir=folder) as home:
             bench = cls(Path(home), model, source)
-            _cost(bench.diagnose(bench.write(FEW)))  # warms the caches
+            _cost(bench.diagnose(bench.write(MANY)))  # warms the caches
             yield bench
 
     def table(self, start: int, stop: int) -> pl.DataFrame:
