@@ -6,23 +6,22 @@ import math
 import re
 import time
 from collections import defaultdict
-from itertools import compress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from paho.mqtt.client import MQTTMessage
-
 from offnormal.reader import match
 from offnormal.service.broker import Broker
+from offnormal.service.packets import Message
 from offnormal.service.payloads import samples_in, tag_in
-from offnormal.service.plant import Plant
+from offnormal.service.plant import Order, Plant
 from offnormal.service.samples import Refusal, Sample, check_size
 from offnormal.service.settings import MqttSettings, asset_name
 from offnormal.service.sparkplug import NAMESPACE, Host
 
 log = logging.getLogger(__name__)
 
-TOGETHER = 2000  # messages that share a write to disk
+TOGETHER = 500  # messages that share a write to disk
 LOG_EVERY = 60.0  # seconds between two lines on the refused messages of a topic
 
 
@@ -32,6 +31,7 @@ class Listener:
         self.sparkplug = Host(plant, settings, broker)
         self._own = re.compile(f"{re.escape(settings.prefix)}/([^/]*)/samples")
         self._assets = {topic: asset for asset, topic in settings.topics.items()}
+        self._asset_of = lru_cache(plant.settings.limits.assets)(self._find_asset)
         self._channels: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for asset, tags in settings.tags.items():
             for channel, topic in tags.items():
@@ -45,37 +45,35 @@ class Listener:
 
     async def listen(self) -> None:
         """Take messages in order. The broker hears that one has arrived only when it is on disk."""
-        inbox, most = self._broker.inbox, self._plant.settings.limits.batch
+        most = self._plant.settings.limits.batch
         while True:
-            messages = [await inbox.get()]
-            messages += [inbox.get_nowait() for _ in range(min(inbox.qsize(), TOGETHER))]
+            deliveries = await self._broker.receive(TOGETHER)
             tags: dict[str, list[Sample]] = defaultdict(list)
-            whole = [(*batch, message.dup) for message in messages for batch in self._read(message, tags)]
-            again = any(message.dup for message in messages)
-            left = [
-                (name, samples[at : at + most], repeated)
+            whole = [(*batch, one.again) for one, arrival, _ in deliveries for batch in self._read(one, arrival, tags)]
+            again = any(one.message.again for one in deliveries)
+            orders = [
+                Order(name, samples[at : at + most], lenient=True, again=repeated)
                 for name, samples, repeated in [*whole, *((name, own, again) for name, own in tags.items())]
                 for at in range(0, len(samples), most)
             ]
-            while left := list(compress(left, await asyncio.gather(*(self._take(*batch) for batch in left)))):
+            await self._plant.take_all(orders)
+            while orders := list(filter(self._unsaved, orders)):
                 await asyncio.sleep(1)
-            self._broker.confirm(messages)
+                await self._plant.take_all(orders)
+            self._broker.confirm(deliveries)
 
-    def _read(self, message: MQTTMessage, tags: dict[str, list[Sample]]) -> list[tuple[str, list[Sample]]]:
+    def _read(self, message: Message, arrival: float, tags: dict[str, list[Sample]]) -> list[tuple[str, list[Sample]]]:
         """The message's samples with their asset. Single tags are added to `tags`, to go in together."""
-        arrival, topic = time.time() - (time.monotonic() - message.timestamp), ""
+        topic = message.topic
         try:
-            topic = message.topic
             check_size(message.payload, self._plant.settings.limits.body_bytes)
             if topic.startswith(NAMESPACE) and not message.retain:
                 self.sparkplug.take(topic, message.payload, arrival)
             if message.payload:  # an empty one only clears what the broker retains
                 for asset, channel in self._channels.get(topic, ()):
                     tags[asset] += self._tag(asset, channel, message, arrival)
-            own = self._own.fullmatch(topic)
-            name = self._assets.get(topic) or (own and asset_name(unquote(own[1])))
+            name, dated = self._asset_of(topic)
             if name and message.payload and not message.retain:  # a retained sample is an old one
-                dated = self._plant.models.of(name).schema.clock.kind == "dated"
                 return [(name, samples_in(message.payload, arrival if dated else None))]
         except (Refusal, ValueError, RecursionError) as error:
             self._refuse(f"a message on {topic!r:.200}", error)
@@ -83,7 +81,13 @@ class Listener:
             log.exception("MQTT: failed on a message on %.200r", topic)
         return []
 
-    def _tag(self, asset: str, channel: str, message: MQTTMessage, arrival: float) -> list[Sample]:
+    def _find_asset(self, topic: str) -> tuple[str | None, bool]:
+        """The asset whose whole samples come on a topic, and whether it counts by dates, which no new model changes."""
+        own = self._own.fullmatch(topic)
+        name = self._assets.get(topic) or (asset_name(unquote(own[1])) if own else None)
+        return name, name is not None and self._plant.models.of(name).schema.clock.kind == "dated"
+
+    def _tag(self, asset: str, channel: str, message: Message, arrival: float) -> list[Sample]:
         """A retained value is the tag's present one: it joins the asset's samples for as long as others come."""
         (value, stamp), retained = tag_in(message.payload), self._retained[asset]
         first = self._connections.get((asset, channel)) != self._broker.connections
@@ -103,18 +107,16 @@ class Listener:
             return float(asset.holds[asset.model.schema.channels.index(channel)])
         return float(asset.holds[match(asset.model.schema.channels, [channel])[0] or 0])
 
-    async def _take(self, asset: str, samples: list[Sample], again: bool) -> bool:
-        """Whether the samples should be tried again."""
-        try:
-            await self._plant.take(asset, samples, lenient=True, again=again)
-        except Refusal as error:
+    def _unsaved(self, order: Order) -> bool:
+        """Whether it should be tried again. Any other failure is told."""
+        if isinstance(error := order.outcome, Refusal):
             if error.status == 503:
                 return True
-            self._refuse(f"samples of {asset!r}", error)
-            for channel, (value, _) in self._retained.get(asset, {}).items():  # they may have been among them
-                self._retained[asset][channel] = value, -math.inf
-        except Exception:
-            log.exception("MQTT: failed on samples of %r", asset)
+            self._refuse(f"samples of {order.asset!r}", error)
+            for channel, (value, _) in self._retained.get(order.asset, {}).items():  # they may have been among them
+                self._retained[order.asset][channel] = value, -math.inf
+        elif isinstance(error, Exception):
+            log.error("MQTT: failed on samples of %r", order.asset, exc_info=error)
         return False
 
     def _refuse(self, what: str, error: Exception) -> None:

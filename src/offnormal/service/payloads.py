@@ -1,10 +1,11 @@
 """The JSON that gateways send, as samples."""
 
-import json
 import re
+from codecs import BOM_UTF8
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from offnormal.reader.quality import says_bad
 from offnormal.service.samples import Refusal, Sample
@@ -12,9 +13,9 @@ from offnormal.service.samples import Refusal, Sample
 TIME = re.compile(r"(?i)[_@]?(time|time_?stamp|ts|date_?time|source_?timestamp)")
 
 
-def samples_in(payload: bytes | bytearray, arrival: float | None) -> list[Sample]:
+def samples_in(payload: bytes, arrival: float | None) -> list[Sample]:
     """A message of one or more samples. One without a time gets that of its `arrival`."""
-    body = json.loads(payload)
+    body = _parsed(payload)
     if isinstance(body, dict):
         body = body.get("samples", body.get("metrics", [body]))  # ours, and Telegraf's
     if not isinstance(body, list) or not all(isinstance(one, dict) for one in body):
@@ -25,17 +26,21 @@ def samples_in(payload: bytes | bytearray, arrival: float | None) -> list[Sample
         raise Refusal(error.errors()[0]["msg"], *error.errors()[0]["loc"]) from None
 
 
-def tag_in(payload: bytes | bytearray) -> tuple[Any, Any]:
+def tag_in(payload: bytes) -> tuple[Any, Any]:
     """The value on a topic of one tag, and its time if it has one."""
     if not payload.lstrip().startswith(b"{"):
         return payload[:200].decode(errors="replace").strip().strip('"'), None
-    body = json.loads(payload)
+    body = _parsed(payload)
     fields = body["fields"] if isinstance(body.get("fields"), dict) else body
     if len(own := [value for name, value in fields.items() if name.lower() != "quality"]) == 1 and fields is not body:
         fields = fields | {"value": own[0]}
     if not (wrapped := _wrapped(fields)):
         raise Refusal('send a bare value, or {"value": ...}')
     return _value(wrapped), _time(body, None)
+
+
+def _parsed(payload: bytes) -> Any:
+    return from_json(payload.removeprefix(BOM_UTF8), cache_strings="keys")
 
 
 def _samples(body: dict[str, Any], arrival: float | None) -> list[Sample]:

@@ -37,13 +37,15 @@ LONGEST_WAIT = 600.0  # seconds for which samples wait in memory for a full disk
 SHORTEST_SILENCE = 10.0  # seconds; a network delays a sample by less
 
 
-@dataclass
-class _Job:
+@dataclass(slots=True)
+class Order:
+    """Samples to be judged. See `Asset.take`."""
+
+    asset: str
     samples: Sequence[Sample]
-    lenient: bool
-    again: bool
-    outcome: Answer | Exception = field(default_factory=lambda: Answer([], []))
-    done: asyncio.Event = field(default_factory=asyncio.Event)
+    lenient: bool = False
+    again: bool = False
+    outcome: Answer | Exception = field(init=False)
 
 
 def _unsaved(error: Exception) -> Refusal:
@@ -65,7 +67,8 @@ class Plant:
         self.refused: dict[str, str] = {}  # asset -> why its last samples were refused
         self.cut_off: set[str] = set()  # assets whose server is known to be gone
         self._assets: dict[str, Asset] = {}
-        self._waiting: dict[str, list[_Job]] = defaultdict(list)
+        self._waiting: dict[str, list[Order]] = defaultdict(list)
+        self._turned = asyncio.Event()  # set when those are done
         self._silences: dict[str, float] = {}
         self.renewing = asyncio.Lock()  # held while a model changes
         self.store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
@@ -136,21 +139,23 @@ class Plant:
             self._assets[name] = self._build(name)
         return self._assets[name]
 
-    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False, again: bool = False) -> Answer:
+    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False) -> Answer:
         """The samples' rows, once they are on disk. An asset begins with its first sample."""
         if len(samples) > (most := self.settings.limits.batch):
             raise Refusal(f"more than {most} in one batch: send fewer at a time", "samples", status=413)
-        if not self._waiting:
-            asyncio.get_running_loop().call_soon(self._turn)
-        job = _Job(samples, lenient, again)
-        self._waiting[name].append(job)
-        await job.done.wait()
-        if isinstance(answer := job.outcome, Exception):
-            raise answer
-        self.counts.update(samples=len(samples), rows=len(answer.new))
-        if answer.new:
-            self.cut_off.discard(name)
-        return answer
+        await self.take_all([order := Order(name, samples, lenient)])
+        if isinstance(order.outcome, Exception):
+            raise order.outcome
+        return order.outcome
+
+    async def take_all(self, orders: Sequence[Order]) -> None:
+        """Give each its outcome."""
+        if orders:
+            if not self._waiting:
+                asyncio.get_running_loop().call_soon(self._turn)
+            for order in orders:
+                self._waiting[order.asset].append(order)
+            await self._turned.wait()
 
     async def hand_in(self, name: str, samples: list[Sample]) -> None:
         """For a source that can be neither answered nor asked again: wait for the disk, and count what is refused."""
@@ -171,27 +176,33 @@ class Plant:
         """Take all the batches that wait. They share one commit, and go through each step together: that keeps the
         step's code in the processor's cache, so a sample costs less the busier the service is."""
         waiting, self._waiting = self._waiting, defaultdict(list)
-        jobs = list(chain.from_iterable(waiting.values()))
+        turned, self._turned = self._turned, asyncio.Event()
+        orders = list(chain.from_iterable(waiting.values()))
         try:
             with self.changing():
                 deque(zip_longest(*starmap(self._steps, waiting.items())), maxlen=0)
         except Exception as error:
-            for job in jobs:
-                if job.outcome is not error:
-                    job.outcome = error if isinstance(error, Refusal) else _unsaved(error)
-        for job in jobs:
-            job.done.set()
+            for order in orders:
+                if getattr(order, "outcome", None) is not error:
+                    order.outcome = error if isinstance(error, Refusal) else _unsaved(error)
+        for order in orders:
+            if isinstance(order.outcome, Answer):
+                self.counts["samples"] += len(order.samples)
+                if order.outcome.new:
+                    self.counts["rows"] += len(order.outcome.new)
+                    self.cut_off.discard(order.asset)
+        turned.set()
 
-    def _steps(self, name: str, jobs: list[_Job]) -> Iterator[None]:
-        for job in jobs:
+    def _steps(self, name: str, orders: list[Order]) -> Iterator[None]:
+        for order in orders:
             try:
                 asset = self._admit(name)
-                job.outcome = yield from asset.take(job.samples, job.lenient, job.again)
-                if job.samples:
+                order.outcome = yield from asset.take(order.samples, order.lenient, order.again)
+                if order.samples:
                     self._assets[name] = asset
                     self.refused.pop(name, None)
             except Exception as error:
-                job.outcome = error
+                order.outcome = error
                 if not isinstance(error, Refusal):
                     raise
                 if name in self._assets:
