@@ -1,10 +1,13 @@
+import json
 import re
 import shutil
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import ANY
 
+import polars as pl
 import psutil
 import pytest
 
@@ -29,6 +32,25 @@ def test_acknowledgements_shelves_and_a_lone_sample_after_a_gap_survive_a_kill(s
     assert (before[0][0]["note"], before[1]["shelved_for"]) == ("mended", "overhaul")
     service.send("unit", reactor.samples[351:])
     reactor.check_rows(service.rows("unit"))
+
+
+def test_what_a_source_has_shown_of_itself_survives_a_kill(serve, reactor):
+    """Between two saves of the feed, only the rows remember that all tags come together, and how often."""
+    service, name, count = serve(reactor.model), reactor.channels[0], 50
+    for sample in reactor.samples[:count]:
+        service.send("unit", [sample])
+    for sample in reactor.samples[:18:2]:
+        service.send("slow", [sample])
+    service.kill()
+    service.start()
+    last, due = reactor.samples[count - 1 : count + 1]
+    assert service.post("unit", [last | {"values": {name: 0}}]).json()["dropped"] == {"late": 1}
+    assert service.send("unit", [due | {"values": {name: due["values"][name]}}]) == []
+    service.kill()
+    service.start().send("unit", reactor.samples[count:])
+    reactor.check_rows(service.rows("unit"))
+    assert service.get("assets/unit")["dropped"] == {"late": 1}
+    assert "period is 60" in service.post("slow", reactor.samples[18:24:2]).text
 
 
 def test_a_new_model_takes_over_an_open_event_and_a_bad_one_is_refused(serve, reactor, refitted, tmp_path, until):
@@ -98,14 +120,59 @@ def test_a_snapshot_of_another_release_is_rebuilt_from_the_rows(serve, reactor):
 
 def stored(folder, version):
     folder.mkdir(parents=True)
-    with closing(sqlite3.connect(folder / "state.sqlite")) as store:
-        store.executescript(Path(__file__).with_name(f"state-{version}.sql").read_text(encoding="utf-8"))
+    if version > 1:
+        shutil.copy(Path(__file__).with_name(f"state-{version}") / "state.sqlite", folder)
+    else:
+        with closing(sqlite3.connect(folder / "state.sqlite")) as store:
+            store.executescript(Path(__file__).with_name("state-1.sql").read_text(encoding="utf-8"))
     return folder
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_the_state_of_every_schema_version_opens_and_goes_on(serve, undated, receiver, until, tmp_path, version):
-    stored(tmp_path / "service-0" / "state", version)
+@pytest.mark.parametrize("version", range(2, VERSION + 1))
+def test_a_stored_state_opens_whole_and_goes_on(serve, receiver, broker, until, tmp_path, version):
+    """It answers as the service that wrote it did, and delivers what waited. See write_state.py."""
+    folder = Path(__file__).with_name(f"state-{version}")
+    record = json.loads((folder / "record.json").read_text(encoding="utf-8"))
+    with closing(sqlite3.connect(stored(tmp_path / "service-0" / "state", version) / "state.sqlite")) as store, store:
+        for (table,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            assert store.execute(f"SELECT 1 FROM {table}").fetchone(), table
+        unpublished = store.execute("SELECT 'offnormal/' || asset || '/' || leaf, payload FROM unpublished").fetchall()
+        store.execute("UPDATE assets SET shelved_until = shelved_until + 1e10")  # it would have run out by now
+    record["answers"]["assets/open"]["shelved_until"] = ANY
+    receiver.fails = lambda message: True
+    service = serve(folder / "plant.offnormal", record["settings"].format(webhook=receiver.url, broker=broker.url))
+    for route, answer in record["answers"].items():
+        assert holds(service.http.get(f"/v1/{route}").json(), answer), route
+    for asset, samples in record["samples"].items():
+        assert holds(service.send(asset, samples), record["rows"][asset]), asset
+    assert service.get("assets/tagged/trend", channel="b", limit=5)["channels"][0]["measured"][0] is None
+    service.http.post("/v1/assets/accepted/undo").raise_for_status()
+
+    receiver.fails = lambda message: False
+    broker.start()
+    waited = {one["message"]["key"] for one in record["answers"]["receivers/webhook/messages"]["messages"]}
+    service.kill()
+    service.start()  # so that neither waits for its next try
+    until(lambda: waited <= {message["key"] for message in receiver.messages})
+    until(lambda: all(payload in broker.heard[topic] for topic, payload in unpublished))
+
+    table = pl.DataFrame([{"time": one["time"]} | one["values"] for one in record["samples"]["nightly"]])
+    model = offnormal.load(folder / "plant.offnormal")
+    job = model.diagnose(table, state=stored(tmp_path / "job", version), asset="nightly")
+    assert holds(job.rows.to_dicts(), record["rows"]["nightly"][1:])
+
+
+def holds(given, wanted):
+    """A later release may add fields, and another processor may round otherwise."""
+    if isinstance(wanted, dict):
+        return all(holds(given[name], value) for name, value in wanted.items())
+    if isinstance(wanted, list):
+        return len(given) == len(wanted) and all(map(holds, given, wanted))
+    return given == (pytest.approx(wanted, rel=1e-3, abs=1e-3) if isinstance(wanted, float) else wanted)
+
+
+def test_a_state_of_version_1_opens_and_goes_on(serve, undated, receiver, until, tmp_path):
+    stored(tmp_path / "service-0" / "state", 1)
     service = serve(undated.model, f"webhook.url = '{receiver.url}'")
     assert service.get("assets/unit")["shelved_for"] == "overhaul"
     assert [row["time"] for row in service.rows("unit")] == [str(time) for time in range(204, 212)]

@@ -129,12 +129,8 @@ class Job:
         answers = [json.dumps({"run": self.name, "time": when} | record) for when, record in rows]
         asset.keep(chunk.values, verdicts, answers)
         asset.tidy(KEPT)
-        feed = reader.Feed(schema, reader.ReadSettings())
-        measured = np.arange(len(schema.measured.channels))
-        last = reader.Sample(asset.time, measured, chunk.values[-1, measured])
-        feed.take([last], asset.journal.recall)
-        query = "UPDATE assets SET seen_at = ?, latest = ?, pace = ? WHERE name = ?"
-        self._store.execute(query, (time.time(), answers[-1], feed.dump(), self.name))
+        query = "UPDATE assets SET seen_at = ?, latest = ? WHERE name = ?"
+        self._store.execute(query, (time.time(), answers[-1], self.name))
 
 
 def noted(judged: Judged, note: str) -> Judged:

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 LEAP = 50  # periods. A longer step that ends far in the future comes from a wrong clock
 AHEAD = 86_400  # seconds; more than two time zones differ by
 SHORTEST_WAIT = 5.0  # seconds for a row's other tags; a network delays a sample by less
+REPLAYED = 32  # rows after which the feed is saved, even if they would bring it back
 LOG_EVERY = 600.0  # seconds between two lines on one cause of dropped samples
 
 
@@ -55,12 +56,16 @@ class Asset:
         self.holds = holds(model.schema, reading.hold if hold is None else hold)  # how long each reading stands
         self._restless, self._off = not holds(model.schema).all(), False
         self._samples = reader.SampleReader(model.schema, reading, own.tags)
-        self._feed = reader.Feed(model.schema, reading, hold)
+        self._feed, self._width = reader.Feed(model.schema, reading, hold), len(model.schema.measured.channels)
         self._wait = own.wait_s or max(model.schema.period * (seconds or 1), SHORTEST_WAIT)
         self._heard_at = time.monotonic()
         self._logged_at: dict[str, float] = {}
         self._samples.clock = self.stored.clock
-        if (saved := self.stored.saved) and saved["pace"]:
+        self._replayed, self._dropped = (
+            math.inf,
+            0,
+        )  # the rows since the feed was saved, and its drops by then
+        if saved := self.stored.saved:
             self._resume(saved)
         self.stored.saved = None  # it holds a snapshot, which takes memory
 
@@ -125,6 +130,7 @@ class Asset:
             read, before = self._read(samples, lenient), self._feed.readings
         except Refusal:
             self.dropped.update(["refused"] * len(samples) * lenient)  # their source is not told
+            self._replayed = math.inf  # the feed has seen their times
             raise
         if again and (first := self.journal.recall(-math.inf)):
             # With no row to compare them with, older ones would pass for a clock that has gone back.
@@ -141,17 +147,28 @@ class Asset:
             self.dropped.update(withdrawn)
         new = yield from self._judge(taken.time, taken.values)
         fresh = self._feed.readings > before  # a source that only repeats itself is as good as silent
+        made, sent = taken.time.tolist(), [sample.time for sample in read]
         if fresh or new or taken.dropped:
             self._heard_at = time.monotonic() if fresh else self._heard_at
             self._store.execute(
-                "UPDATE assets SET seen_at = coalesce(?, seen_at), latest = coalesce(?, latest), pace = ?"
-                " WHERE name = ?",
-                (time.time() if fresh else None, new[-1] if new else None, self._feed.dump(), self.name),
+                "UPDATE assets SET seen_at = coalesce(?, seen_at), latest = coalesce(?, latest) WHERE name = ?",
+                (time.time() if fresh else None, new[-1] if new else None, self.name),
             )
-        times = {*(sample.time for sample in read), *taken.time.tolist()}
+            # Whole samples that each became a row need no second record: see `_resume`.
+            whole = (
+                taken.rewound is None and made == sent and all(len(sample.channels) == self._width for sample in read)
+            )
+            self._replayed += len(made) if whole and self.dropped.total() == self._dropped else math.inf
+            if self._replayed >= REPLAYED:
+                self._save_feed()
+        times = {*sent, *made}
         self.stored.tidy(self._keep, before=min(times, default=math.inf))
         self._log(taken.dropped)
         return Answer(new if len(new) == len(times) else self.journal.answers(sorted(times)), new, taken.dropped)
+
+    def _save_feed(self) -> None:
+        self._store.execute("INSERT OR REPLACE INTO feeds VALUES (?, ?)", (self.name, self._feed.dump()))
+        self._replayed, self._dropped = 0, self.dropped.total()
 
     def _read(self, samples: Sequence[Sample], lenient: bool) -> list[reader.Sample]:
         if self.stored.new:
@@ -166,7 +183,8 @@ class Asset:
                 bad.append(Refusal(error.cause, "samples", place, *error.field))
                 if not lenient or len(bad) == len(samples):
                     raise bad[0] from None
-        self.dropped.update(["refused"] * len(bad))
+        if bad:
+            self.dropped["refused"] += len(bad)
         times = [sample.time for sample in read]
         # Steady steps into the future pass: that is a recording played faster than it was made.
         for moment in sorted(times) if self.clock.kind == "dated" and not self.stored.new else ():
@@ -210,15 +228,22 @@ class Asset:
                 )
 
     def _resume(self, saved: sqlite3.Row) -> None:
+        """The feed goes on from where it was saved, through the rows that have been made since."""
         schema, old = self.model.schema, json.loads(saved["layout"])
 
         def convert(array: Array, readings: bool) -> Array:
             return rearranged(array, old, schema) if readings else by_name(array, old, schema)
 
         other = old != layout_of(schema)
-        self._feed.restore(saved["pace"], len(old["channels"]), convert if other else None)
+        if feed := self._store.execute("SELECT state FROM feeds WHERE asset = ?", (self.name,)).fetchone():
+            self._feed.restore(feed["state"], len(old["channels"]), convert if other else None)
+        times, values = self.journal.readings(after=self._feed.newest)
+        if len(times):
+            channels, dropped = np.arange(self._width), self.dropped.copy()
+            rows = zip(times.tolist(), values[:, : self._width], strict=True)
+            self._feed.slow_step(times.tolist())
+            self._feed.take([reader.Sample(when, channels, row) for when, row in rows], self.journal.recall)
+            self._feed.flush()  # a new model's longer period must neither make one of them again, nor count it as fast
+            self._feed.dropped = dropped
         if other:
-            self._store.execute("UPDATE assets SET pace = ? WHERE name = ?", (self._feed.dump(), self.name))
-        if self.stored.time > self._feed.newest and (row := self.journal.recall(self.stored.time)):
-            # Schema 1 kept a sample that leapt ahead only as a row.
-            self._feed.take([reader.Sample(row[0], np.arange(len(row[1])), row[1].copy())], self.journal.recall)
+            self._save_feed()

@@ -11,15 +11,26 @@ from offnormal.store.outbox import announcement
 
 VERSION = 2
 TABLES = Path(__file__).with_name("tables.sql")
-PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "journal_size_limit = 16777216")
+# Each asset has its own page at the end of the rows' index. The cache and the log hold those of thousands.
+PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "cache_size = -65536",  # kB
+    "wal_autocheckpoint = 12000",  # pages of 4 kB
+    "journal_size_limit = 67108864",
+)
 
 SET_ASIDE_1 = """
 DROP INDEX events_of_asset;
 DROP INDEX open_events;
+CREATE TABLE assets_1 AS SELECT * FROM assets;  -- a new name would be taken up by the tables that refer to it
+DROP TABLE assets;
 ALTER TABLE events RENAME TO events_1;
 ALTER TABLE outbox RENAME TO outbox_1;
 """
 COPY_1 = """
+INSERT INTO assets SELECT name, zone, seen_at, latest, shelved_until, shelved_for FROM assets_1;
+INSERT INTO feeds SELECT name, pace FROM assets_1 WHERE pace NOT NULL;
 INSERT INTO events (
     serial, id, kind, asset, open, number, onset, raised, cleared, state, severity, record, announced, acknowledged_at,
     clock
@@ -32,6 +43,7 @@ FROM (SELECT *, CASE WHEN number IS NULL THEN 'warning' ELSE 'urgent' END AS sev
 INSERT INTO notes (event, written_at, text) SELECT id, acknowledged_at, note FROM events_1 WHERE note != '';
 INSERT INTO outbox SELECT id, target, renewed(message), now(), NULL FROM outbox_1;
 UPDATE monitors SET model = '';  -- that engine's snapshot would start cold, so the kept rows rebuild it
+DROP TABLE assets_1;
 DROP TABLE events_1;
 DROP TABLE outbox_1;
 """
@@ -71,8 +83,12 @@ def _prepare(store: sqlite3.Connection, path: Path) -> None:
         )
     for pragma in PRAGMAS:
         store.execute(f"PRAGMA {pragma}")
-    if version == VERSION:
-        return
+    if version < VERSION:
+        _migrate(store, path, version)
+    store.execute("PRAGMA foreign_keys = ON")  # only now: dropping a table would delete what refers to it
+
+
+def _migrate(store: sqlite3.Connection, path: Path, version: int) -> None:
     script = TABLES.read_text(encoding="utf-8")
     if version == 1:
         for file in path.parent.glob(f"{path.name}*"):  # with its log
@@ -83,7 +99,7 @@ def _prepare(store: sqlite3.Connection, path: Path) -> None:
         store.create_function("renewed", 1, _renewed)
         store.create_function("now", 0, time.time)
         script = SET_ASIDE_1 + script + COPY_1
-    store.executescript(f"BEGIN; {script} PRAGMA user_version = {VERSION}; COMMIT;")
+    store.executescript(f"PRAGMA foreign_keys = OFF; BEGIN; {script} PRAGMA user_version = {VERSION}; COMMIT;")
 
 
 def _renewed(message: str) -> str:

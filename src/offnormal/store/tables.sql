@@ -1,13 +1,16 @@
 -- The tables of a state folder. A change after a release needs a new version, and a migration in database.py.
 -- Times that end in `_at` or `_until` are Unix times. The others are on the asset's clock.
-CREATE TABLE IF NOT EXISTS assets (
+CREATE TABLE assets (
     name TEXT PRIMARY KEY,
     zone TEXT,               -- in which its times are shown
     seen_at REAL,            -- when the last new reading came
     latest TEXT,             -- the newest row, as answered
-    pace BLOB,               -- the readings that wait for a row: see reader.Feed.dump
     shelved_until REAL,
     shelved_for TEXT
+);
+CREATE TABLE feeds (
+    asset TEXT PRIMARY KEY REFERENCES assets ON DELETE CASCADE,
+    state BLOB NOT NULL      -- reader.Feed.dump, with the readings that wait for a row; later rows bring it up to date
 );
 CREATE TABLE IF NOT EXISTS monitors (
     asset TEXT PRIMARY KEY REFERENCES assets ON DELETE CASCADE,
