@@ -7,15 +7,18 @@ from offnormal import reader
 from offnormal.benchmarks import chaos
 from offnormal.benchmarks.live import hold
 
+needs_mosquitto = pytest.mark.skipif(not shutil.which("mosquitto", path=PATH), reason="mosquitto is not installed")
 
-def test_the_load_benchmark_counts_every_sample(reactor, tmp_path):
+
+@pytest.mark.parametrize("way", [{"batch": 2}, pytest.param({"mqtt": True}, marks=needs_mosquitto)], ids=str)
+def test_the_load_benchmark_counts_every_sample(reactor, tmp_path, way):
     (run,) = reader.read(reactor.file)
-    figures = hold(reactor.model, (run, run[500:]), tmp_path / "state", assets=12, seconds=3)
-    assert (figures["samples"], figures["unanswered"], figures["lost"]) == (36, 0, 0)
+    figures = hold(reactor.model, [run, run[500:]], tmp_path / "run", assets=12, seconds=2, **way)
+    assert (figures["samples"], figures["unanswered"], figures["lost"]) == (24, 0, 0)
     assert 0 < figures["median_ms"] <= figures["p99_ms"]
 
 
-@pytest.mark.skipif(not shutil.which("mosquitto", path=PATH), reason="mosquitto is not installed")
+@needs_mosquitto
 def test_kills_broker_restarts_a_full_disk_and_a_failing_receiver_lose_nothing(reactor, tmp_path):
     figures = chaos.endure(reactor.model, tmp_path, kills=8)
     assert min(figures[name] for name in ("broker_restarts", "failed_posts", "events", "announcements")) > 0

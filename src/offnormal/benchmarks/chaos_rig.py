@@ -35,18 +35,43 @@ def _free_port() -> int:
         return listener.getsockname()[1]
 
 
-class Mosquitto:
-    """A broker that saves its sessions when it stops, and one client that sends samples and hears what is published."""
+class Broker:
+    """Mosquitto, which saves its sessions when it stops."""
 
     def __init__(self, folder: Path) -> None:
         self.port, self._folder = _free_port(), folder
         self._program = shutil.which("mosquitto", path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])) or ""
         if not self._program:
-            raise InputError("The chaos run needs the broker Mosquitto. Install it, or choose --cells live.")
+            raise InputError("The cells mqtt and chaos need the broker Mosquitto. Install it, or choose other --cells.")
         (folder / "broker.conf").write_text(
             f"user {getpass.getuser()}\nlistener {self.port} {HOST}\nallow_anonymous true\nmax_queued_messages 100000\n"
             f"persistence true\npersistence_location {folder}/\nlog_dest none\nset_tcp_nodelay true\n"
         )
+
+    def __enter__(self) -> Self:
+        self._start()
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._stop()
+
+    def restart(self) -> None:
+        self._stop()
+        self._start()
+
+    def _start(self) -> None:
+        self._process = subprocess.Popen([self._program, "-c", self._folder / "broker.conf"])
+
+    def _stop(self) -> None:
+        self._process.terminate()
+        self._process.wait()
+
+
+class Mosquitto(Broker):
+    """With one client that sends samples and hears what is published."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
         self._heard: dict[str, list[bytes | bytearray]] = defaultdict(list)
         self._subscribed, self._turn, self._confirmed = threading.Event(), threading.Lock(), threading.Semaphore(0)
         self._client = client = Client(CallbackAPIVersion.VERSION2, "chaos", clean_session=False)
@@ -68,10 +93,6 @@ class Mosquitto:
         self._client.loop_stop()
         self._stop()
 
-    def restart(self) -> None:
-        self._stop()
-        self._start()
-
     def publish(self, topic: str, text: str) -> None:
         """One at a time, since a client that reconnects may change the order of those in flight."""
         with self._turn:
@@ -84,13 +105,6 @@ class Mosquitto:
     def _on_connect(self, client: Client, *_: Any) -> None:
         cast(socket.socket, client.socket()).setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         client.subscribe([("offnormal/+/rows", 1), ("offnormal/+/events", 1)])
-
-    def _start(self) -> None:
-        self._process = subprocess.Popen([self._program, "-c", self._folder / "broker.conf"])
-
-    def _stop(self) -> None:
-        self._process.terminate()
-        self._process.wait()
 
 
 class Receiver(ThreadingHTTPServer):

@@ -1,12 +1,12 @@
-"""The service under load: many assets, each sending one sample a second over its own HTTP connection."""
+"""The service under load: many assets, each with one sample a second, while a page is open and metrics are read."""
 
 import asyncio
-import json
+import contextlib
 import os
-import secrets
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,129 +15,124 @@ import numpy as np
 
 from offnormal.benchmarks import chaos
 from offnormal.benchmarks.cells import Cell, Options
+from offnormal.benchmarks.live_sources import HOST, TOKEN, Http, Load, over_http, over_mqtt
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.datasets import catalog
 
-CODE = ("core", "method", "reader", "store", "service")
-TOKEN = secrets.token_hex()
+CODE = ("core", "method", "reader", "store", "service", "benchmarks/live_sources.py")
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
+FIRST_ROW = 150  # of each test run, whose fault begins at row 160
+PAGE = ("me", "assets", "worklist?limit=1", "links", "receivers", "worklist")  # what its first view asks for
+POLL, SCRAPE = 2, 15  # seconds between two polls of the page, and two readings of the metrics
 
 
 def cells(options: Options) -> list[Cell]:
-    assets, seconds = (20, 10) if options.quick else (500, 600)
-    source = catalog.locate("te-braatz", options.source)
-    settings = {"source": source, "assets": assets, "seconds": seconds, "quick": options.quick}
-    kills = 10 if options.quick else 200
+    source, quick = catalog.locate("te-braatz", options.source), options.quick
+
+    def load(name: str, assets: int, **way: Any) -> Cell:
+        seconds = 5 if quick else 60
+        settings = {"source": source, "assets": 20 if quick else assets, "seconds": seconds, "quick": quick} | way
+        return Cell(name, measure, settings, seconds + (20 if quick else 120), CODE)
+
+    kills = 10 if quick else 200
     return [
-        Cell("live", measure, settings, seconds + (20 if options.quick else 240), CODE),
+        load("live", 500),
+        load("batches", 3000, batch=5),
+        load("mqtt", 3000, mqtt=True),
         Cell("chaos", chaos.measure, {"kills": kills}, 20 + 2 * kills, CODE),
     ]
 
 
-def measure(folder: Path, source: Path, assets: int, seconds: int, quick: bool) -> dict[str, Any]:
+def measure(folder: Path, source: Path, assets: int, seconds: int, quick: bool, **way: Any) -> dict[str, Any]:
     """Fit the Tennessee Eastman plant, and hold its model under load."""
     from offnormal import fit
 
     plant = catalog.load("te-braatz", source)
     model = folder / "plant.offnormal"
     fit(list(plant.train[:2] if quick else plant.train)).save(model)
-    return hold(model, plant.test, folder / "state", assets, seconds)
+    return hold(model, [run[FIRST_ROW:] for run in plant.test], folder / "run", assets, seconds, **way)
 
 
-def hold(model: Path, runs: tuple[Run, ...], state: Path, assets: int, seconds: int) -> dict[str, Any]:
-    """Load a service in its own process, kill it, and count what a second one finds. `runs[0]` is healthy."""
-    shutil.rmtree(state, ignore_errors=True)
-    bodies = [_bodies(run[:seconds]) for run in runs]
-    plays = [bodies[0 if asset % FAULTY else 1 + asset // FAULTY % (len(runs) - 1)] for asset in range(assets)]
-    service, port = _start(model, state)
-    try:
-        figures = asyncio.run(_load(port, service.pid, plays, seconds))
-    finally:
-        _stop(service)
-    figures["state_mb"] = sum(file.stat().st_size for file in state.iterdir()) / 1e6
-    service, port = _start(model, state)
-    try:
-        kept = asyncio.run(_count_rows(port, assets))
-    finally:
-        _stop(service)
-    shutil.rmtree(state)
-    return {"assets": assets, "channels": len(runs[0].channels), "lost": assets * seconds - kept, **figures}
+def hold(
+    model: Path, runs: list[Run], folder: Path, assets: int, seconds: int, batch: int = 1, mqtt: bool = False
+) -> dict[str, Any]:
+    """Load a service in its own process, kill it, and count what a second one finds. `runs[0]` is healthy.
 
-
-def _bodies(run: Run) -> list[bytes]:
-    """Encoded beforehand, so that the client takes little of the machine."""
+    Each asset sends `batch` samples at a time, on an HTTP connection of its own or through a broker.
+    """
+    from offnormal.benchmarks.chaos_rig import Broker
     from offnormal.service.replay import samples_of
 
-    return [json.dumps({"samples": [sample]}).encode() for sample in samples_of(run)]
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    plays = [0 if asset % FAULTY else 1 + asset // FAULTY % (len(runs) - 1) for asset in range(assets)]
+    load = Load([samples_of(run[:seconds]) for run in runs], plays, batch)
+    with Broker(folder) if mqtt else contextlib.nullcontext() as broker:
+        settings = f"mqtt.url = 'mqtt://{HOST}:{broker.port}'" if broker else ""
+        with _service(model, folder, settings) as (process, port):
+            figures = asyncio.run(_watched(load, process, port, broker.port if broker else None))
+    figures["state_mb"] = sum(file.stat().st_size for file in (folder / "state").iterdir()) / 1e6
+    with _service(model, folder, "") as (_, port):  # without the broker, which would send again what was lost
+        kept, events = asyncio.run(_count(port, assets))
+    shutil.rmtree(folder)
+    lost = assets * seconds - kept
+    return {"assets": assets, "channels": len(runs[0].channels), "lost": lost, "events": events, **figures}
 
 
-def _start(model: Path, state: Path) -> tuple[subprocess.Popen[str], int]:
-    command = [sys.executable, "-m", "offnormal", "serve", str(model), "--port", "0", "--state", str(state)]
+@contextlib.contextmanager
+def _service(model: Path, folder: Path, settings: str) -> Iterator[tuple[int, int]]:
+    """Its process id and port. It ends with a kill."""
+    (config := folder / "live.toml").write_text(settings)
+    command = ["serve", str(model), "--port", "0", "--state", str(folder / "state"), "--config", str(config)]
     environment = os.environ | {"OFFNORMAL_TOKEN": TOKEN}
-    service = subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
-    announcement = service.stdout.readline() if service.stdout else ""
-    if not announcement:
-        raise InputError("The service did not start. Its message is above.")
-    return service, urlsplit(announcement.split()[-1]).port or 0
+    with subprocess.Popen(
+        [sys.executable, "-m", "offnormal", *command], stdout=subprocess.PIPE, env=environment
+    ) as one:
+        try:
+            if not (announcement := one.stdout.readline().decode() if one.stdout else ""):
+                raise InputError("The service did not start. Its message is above.")
+            yield one.pid, urlsplit(announcement.split()[-1]).port or 0
+        finally:
+            one.kill()
 
 
-def _stop(service: subprocess.Popen[str]) -> None:
-    service.kill()
-    service.communicate()
-
-
-async def _ask(connection: tuple[asyncio.StreamReader, asyncio.StreamWriter], request: str, body: bytes = b"") -> Any:
-    """The rows that answer one request. A full HTTP client would cost as much as the service does."""
-    reader, writer = connection
-    head = f"{request} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
-    writer.write(f"{head}\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode() + body)
-    headers = (await reader.readuntil(b"\r\n\r\n")).lower()
-    length = int(headers.partition(b"content-length:")[2].split()[0])
-    return json.loads(await reader.readexactly(length)).get("rows", [])
-
-
-async def _load(port: int, process: int, plays: list[list[bytes]], seconds: int) -> dict[str, Any]:
+async def _watched(load: Load, process: int, port: int, broker: int | None) -> dict[str, Any]:
     import psutil
 
-    service, loop = psutil.Process(process), asyncio.get_running_loop()
-    connections = [await asyncio.open_connection("127.0.0.1", port) for _ in plays]
-    latency = np.full((len(plays), seconds), np.nan)
-    memory = []
-    start, busy = loop.time() + 1, sum(service.cpu_times()[:2])
+    service, memory = psutil.Process(process), list[float]()
 
-    async def send(asset: int) -> None:
-        for second, body in enumerate(plays[asset]):
-            due = start + second + asset / len(plays)
-            await asyncio.sleep(due - loop.time())
-            if len(await _ask(connections[asset], f"POST /v1/assets/unit-{asset}/samples", body)) == 1:
-                latency[asset, second] = loop.time() - due  # from when it was due, so that a backlog counts
-        connections[asset][1].close()
-
-    async def watch() -> None:
-        for second in range(seconds):
-            await asyncio.sleep(start + second + 1 - loop.time())
+    async def watch(page: Http) -> None:
+        for second in range(load.seconds):
+            await load.until(second + 1)
             memory.append(service.memory_info().rss / 1e6)
+            for route in [f"v1/{one}" for one in PAGE] * (second % POLL == 0) + ["metrics"] * (second % SCRAPE == 0):
+                await page.ask(f"GET /{route}")
 
-    await asyncio.gather(watch(), *map(send, range(len(plays))))
+    async with Http(port) as page:
+        while not all(link["connected"] for link in (await page.get("links"))["links"]):
+            await asyncio.sleep(0.1)
+        busy = sum(service.cpu_times()[:2])
+        await asyncio.gather(watch(page), over_mqtt(load, broker) if broker else over_http(load, port))
     busy = sum(service.cpu_times()[:2]) - busy
-    median, tail, worst = 1000 * np.nanpercentile(latency, [50, 99, 100])
+    median, tail, worst = 1000 * np.nanpercentile(load.latency, [50, 99, 100])
     return {
-        "samples": latency.size,
-        "unanswered": int(np.isnan(latency).sum()),
+        "samples": load.latency.size,
+        "unanswered": int(np.isnan(load.latency).sum()),
         "median_ms": median,
         "p99_ms": tail,
         "worst_ms": worst,
-        "cores_busy": busy / (loop.time() - start),
-        "cpu_ms_a_sample": 1000 * busy / latency.size,
-        "memory_early_mb": memory[seconds // 5],
+        "p99_last_half_ms": 1000 * np.nanpercentile(load.latency[:, load.seconds // 2 :], 99),  # all have long begun
+        "cores_busy": busy / load.now(),
+        "cpu_ms_a_sample": 1000 * busy / load.latency.size,
+        "memory_early_mb": memory[load.seconds // 5],
         "memory_end_mb": memory[-1],
         "memory_peak_mb": max(memory),
     }
 
 
-async def _count_rows(port: int, assets: int) -> int:
-    connection = await asyncio.open_connection("127.0.0.1", port)
-    counts = [len(await _ask(connection, f"GET /v1/assets/unit-{asset}/rows?limit=10000")) for asset in range(assets)]
-    connection[1].close()
-    return sum(counts)
+async def _count(port: int, assets: int) -> tuple[int, int]:
+    """The rows and the faults that are kept."""
+    async with Http(port) as http:
+        rows = [len((await http.get(f"assets/unit-{n}/rows?limit=10000")).get("rows", [])) for n in range(assets)]
+        return sum(rows), len((await http.get("events?limit=10000"))["events"])

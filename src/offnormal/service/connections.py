@@ -24,7 +24,7 @@ class Door(socket.socket):
             raise InputError(f"Cannot listen on {host} port {port}: {error.strerror}. Try another --port.") from None
         super().__init__(fileno=bound.detach())
         self.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or an answer's body waits 40 ms behind its header
-        self._most = min(most, _descriptors(most + RESERVE) - RESERVE)
+        self._most = min(most, descriptors(most + RESERVE) - RESERVE)
         self._strangers: dict[Client, socket.socket] = {}
         self._known: dict[Client, socket.socket] = {}
 
@@ -48,7 +48,7 @@ class Door(socket.socket):
             self._known[client] = connection
 
 
-def _descriptors(wanted: int) -> int:
+def descriptors(wanted: int) -> int:
     """How many the process may open, once its limit is raised as far as it needs and may."""
     if sys.platform == "win32":
         return WINDOWS_MOST + RESERVE

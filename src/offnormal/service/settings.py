@@ -163,7 +163,7 @@ class HttpSettings(_Identity):
 
 
 class Limits(_Table):
-    assets: int = Field(default=1000, ge=1)
+    assets: int = Field(default=5000, ge=1)
     batch: int = Field(default=5000, ge=1)
     body_bytes: int = Field(default=16 * 2**20, ge=1024)
     rows: int = Field(default=2000, ge=SNAPSHOT_ROWS)  # kept of each asset
