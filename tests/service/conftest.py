@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import socket
+import ssl
 import threading
 import time
 from dataclasses import dataclass
@@ -23,20 +24,29 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
-from service.launch import launch
+from service.launch import launch, processes
 from service.mosquitto import PATH, Mosquitto
 
 from offnormal import fit, load, reader
 from offnormal.api.results import write_results
 from offnormal.datasets import catalog, cstr, tennessee
 
+NO_TRUST = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # for plain HTTP; reading the usual authorities takes time
+
 
 def _until(condition, seconds=180):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
+        waited = time.monotonic() - began
+        assert waited < seconds, "it never happened"
+        time.sleep(min(0.01 + waited / 10, 0.1))
     return result
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forkserver(_compiled):
+    """It warms up while the first models are fitted."""
+    processes()
 
 
 @pytest.fixture(scope="session")
@@ -165,7 +175,7 @@ class Service:
         self._env = {name: value for name, value in os.environ.items() if name != "OFFNORMAL_TOKEN"} | (env or {})
         self._log, self._descriptors = folder / "log.txt", descriptors
         self._log.touch()
-        self.http = httpx.Client(timeout=180, trust_env=False, **(client or {}))
+        self.http = httpx.Client(timeout=180, trust_env=False, **(client or {"verify": NO_TRUST}))
 
     def start(self):
         before = len(self.log)
@@ -258,8 +268,9 @@ def broker(tmp_path, free_port, until):
         pytest.skip("mosquitto is not installed")
     broker = Mosquitto(tmp_path, free_port(), until)
     yield broker
-    broker.stop()
     broker.client.disconnect()
+    if broker.process:
+        broker.stop()
     broker.client.loop_stop()
 
 

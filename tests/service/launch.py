@@ -1,15 +1,28 @@
-"""`offnormal` in a process forked from one that has done the imports, which are most of the cost of a start."""
+"""`offnormal` in a process forked from one that has done most of the work of a start: see warm.py."""
 
 import multiprocessing
 import os
 import sys
+from functools import cache
+from pathlib import Path
+from unittest import mock
 
 import psutil
 
 from offnormal import cli
 
-_processes = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-_processes.set_forkserver_preload(["offnormal.cli", "offnormal.service.server", "offnormal.service.opcua", "apprise"])
+
+@cache
+def processes():
+    if sys.platform == "win32":
+        return multiprocessing.get_context("spawn")
+    from multiprocessing import forkserver
+
+    forkserver.set_forkserver_preload([__name__, "service.warm", "offnormal.benchmarks.chaos_rig"])
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    with mock.patch.dict(os.environ, PYTHONPATH=path):  # it does not take over `sys.path`
+        forkserver.ensure_running()
+    return multiprocessing.get_context("forkserver")
 
 
 def _run(arguments, env, log, descriptors):
@@ -24,6 +37,6 @@ def _run(arguments, env, log, descriptors):
 
 def launch(arguments, env, log, descriptors=None):
     """Start a command, with all its output appended to `log`."""
-    process = _processes.Process(target=_run, args=(arguments, env, log, descriptors), daemon=True)
+    process = processes().Process(target=_run, args=(arguments, env, log, descriptors), daemon=True)
     process.start()
     return process

@@ -24,9 +24,9 @@ class Mosquitto:
     def __init__(self, folder, port, until):
         self.folder, self.port, self._until = folder, port, until
         self.url = f"mqtt://127.0.0.1:{port}"
-        self.heard = defaultdict(list)
+        self.process, self.heard = None, defaultdict(list)
         self.client = Client(CallbackAPIVersion.VERSION2, "test", clean_session=False)
-        self.client.reconnect_delay_set(1, 1)
+        self.client.reconnect_delay_set(0.05, 0.05)
         self.client.on_connect = lambda client, *_: client.subscribe("#", 1)
         self.client.on_message = lambda _, __, message: self.heard[message.topic].append(_text(message.payload))
         self.client.connect_async("127.0.0.1", port)

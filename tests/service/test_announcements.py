@@ -32,7 +32,7 @@ def counts(service, name="webhook"):
 
 
 def test_a_silence_and_an_asset_that_cannot_be_judged_are_announced_with_their_ends(serve, reactor, receiver, until):
-    config = f"assets.unit.silence_s = 1\nassets.never.silence_s = 1\nwebhook.url = '{receiver.url}'"
+    config = f"{QUICK}assets.unit.silence_s = 1\nassets.never.silence_s = 1\nwebhook.url = '{receiver.url}'"
     service = serve(reactor.model, config)
     service.send("unit", reactor.samples[:100])
     assert service.post("unit", [reactor.samples[100] | {"time": "soon"}]).status_code == 422
@@ -55,10 +55,10 @@ def test_a_silence_and_an_asset_that_cannot_be_judged_are_announced_with_their_e
 
 
 def test_a_source_that_keeps_falling_silent_is_not_announced_each_time(serve, reactor, receiver, until):
-    service = serve(reactor.model, f"limits = {{ silence_s = 1, outage_s = 0.1 }}\nwebhook.url = '{receiver.url}'")
+    service = serve(reactor.model, f"limits = {{ silence_s = 0.5, outage_s = 0.1 }}\nwebhook.url = '{receiver.url}'")
     for sample in reactor.samples[:4]:
         service.send("unit", [sample])
-        time.sleep(1.3)
+        time.sleep(0.7)
     until(lambda: told(receiver, "silence")[-1:] == ["raised"])
     assert len(told(receiver, "silence")) < 7
 

@@ -109,14 +109,14 @@ def test_a_tennessee_eastman_run_gives_the_rows_of_diagnose_across_a_restart(ser
         until(lambda: len(service.rows("unit")) == stop)
 
     controller.start(eastman.samples[0])
-    play(1, 500)
-    assert service.get("assets/unit")["state"] == eastman.rows[499]["state"]
+    play(1, 200)  # the fault begins at 160
+    assert service.get("assets/unit")["state"] == eastman.rows[199]["state"]
     controller.stop()
     until(lambda: service.get("assets/unit")["state"] == "no_data")
-    controller.start(eastman.samples[499], before=["urn:test:other"])
-    play(500, 960)
-    eastman.check_rows(in_utc(service.rows("unit")))
-    assert service.get("assets/unit")["state"] == eastman.rows[-1]["state"]
+    controller.start(eastman.samples[199], before=["urn:test:other"])
+    play(200, 260)
+    eastman.check_rows(in_utc(service.rows("unit")), 260)
+    assert service.get("assets/unit")["state"] == eastman.rows[259]["state"] == "process_fault"
 
 
 def test_encryption_credentials_and_bad_quality(serve, reactor, controller, certificates, until, tmp_path):
