@@ -40,7 +40,7 @@ class Note(BaseModel):
 
 
 class Event(BaseModel):
-    id: int
+    id: int = Field(description="That of events.csv")
     kind: str = Field(description="fault, or an outage: silence, not_judged, link_lost or undelivered")
     asset: str
     severity: str
@@ -171,6 +171,7 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
 
     @router.post("/v1/events/{event}/acknowledge", response_model=Event)
     async def acknowledge(event: EventId, user: Operator, body: Acknowledgement | None = None) -> Any:
+        """The first acknowledgement counts, until a warning becomes urgent. Every note is kept."""
         with plant.changing():
             plant.history.acknowledge(event, user.name, body.note if body else "")
         return await get_event(event)

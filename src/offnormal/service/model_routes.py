@@ -80,6 +80,7 @@ class Acceptances(BaseModel):
 def add_model_routes(router: APIRouter, plant: Plant) -> None:
     @router.get("/v1/models", response_model=Models)
     async def list_models() -> Any:
+        """The model files in use."""
         return {
             "models": [
                 {
@@ -104,7 +105,11 @@ def add_model_routes(router: APIRouter, plant: Plant) -> None:
 
     @router.post("/v1/assets/{asset}/accept", response_model=Acceptance)
     async def accept(asset: Name, body: Accept, user: Engineer) -> Any:
-        """Teach this asset's model that some of its kept rows are healthy."""
+        """Teach this asset's model that kept rows are healthy: those of an event, or those between two times.
+
+        For an event that has cleared, `serviced` takes the rows since its end. The new model is saved together with the
+        event's end, so a kill leaves all or nothing.
+        """
         span = body.since, body.until
         return await accepting.accept(plant, asset, user.name, body.serviced, body.event, span, body.preview)
 

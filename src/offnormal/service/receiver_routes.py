@@ -77,10 +77,12 @@ def add_receiver_routes(router: APIRouter, plant: Plant, couriers: dict[str, Cou
 
     @router.get("/v1/links", response_model=Links)
     async def list_links() -> Any:
+        """How the brokers, the servers and the disk stand."""
         return {"links": list(plant.links.values())}
 
     @router.get("/v1/receivers", response_model=Receivers)
     async def list_receivers() -> Any:
+        """How many announcements wait for each receiver, and why."""
         return {"receivers": list(statuses().values())}
 
     @router.get("/v1/receivers/{name}/messages", response_model=Messages)
@@ -96,6 +98,7 @@ def add_receiver_routes(router: APIRouter, plant: Plant, couriers: dict[str, Cou
 
     @router.delete("/v1/receivers/{name}/messages", status_code=204)
     async def discard_messages(name: str, user: Engineer) -> None:
+        """Give up all that the receiver has not taken."""
         check(name)
         with plant.saving():
             plant.actions.add(user.name, "discarded", detail=f"{plant.outbox.discard(name)} messages for {name}")

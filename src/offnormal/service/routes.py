@@ -62,15 +62,17 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
 
     @router.get("/v1/assets", response_model=bodies.Assets)
     async def list_assets() -> Any:
+        """Each asset's state, newest row, open events and shelf."""
         return {"assets": plant.statuses()}
 
     @router.get("/v1/assets/{asset}", response_model=bodies.Detail)
     async def get_asset(asset: Name) -> Any:
+        """With its notices: the small lasting changes that stand now."""
         return plant.statuses(asset)[0] | {"notices": plant.asset(asset).notices()}
 
     @router.delete("/v1/assets/{asset}", status_code=204)
     async def delete_asset(asset: Name, user: Engineer) -> None:
-        """Drop the asset's state and rows, and keep its events. Its next sample starts it afresh."""
+        """Drop the asset's state, rows and accepts, and keep its events. Its next sample starts it afresh."""
         plant.forget(asset, user.name)
 
     @router.get("/v1/assets/{asset}/rows", response_model=bodies.Rows)
@@ -101,7 +103,8 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
 
     @router.post("/v1/assets/{asset}/shelve", response_model=bodies.Status)
     async def shelve(asset: Name, shelf: bodies.Shelf, user: Operator) -> Any:
-        """Announce none of the asset's new events for a time. They are still recorded."""
+        """Announce none of the asset's new events for a time. They are still recorded, and one that is still open
+        when the shelf ends is announced then."""
         plant.shelve(asset, shelf.seconds, shelf.reason, user.name)
         return plant.statuses(asset)[0]
 

@@ -135,7 +135,7 @@ def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], No
     app = FastAPI(
         title="offnormal",
         version=version("offnormal"),
-        description="Send a token as `Authorization: Bearer TOKEN`.",
+        description="Send a token as `Authorization: Bearer TOKEN`. After a 503 or a lost connection, send again.",
         docs_url=None,  # those pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
@@ -175,10 +175,12 @@ def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], No
 
     @app.get("/healthz")
     async def health() -> dict[str, str]:
+        """It needs no token."""
         return {"status": "ready"}
 
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:
+        """For Prometheus."""
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     return app
