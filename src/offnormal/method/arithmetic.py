@@ -8,10 +8,26 @@ import math
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import compiled_as
+from offnormal.method.kernel import compiled_as, step
 
 F32 = np.float32
+LINE = 16  # single-precision numbers in a line of the cache
 ROOT_OF_HALF = 0x3F3504F3  # its bits
+
+
+@step
+def line_start(room: Array) -> int:
+    """The first place in an array that begins a line of the cache. From there, `multiply` is nearly twice as fast."""
+    return -(np.intp(room.ctypes.data) // 4) % LINE
+
+
+def aligned(matrix: Array) -> Array:
+    """A copy whose rows each begin a line of the cache, with columns of 0 added for that."""
+    rows, width = len(matrix), matrix.shape[1] + -matrix.shape[1] % LINE
+    room = np.zeros(rows * width + LINE, np.float32)
+    copy = room[line_start(room) :][: rows * width].reshape(rows, width)
+    copy[:, : matrix.shape[1]] = matrix
+    return copy
 
 
 def _multiply(rows: Array, matrix: Array, out: Array) -> None:

@@ -9,7 +9,7 @@ from offnormal.method.bench import Bench
 from offnormal.method.decide import Roles, Suspects, blame, note_leaps, observe, outlier, suspect
 from offnormal.method.drift import NOTICE, Drift, follow_drift
 from offnormal.method.kernel import kernel, record_of, step
-from offnormal.method.measure import FLAT_LINE, LEVEL, Charts, Limits, measure
+from offnormal.method.measure import FLAT_LINE, LEVEL, TREND, Charts, Limits, measure
 from offnormal.method.predict import IN_FORCE, Past, Predictor, in_units, predict, take
 from offnormal.method.predict.linear import Factors, remember
 from offnormal.method.row import MODE, SHIFTED, Row, shrink
@@ -152,10 +152,11 @@ def _explain(detector: Detector, memory: Memory, work: Factors, row: Row) -> Non
         if worst < 0:
             break
         suspects.masked[worst] = row.hidden[worst] = True
-    row.place[SHIFTED] = False
+    shifted = False
     for j in range(len(unit)):
-        row.place[SHIFTED] |= row.hidden[j] != suspects.hidden[j]
+        shifted |= row.hidden[j] != suspects.hidden[j]
         suspects.hidden[j] = row.hidden[j]
+    row.place[SHIFTED] = shifted
 
 
 @step
@@ -168,15 +169,16 @@ def _report(detector: Detector, memory: Memory, row: Row, time: float, found: Fi
         evidence, spread = charts.evidence[j], row.spread[j] * unit
         if latches.raised[j] and (roles.process or found.kind[t, j]):  # a chart stops at its wind-up, and this does not
             evidence = max(evidence, abs(row.residual[j]) / limits.limit[mode, LEVEL, j], 1.0 * row.absent[j])
-            far = np.isnan(roles.urgent[j]) and evidence > roles.urgency and not found.sure[t, j]
+            far = np.isnan(roles.urgent[j]) and evidence > roles.urgency and not (found.kind[t, j] and found.sure[t, j])
             urgent, onset = urgent or far or abs(miss) >= roles.urgent[j], min(onset, latches.onset[j])
             if found.kind[t, j] and (newest < 0 or latches.onset[j] > latches.onset[newest]):
                 newest = j
         if detector.ageing and suspects.masked[j]:  # it had aged, and the others go on ageing
             found.expected[t, j] += drift.offset[j]
             spread = np.sqrt(spread**2 + 2 * drift.variance[j] + drift.offset[j] ** 2)
-        sound = not (row.hidden[j] or found.upset[t] or latches.raised[j])
-        if sound and follow_drift(predictor, limits, drift, charts, row, j, miss, rules.pace, time):
+        if found.upset[t] or latches.raised[j]:
+            charts.value[TREND, j] *= drift.noticed[j]  # what a fault does to it is no drift
+        elif not row.hidden[j] and follow_drift(predictor, limits, drift, charts, row, j, miss, rules.pace, time):
             for k in range(NOTICE):
                 found.ended[ended, k] = drift.notices[j, k]
             ended = min(ended + 1, len(found.ended) - 1)

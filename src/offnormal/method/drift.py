@@ -38,8 +38,9 @@ def follow_drift(
 ) -> bool:  # fmt: skip
     """Take a sound channel's reading less expected. Says whether its notice has just ended."""
     drift.weight[j] = min(drift.weight[j] + 1, limits.averaged[TREND])
-    drift.offset[j] += (miss - drift.offset[j]) / drift.weight[j]
-    drift.variance[j] += ((miss - drift.offset[j]) ** 2 - drift.variance[j]) / drift.weight[j]
+    share = 1 / drift.weight[j]
+    offset = drift.offset[j] = drift.offset[j] + share * (miss - drift.offset[j])
+    drift.variance[j] += share * ((miss - offset) ** 2 - drift.variance[j])
     way, sums, was = limits.direction[j], drift.sums, drift.noticed[j]
     trend = charts.value[TREND, j] * way if way else abs(charts.value[TREND, j])
     if trend < 0.5:

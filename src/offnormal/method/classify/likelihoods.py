@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.arithmetic import log, multiply
+from offnormal.method.arithmetic import LINE, aligned, line_start, log, multiply
 from offnormal.method.kernel import Call, kernel, record_of, step
 
 BLOCKS = 4
@@ -26,7 +26,7 @@ class Packed(NamedTuple):
     """The weights as one matrix, without the columns of the view that no class uses."""
 
     used: Array
-    matrix: Array  # (used, classes * channels)
+    matrix: Array  # (used, classes * channels or a few more)
     offsets: Array  # (classes * channels,)
     heights: Array
     own: Array  # (classes, channels) each channel's part of its class's height
@@ -52,15 +52,25 @@ class Likelihoods:
     def weigh(self, view: Array, filled: Array, hidden: Array, fresh: Array, call: Call = call) -> Array:
         """(rows, classes) log likelihoods. Hidden channels stand at their estimates, and count for nothing."""
         packed, out, rows = self._packed, np.empty((len(filled), len(self.heights))), min(len(filled), TOGETHER)
-        seen, misses = np.empty((rows, len(packed.used)), np.float32), np.empty((rows, len(packed.offsets)), np.float32)
-        call(_weigh, packed, view, filled, hidden, fresh, seen, misses, out)
+        seen, room = (
+            np.empty((rows, len(packed.used)), np.float32),
+            np.empty(rows * packed.matrix.shape[1] + LINE, np.float32),
+        )
+        call(_weigh, packed, view, filled, hidden, fresh, seen, room, out)
         return out
 
     @cached_property
     def _packed(self) -> Packed:
         lines, count = self.weights.reshape(self.offsets.size, -1).T, len(self.news)
         used, own = np.flatnonzero(lines.any(axis=1)), np.log(self.weights[:, :, -count:].diagonal(axis1=1, axis2=2))
-        arrays = (used, lines[used], self.offsets.ravel(), self.heights, own * self.news, self.news.astype(np.float32))
+        arrays = (
+            used,
+            aligned(lines[used]),
+            self.offsets.ravel(),
+            self.heights,
+            own * self.news,
+            self.news.astype(np.float32),
+        )
         return record_of(Packed, *map(np.ascontiguousarray, arrays), float(self.slow), float(self.freedom))
 
 
@@ -137,9 +147,10 @@ def _views(view: Array, filled: Array, fresh: Array, slow: float, out: Array) ->
 
 @kernel
 def _weigh(
-    model: Packed, view: Array, filled: Array, hidden: Array, fresh: Array, seen: Array, misses: Array, out: Array
+    model: Packed, view: Array, filled: Array, hidden: Array, fresh: Array, seen: Array, room: Array, out: Array
 ) -> None:
-    count, freedom = len(model.news), np.float32(model.freedom)
+    count, freedom, shape = len(model.news), np.float32(model.freedom), (len(seen), model.matrix.shape[1])
+    misses = room[line_start(room) :][: shape[0] * shape[1]].reshape(shape)
     for start in range(0, len(filled), TOGETHER):
         rows = min(len(filled) - start, TOGETHER)
         for r in range(rows):
@@ -149,7 +160,7 @@ def _weigh(
         multiply(seen[:rows], model.matrix, misses)
         for r in range(rows):
             surprise, absent = misses[r], hidden[start + r]
-            for o in range(len(surprise)):
+            for o in range(len(model.offsets)):
                 surprise[o] = log(np.float32(1) + (surprise[o] - model.offsets[o]) ** 2 / freedom)
             for k in range(len(model.heights)):
                 total, own = np.float32(0), surprise[k * count :]

@@ -81,13 +81,12 @@ def measure(limits: Limits, charts: Charts, row: Row) -> None:
             flat_line.signal(row, memory, span, out[2], out)
             for j in range(len(value)):
                 out[0, j] *= (row.reading[j] != limits.rails[0, j]) & (row.reading[j] != limits.rails[1, j])
-        signed, rate = limits.signed[s], 1 / limits.averaged[s]
+        signed, rate, most, reach = limits.signed[s], 1 / limits.averaged[s], limits.wind_up[s], limits.reach
         for j in range(len(value)):
-            signal = min(
-                max(((out[0, j] if signed else abs(out[0, j])) - usual[j]) / limit[j], -limits.reach), limits.reach
-            )
-            moved = value[j] + (0.0 if row.absent[j] else rate * out[1, j]) * (signal - value[j])
-            value[j] = min(max(moved, -limits.wind_up[s]), limits.wind_up[s])
+            signal = min(max(((out[0, j] if signed else abs(out[0, j])) - usual[j]) / limit[j], -reach), reach)
+            weight, before = rate * out[1, j], value[j]
+            value[j] = min(max(before if row.absent[j] else before + weight * (signal - before), -most), most)
         for j in range(len(value) if s != TREND else 0):
-            way = limits.direction[j] if signed else 1.0
-            charts.evidence[j] = max(charts.evidence[j], value[j] * way if way else abs(value[j]))
+            way, size = limits.direction[j], value[j]
+            size = size if not signed else size * way if way else abs(size)
+            charts.evidence[j] = max(charts.evidence[j], size)

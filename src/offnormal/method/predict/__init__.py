@@ -49,9 +49,10 @@ IN_FORCE = 1  # of `Past.place`
 def take(predictor: Predictor, past: Past, values: Array, masked: Array, fresh: bool, row: Row) -> None:
     """Scale the next row, and find its phase and mode."""
     scale(predictor.scaling, values, row)
+    level = predictor.levels[past.place[IN_FORCE]]
     for j in range(len(values)):
-        row.scaled[j] -= predictor.levels[past.place[IN_FORCE], j]
-        row.hidden[j] = row.absent[j] or masked[j] or row.coarse[j] > 0.5
+        row.scaled[j] -= level[j]
+        row.hidden[j] = row.absent[j] | masked[j] | (row.coarse[j] > 0.5)
     row.place[PHASE] = follow_cycle(predictor.cycle, past.costs, row.scaled, row.hidden, fresh)
     row.place[MODE] = locate(predictor.modes, past.whereabouts, row.scaled, row.hidden, row.place[PHASE], fresh)
     fresh, past.place[MODE] = fresh or row.place[MODE] != past.place[MODE], row.place[MODE]

@@ -59,9 +59,10 @@ def gather(linear: Linear, means: Array, mode: int, row: Row, terms: Array) -> N
     """Write the row's terms about their mean, with 0 for hidden channels."""
     count = len(row.deviation)
     for k in range(len(linear.spans)):
+        own, mean = terms[k * count :], linear.mean[mode, k * count :]
         for j in range(count):
-            term = _term(linear, means, mode, k, j, row.deviation[j], row.restart[j])
-            terms[k * count + j] = 0.0 if row.hidden[j] else term - linear.mean[mode, k * count + j]
+            term = _term(linear, means, mode, k, j, row.deviation[j], row.restart[j]) - mean[j]
+            own[j] = 0.0 if row.hidden[j] else term
 
 
 @step
@@ -98,8 +99,9 @@ def estimate(linear: Linear, means: Array, work: Factors, mode: int, row: Row) -
             pull[b] -= weight * work.columns[a, b]
     for p in range(len(linear.spans) - 1, 0, -1):
         for k in range(p):
+            earlier, later = pull[k * count :], pull[p * count :]
             for j in range(count):
-                pull[k * count + j] -= work.blocks[k, p, j] * pull[p * count + j]
+                earlier[j] -= work.blocks[k, p, j] * later[j]
     for j in range(count):
         row.expected[j] = work.terms[j] - pull[j] * work.variance[j]
     for a in range(0, hidden, len(linear.spans)):
@@ -129,13 +131,16 @@ def _factor(linear: Linear, work: Factors, mode: int, hidden: Array) -> None:
     precision, columns, inverse, blocks, a = linear.precision[mode], work.columns, work.inverse, work.blocks, 0
     for k in range(terms):
         for p in range(k, terms):
+            part = precision[k * count :, p * count :]
             for j in range(count):
-                blocks[k, p, j] = precision[k * count + j, p * count + j]
+                blocks[k, p, j] = part[j, j]
     for j in range(count):
         for k in range(terms if hidden[j] else 0):
             place = work.places[a] = k * count + j
             for b in range(len(work.terms)):
-                columns[a, b], inverse[a, b] = precision[place, b], b == a
+                columns[a, b] = precision[place, b]
+            for b in range(a + 1):
+                inverse[a, b] = b == a
             for c in range(a):
                 share = columns[c, place]
                 for b in range(len(work.terms)):
@@ -145,12 +150,15 @@ def _factor(linear: Linear, work: Factors, mode: int, hidden: Array) -> None:
             root = np.float32(1 / np.sqrt(max(columns[a, place], 1e-3)))
             for b in range(len(work.terms)):
                 columns[a, b] *= root
+            for b in range(a + 1):
                 inverse[a, b] *= root
-            for q in range(terms):
-                for p in range(q, terms):
-                    for i in range(count):
-                        blocks[q, p, i] -= columns[a, q * count + i] * columns[a, p * count + i]
             a += 1
+    for k in range(terms):
+        for p in range(k, terms):
+            for c in range(a):
+                block, left, right = blocks[k, p], columns[c, k * count :], columns[c, p * count :]
+                for j in range(count):
+                    block[j] -= left[j] * right[j]
     work.key[-2], work.key[-1] = mode, a
     for p in range(terms - 1, 0, -1):
         for k in range(p):
