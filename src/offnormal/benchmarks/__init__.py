@@ -4,6 +4,7 @@
 BENCHMARKS = {
     "field": "offnormal.benchmarks.field:cells",
     "field-study": "offnormal.benchmarks.field:study",
+    "field-dmca-bigrun": "offnormal.benchmarks.field:with_network",
     "te-simulated": "offnormal.benchmarks.process:te_simulated",
     "te-braatz": "offnormal.benchmarks.process:te_braatz",
     "te-braatz-unknown": "offnormal.benchmarks.process:te_braatz_unknown",
@@ -13,6 +14,7 @@ BENCHMARKS = {
     "skab": "offnormal.benchmarks.plants:skab",
     "air-handlers": "offnormal.benchmarks.plants:air_handlers",
     "gas-mixtures": "offnormal.benchmarks.sensors:gas_mixtures",
+    "gas-mixtures-mam-net": "offnormal.benchmarks.sensors:with_network",
     "smellnet": "offnormal.benchmarks.sensors:smellnet",
     "dmca-bigrun": "offnormal.benchmarks.papers.dmca_bigrun:cells",
     "mam-net": "offnormal.benchmarks.papers.mam_net:cells",

@@ -1,6 +1,7 @@
 """Calibrate: every limit comes from running the real detector over blocks of time that its predictor did not see."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -48,8 +49,8 @@ def trace(detector: Detector, values: Array, fresh: Array) -> tuple[Array, Array
 def habit_of(charts: Array, on_delay: int) -> Array:
     """The peak that most blocks of time reach, and hold for long enough to alarm."""
     delay = min(on_delay, 3, len(charts))
-    lasting = np.fmin.reduce([charts[back : len(charts) - delay + 1 + back] for back in range(delay)])
-    return np.median([np.fmax.reduce(one, initial=0.0) for one in np.array_split(lasting, BLOCKS)], axis=0)
+    lags = [np.array_split(charts[back : len(charts) - delay + 1 + back], BLOCKS) for back in range(delay)]
+    return np.median([np.fmax.reduce(reduce(np.fmin, block), initial=0.0) for block in zip(*lags, strict=True)], axis=0)
 
 
 def summarise(charts: Array, own: Array, deviations: Array, spread: Array, rules: AlarmRules) -> Healthy:

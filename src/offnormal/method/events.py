@@ -193,9 +193,8 @@ def _event(run: str, number: int, model: Diagnoser, spells: list[Spell], cleared
     assert leader.evidence is not None
     blame, squared, measured, expected = leader.evidence
     failed = [channels.index(name) for name in leader.sensors]
-    drivers = [j for j in (-blame).argsort(kind="stable")[:EVIDENCE].tolist() if blame[j] > 0 and j not in failed]
-    # A channel that is far off misleads the others' estimates, so one within its limit must be half as far off to count.
-    drivers = [j for j in drivers if blame[j] >= min(blame[drivers[0]] / 4, min(leader.rows, SETTLED) * MILLION)]
+    calm = min(model.detector.rules.calm**2 * min(leader.rows, SETTLED) * MILLION, blame.max() / 4)  # no evidence
+    drivers = [j for j in (-blame).argsort(kind="stable")[:EVIDENCE].tolist() if blame[j] > calm and j not in failed]
     chosen = failed if leader.state == State.SENSOR_FAULT else drivers
     remark, runner_up = "", leader.runner_up
     if leader.state == State.SENSOR_FAULT:

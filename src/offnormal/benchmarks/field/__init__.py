@@ -16,6 +16,7 @@ from offnormal.benchmarks.cells import Cell, Options, Result
 from offnormal.benchmarks.field import naming, textbook
 from offnormal.benchmarks.field.board import write_board
 from offnormal.benchmarks.field.sets import cases_of, find_sets, healthy_model, scored, test_runs
+from offnormal.benchmarks.trial import fit_options
 from offnormal.core.run import HEALTHY, Array, Run
 from offnormal.core.verdict import FAULT_STATES, State
 from offnormal.method.diagnoser import Diagnoser
@@ -44,6 +45,13 @@ def cells(options: Options) -> list[Cell]:
         ),
         *(Cell("naming", naming.named, {"source": sets[name]}, 15, CODE, name) for name in taught),
     ]
+
+
+def with_network(options: Options) -> list[Cell]:
+    """Naming, with DMCA-BiGRUN in place of the trees."""
+    settings, code = fit_options(options, 0, process_model="dmca-bigrun"), (*CODE, "nets")
+    sets = {name: folder for name, folder in find_sets(options.source).items() if naming.is_taught(folder)}
+    return [Cell("naming", naming.named, {"source": sets[name]} | settings, 120, code, name) for name in sets]
 
 
 def study(options: Options) -> list[Cell]:

@@ -29,9 +29,9 @@ def rivals(source: Path) -> list[str]:
     return faults if len(faults := taught(source)) >= RIVALS else []
 
 
-def named(folder: Path, source: Path) -> dict[str, Any]:
+def named(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
     """Macro recall over the taught classes and health, and each third of the confidence against the share right."""
-    truth, said, state, confidence = _verdicts(folder, source, None)
+    truth, said, state, confidence = _verdicts(folder, source, None, **settings)
     recalls = {name: 100 * (said[truth == name] == name).mean() for name in (HEALTHY, *taught(source)) if name in truth}
     third = np.where((state == State.PROCESS_FAULT) & (truth != LEFT_OUT), np.digitize(confidence, THIRDS), 0)
     return {
@@ -58,8 +58,8 @@ def left_out(folder: Path, source: Path, fault: str) -> dict[str, Any]:
     }
 
 
-def _verdicts(folder: Path, source: Path, keep: list[str] | None) -> list[Array]:
-    model, states = saved(folder, train_runs(source, keep)), np.array(STATES, object)
+def _verdicts(folder: Path, source: Path, keep: list[str] | None, **settings: Any) -> list[Array]:
+    model, states = saved(folder, train_runs(source, keep), **settings), np.array(STATES, object)
     columns = [
         (
             labels_of(run),

@@ -43,9 +43,9 @@ def train_runs(case: Path, keep: Iterable[str] | None = None) -> list[Run]:
     return [replace(run, labels=np.where(np.isin(run.labels, list(keep)), run.labels, LEFT_OUT)) for run in runs]  # type: ignore[arg-type]
 
 
-def saved(folder: Path, runs: list[Run]) -> offnormal.Model:
-    """A model with the default settings, as it comes back from its file."""
-    offnormal.fit(runs).save(folder / "model.offnormal")
+def saved(folder: Path, runs: list[Run], **settings: Any) -> offnormal.Model:
+    """A model as it comes back from its file."""
+    offnormal.fit(runs, **settings).save(folder / "model.offnormal")
     return offnormal.load(folder / "model.offnormal")
 
 

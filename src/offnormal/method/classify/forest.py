@@ -34,9 +34,11 @@ class Forest(NamedTuple):
 def grow(means: Array, label: Array, classes: int, count: int, seed: int) -> Forest:
     """Every class weighs the same, however few its rows."""
     from sklearn.ensemble import ExtraTreesClassifier
+    from threadpoolctl import threadpool_info
 
-    model = ExtraTreesClassifier(count, min_samples_leaf=3, class_weight="balanced", random_state=seed)
-    trees = [one.tree_ for one in model.fit(means, label).estimators_]
+    threads = min(pool["num_threads"] for pool in threadpool_info())  # a fleet's workers have one each
+    model = ExtraTreesClassifier(count, min_samples_leaf=3, class_weight="balanced", random_state=seed, n_jobs=threads)
+    trees = [one.tree_ for one in model.fit(np.asfortranarray(means), label).estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])  # they grow depth first, so a left child is next
     right = [
         np.where(tree.feature < 0, model.classes_[tree.value[:, 0].argmax(axis=1)], tree.children_right + root)

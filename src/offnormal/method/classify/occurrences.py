@@ -28,10 +28,12 @@ def describe(
 ) -> Occurrence:
     """The arrays are of its rows."""
     mean, channels = signature.mean(axis=0), np.argsort(-evidence.mean(axis=0), kind="stable")[:CHANNELS]
-    pairs = np.ma.masked_invalid(np.stack([values, expected], axis=2)[:, channels])
-    trends = [part.mean(axis=0).filled(np.nan) for part in np.array_split(pairs, min(POINTS, len(pairs)))]
+    pairs = np.stack([values[:, channels], expected[:, channels]], axis=2)
+    known, starts = np.isfinite(pairs), np.unique(np.arange(POINTS) * len(pairs) // POINTS)
+    sums, counts = (np.add.reduceat(one, starts, dtype=float) for one in (np.where(known, pairs, 0), known))
+    trends = sums / np.where(counts, counts, np.nan)
     return Occurrence(
-        fault, period, mean / (np.linalg.norm(mean) + 1e-9), tuple(channels.tolist()), np.stack(trends, axis=2)
+        fault, period, mean / (np.linalg.norm(mean) + 1e-9), tuple(channels.tolist()), np.moveaxis(trends, 0, 2).copy()
     )
 
 
