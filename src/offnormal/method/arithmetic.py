@@ -18,7 +18,7 @@ ROOT_OF_HALF = 0x3F3504F3  # its bits
 @step
 def line_start(room: Array) -> int:
     """The first place in an array that begins a line of the cache. From there, `multiply` is nearly twice as fast."""
-    return -(np.intp(room.ctypes.data) // 4) % LINE
+    return int(-(np.intp(room.ctypes.data) // 4) % LINE)
 
 
 def aligned(matrix: Array) -> Array:
