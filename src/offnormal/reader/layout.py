@@ -54,6 +54,9 @@ class Layout:
     plain: bool = False  # it has nothing else but a time, so it suits any table with the same names
 
 
+Layouts = dict[tuple[str, ...], Layout]  # plain ones, by their table's names
+
+
 def find_layout(glance: Glance) -> Layout:
     _refuse_other_tables(glance)
     layout = _pairs(glance, times) if (times := pair_times(glance)) else _wide_or_long(glance)

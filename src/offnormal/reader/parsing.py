@@ -13,7 +13,7 @@ from offnormal.reader import limits
 from offnormal.reader.cells import CUT_SHORT, MISSING, is_missing
 from offnormal.reader.columns import BAD, Column, Role, count_cells, read_cells
 from offnormal.reader.glance import Glance
-from offnormal.reader.layout import Layout, find_layout
+from offnormal.reader.layout import Layouts, find_layout
 from offnormal.reader.names import UNIT, clean, listed, match, split_unit, unit_key
 from offnormal.reader.parsed import TRACKS, Parsed, Spool
 from offnormal.reader.quality import Quality
@@ -24,13 +24,14 @@ from offnormal.reader.times import Timer, shared_zone
 
 
 class Parser:
-    """`wanted` names columns that are channels, whatever they look like. `before` read the table before."""
+    """`wanted` names columns that are channels, whatever they look like. A plain layout is added to `plain`."""
 
-    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], before: "Parser | None") -> None:
+    def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], plain: Layouts) -> None:
         self.table, self.settings, self.wanted = table, settings, tuple(dict.fromkeys(wanted))
-        alike = before and before.layout.plain and before.table.names == table.names
-        self.layout: Layout = before.layout if before and alike else find_layout(Glance(table, settings, self.wanted))
-        layout, table.numeric = self.layout, self.layout.numeric
+        self.layout = layout = plain.get(tuple(table.names)) or find_layout(Glance(table, settings, self.wanted))
+        table.numeric = layout.numeric
+        if layout.plain:
+            plain[tuple(table.names)] = layout
         self.timers = [Timer(table, time, settings) for time, _ in layout.groups if time]
         if not self.timers:
             table.note("No column holds the time, so rows are numbered from 0 (setting: time_column).")

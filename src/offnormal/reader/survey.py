@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,9 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run, Schema
+from offnormal.core.threads import ahead
 from offnormal.reader import limits
+from offnormal.reader.layout import Layouts
 from offnormal.reader.names import channel_key, find, match
 from offnormal.reader.parsed import Parsed, Spool
 from offnormal.reader.parsing import Parser
@@ -18,7 +22,7 @@ from offnormal.reader.recording import Given, Recording
 from offnormal.reader.roles import REPAIR, is_among
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.sources import Source, items, run_names, sources, stem_of
-from offnormal.reader.table import NotData
+from offnormal.reader.table import NotData, Table
 from offnormal.reader.text import Dialects
 from offnormal.reader.times import AmbiguousDates, check_clocks, shared_zone
 
@@ -51,27 +55,30 @@ def survey(
         found += [item] if isinstance(item, Run) else sources(item, inside, settings, f"table-{number}", known)
     sheets = Counter(one.path for one in found if isinstance(one, Source) and one.sheet)
     wanted = (*settings.keep, *settings.channels, *(schema.channels if schema else ()))
-    order, parser, parsed = schema.clock.date_order if schema else None, None, dict[Source, Parsed]()
-    waiting, folders = [(one, False) for one in found if isinstance(one, Source)], defaultdict(list)
-    for source, last_try in waiting:
+    order, plain, parsed = schema.clock.date_order if schema else None, Layouts(), dict[Source, Parsed]()
+    tables, again, folders = [one for one in found if isinstance(one, Source)], list[Source](), defaultdict(list)
+    opened = partial(_opened, plain=plain)
+    for source, table in chain(ahead(map(opened, tables)), map(opened, again)):
         try:
-            table, folder = source.open(), None
+            if isinstance(table, NotData):
+                raise table
+            folder = None
             if source.found and table.names[-2:] == REPAIR:
                 raise NotData(f"{table.place} holds repaired readings. Name the file itself to read it.")
             if (path := source.path) and len(found) > 1:
                 folder, table.title = (
                     (path, str(source.sheet)) if sheets[path] > 1 else (path.absolute().parent, stem_of(path))
                 )
-            parser = Parser(table, settings, wanted, parser)
+            parser = Parser(table, settings, wanted, plain)
             names |= dict.fromkeys([*table.names, *parser.layout.names])
             parsed[source] = parser.parse(order, spool, lambda done: progress((len(parsed) + done) / len(found)))
             names |= dict.fromkeys(parser.tags)
             order = parsed[source].clock.date_order or order
             folders[folder].append(source)
         except AmbiguousDates:
-            if last_try:
+            if source in again:
                 raise
-            waiting.append((source, True))  # a later file may show the order
+            again.append(source)  # a later file may show the order
         except NotData as cause:
             result.skip(cause, source)
     homes = {
@@ -88,6 +95,18 @@ def survey(
         _keep_one_plant(result)
         _check_names(list(names), settings, next(iter(result.parts)).place)
     return result
+
+
+def _opened(source: Source, plain: Layouts) -> tuple[Source, Table | NotData]:
+    """Where its layout is known, its first block is parsed too, while the table before it is still in work."""
+    try:
+        table = source.open()
+        if layout := plain.get(tuple(table.names)):
+            table.numeric = layout.numeric
+            _ = table.head
+    except NotData as cause:
+        return source, cause
+    return source, table
 
 
 def _join(sources: list[Source], parsed: dict[Source, Parsed], folder: Path) -> list[Source]:
