@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pytest
 import offnormal
 from offnormal.core import archive
 from offnormal.method.monitor import Monitor
+from offnormal.method.parts import KINDS
 from offnormal.store.model_file import FORMAT
 
 STORED = Path(__file__).parent / "stored"
@@ -30,6 +32,14 @@ def test_a_stored_model_finds_its_stored_events_and_can_be_saved_again(folder, t
         assert (found["cleared"] is None) == (wanted["cleared"] is None)
     model.save(tmp_path / "again")
     assert offnormal.load(tmp_path / "again").diagnose(folder / "data.csv").rows.equals(result.rows)
+
+
+def test_every_kind_of_part_is_in_a_stored_model():
+    manifests = ""
+    for path in STORED.glob(f"format-{FORMAT}*/model.offnormal"):
+        with zipfile.ZipFile(path) as file:
+            manifests += file.read("manifest.json").decode()
+    assert set(KINDS) - set(re.findall(r'"\$kind": ?"(.*?)"', manifests)) == set()
 
 
 def test_format_1_keeps_what_it_knew_and_says_that_a_new_fit_does_better():

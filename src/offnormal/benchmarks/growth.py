@@ -3,14 +3,17 @@
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from importlib.metadata import distribution
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from packaging.requirements import Requirement
 
 from offnormal.benchmarks.process import QUICK_FAULTS, scored
 from offnormal.benchmarks.trial import fitted
@@ -71,3 +74,21 @@ def help_page(folder: Path) -> dict[str, Any]:
     imports = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=True).stderr
     loaded = NUMERIC & {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     return {"numeric libraries": len(loaded), "seconds": time.perf_counter() - start, "loaded": sorted(loaded)}
+
+
+def plain_install(folder: Path) -> dict[str, Any]:
+    """The files of all that offnormal needs without an extra, as they are installed here."""
+    sizes: dict[str, Counter[bool]] = {}
+    waiting = ["offnormal"]
+    while waiting:
+        if (package := distribution(waiting.pop())).name not in sizes:
+            size = sizes[package.name] = Counter[bool]()
+            for file in package.files or ():
+                size[file.suffix == ".pyc"] += Path(file.locate()).stat().st_size
+            needs = map(Requirement, package.requires or ())
+            waiting += [one.name for one in needs if not one.marker or one.marker.evaluate({"extra": ""})]
+    return {
+        "MB": sum(size[False] for size in sizes.values()) / 1e6,
+        "MB with pip's bytecode": sum(size[False] + size[True] for size in sizes.values()) / 1e6,
+        "packages": {name: round(size[False] / 1e6, 1) for name, size in sizes.items()},
+    }

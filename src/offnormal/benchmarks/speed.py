@@ -41,6 +41,7 @@ def cells(options: Options) -> list[Cell]:
         *speed_files.cells(options),
         cell("fit-rows", growth.more_rows, sizes | {"times": times}, 40),
         cell("fit-channels", growth.more_channels, sizes | {"times": times}, 60),
+        cell("install", growth.plain_install, {}, 2),
         cell("help", growth.help_page, {}, 1),
         cell("fleet", speed_fleet.fleet, {"assets": 4 if quick else 20}, 120),
     ]

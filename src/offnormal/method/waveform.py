@@ -1,6 +1,7 @@
 """A sensor network, such as MAM-Net, which reads the whole array's waveforms and may accuse one sensor."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,12 @@ class SensorNetwork:
     largest: float = 100.0  # of a scaled reading
 
     def start(self) -> Window:
-        rows = np.zeros((self.window, len(self.mean)))
-        return Window(rows, np.zeros(1, np.int64), *map(np.zeros_like, self._ask(rows)))
+        return Window(np.zeros((self.window, len(self.mean))), np.zeros(1, np.int64), *map(np.zeros_like, self._sample))
+
+    @cached_property
+    def _sample(self) -> tuple[Array, Array]:
+        """An answer, for its sizes."""
+        return self._ask(np.zeros((self.window, len(self.mean))))
 
     def accuse(self, state: Window, values: Array, fresh: Array) -> tuple[Array, Array]:
         """(rows, channels) the kind of failure that it sees, or 0; and each row's attention."""
