@@ -127,7 +127,7 @@ class Job:
         asset, schema = self._asset, self._model.schema
         rows = zip(reader.format_time(chunk.time, asset.clock), verdict_records(schema, vars(verdicts)), strict=True)
         answers = [json.dumps({"run": self.name, "time": when} | record) for when, record in rows]
-        asset.keep(chunk.values, verdicts, answers)
+        asset.keep(chunk.time, chunk.values, vars(verdicts), verdicts.events, answers)
         asset.tidy(KEPT)
         query = "UPDATE assets SET seen_at = ?, latest = ? WHERE name = ?"
         self._store.execute(query, (time.time(), answers[-1], self.name))

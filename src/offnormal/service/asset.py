@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from offnormal import reader
 from offnormal.core.run import Array, Clock
@@ -26,6 +27,7 @@ from offnormal.store.layout import by_name, layout_of, rearranged
 
 log = logging.getLogger(__name__)
 
+OFF = State.OFF.value
 LEAP = 50  # periods. A longer step that ends far in the future comes from a wrong clock
 AHEAD = 86_400  # seconds; more than two time zones differ by
 SHORTEST_WAIT = 5.0  # seconds for a row's other tags; a network delays a sample by less
@@ -61,10 +63,7 @@ class Asset:
         self._heard_at = time.monotonic()
         self._logged_at: dict[str, float] = {}
         self._samples.clock = self.stored.clock
-        self._replayed, self._dropped = (
-            math.inf,
-            0,
-        )  # the rows since the feed was saved, and its drops by then
+        self._replayed, self._dropped = math.inf, 0  # rows since the feed was saved, and what it had dropped by then
         if saved := self.stored.saved:
             self._resume(saved)
         self.stored.saved = None  # it holds a snapshot, which takes memory
@@ -155,10 +154,9 @@ class Asset:
                 (time.time() if fresh else None, new[-1] if new else None, self.name),
             )
             # Whole samples that each became a row need no second record: see `_resume`.
-            whole = (
-                taken.rewound is None and made == sent and all(len(sample.channels) == self._width for sample in read)
-            )
-            self._replayed += len(made) if whole and self.dropped.total() == self._dropped else math.inf
+            whole = made == sent and all(len(sample.channels) == self._width for sample in read)
+            plain = whole and taken.rewound is None and self.dropped.total() == self._dropped
+            self._replayed += len(made) if plain else math.inf
             if self._replayed >= REPLAYED:
                 self._save_feed()
         times = {*sent, *made}
@@ -202,16 +200,15 @@ class Asset:
         if not len(times):
             return []
         yield
-        verdicts = self.stored.monitor.advance(times, values)
+        _, columns, ended, _ = self.stored.monitor.judge(times, values)
         yield
-        self._off = verdicts.state[-1] == State.OFF
+        self._off = columns["state"].item(-1) == OFF
         answers = [
-            json.dumps({"run": self.name, "time": reader.time_text(when, self.clock)} | record)
-            for when, record in zip(
-                verdicts.time.tolist(), verdict_records(self.model.schema, vars(verdicts)), strict=True
-            )
+            to_json({"run": self.name, "time": reader.time_text(when, self.clock), **record}).decode()
+            for when, record in zip(times.tolist(), verdict_records(self.model.schema, columns), strict=True)
         ]
-        self.stored.keep(values, verdicts, answers)
+        yield
+        self.stored.keep(times, values, columns, [*ended, *self.stored.monitor.standing], answers)
         return answers
 
     def _log(self, dropped: Counter[str]) -> None:

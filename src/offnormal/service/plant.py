@@ -8,7 +8,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import chain, starmap, zip_longest
+from itertools import chain, count, starmap, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from offnormal.service.link import Link
 from offnormal.service.models import Models
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings
-from offnormal.store import model_file
+from offnormal.store import model_file, recent
 from offnormal.store.accepted import AcceptedModels
 from offnormal.store.actions import Actions
 from offnormal.store.database import open_store, utc_text
@@ -297,10 +297,11 @@ class Plant:
                     await asyncio.sleep(0)
 
     async def tend(self) -> None:
-        """Do what no sample sets off: notice new model files, and the waits and shelves that have run out."""
-        while True:
-            await asyncio.gather(*(self.take(name, []) for name, asset in self._assets.items() if asset.overdue))
+        """Do what no sample sets off: take up new model files, end waits and shelves, and sort rows."""
+        for turn in count():
+            await self.take_all([Order(name, []) for name, asset in self._assets.items() if asset.overdue])
             await self.renew_models()
             with self.saving():
                 self.events.announce()
+                recent.sort_some(self.store, turn)
             await asyncio.sleep(1)

@@ -4,14 +4,15 @@ import json
 import math
 import sqlite3
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Clock
-from offnormal.core.verdict import Event, Verdicts
+from offnormal.core.verdict import Event
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor
 from offnormal.reader.resample import Resampler
@@ -47,11 +48,13 @@ class StoredAsset:
         self.snapshot()
         self._unsaved = zlib.crc32(self.name.encode()) % SNAPSHOT_ROWS  # so that assets save at different times
 
-    def keep(self, values: Array, verdicts: Verdicts, answers: list[str]) -> None:
+    def keep(
+        self, time: Array, values: Array, columns: dict[str, Any], events: Iterable[Event], answers: list[str]
+    ) -> None:
         """Save rows that the monitor has judged, with their events. `answers` are the lines of rows.csv, as JSON."""
-        self.time, self._unsaved = float(verdicts.time[-1]), self._unsaved + len(answers)
-        self._events.record(verdicts.events, self.clock)
-        self.journal.write(values, verdicts, answers)
+        self.time, self._unsaved = float(time[-1]), self._unsaved + len(answers)
+        self._events.record(events, self.clock)
+        self.journal.write(time, values, columns, answers)
 
     def tidy(self, keep: int, before: float = math.inf) -> None:
         """Now and then, take a snapshot and drop all but the last `keep` rows; but none from `before` on."""
@@ -87,6 +90,7 @@ class StoredAsset:
 
     def delete(self) -> None:
         """Its events stay, with their trends. Open ones clear, so that whoever was told of them hears the end."""
+        self.journal.sort()
         self.journal.keep_trends()
         self._events.hand_over(self.name, [], self.time, self.clock, "The asset was deleted.")
         self._store.execute("DELETE FROM assets WHERE name = ?", (self.name,))
@@ -97,6 +101,7 @@ class StoredAsset:
             "INSERT OR REPLACE INTO monitors VALUES (?, ?, ?, ?, ?)",
             (self.name, self.model.fingerprint, layout, self.time, state),
         )
+        self.journal.sort()
         self._unsaved = 0
 
     def _resume(self, saved: sqlite3.Row) -> None:

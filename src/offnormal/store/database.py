@@ -7,17 +7,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from offnormal.core.errors import InputError
+from offnormal.store import recent
 from offnormal.store.outbox import announcement
 
 VERSION = 2
 TABLES = Path(__file__).with_name("tables.sql")
-# Each asset has its own page at the end of the rows' index. The cache and the log hold those of thousands.
 PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
-    "cache_size = -65536",  # kB
-    "wal_autocheckpoint = 12000",  # pages of 4 kB
-    "journal_size_limit = 67108864",
+    "secure_delete = FAST",  # some systems would write every freed page again, with zeros
+    "temp_store = MEMORY",
+    "cache_size = -32768",  # kB
+    "wal_autocheckpoint = 3000",  # pages of 4 kB
+    "journal_size_limit = 16777216",
 )
 
 SET_ASIDE_1 = """
@@ -86,6 +88,7 @@ def _prepare(store: sqlite3.Connection, path: Path) -> None:
     if version < VERSION:
         _migrate(store, path, version)
     store.execute("PRAGMA foreign_keys = ON")  # only now: dropping a table would delete what refers to it
+    store.executescript(recent.SCRIPT)
 
 
 def _migrate(store: sqlite3.Connection, path: Path, version: int) -> None:

@@ -5,14 +5,16 @@ import math
 import sqlite3
 import zlib
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from offnormal.core.run import GAP, Array, Schema
-from offnormal.core.verdict import Verdicts
+from offnormal.store import recent
 from offnormal.store.layout import by_name, rearranged
 
+MANY = 32  # rows that fill pages of their own, and so go straight to their place
 TRENDS = 4  # channels that are drawn for an event
 LEAD_IN = 150  # rows before an event's onset that its trends show
 LEAD_OUT = 50  # and rows after its end
@@ -25,53 +27,57 @@ class Journal:
     asset: str
     schema: Schema
 
-    def write(self, values: Array, verdicts: Verdicts, answers: list[str]) -> None:
+    def write(self, time: Array, values: Array, columns: dict[str, Any], answers: list[str]) -> None:
+        """`columns` are those of `Verdicts`."""
         with np.errstate(over="ignore"):
-            expected = np.concatenate([verdicts.expected, verdicts.spread], axis=1, dtype="<f4")
+            expected = np.concatenate([columns["expected"], columns["spread"]], axis=1, dtype="<f4")
+        if many := len(answers) >= MANY:
+            self.sort()
         self.store.executemany(
-            "INSERT INTO rows VALUES (?, ?, ?, ?, ?)",
-            (
-                (self.asset, time, answer, readings.tobytes(), estimate.tobytes())
-                for time, answer, readings, estimate in zip(
-                    verdicts.time.tolist(), answers, values.astype("<f8"), expected, strict=True
-                )
-            ),
+            f"INSERT INTO {'rows' if many else 'recent'} (asset, time, answer, readings, expected) VALUES (?,?,?,?,?)",
+            zip(repeat(self.asset), time.tolist(), answers, np.ascontiguousarray(values, "<f8"), expected),
         )
+
+    def sort(self) -> None:
+        recent.sort(self.store, self.asset)
 
     def readings(self, after: float) -> tuple[Array, Array]:
         """The times and values of the rows after a time."""
-        query = "SELECT time, readings FROM rows WHERE asset = ? AND time > ? ORDER BY time"
+        query = "SELECT time, readings FROM kept WHERE asset = ? AND time > ? ORDER BY time"
         rows = self.store.execute(query, (self.asset, after)).fetchall()
         values = np.frombuffer(bytearray().join(row["readings"] for row in rows), "<f8")
         return np.array([row["time"] for row in rows]), values.reshape(len(rows), len(self.schema.channels))
 
     def expected(self) -> Array:
         """What each channel should have read in every row."""
-        rows = self.store.execute("SELECT * FROM rows WHERE asset = ? ORDER BY time", (self.asset,)).fetchall()
+        rows = self.store.execute("SELECT * FROM kept WHERE asset = ? ORDER BY time", (self.asset,)).fetchall()
         return _arrays(rows, len(self.schema.channels))[1][:, 0]
 
     def answers(self, times: list[float]) -> list[str]:
         """The rows that were made at these times."""
-        query = "SELECT answer FROM rows WHERE asset = ? AND time = ?"
+        query = "SELECT answer FROM kept WHERE asset = ? AND time = ?"
         return [row["answer"] for time in times for row in self.store.execute(query, (self.asset, time))]
 
     def last(self, count: int) -> list[sqlite3.Row]:
-        query = "SELECT * FROM rows WHERE asset = ? ORDER BY time DESC LIMIT ?"
+        query = "SELECT * FROM kept WHERE asset = ? ORDER BY time DESC LIMIT ?"
         return self.store.execute(query, (self.asset, count)).fetchall()[::-1]
 
     def recall(self, time: float) -> tuple[float, Array] | None:
         """The time and the readings of the first row at or after a time."""
-        query = "SELECT time, readings FROM rows WHERE asset = ? AND time >= ? ORDER BY time LIMIT 1"
+        query = "SELECT time, readings FROM kept WHERE asset = ? AND time >= ? ORDER BY time LIMIT 1"
         row = self.store.execute(query, (self.asset, time)).fetchone()
         return row and (row["time"], np.frombuffer(row["readings"], "<f8"))
 
     def withdraw(self, since: float) -> int:
         """Drop the rows from a time on, and give their number."""
+        self.sort()
+        self.store.execute("DELETE FROM recent WHERE asset = ?", (self.asset,))  # or their copies would pass for new
         return self.store.execute("DELETE FROM rows WHERE asset = ? AND time >= ?", (self.asset, since)).rowcount
 
     def prune(self, keep: int, before: float) -> None:
         """Drop all but the last `keep` rows, but none from `before` on: their request may yet be retried."""
-        query = "SELECT time FROM rows WHERE asset = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
+        self.sort()
+        query = "SELECT time FROM kept WHERE asset = ? ORDER BY time DESC LIMIT 1 OFFSET ?"
         first = min(self._time(query, keep - 1, absent=-math.inf), before)
         if self._step(first, -1) > -math.inf:
             self.keep_trends(self._step(first, LEAD_IN))
@@ -79,6 +85,7 @@ class Journal:
 
     def rearrange(self, old: dict[str, Any]) -> None:
         """Rewrite the rows, which have the layout `old`, in that of the schema."""
+        self.sort()
         rows = self.store.execute("SELECT rowid, * FROM rows WHERE asset = ?", (self.asset,)).fetchall()
         readings, expected = _arrays(rows, len(old["channels"]))
         readings = rearranged(readings, old, self.schema).astype("<f8")
@@ -102,7 +109,7 @@ class Journal:
         """The trends around one of the asset's faults, from the rows. See `kept_trend` for an older one."""
         row = self.store.execute("SELECT * FROM events WHERE id = ?", (event,)).fetchone()
         span = self._step(row["onset"], -LEAD_IN), math.inf if row["open"] else self._step(row["cleared"], LEAD_OUT)
-        query = "SELECT * FROM rows WHERE asset = ? AND time BETWEEN ? AND ? ORDER BY time"
+        query = "SELECT * FROM kept WHERE asset = ? AND time BETWEEN ? AND ? ORDER BY time"
         rows = self.store.execute(query, (self.asset, *span)).fetchall()
         stride = math.ceil(len(rows) / POINTS) or 1
         trend = self._trend(self.behind(json.loads(row["record"])["evidence"]), rows[::stride])
@@ -121,7 +128,7 @@ class Journal:
     def _step(self, time: float, rows: int) -> float:
         """The time of the row so many after `time`, or before it. Infinite where the rows end first."""
         test, order = (">=", "ASC") if rows > 0 else ("<=", "DESC")
-        query = f"SELECT time FROM rows WHERE asset = ? AND time {test} ? ORDER BY time {order} LIMIT 1 OFFSET ?"
+        query = f"SELECT time FROM kept WHERE asset = ? AND time {test} ? ORDER BY time {order} LIMIT 1 OFFSET ?"
         return self._time(query, time, abs(rows), absent=math.copysign(math.inf, rows))
 
     def _time(self, query: str, *parameters: float, absent: float) -> float:

@@ -27,6 +27,14 @@ CREATE TABLE IF NOT EXISTS rows (
     expected BLOB NOT NULL,  -- (2, channels) little-endian float32: the estimate and its standard deviation
     UNIQUE (asset, time)
 );
+CREATE TABLE recent (        -- as `rows`; one that is later than all of its asset's there is not yet copied to it
+    id INTEGER PRIMARY KEY,
+    asset TEXT NOT NULL REFERENCES assets ON DELETE CASCADE,
+    time REAL NOT NULL,
+    answer TEXT NOT NULL,
+    readings BLOB NOT NULL,
+    expected BLOB NOT NULL
+);
 CREATE TABLE events (
     serial INTEGER PRIMARY KEY AUTOINCREMENT,  -- the order in which they were recorded
     id INTEGER NOT NULL UNIQUE,                -- see core.verdict.event_id; an event of version 1 has its serial

@@ -5,6 +5,7 @@ import math
 import sqlite3
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 
@@ -12,6 +13,8 @@ PAYLOADS = {
     "rows": "NEW.answer",
     "expected": "expected_text(NEW.answer, NEW.expected, (SELECT layout FROM monitors WHERE asset = NEW.asset))",
 }
+# For each table: which of its rows are new, and not only being sorted.
+NEW = {"recent": "1", "rows": "NOT EXISTS (SELECT 1 FROM unsorted WHERE asset = NEW.asset AND time = NEW.time)"}
 
 
 class Unpublished:
@@ -20,9 +23,9 @@ class Unpublished:
     def __init__(self, store: sqlite3.Connection, leaves: Iterable[str]) -> None:
         self._store = store
         store.create_function("expected_text", 3, expected_text)
-        for leaf in leaves:
+        for leaf, (table, new) in product(leaves, NEW.items()):
             store.execute(
-                f"CREATE TEMP TRIGGER publish_{leaf} AFTER INSERT ON main.rows BEGIN"
+                f"CREATE TEMP TRIGGER publish_{leaf}_{table} AFTER INSERT ON main.{table} WHEN {new} BEGIN"
                 f" INSERT INTO unpublished (asset, leaf, payload) VALUES (NEW.asset, '{leaf}', {PAYLOADS[leaf]}); END"
             )
         store.execute(f"DELETE FROM unpublished WHERE leaf NOT IN ({', '.join(map(repr, leaves))})")
