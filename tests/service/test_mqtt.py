@@ -11,6 +11,10 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from paho.mqtt.client import MQTTv5
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.publish import multiple
 from service.times import in_utc, seconds
 
 from offnormal import fit
@@ -277,3 +281,38 @@ def test_an_old_broker_that_takes_few_topics_at_a_time_is_served(serve, reactor,
         assert "plant/7" in service.get("links")["links"][1]["trouble"]
         service.kill()
         server.shutdown()
+
+
+def test_a_backlog_gives_what_its_messages_give_one_by_one(serve, reactor, broker, until):
+    """They are judged together, although some repeat, come late, are refused or come from a clock that leapt."""
+    samples = [sample | {"time": seconds(sample)} for sample in reactor.samples[:260]]
+    late = samples[90] | {"time": samples[90]["time"] + 20}
+    leapt, refused = (samples[180] | {"time": samples[180]["time"] + step} for step in (5000, 3e9))
+    messages = [*samples[:100], late, *samples[95:180], refused, leapt, *samples[180:], refused]
+    broker.start()
+    service = serve(reactor.model, f"mqtt.url = '{broker.url}'")
+    until(lambda: connected(service))
+    for message in messages:
+        service.post("single", [message])
+    service.kill()
+    broker.publish("offnormal/together/samples", *messages)
+    service.start()
+    until(lambda: service.metric("refusals_total") == 2)
+    reactor.check_rows(in_utc(service.rows("together")), 260)
+    single, together = (service.get(f"assets/{name}")["dropped"] for name in ("single", "together"))
+    assert together == single | {"refused": 2} == {"late": 1, "clock": 1, "refused": 2}
+    assert service.metric("rows_total") == 261
+    assert [one["onset"] for one in service.events("together")] == [one["onset"] for one in service.events("single")]
+
+
+def test_a_message_with_properties_or_a_byte_order_mark_is_read(serve, reactor, broker, until):
+    broker.start()
+    service = serve(reactor.model, f"mqtt.url = '{broker.url}'")
+    until(lambda: connected(service))
+    for qos, sample in enumerate(reactor.samples[:3]):
+        properties = Properties(PacketTypes.PUBLISH)
+        properties.UserProperty = "site", "x" * 100 * qos
+        message = "offnormal/unit/samples", json.dumps(sample).encode("utf-8-sig"), qos, False, properties
+        multiple([message], "127.0.0.1", broker.port, protocol=MQTTv5)
+        until(lambda qos=qos: len(service.rows("unit")) > qos)
+    reactor.check_rows(service.rows("unit"), 3)

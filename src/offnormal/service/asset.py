@@ -7,8 +7,7 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from pydantic_core import to_json
@@ -34,14 +33,13 @@ SHORTEST_WAIT = 5.0  # seconds for a row's other tags; a network delays a sample
 REPLAYED = 32  # rows after which the feed is saved, even if they would bring it back
 LOG_EVERY = 600.0  # seconds between two lines on one cause of dropped samples
 
+Result = TypeVar("Result")
+Steps = Generator[None, None, Result]
 
-@dataclass(frozen=True)
-class Answer:
-    """Rows as JSON text."""
 
-    rows: list[str]  # those that the samples completed, and those made before at their times
-    new: list[str]
-    dropped: Counter[str] = field(default_factory=Counter)  # by the causes of `reader.CAUSES`
+class Answer(NamedTuple):
+    rows: list[str]  # as JSON: those that the samples completed, and those made before at their times
+    dropped: dict[str, int]  # by the causes of `reader.CAUSES`
 
 
 class Asset:
@@ -61,6 +59,11 @@ class Asset:
         self._feed, self._width = reader.Feed(model.schema, reading, hold), len(model.schema.measured.channels)
         self._wait = own.wait_s or max(model.schema.period * (seconds or 1), SHORTEST_WAIT)
         self._heard_at = time.monotonic()
+        self._seen_at: float | None = None  # the same as a Unix time, once a new reading has come
+        self._unjudged: list[tuple[Array, Array]] = []  # times and values
+        self._changed = False  # since the last `settle`
+        self._spared = math.inf  # where the last samples began, whose rows stay since they may come again
+        self.made = 0  # rows, for whoever counts them to take
         self._logged_at: dict[str, float] = {}
         self._samples.clock = self.stored.clock
         self._replayed, self._dropped = math.inf, 0  # rows since the feed was saved, and what it had dropped by then
@@ -94,7 +97,7 @@ class Asset:
     @property
     def overdue(self) -> bool:
         """Whether a row has waited too long for its other tags. Taking no samples then judges it."""
-        return self._feed.waiting and time.monotonic() - self._heard_at > self._wait
+        return time.monotonic() - self._heard_at > self._wait and self._feed.waiting
 
     def notices(self) -> list[dict[str, Any]]:
         """The small lasting changes that stand now."""
@@ -117,52 +120,75 @@ class Asset:
         except reader.BadSample as error:
             raise Refusal(error.cause, field) from None
 
-    def take(self, samples: Sequence[Sample], lenient: bool, again: bool) -> Generator[None, None, Answer]:
-        """Judge samples, pausing between the steps for other assets. A `Refusal` comes before any change.
+    def take(self, samples: Sequence[Sample], lenient: bool, again: bool) -> Steps[Answer]:
+        """Take samples, pausing between the steps for other assets. A `Refusal` comes before any change.
 
-        With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data, and a bad
-        sample spoils no other. With `again`, they may have come before.
+        With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data, a bad sample
+        spoils no other, and the rows wait for `settle`. With `again`, the samples may have come before.
         """
         if not samples and not self.overdue:
-            return Answer([], [])
+            return Answer([], {})
         try:
             read, before = self._read(samples, lenient), self._feed.readings
         except Refusal:
             self.dropped.update(["refused"] * len(samples) * lenient)  # their source is not told
             self._replayed = math.inf  # the feed has seen their times
             raise
+        sent = [sample.time for sample in read]
+        if self._unjudged and (again or not lenient or min(sent, default=math.inf) <= self._feed.newest):
+            yield from self.settle()  # they are compared with the stored rows
         if again and (first := self.journal.recall(-math.inf)):
             # With no row to compare them with, older ones would pass for a clock that has gone back.
             read = [sample for sample in read if sample.time > first[0] - self.model.schema.period]
             if not read:
-                return Answer([], [])
+                return Answer([], {})
         if self.stored.new:
             self.stored.begin(self.clock)
+        yield
         taken = self._feed.take(read, self.journal.recall) if read else self._feed.flush()
         if taken.rewound is not None:
             withdrawn = ["clock"] * self.journal.withdraw(taken.rewound)
             self.stored.rebuild("The source's clock went back.")
             taken.dropped.update(withdrawn)
             self.dropped.update(withdrawn)
-        new = yield from self._judge(taken.time, taken.values)
-        fresh = self._feed.readings > before  # a source that only repeats itself is as good as silent
-        made, sent = taken.time.tolist(), [sample.time for sample in read]
-        if fresh or new or taken.dropped:
-            self._heard_at = time.monotonic() if fresh else self._heard_at
-            self._store.execute(
-                "UPDATE assets SET seen_at = coalesce(?, seen_at), latest = coalesce(?, latest) WHERE name = ?",
-                (time.time() if fresh else None, new[-1] if new else None, self.name),
-            )
+        made, fresh = taken.time.tolist(), self._feed.readings > before
+        if made:
+            self._unjudged.append((taken.time, taken.values))
+        if fresh:  # a source that only repeats itself is as good as silent
+            self._heard_at, self._seen_at = time.monotonic(), time.time()
+        if fresh or made or taken.dropped:
             # Whole samples that each became a row need no second record: see `_resume`.
             whole = made == sent and all(len(sample.channels) == self._width for sample in read)
             plain = whole and taken.rewound is None and self.dropped.total() == self._dropped
             self._replayed += len(made) if plain else math.inf
-            if self._replayed >= REPLAYED:
-                self._save_feed()
-        times = {*sent, *made}
-        self.stored.tidy(self._keep, before=min(times, default=math.inf))
+            self._changed = True
         self._log(taken.dropped)
-        return Answer(new if len(new) == len(times) else self.journal.answers(sorted(times)), new, taken.dropped)
+        times = {*sent, *made}
+        self._spared = min(times, default=math.inf)
+        if lenient:
+            return Answer([], taken.dropped)
+        new = yield from self.settle()
+        return Answer(new if len(new) == len(times) else self.journal.answers(sorted(times)), taken.dropped)
+
+    def settle(self) -> Steps[list[str]]:
+        """Judge and store all that has been taken, and give the new rows.
+
+        Rows that are judged together cost far less each, so a service that has fallen behind catches up.
+        """
+        if not self._changed:
+            return []
+        new, (due, self._unjudged) = [], (self._unjudged, [])
+        if due:
+            new = yield from self._judge(*(due[0] if len(due) == 1 else map(np.concatenate, zip(*due, strict=True))))
+        self._store.execute(
+            "UPDATE assets SET seen_at = coalesce(?, seen_at), latest = coalesce(?, latest) WHERE name = ?",
+            (self._seen_at, new[-1] if new else None, self.name),
+        )
+        if self._replayed >= REPLAYED:
+            self._save_feed()
+        self.stored.tidy(self._keep, before=self._spared)
+        self._changed, self.made = False, self.made + len(new)
+        return new
 
     def _save_feed(self) -> None:
         self._store.execute("INSERT OR REPLACE INTO feeds VALUES (?, ?)", (self.name, self._feed.dump()))
@@ -196,9 +222,7 @@ class Asset:
             raise Refusal(cause, "samples", times.index(max(times)), "time")
         return read
 
-    def _judge(self, times: Array, values: Array) -> Generator[None, None, list[str]]:
-        if not len(times):
-            return []
+    def _judge(self, times: Array, values: Array) -> Steps[list[str]]:
         yield
         _, columns, ended, _ = self.stored.monitor.judge(times, values)
         yield

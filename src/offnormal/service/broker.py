@@ -25,7 +25,8 @@ BACKLOG = 64 * 2**20  # bytes read and not yet saved; past it, reading pauses
 WINDOW = 500  # our messages in flight, unless the broker allows fewer
 GROUP = 8  # topics in one subscription: the most that some hosted brokers take
 PATIENCE = 30  # seconds for an answer of the broker, and between pings
-LULL, LINGER = 0.002, 0.05  # seconds: messages gather until nothing has come for the first, but for at most the second
+LULL = 0.002  # seconds without a packet, after which no more messages are awaited
+LINGER = 0.05  # seconds that they are awaited at most, for each thousand that have come
 FOR_EVER = 2**32 - 1  # a session's expiry
 LOST = "the broker is not connected"
 
@@ -100,13 +101,13 @@ class Broker(asyncio.Protocol):
         self._way.write(self._packets.publish(0, topic, payload))
 
     async def receive(self, most: int) -> list[Delivery]:
-        """The next messages, in order. While packets keep coming it lingers: messages then share a write to disk, and
-        ours get their turn with a broker that takes only a few at a time."""
+        """The next messages, in order. It lingers while packets keep coming, so that messages share a write to disk,
+        and while ours wait for a broker that takes only a few at a time."""
         while not self._inbox:
             self._arrived.clear()
             await self._arrived.wait()
-        deadline, heard = time.monotonic() + LINGER, None
-        while heard != self._heard and time.monotonic() < deadline:
+        deadline, heard = time.monotonic() + LINGER * max(len(self._inbox) / 1000, 1), None
+        while (heard != self._heard or self._queued) and time.monotonic() < deadline:
             heard = self._heard
             await asyncio.sleep(LULL)
         return [self._inbox.popleft() for _ in range(min(len(self._inbox), most))]

@@ -21,7 +21,7 @@ from offnormal.service.sparkplug import NAMESPACE, Host
 
 log = logging.getLogger(__name__)
 
-TOGETHER = 500  # messages that share a write to disk
+TOGETHER = 10_000  # messages that share a write to disk, when so many wait
 LOG_EVERY = 60.0  # seconds between two lines on the refused messages of a topic
 
 

@@ -70,6 +70,7 @@ class Plant:
         self._waiting: dict[str, list[Order]] = defaultdict(list)
         self._turned = asyncio.Event()  # set when those are done
         self._silences: dict[str, float] = {}
+        self._outdated = False  # whether some asset may still have the model of an earlier file
         self.renewing = asyncio.Lock()  # held while a model changes
         self.store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
         for (name,) in self.store.execute("SELECT name FROM assets").fetchall():
@@ -188,9 +189,11 @@ class Plant:
         for order in orders:
             if isinstance(order.outcome, Answer):
                 self.counts["samples"] += len(order.samples)
-                if order.outcome.new:
-                    self.counts["rows"] += len(order.outcome.new)
-                    self.cut_off.discard(order.asset)
+        for name in waiting:
+            if (asset := self._assets.get(name)) and asset.made:
+                self.counts["rows"] += asset.made
+                asset.made = 0
+                self.cut_off.discard(name)
         turned.set()
 
     def _steps(self, name: str, orders: list[Order]) -> Iterator[None]:
@@ -207,6 +210,13 @@ class Plant:
                     raise
                 if name in self._assets:
                     self.refused[name] = str(error)[:300]
+        try:
+            if name in self._assets:
+                yield from self._assets[name].settle()
+        except Exception as error:
+            for order in orders:
+                order.outcome = error
+            raise
 
     def _admit(self, name: str) -> Asset:
         if name in self._assets or self._exists(name):
@@ -289,12 +299,13 @@ class Plant:
                 if await self.models.renew(path, force):
                     log.info("Taking up the new %s", path)
                     self._silences.clear()
-            current = {path: loaded.model.fingerprint for path, loaded in self.models.files.items()}
-            for name in list(self._assets):
-                if name in self._assets and self._assets[name].base != current[self.models.path(name)]:
+                    self._outdated = True
+            for name in list(self._assets) if self._outdated else ():
+                if name in self._assets and self._assets[name].base != self.models.of(name).fingerprint:
                     with self.changing():
                         self._assets[name] = self._build(name)
                     await asyncio.sleep(0)
+            self._outdated = False
 
     async def tend(self) -> None:
         """Do what no sample sets off: take up new model files, end waits and shelves, and sort rows."""

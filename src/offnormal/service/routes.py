@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
 from offnormal.reader import match
 from offnormal.service import bodies
@@ -63,7 +64,8 @@ def add_routes(router: APIRouter, plant: Plant) -> None:
     @router.get("/v1/assets", response_model=bodies.Assets)
     async def list_assets() -> Any:
         """Each asset's state, newest row, open events and shelf."""
-        return {"assets": plant.statuses()}
+        body = to_json({"assets": plant.statuses()}, inf_nan_mode="null")  # every open page asks, so it is not checked
+        return Response(body, media_type="application/json")
 
     @router.get("/v1/assets/{asset}", response_model=bodies.Detail)
     async def get_asset(asset: Name) -> Any:
