@@ -1,7 +1,6 @@
-"""The load benchmark's sources. They write the protocols' bytes: a full client would cost what the service does."""
+"""The sources of the load benchmark."""
 
 import asyncio
-import contextlib
 import json
 import math
 import secrets
@@ -49,7 +48,7 @@ class Load:
 
 
 class Http:
-    """One connection to the service."""
+    """One connection to the service. A full HTTP client would cost as much as the service does."""
 
     def __init__(self, port: int) -> None:
         self._port = port
@@ -89,29 +88,27 @@ async def over_http(load: Load, port: int) -> None:
 
 async def over_mqtt(load: Load, port: int) -> None:
     """One gateway publishes with QoS 1. A sample is answered when its row comes back through the broker."""
-    from offnormal.service.packets import Packets, PacketTypes, cut
+    from paho.mqtt.client import Client, MQTTMessage
+    from paho.mqtt.enums import CallbackAPIVersion
 
-    (reader, writer), packets = await asyncio.open_connection(HOST, port), Packets(4)
-    writer.write(packets.connect("", ping_s=0) + packets.subscribe(1, {"offnormal/+/rows": False}, qos=0))
+    rows = [0] * load.assets
 
-    async def send() -> None:
-        for count, (second, asset) in enumerate(product(range(0, load.seconds, load.batch), range(load.assets))):
+    def hear(_: Client, __: Any, message: MQTTMessage) -> None:
+        asset = int(message.topic.split("/")[1].removeprefix("unit-"))
+        load.answered(asset, rows[asset], 1)
+        rows[asset] += 1
+
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.on_message, client.max_inflight_messages = hear, 0
+    client.connect(HOST, port)
+    client.subscribe("offnormal/+/rows")
+    client.loop_start()
+    try:
+        for second, asset in product(range(0, load.seconds, load.batch), range(load.assets)):
             await load.until(load.due(asset, second))
-            writer.write(
-                packets.publish(count % 0xFFFF + 1, f"offnormal/unit-{asset}/samples", load.body(asset, second))
-            )
-
-    async def hear() -> None:
-        rows, left, stream = [0] * load.assets, load.latency.size, bytearray()
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(load.seconds + PATIENCE):
-                while left and (more := await reader.read(2**16)):
-                    stream += more
-                    for kind, flags, body in cut(stream):
-                        if kind == PacketTypes.PUBLISH:
-                            asset = int(packets.message(flags, body).topic.split("/")[1].removeprefix("unit-"))
-                            load.answered(asset, rows[asset], 1)
-                            rows[asset], left = rows[asset] + 1, left - 1
-
-    await asyncio.gather(send(), hear())
-    writer.close()
+            client.publish(f"offnormal/unit-{asset}/samples", load.body(asset, second), qos=1)
+        while sum(rows) < load.latency.size and load.now() < load.seconds + PATIENCE:
+            await asyncio.sleep(0.05)
+    finally:
+        client.disconnect()
+        client.loop_stop()

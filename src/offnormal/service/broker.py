@@ -1,26 +1,30 @@
 """The connection to an MQTT broker, which taking samples in and publishing share.
 
-Nothing that we publish outlives a connection here: callers try again.
+paho runs on the event loop. Its own thread would wait for the interpreter's lock after every read, and cannot watch a
+descriptor above 1023. Each connection gets a new client, so nothing waits in paho's queues: callers try again.
 """
 
 import asyncio
 import logging
+import socket
 import ssl
 import time
 from collections import deque
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 from urllib.parse import urlsplit
 
+from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
+from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from offnormal.service import packets
 from offnormal.service.link import Link
-from offnormal.service.packets import Message, Packets
 from offnormal.service.settings import MqttSettings
 
 log = logging.getLogger(__name__)
 
-UNCONFIRMED = 30_000  # messages that the broker may send ahead of our confirmations; it keeps the rest
+UNCONFIRMED = 20_000  # messages that the broker may send ahead of our confirmations; it keeps the rest
 BACKLOG = 64 * 2**20  # bytes read and not yet saved; past it, reading pauses
 WINDOW = 500  # our messages in flight, unless the broker allows fewer
 GROUP = 8  # topics in one subscription: the most that some hosted brokers take
@@ -31,13 +35,7 @@ FOR_EVER = 2**32 - 1  # a session's expiry
 LOST = "the broker is not connected"
 
 
-class Delivery(NamedTuple):
-    message: Message
-    arrival: float  # a Unix time
-    way: asyncio.Transport  # on a later connection, its number may be another message's
-
-
-class Broker(asyncio.Protocol):
+class Broker:
     """With an empty `name` it keeps no session and tells no status, so it disturbs no service that is running."""
 
     def __init__(self, settings: MqttSettings, name: str, link: Link) -> None:
@@ -46,61 +44,65 @@ class Broker(asyncio.Protocol):
         self.retaining: set[str] = set()  # those of them whose publisher's retain flag we want to see
         self.connected = asyncio.Event()
         self.connections = 0  # so far; what the broker retained may not have outlived the last
-        self._packets = Packets(5)
+        self._version = MQTTv5
         self._trust = None
         if urlsplit(settings.url).scheme == "mqtts":
             self._trust = ssl.create_default_context(cafile=settings.ca)
             if settings.certificate:
                 self._trust.load_cert_chain(settings.certificate, settings.key, password="")
-        self._inbox: deque[Delivery] = deque()
+        self._unconfirmed: set[int] = set()  # `id` of each message of this connection that is not yet safe
+        self._inbox: deque[MQTTMessage] = deque()
         self._arrived = asyncio.Event()
-        self._backlog = self._heard = 0  # bytes: those not yet saved, and all that have come
-        self._queued: deque[tuple[str, bytes, bool, asyncio.Future[str | None]]] = deque()
-        self._answers: dict[int, asyncio.Future[Any]] = {}  # by packet number; 0 is the connection's own
-        self._last_number = 0
+        self._backlog = self._heard = 0  # the bytes that are not yet saved; the packets so far
+        self._queued: deque[tuple[str, str | bytes | None, bool, asyncio.Future[str | None]]] = deque()
+        self._answers: dict[int, asyncio.Future[Any]] = {}  # by packet identifier; 0 is the connection's own
 
     async def run(self) -> None:
         """Serve one connection until it breaks."""
-        address, self._trouble = urlsplit(self._settings.url), "the connection was lost"
-        place = address.hostname or "", address.port or (8883 if self._trust else 1883)
+        self._loop, self._trouble = asyncio.get_running_loop(), "the connection was lost"
         try:
-            async with asyncio.timeout(PATIENCE):
-                await asyncio.get_running_loop().create_connection(lambda: self, *place, ssl=self._trust)
+            self._client = client = await asyncio.to_thread(self._connect)
         except OSError as error:
-            self.link.report(False, trouble := f"cannot connect: {str(error) or 'it does not answer'}")
-            raise ConnectionError(trouble) from None
+            self.link.report(False, f"cannot connect: {error}")
+            raise ConnectionError(f"cannot connect: {error}") from None
+        self._socket = cast(ssl.SSLSocket, client.socket())  # or a plain one
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a confirmation waits 40 ms
+        self._closed = asyncio.Event()
+        client.on_socket_register_write = lambda *_: self._loop.add_writer(self._socket, client.loop_write)
+        client.on_socket_unregister_write = self._on_written
+        client.on_socket_close = self._on_close
+        self._loop.add_reader(self._socket, self._read)
         try:
             await self._greet()
-            await self._ping()
+            while not self._closed.is_set():
+                client.loop_misc()
+                await asyncio.sleep(0.25)
         except TimeoutError:
             self._trouble = "the broker does not answer"
         except ConnectionError:
             pass
         finally:
-            self._way.abort()  # the broker then publishes our will
-            await self._closed
+            self._leave()
             self.link.report(False, self._trouble)
         raise ConnectionError(self._trouble)
 
     def publish(
-        self, topic: str, text: str | None, retain: bool = False, first: bool = False
+        self, topic: str, payload: str | bytes | None, retain: bool = False, first: bool = False
     ) -> asyncio.Future[str | None]:
         """Gives None once the broker has the message, or else why not. MQTT 3 cannot tell that one was denied."""
-        loop = asyncio.get_running_loop()
-        answer = loop.create_future()
+        answer = asyncio.get_running_loop().create_future()
         if self.connected.is_set():
-            if not self._queued:  # those that follow at once share its write
-                loop.call_soon(self._send)
-            self._queued.insert(0 if first else len(self._queued), (topic, (text or "").encode(), retain, answer))
+            self._queued.insert(0 if first else len(self._queued), (topic, payload, retain, answer))
+            self._send()
         else:
             answer.set_result(LOST)
         return answer
 
     def tell(self, topic: str, payload: bytes) -> None:
         """Publish with QoS 0."""
-        self._way.write(self._packets.publish(0, topic, payload))
+        self._client.publish(topic, payload)
 
-    async def receive(self, most: int) -> list[Delivery]:
+    async def receive(self, most: int) -> list[MQTTMessage]:
         """The next messages, in order. It lingers while packets keep coming, so that messages share a write to disk,
         and while ours wait for a broker that takes only a few at a time."""
         while not self._inbox:
@@ -112,130 +114,147 @@ class Broker(asyncio.Protocol):
             await asyncio.sleep(LULL)
         return [self._inbox.popleft() for _ in range(min(len(self._inbox), most))]
 
-    def confirm(self, deliveries: list[Delivery]) -> None:
+    def confirm(self, messages: list[MQTTMessage]) -> None:
         """Tell the broker that messages are safe with us."""
-        self._backlog -= sum(_size(one.message) for one in deliveries)
-        if not self._way.is_closing():
-            numbers = (message.number for message, _, way in deliveries if message.number and way is self._way)
-            self._way.write(b"".join(map(packets.confirmation, numbers)))
-            if self._backlog < BACKLOG:
-                self._way.resume_reading()
+        for message in messages:
+            self._backlog -= _size(message)
+            if id(message) in self._unconfirmed:  # on a later connection, its number may be another message's
+                self._unconfirmed.remove(id(message))
+                self._client.ack(message.mid, message.qos)
+        if self._client.socket():
+            self._client.loop_write()
+        if self._client.socket() and self._backlog < BACKLOG:
+            self._loop.add_reader(self._socket, self._read)
+            self._loop.call_soon(self._read)
+
+    def _connect(self) -> Client:
+        settings, kept, new = self._settings, bool(self._name), self._version == MQTTv5
+        client = Client(
+            CallbackAPIVersion.VERSION2,
+            self._name,
+            clean_session=None if new else not kept,
+            protocol=self._version,
+            reconnect_on_failure=False,
+            manual_ack=True,
+        )
+        client.max_inflight_messages = 0
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_message, client.on_publish, client.on_subscribe = self._on_message, self._on_publish, self._on_answer
+        if kept:
+            client.will_set(f"{settings.prefix}/status", "offline", qos=1, retain=True)
+        if settings.username:
+            client.username_pw_set(
+                settings.username, settings.password.get_secret_value() if settings.password else None
+            )
+        if self._trust:
+            client.tls_set_context(self._trust)
+        session = Properties(PacketTypes.CONNECT)
+        session.SessionExpiryInterval, session.ReceiveMaximum = FOR_EVER * kept, UNCONFIRMED
+        options: dict[str, Any] = {"clean_start": not kept, "properties": session} if new else {}
+        address = urlsplit(settings.url)
+        client.connect(address.hostname or "", address.port or (8883 if self._trust else 1883), PATIENCE, **options)
+        return client
 
     async def _greet(self) -> None:
-        settings, kept, status = self._settings, bool(self._name), f"{self._settings.prefix}/status"
-        password = settings.password.get_secret_value() if settings.password else None
-        login = tuple(filter(None, (settings.username, password)))
-        wishes = {"SessionExpiryInterval": FOR_EVER * kept, "ReceiveMaximum": UNCONFIRMED}
-        will = (status, "offline") if kept else None
-        await self._ask(0, self._packets.connect(self._name, PATIENCE, will, login, **wishes))
-        if self._closed.done():
-            raise ConnectionError
+        await self._answer(0)
         self.connections += 1
         self.connected.set()
-        online = self.publish(status, "online", retain=True) if kept else None
+        status = self.publish(f"{self._settings.prefix}/status", "online", retain=True) if self._name else None
         topics, refused = sorted(self.topics), []
         for start in range(0, len(topics), GROUP):
-            group, number = {one: one in self.retaining for one in topics[start : start + GROUP]}, self._number()
-            granted = await self._ask(number, self._packets.subscribe(number, group))
-            refused += [topic for topic, given in zip(group, granted, strict=False) if not given]
+            group = topics[start : start + GROUP]
+            wishes: list[Any] = [(topic, self._options(topic)) for topic in group]
+            reasons = await self._answer(self._client.subscribe(wishes)[1] or 0)
+            refused += [topic for topic, reason in zip(group, reasons, strict=False) if reason.is_failure]
         trouble = f"the broker refused {len(refused)} subscriptions, such as {refused[0]}" if refused else None
-        if online and (denied := await asyncio.wait_for(online, PATIENCE)) not in (None, LOST):
+        if status and (denied := await status) not in (None, LOST):
             trouble = denied
         if trouble:
             log.error("MQTT: %s", trouble)
-        log.info("MQTT: connected to %s", settings.url)
+        log.info("MQTT: connected to %s", self._settings.url)
         self.link.report(True, trouble)
 
-    async def _ping(self) -> None:
-        """Until the connection is closed."""
-        heard, silent = self._heard, 0
-        while not (await asyncio.wait([self._closed], timeout=self._ping_s / 2))[0]:
-            heard, silent = self._heard, silent + 1 if heard == self._heard and self._way.is_reading() else 0
-            if silent > 2:
-                raise TimeoutError
-            self._way.write(packets.PING)
+    def _options(self, topic: str) -> SubscribeOptions | int:
+        return SubscribeOptions(qos=1, retainAsPublished=topic in self.retaining) if self._version == MQTTv5 else 1
 
-    async def _ask(self, number: int, packet: bytes) -> Any:
-        if not self._closed.done():
-            self._answers[number] = answer = asyncio.get_running_loop().create_future()
-            self._way.write(packet)
+    async def _answer(self, packet: int) -> Any:
+        if not self._closed.is_set():
+            self._answers[packet] = answer = self._loop.create_future()
             if (said := await asyncio.wait_for(answer, PATIENCE)) is not LOST:
                 return said
         raise ConnectionError
 
-    def _number(self) -> int:
-        while (number := self._last_number % 0xFFFF + 1) in self._answers:
-            self._last_number = number
-        self._last_number = number
-        return number
+    def _leave(self) -> None:
+        if self._client.socket():
+            if self._name:
+                self._client.publish(f"{self._settings.prefix}/status", "offline", retain=True)
+            self._client.on_disconnect = None
+            self._client.disconnect()
+            self._client.loop_write()
+        if not self._closed.is_set():
+            self._on_close()
+            self._client.on_socket_close = self._client.on_socket_unregister_write = None
+            self._socket.close()
+
+    def _read(self) -> None:
+        """Take what has come. paho does not say whether more has, so its callbacks do."""
+        heard = None
+        while self._client.socket() and (heard != self._heard or (self._trust and self._socket.pending())):
+            if self._backlog >= BACKLOG:
+                self._loop.remove_reader(self._socket)
+                return
+            heard = self._heard
+            self._client.loop_read()
+        self._send()
 
     def _send(self) -> None:
-        due = []
         while self._queued and len(self._answers) < self._window:
             topic, payload, retain, answer = self._queued.popleft()
-            self._answers[number := self._number()] = answer
-            due.append(self._packets.publish(number, topic, payload, retain))
-        if due:
-            self._way.write(b"".join(due))
+            self._answers[self._client.publish(topic, payload, qos=1, retain=retain).mid] = answer
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._way, self._stream = cast(asyncio.Transport, transport), bytearray()
-        self._closed = asyncio.get_running_loop().create_future()
+    def _on_connect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
+        if reason == "Unsupported protocol version":
+            self._version = MQTTv311
+        if reason.is_failure:
+            self._trouble = f"it refused the connection: {reason}"
+        else:
+            self._window = min(getattr(properties, "ReceiveMaximum", WINDOW), WINDOW)
+            self._on_answer(client, _, 0, None)
 
-    def connection_lost(self, error: Exception | None) -> None:
-        if isinstance(error, ssl.SSLError):  # with TLS 1.3, a broker refuses our certificate only now
-            self._trouble = f"the connection was lost: {error}"
+    def _on_disconnect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
+        if flags.is_disconnect_packet_from_server and reason.is_failure:
+            self._trouble = f"the broker ended the connection: {reason}"
+
+    def _on_written(self, *_: Any) -> None:
+        self._loop.remove_writer(self._socket)
+
+    def _on_close(self, *_: Any) -> None:
+        self._loop.remove_reader(self._socket)
+        self._loop.remove_writer(self._socket)
+        self._closed.set()
         self.connected.clear()
-        for answer in [self._closed, *self._answers.values(), *(queued[-1] for queued in self._queued)]:
+        for answer in [*self._answers.values(), *(queued[-1] for queued in self._queued)]:
             if not answer.done():
                 answer.set_result(LOST)
-        self._answers.clear()
-        self._queued.clear()
+        for waiting in (self._answers, self._queued, self._unconfirmed):
+            waiting.clear()
 
-    def data_received(self, data: bytes) -> None:
-        self._heard += len(data)
-        self._stream += data
-        try:
-            for packet in packets.cut(self._stream):
-                self._take(*packet)
-        except Exception as error:
-            self._end(f"what it sends is not MQTT: {error!r:.100}")
-        self._send()
-        if self._backlog >= BACKLOG:
-            self._way.pause_reading()
+    def _on_message(self, client: Client, _: Any, message: MQTTMessage) -> None:
+        self._heard += 1
+        message.properties = None  # they take ten times the memory of a sample
+        self._backlog += _size(message)
+        self._unconfirmed.add(id(message))
+        self._inbox.append(message)
+        self._arrived.set()
 
-    def _take(self, kind: int, flags: int, body: bytes) -> None:
-        match kind:
-            case PacketTypes.PUBLISH:
-                message = self._packets.message(flags, body)
-                self._backlog += _size(message)
-                self._inbox.append(Delivery(message, time.time(), self._way))
-                self._arrived.set()
-            case PacketTypes.PUBACK:
-                cause = packets.failure(kind, body[2:3])
-                self._answer(int.from_bytes(body[:2]), cause and f"the broker denied a message: {cause}")
-            case PacketTypes.SUBACK:
-                self._answer(int.from_bytes(body[:2]), self._packets.granted(body))
-            case PacketTypes.CONNACK:
-                reason, offers = self._packets.greeting(body)
-                if reason == "Unsupported protocol version":
-                    self._packets = Packets(4)
-                if reason.is_failure:
-                    return self._end(f"it refused the connection: {reason}")
-                self._window = min(getattr(offers, "ReceiveMaximum", WINDOW), WINDOW)
-                self._ping_s = min(getattr(offers, "ServerKeepAlive", 0) or PATIENCE, PATIENCE)
-                self._answer(0, None)
-            case PacketTypes.DISCONNECT:
-                self._end(f"the broker ended the connection: {packets.failure(kind, body) or 'it gave no cause'}")
+    def _on_publish(self, client: Client, _: Any, packet: int, reason: Any, properties: Any) -> None:
+        self._on_answer(client, _, packet, f"the broker denied a message: {reason}" if reason.is_failure else None)
 
-    def _answer(self, number: int, said: Any) -> None:
-        if (answer := self._answers.pop(number, None)) and not answer.done():
+    def _on_answer(self, client: Client, _: Any, packet: int, said: Any, properties: Any = None) -> None:
+        self._heard += 1
+        if (answer := self._answers.pop(packet, None)) and not answer.done():
             answer.set_result(said)
 
-    def _end(self, trouble: str) -> None:
-        self._trouble = trouble
-        self._way.abort()
 
-
-def _size(message: Message) -> int:
-    return len(message.payload) + 400  # with the objects around it
+def _size(message: MQTTMessage) -> int:
+    return len(message.payload) + 2000  # with paho's objects around it

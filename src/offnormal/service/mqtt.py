@@ -10,9 +10,10 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
+from paho.mqtt.client import MQTTMessage
+
 from offnormal.reader import match
 from offnormal.service.broker import Broker
-from offnormal.service.packets import Message
 from offnormal.service.payloads import samples_in, tag_in
 from offnormal.service.plant import Order, Plant
 from offnormal.service.samples import Refusal, Sample, check_size
@@ -47,10 +48,10 @@ class Listener:
         """Take messages in order. The broker hears that one has arrived only when it is on disk."""
         most = self._plant.settings.limits.batch
         while True:
-            deliveries = await self._broker.receive(TOGETHER)
+            messages = await self._broker.receive(TOGETHER)
             tags: dict[str, list[Sample]] = defaultdict(list)
-            whole = [(*batch, one.again) for one, arrival, _ in deliveries for batch in self._read(one, arrival, tags)]
-            again = any(one.message.again for one in deliveries)
+            whole = [(*batch, message.dup) for message in messages for batch in self._read(message, tags)]
+            again = any(message.dup for message in messages)
             orders = [
                 Order(name, samples[at : at + most], lenient=True, again=repeated)
                 for name, samples, repeated in [*whole, *((name, own, again) for name, own in tags.items())]
@@ -60,12 +61,13 @@ class Listener:
             while orders := list(filter(self._unsaved, orders)):
                 await asyncio.sleep(1)
                 await self._plant.take_all(orders)
-            self._broker.confirm(deliveries)
+            self._broker.confirm(messages)
 
-    def _read(self, message: Message, arrival: float, tags: dict[str, list[Sample]]) -> list[tuple[str, list[Sample]]]:
+    def _read(self, message: MQTTMessage, tags: dict[str, list[Sample]]) -> list[tuple[str, list[Sample]]]:
         """The message's samples with their asset. Single tags are added to `tags`, to go in together."""
-        topic = message.topic
+        arrival, topic = time.time() - (time.monotonic() - message.timestamp), ""
         try:
+            topic = message.topic
             check_size(message.payload, self._plant.settings.limits.body_bytes)
             if topic.startswith(NAMESPACE) and not message.retain:
                 self.sparkplug.take(topic, message.payload, arrival)
@@ -87,7 +89,7 @@ class Listener:
         name = self._assets.get(topic) or (asset_name(unquote(own[1])) if own else None)
         return name, name is not None and self._plant.models.of(name).schema.clock.kind == "dated"
 
-    def _tag(self, asset: str, channel: str, message: Message, arrival: float) -> list[Sample]:
+    def _tag(self, asset: str, channel: str, message: MQTTMessage, arrival: float) -> list[Sample]:
         """A retained value is the tag's present one: it joins the asset's samples for as long as others come."""
         (value, stamp), retained = tag_in(message.payload), self._retained[asset]
         first = self._connections.get((asset, channel)) != self._broker.connections

@@ -13,7 +13,7 @@ from offnormal.service.samples import Refusal, Sample
 TIME = re.compile(r"(?i)[_@]?(time|time_?stamp|ts|date_?time|source_?timestamp)")
 
 
-def samples_in(payload: bytes, arrival: float | None) -> list[Sample]:
+def samples_in(payload: bytes | bytearray, arrival: float | None) -> list[Sample]:
     """A message of one or more samples. One without a time gets that of its `arrival`."""
     body = _parsed(payload)
     if isinstance(body, dict):
@@ -26,7 +26,7 @@ def samples_in(payload: bytes, arrival: float | None) -> list[Sample]:
         raise Refusal(error.errors()[0]["msg"], *error.errors()[0]["loc"]) from None
 
 
-def tag_in(payload: bytes) -> tuple[Any, Any]:
+def tag_in(payload: bytes | bytearray) -> tuple[Any, Any]:
     """The value on a topic of one tag, and its time if it has one."""
     if not payload.lstrip().startswith(b"{"):
         return payload[:200].decode(errors="replace").strip().strip('"'), None
@@ -39,7 +39,7 @@ def tag_in(payload: bytes) -> tuple[Any, Any]:
     return _value(wrapped), _time(body, None)
 
 
-def _parsed(payload: bytes) -> Any:
+def _parsed(payload: bytes | bytearray) -> Any:
     return from_json(payload.removeprefix(BOM_UTF8), cache_strings="keys")
 
 

@@ -60,12 +60,12 @@ class Host:
             self._nodes[group, node].assets[device].append(asset)
             broker.topics.add(f"{NAMESPACE}{group}/+/{node}/#")  # its other devices count in its sequence too
 
-    def take(self, topic: str, content: bytes, arrival: float) -> None:
+    def take(self, topic: str, content: bytes | bytearray, arrival: float) -> None:
         group, kind, name, device = [*topic.split("/"), "", "", ""][1:5]
         if (node := self._nodes.get((group, name))) is None or kind[1:] not in ("BIRTH", "DATA", "DEATH"):
             return
         try:
-            payload = Payload.FromString(content)
+            payload = Payload.FromString(bytes(content))
         except DecodeError:
             raise Refusal("it is no Sparkplug B payload") from None
         if payload.uuid.endswith("COMPRESSED"):
