@@ -41,7 +41,7 @@ def test_finished_work_outlasts_a_cluster_that_fails_to_close(monkeypatch):
 
     async def restarting(cluster):
         await close(cluster)
-        raise AssertionError(Status.running)  # as Dask does where a killed worker comes back just then
+        raise TimeoutError("A killed worker is still restarting.")
 
     monkeypatch.setattr(LocalCluster, "_close", restarting)
     with connect(workers=0) as client:

@@ -44,7 +44,7 @@ def fit(
     jobs = fit_jobs(assets, output, options, events, config)
     with connect(scheduler, workers) as client:
         outcome = run_jobs(client, jobs)
-    _conclude(outcome, f"The models are in {output}.")
+        _conclude(outcome, f"The models are in {output}.")
 
 
 @fleet.command()
@@ -68,8 +68,8 @@ def diagnose(
     jobs = diagnose_jobs(models, assets, output, repair, state, config)
     with connect(scheduler, workers) as client:
         outcome = run_jobs(client, jobs)
-    rank(outcome, output)
-    _conclude(outcome, f"Open {output / PAGE}.")
+        rank(outcome, output)
+        _conclude(outcome, f"Open {output / PAGE}.")
 
 
 def _conclude(outcome: "Outcome", where: str) -> None:

@@ -41,7 +41,7 @@ def connect(scheduler: str = LOCAL, workers: int | None = None) -> Iterator[Any]
                 yield client
         finally:
             # Dask may fail to close a worker that it is restarting. The work is done, and its workers end with us.
-            with suppress(AssertionError, OSError):
+            with suppress(Exception):
                 cluster.close()
         return
     try:
