@@ -17,7 +17,18 @@ from offnormal.evaluate import Evaluation
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.report import Report
 from offnormal.report.findings import amount, outlook
-from offnormal.report.words import acceptance, count, diagnosis, duration, listing, moment, number, percent, spoken
+from offnormal.report.words import (
+    acceptance,
+    count,
+    diagnosis,
+    duration,
+    listing,
+    moment,
+    number,
+    percent,
+    spoken,
+    unnamed_unit,
+)
 
 MOST_LINES = 15  # of events or notes; the files hold them all
 LOG_FIRST, LOG_LONGEST = 10.0, 120.0  # seconds between two lines of progress in a log: at first, and at most
@@ -112,7 +123,10 @@ def show_model(model: Diagnoser) -> None:
         a_day = "" if summary.false_events_a_day is None else f", {number(summary.false_events_a_day, 2)} events a day"
         rows = f"{summary.held_out:,} held-out" if summary.held_out else "held-out"
         say(f"False alarms on {rows} healthy rows: {percent(summary.false_alarms, 1)}{a_day}.")
-    sizes = [f"{name} {number(size)} {schema.units.get(name, '')}".strip() for name, size in summary.detectable.items()]
+    sizes = [
+        f"{name} {number(size)} {unnamed_unit(name, schema.units.get(name))}".strip()
+        for name, size in summary.detectable.items()
+    ]
     say(f"The smallest lasting change that alarms: {listing(sizes, 60)}.")
     if summary.process_model:
         chosen = "extra trees with class likelihoods" if summary.process_model == "default" else summary.process_model

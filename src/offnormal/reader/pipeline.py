@@ -206,8 +206,9 @@ class _Reading:
             fate = "are left out" if rule == "leave_out" else "count as healthy"
             yield f"There is no column {name!r}, so the rows {fate}."
         if not self.fixed and (suspects := [column.name for column in part.labels if column.role == "suspect"]):
-            cure = " Rows that they mark are left out: give --label-column to learn their faults." * (not part.labelled)
-            yield f"Labels are not sensors: {listed(suspects)} (settings: keep, ignore).{cure}"
+            rows = "Outside the logged events, rows" if self.log else "Rows"
+            cure = f" {rows} that they mark are left out: give --label-column to learn their faults."
+            yield f"Labels are not sensors: {listed(suspects)} (settings: keep, ignore).{cure * (not part.labelled)}"
 
     def _drop_giveaways(self) -> Iterator[str]:
         """Drop the channels that copy the label, and running totals. Gives the notes."""
