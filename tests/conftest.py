@@ -19,7 +19,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         folder = item.path.parent
         if folder != Path(__file__).parent:
-            shared = (folder / "conftest.py").exists()
+            shared = (folder / "conftest.py").exists() and folder.name != "service"  # whose tests mostly wait
             item.add_marker(pytest.mark.xdist_group(folder.name if shared else item.path.stem))
 
 

@@ -152,7 +152,12 @@ def test_scores_are_scikit_learn_s():
 
 @pytest.mark.parametrize(
     ("rivals", "verdict"),
-    [({"a": 1, "b": 2}, "held"), ({"a": 1, "b": None}, "not yet tested"), ({"a": 4, "b": None}, "did not hold")],
+    [
+        ({"a": 1, "b": 2}, "held"),
+        ({"a": 1, "b": None}, "not yet tested"),
+        ({"a": 4, "b": None}, "did not hold"),
+        ({"a": 3, "b": 1}, "tied"),
+    ],
 )
 def test_a_claim_to_be_best_holds_only_once_every_rival_has_run(rivals, verdict):
     assert beats("It is best", 3, rivals).verdict == verdict

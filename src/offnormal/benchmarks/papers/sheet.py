@@ -5,6 +5,7 @@ import html
 import io
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,7 @@ from offnormal.report.page import STATIC
 _HERE = Path(__file__).parent
 PRINTED: dict[str, Any] = tomllib.loads((_HERE / "printed.toml").read_text(encoding="utf-8"))
 KEY = (
-    "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply. "
+    "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply; the manual leaves out whole rows of them. "
     "A name that starts with tuned/ has the tuned recipe, and any other its printed or only one."
 )
 
@@ -53,7 +54,7 @@ class Claim(NamedTuple):
     """What a paper says, and what became of it here."""
 
     text: str
-    verdict: Literal["held", "did not hold", "not yet tested"]
+    verdict: Literal["held", "tied", "did not hold", "not yet tested"]
     evidence: str = ""
 
     def __str__(self) -> str:
@@ -90,39 +91,45 @@ def beats(text: str, ours: float | None, rivals: Mapping[str, float | None]) -> 
     if ours is None or not known:
         return Claim(text, "not yet tested")
     best = max(known, key=known.__getitem__)
-    evidence = f"{ours:.2f} against {known[best]:.2f} for {best}; {len(known)} of {len(rivals)} have run"
-    if known[best] >= ours:
+    evidence = f"{ours:.2f} against {known[best]:.2f} for {best}"
+    if len(known) < len(rivals):
+        evidence += f"; {len(known)} of {len(rivals)} have run"
+    if known[best] > ours:
         return Claim(text, "did not hold", evidence)
+    if known[best] == ours:
+        return Claim(text, "tied", evidence)
     return Claim(text, "held" if len(known) == len(rivals) else "not yet tested", evidence)
 
 
 def conditions(results: Sequence[Result], budget: str) -> list[str]:
     """The budget, seeds, hardware and versions behind the results."""
     seeds = sorted({result.settings["seed"] for result in results if "seed" in result.settings})
-    machines = dict.fromkeys(", ".join(f"{k} {v}" for k, v in result.machine.items()) for result in results)
+    machines: defaultdict[str, set[str]] = defaultdict(set)
+    for result in results:
+        for name, value in result.machine.items():
+            machines[name].add(str(value))
     extent = f"Budget: {budget}. Finished cells: {len(results)}. Seeds: {', '.join(map(str, seeds)) or 'none'}."
-    return [extent, *(f"Measured with: {machine}." for machine in machines)]
+    return [extent, "Measured with: " + ", ".join(f"{k} {' or '.join(sorted(v))}" for k, v in machines.items()) + "."]
 
 
 def markdown(sheet: Sheet, lines: Sequence[str], *, brief: bool = False) -> str:
-    """The claims and tables. `brief` leaves out the details, and only names the rows that have not run."""
+    """The claims and tables. `brief` leaves out the details, and all that has not run."""
     claims = [[both[0].text, *map(str, both)] for both in sheet.claims]
     parts = ["## Claims", grid(("The paper's claim", "`printed`", "`tuned`"), claims), "## Tables", KEY, *lines]
     for table in [table for table in sheet.tables if not table.detail] if brief else [sheet.headline, *sheet.tables]:
-        parts += [f"### {table.title}", table_markdown(table, brief=brief)]
+        if text := table_markdown(table, brief=brief):
+            parts += [f"### {table.title}", text]
     return "\n\n".join(parts) + "\n"
 
 
 def table_markdown(table: Table, *, brief: bool) -> str:
-    """A table with its note. `brief` leaves out the rows that have not run, and says so."""
+    """A table with its note. `brief` leaves out the rows that have not run."""
     rows = [
         [name, *(" ".join(pair.texts()).strip() for pair in pairs)]
         for name, pairs in table.rows.items()
         if not brief or any(pair.ours is not None for pair in pairs)
     ]
-    waiting = [_plain(name) for name in table.rows if name not in [row[0] for row in rows]]
-    note = " ".join([table.note] * bool(rows) + [f"Not yet tested: {', '.join(waiting)}."] * bool(waiting))
-    return f"{note}\n\n{grid(table.columns, rows)}" if rows else note
+    return f"{table.note}\n\n{grid(table.columns, rows)}" if rows else ""
 
 
 def grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
