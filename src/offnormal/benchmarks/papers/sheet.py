@@ -22,7 +22,7 @@ from offnormal.report.page import STATIC
 _HERE = Path(__file__).parent
 PRINTED: dict[str, Any] = tomllib.loads((_HERE / "printed.toml").read_text(encoding="utf-8"))
 KEY = (
-    "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply; the manual leaves out whole rows of them. "
+    "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply. "
     "A name that starts with tuned/ has the tuned recipe, and any other its printed or only one."
 )
 
