@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
+import requests
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -305,6 +306,8 @@ def test_schemathesis_finds_no_server_error(serve, reactor):
     schema = schemathesis.openapi.from_url(f"{service.url}/openapi.json")
     operations = [result.ok() for result in schema.get_all_operations()]
     assert len(operations) > 10
+    session = requests.Session()  # one connection for all
+    session.trust_env = False
     for operation in sorted(operations, key=lambda operation: operation.method.upper() == "DELETE"):
         modes = [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
 
@@ -314,11 +317,13 @@ def test_schemathesis_finds_no_server_error(serve, reactor):
             if real and "asset" in (case.path_parameters or {}):
                 case.path_parameters["asset"] = "unit"
             case.call_and_validate(
+                session=session,
                 headers={"Authorization": f"Bearer {service.token}"},
                 checks=[not_a_server_error, response_schema_conformance],
             )
 
         check()
+    session.close()
 
 
 ANYTHING = st.none() | st.booleans() | st.floats() | st.integers() | st.text(st.characters(), max_size=5)

@@ -5,8 +5,8 @@ from pathlib import Path
 import apprise  # noqa: F401
 
 import offnormal
-from offnormal.service import courier, opcua, server  # noqa: F401
+from offnormal.service import courier, jobs, opcua, server  # noqa: F401
 
 offnormal.load(Path(__file__).parents[1] / "spine" / "stored" / "format-2" / "model.offnormal")
 # No test waits for long between two tries.
-courier.LONGEST_WAIT = opcua.RETRY = 0.25
+courier.LONGEST_WAIT = jobs.LONGEST_WAIT = opcua.RETRY = 0.5

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,8 @@ def cells(options: Options) -> list[Cell]:
     return [
         load("live", 500),
         load("batches", 3000, batch=5),
-        load("mqtt", 3000, mqtt=True),
+        load("mqtt", 3000, batch=5, mqtt=True),
+        load("mqtt-single", 2000, mqtt=True),
         Cell("chaos", chaos.measure, {"kills": kills}, 20 + 2 * kills, CODE),
     ]
 
@@ -73,7 +75,9 @@ def hold(
         with _service(model, folder, settings) as (process, port):
             figures = asyncio.run(_watched(load, process, port, broker.port if broker else None))
     figures["state_mb"] = sum(file.stat().st_size for file in (folder / "state").iterdir()) / 1e6
+    killed = time.monotonic()
     with _service(model, folder, "") as (_, port):  # without the broker, which would send again what was lost
+        figures["restart_s"] = time.monotonic() - killed
         kept, events = asyncio.run(_count(port, assets))
     shutil.rmtree(folder)
     lost = assets * seconds - kept
