@@ -80,9 +80,6 @@ class Keyboard(Mouse):
 @pytest.fixture
 def page(page):
     """Requests fail when a service is down or refuses, and the page must then say so itself."""
-    page.add_init_script(  # its own timer polls sooner
-        "{ const wait = setTimeout; setTimeout = (call, ms, ...rest) => wait(call, ms === 2000 ? 400 : ms, ...rest); }"
-    )
     yield page
     page.goto("about:blank")
     page.problems[:] = [problem for problem in page.problems if not problem.startswith("Failed to load resource")]
