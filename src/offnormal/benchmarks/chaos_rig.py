@@ -42,7 +42,7 @@ class Broker:
         self.port, self._folder = _free_port(), folder
         self._program = shutil.which("mosquitto", path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])) or ""
         if not self._program:
-            raise InputError("The cells over MQTT and chaos need the broker Mosquitto. Install it, or choose other --cells.")
+            raise InputError("This cell needs the broker Mosquitto. Install it, or choose other --cells.")
         (folder / "broker.conf").write_text(
             f"user {getpass.getuser()}\nlistener {self.port} {HOST}\nallow_anonymous true\nmax_queued_messages 100000\n"
             f"persistence true\npersistence_location {folder}/\nlog_dest none\nset_tcp_nodelay true\n"
