@@ -4,7 +4,7 @@ A loop over the channels runs on several at once only if it writes few arrays, s
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
@@ -12,8 +12,9 @@ from zlib import crc32
 
 import numpy as np
 from numba import njit
-from numba.core.caching import FunctionCache
 from numba.extending import overload
+
+from offnormal.method.compiling import KernelCompiler, StepCompiler, cache_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = TypeVar("Record")
@@ -31,19 +32,11 @@ EACH_ROW = 20  # readings that cost as much as a row does, however narrow
 _allowance = 0  # what is left of that
 
 
-class _Cache(FunctionCache):
-    def load_overload(self, *arguments: Any) -> Any:
-        """Numba's own first imports its whole compiler, which takes as long as the rest of a short job."""
-        with suppress(OSError):  # as when another process is writing it
-            return self._load_overload(*arguments)
-
-
 def kernel(function: Function) -> Function:
     """A loop that Python calls. Numba's cache misses a change to a callee in another file, so the name carries all."""
     function.__qualname__ += f"_{_digest():08x}"
-    loop: Any = njit(**OPTIONS)(function)
-    with suppress(RuntimeError):  # where neither the install nor the home can be written, each process compiles
-        loop._cache = _Cache(function)
+    loop = njit(**OPTIONS, pipeline_class=KernelCompiler)(function)
+    cache_on_disk(loop)
     return cast(Function, loop)
 
 
@@ -56,7 +49,7 @@ def compiled_as(loop: Callable[..., Any]) -> Callable[[Function], Function]:
     """Kernels run `loop` where they call this function."""
 
     def register(function: Function) -> Function:
-        options: Any = OPTIONS | {"forceinline": True}
+        options: Any = OPTIONS | {"forceinline": True, "pipeline_class": StepCompiler}
         overload(function, jit_options=options, strict=False)(lambda *_: loop)
         return function
 
