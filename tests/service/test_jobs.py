@@ -28,3 +28,13 @@ def test_a_job_judges_by_what_was_accepted_in_the_service(reactor, serve, tmp_pa
     assert (len(live), len(job.rows)) == (10, 10)
     assert lasting not in job.events["id"]
     assert job.rows["score"].max() < float(reactor.rows[-1]["score"])
+
+
+def test_a_row_that_waited_for_its_tags_is_not_made_again_after_a_job_has_judged_it(reactor, serve, tmp_path):
+    model, table, state = load(reactor.model), pl.read_csv(reactor.file), tmp_path / "service-0" / "state"
+    service, last = serve(reactor.model), reactor.samples[50]
+    service.send("unit", [*reactor.samples[:50], last | {"values": dict(list(last["values"].items())[:3])}])
+    service.kill()
+    assert len(model.diagnose(table[:51], state=state, asset="unit").rows) == 1
+    service.start().send("unit", reactor.samples[51:52])
+    reactor.check_rows(service.rows("unit"), 52)

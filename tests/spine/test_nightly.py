@@ -248,8 +248,8 @@ def test_a_rerun_passes_but_not_a_stalled_export_or_a_job_that_judged_little(nig
     first, second = write(blank, tmp_path / "data", [300])
     night(first)
     night(first)
-    tomorrow = time.time() + 23 * 3600
-    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    next_hour = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: next_hour)
     night(first, status=4)
     night(second, status=4)
 

@@ -1,6 +1,8 @@
 """However the same samples come, they get the same rows and events."""
 
 import pickle
+import subprocess
+import sys
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -104,6 +106,20 @@ def test_a_loaded_model_equals_the_fitted_one(history, run, tmp_path):
 
 def test_a_used_model_can_be_sent_to_another_process(default, run, whole):
     assert_same(pickle.loads(pickle.dumps(default)).diagnose(run), whole)
+
+
+def test_a_thread_that_outlives_the_main_one_can_still_diagnose(demo, table, tmp_path):
+    table.write_csv(tmp_path / "live.csv")
+    script = """if True:
+        import sys, threading, offnormal
+        model = offnormal.load(sys.argv[1])
+        model.diagnose(sys.argv[2])
+        def watch():
+            threading.main_thread().join()
+            print(len(model.diagnose(sys.argv[2]).rows))
+        threading.Thread(target=watch).start()"""
+    arguments = [sys.executable, "-c", script, demo / "plant.offnormal", tmp_path / "live.csv"]
+    assert int(subprocess.check_output(arguments)) == ROWS
 
 
 def test_the_command_writes_the_tables_of_the_api(command, demo, table, whole, tmp_path):

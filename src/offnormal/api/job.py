@@ -131,6 +131,7 @@ class Job:
         asset.tidy(KEPT)
         query = "UPDATE assets SET seen_at = ?, latest = ? WHERE name = ?"
         self._store.execute(query, (time.time(), answers[-1], self.name))
+        self._store.execute("DELETE FROM feeds WHERE asset = ?", (self.name,))  # its waiting row may now be made
 
 
 def noted(judged: Judged, note: str) -> Judged:

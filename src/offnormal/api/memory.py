@@ -23,7 +23,7 @@ from offnormal.store.database import open_store
 from offnormal.store.history import History
 
 HISTORY = "history.csv"
-STALLED = 20 * 3600  # seconds
+STALLED = 1800  # seconds
 COLUMNS = ("id", "asset", "onset", "raised", "cleared", "state", "fault", "sensors", "severity", "outcome", "note")
 
 
@@ -35,7 +35,7 @@ class Memory:
 
     @property
     def stalled(self) -> bool:
-        """Whether no new row has come for so long that this is the next night's job, and not a rerun of the last."""
+        """Whether no new row has come for so long that this is the next job, and not a rerun of the last."""
         return bool(self._jobs) and not any(job.fresh or time.time() - job.seen_at < STALLED for job in self._jobs)
 
     def judge(self, model: Diagnoser, streams: Sequence[Stream]) -> Judged:

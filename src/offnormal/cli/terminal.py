@@ -75,7 +75,7 @@ def write_page(path: Path, html: str) -> None:
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
     """Yields what to call with the share that is done."""
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         latest = deque([0.0], 1)
         with progress_lines(title, lambda: latest[0]):
             yield latest.append
@@ -97,7 +97,7 @@ def progress_lines(title: str, share: Callable[[], float] = float) -> Iterator[N
         while not done.wait(min(max(LOG_FIRST, (time.monotonic() - began) / 2), LOG_LONGEST)):
             tell(f"{title}: {f'{share():.0%} after ' * bool(share())}{time.monotonic() - began:,.0f} s")
 
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         threading.Thread(target=report, daemon=True).start()
     try:
         yield

@@ -1,24 +1,33 @@
 """Stages that run side by side. Polars, NumPy and the kernels all work without the GIL."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, wait
 from itertools import islice
+from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
 def ahead(items: Iterable[T]) -> Iterator[T]:
-    """The same items and errors, in order. Another thread makes the next while the caller works on this one."""
-    pool, rest = ThreadPoolExecutor(1), iter(items)
+    """The same items and errors, in order. Another thread makes the next while the caller works on this one.
 
-    def take() -> list[T]:
-        return list(islice(rest, 1))
+    The caller makes the first, which may compile, so that Ctrl-C can stop that. An executor would not do: it refuses
+    work once the main thread has ended, while the user's own threads may go on.
+    """
+    rest = iter(items)
 
-    try:
-        coming = pool.submit(take)
-        while made := coming.result():
-            coming = pool.submit(take)
-            yield made.pop()
-    finally:
-        pool.shutdown(wait=False)  # the garbage collector may close this from any thread, the pool's own too
+    def take(coming: Future[list[T]]) -> None:
+        try:
+            coming.set_result(list(islice(rest, 1)))
+        except BaseException as error:
+            coming.set_exception(error)
+
+    made = list(islice(rest, 1))
+    while made:
+        coming = Future[list[T]]()
+        Thread(target=take, args=[coming]).start()
+        yield made.pop()
+        while not wait([coming], 0.1).done:  # once Polars is loaded, Ctrl-C cannot end a wait without a limit
+            pass
+        made = coming.result()

@@ -27,8 +27,8 @@ OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
 }
-BRIEF = 30_000  # readings, for which Python takes a fifth as long as compiling does
 EACH_ROW = 20  # readings that cost as much as a row does, however narrow
+BRIEF = 30_000  # readings, which Python judges well before compiling would end
 _allowance = 0  # what is left of that
 
 

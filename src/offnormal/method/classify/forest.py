@@ -36,7 +36,7 @@ def grow(means: Array, label: Array, classes: int, count: int, seed: int) -> For
     from sklearn.ensemble import ExtraTreesClassifier
     from threadpoolctl import threadpool_info
 
-    threads = min(pool["num_threads"] for pool in threadpool_info())  # a fleet's workers have one each
+    threads = min((pool["num_threads"] for pool in threadpool_info()), default=1)  # a fleet's workers have one each
     model = ExtraTreesClassifier(count, min_samples_leaf=3, class_weight="balanced", random_state=seed, n_jobs=threads)
     trees = [one.tree_ for one in model.fit(np.asfortranarray(means), label).estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])  # they grow depth first, so a left child is next
