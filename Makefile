@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # What the tests install. Add te, which needs a C compiler, to test the Tennessee Eastman simulator too.
 EXTRAS ?= dev
-WORKERS ?= 2
+# One more than two cores, since many tests wait for a server.
+WORKERS ?= 3
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
 .PHONY: demo test lint docs

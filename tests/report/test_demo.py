@@ -19,17 +19,17 @@ def model(demo):
 def test_a_reader_goes_from_a_finding_to_its_evidence_and_zooms(demo, show):
     page = show((demo / "results/report.html").read_text(encoding="utf-8"))
     events = pl.read_csv(demo / "results/events.csv").with_row_index("place", 1)
-    known = events.row(by_predicate=pl.col("state") == "process_fault", named=True)
+    new = events.row(by_predicate=pl.col("state") == "unknown_fault", named=True)
     last = page.locator(".finding").last.bounding_box()
     assert last["y"] + last["height"] < page.viewport_size["height"]
-    finding = page.locator(".finding", has=page.locator("h3", has_text=known["fault"]))
-    assert known["onset"][:16].replace("T", " ") in finding.inner_text()
+    finding = page.locator(".finding", has_text=new["onset"][:16].replace("T", " "))
+    assert new["evidence"].split(":")[0] in finding.locator("h3").inner_text()
 
     finding.get_by_text("See the evidence").click()
-    event = page.locator(f"#event-{known['place']}")
+    event = page.locator(f"#event-{new['place']}")
     plots = event.locator(".js-plotly-plot")
     plots.first.scroll_into_view_if_needed()
-    assert known["evidence"].startswith(f"{event.locator('.caption').first.inner_text()}:")
+    assert new["evidence"].startswith(f"{event.locator('.caption').first.inner_text()}:")
     minutes = plots.evaluate_all(SPANS)[0]
 
     box = plots.first.locator(".nsewdrag").bounding_box()
@@ -39,7 +39,7 @@ def test_a_reader_goes_from_a_finding_to_its_evidence_and_zooms(demo, show):
     page.mouse.up()
 
     def all_span(length):
-        spans = f"({SPANS})([...document.querySelectorAll('#event-{known['place']} .js-plotly-plot')])"
+        spans = f"({SPANS})([...document.querySelectorAll('#event-{new['place']} .js-plotly-plot')])"
         page.wait_for_function(f"{spans}.every(span => Math.abs(span / {length} - 1) < 0.1)")
 
     all_span(minutes / 4)

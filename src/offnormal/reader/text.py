@@ -145,7 +145,7 @@ def _with_sound_quotes(text: bytes, separator: str) -> bytes:
     """Each record on one line, and no quote but around a cell. People type inches, and leave quotes open."""
     if b'"' not in text:
         return text
-    edge, inside = re.escape(separator), r'(?:[^"\n]++|"")*+'
+    edge, inside = re.escape(separator), r'(?>(?:[^"\n]+|"")*)'  # `(...)*+` is faulty before Python 3.11.5
     cell, broken = (rf'(?<![^{edge}\n])"{inside}{more}"(?=[{edge}\n])' for more in ("", rf"(?:\n{inside}){{1,5}}"))
 
     def mended(found: re.Match[bytes]) -> bytes:
@@ -155,7 +155,7 @@ def _with_sound_quotes(text: bytes, separator: str) -> bytes:
     end = rf"\x{ord(separator):02x}\n"  # Polars sees five times as fast that nothing needs mending
     if pl.Series([text.decode("latin-1")]).str.contains(rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"{end}]*)[{end}])*\z').item():
         return text
-    return re.sub(rf'((?:[^"]++|{cell})*+)(?:({broken})|(")|\Z)'.encode(), mended, text)
+    return re.sub(rf'((?>(?:[^"]+|{cell})*))(?:({broken})|(")|\Z)'.encode(), mended, text)
 
 
 def _split(text: bytes, separator: str, width: int, numeric: Sequence[int] = ()) -> pl.DataFrame:
