@@ -18,6 +18,7 @@ from offnormal.method.classify.network import Network
 from offnormal.method.classify.occurrences import Occurrence, most_similar
 from offnormal.method.detector import Detector, Findings
 
+HEALTHY = 0.82  # of the votes: beyond it no likelihood could give a fault more weight
 BATCH = 256  # rows at a time, so that their features stay in the cache
 
 
@@ -107,7 +108,8 @@ class Classifier:
         seen = self.features.signals(state.signals, detector.predictor, values, masked, fresh, bench)
         means = self.features.means(state.signals, seen.signals, fresh, bench.call)
         votes, attention = self.voter.vote(state.voter, seen.signals, means, fresh, bench.call)
-        likelihood = self.likelihoods.weigh(state.view, seen.filled, seen.hidden, seen.restart, bench.call)
+        healthy = (votes[:, 0] > HEALTHY) & ~alarmed
+        likelihood = self.likelihoods.weigh(state.view, seen.filled, seen.hidden, seen.restart, healthy, bench.call)
         opinions = self.filter.follow(state.belief, time, votes, likelihood, upset, alarmed, bench.call)
         return *opinions[:5], attention, self.features.signature(means)
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import Call, kernel
+from offnormal.method.kernel import Call, kernel, step
+
+JURY, CLEAR = 24, 0.7  # trees that are asked first, and the lead among them that settles a row, as a share
 
 
 class Forest(NamedTuple):
@@ -51,20 +53,41 @@ def grow(means: Array, label: Array, classes: int, count: int, seed: int) -> For
 
 @kernel
 def _tally(forest: Forest, means: Array, going: Array, ended: Array, votes: Array) -> None:
-    """A row goes down all the trees together, and without a branch: no processor can foresee which way it turns."""
-    feature, threshold, right, at, trees = forest.feature, forest.threshold, forest.right, np.uintp, len(forest.roots)
+    """The first trees settle a row on which they agree."""
     for t in range(len(means)):
-        for tree in range(trees):
-            going[tree] = forest.roots[tree]
-        count, done, row = trees, 0, means[t]
-        while count:
-            kept = 0
-            for i in range(count):
-                node = going[i]
-                leaf, other = feature[node] < 0, right[node]
-                left = row[at(max(feature[node], 0))] <= threshold[node]
-                going[at(kept)], ended[at(done)] = other + left * (np.int64(node) + 1 - other), other
-                kept, done = kept + 1 - leaf, done + leaf
-            count = kept
-        for tree in range(trees):
-            votes[t, ended[tree]] += 1 / trees
+        asked = 0
+        while asked < len(forest.roots) and not (asked and _lead(votes[t]) >= CLEAR * asked):
+            count = len(forest.roots) - asked if asked else min(JURY, len(forest.roots))
+            _descend(forest, forest.roots[asked : asked + count], means[t], going, ended)
+            for tree in range(count):
+                votes[t, ended[tree]] += 1
+            asked += count
+        for k in range(forest.classes):
+            votes[t, k] /= asked
+
+
+@step
+def _lead(votes: Array) -> float:
+    """Of the first class over the second."""
+    first = second = 0.0
+    for k in range(len(votes)):
+        first, second = max(first, votes[k]), max(second, min(first, votes[k]))
+    return first - second
+
+
+@step
+def _descend(forest: Forest, roots: Array, row: Array, going: Array, ended: Array) -> None:
+    """A row goes down all the trees together, and without a branch: no processor can foresee which way it turns."""
+    feature, threshold, right, at = forest.feature, forest.threshold, forest.right, np.uintp
+    for tree in range(len(roots)):
+        going[tree] = roots[tree]
+    count, done = len(roots), 0
+    while count:
+        kept = 0
+        for i in range(count):
+            node = going[i]
+            leaf, other = feature[node] < 0, right[node]
+            left = row[at(max(feature[node], 0))] <= threshold[node]
+            going[at(kept)], ended[at(done)] = other + left * (np.int64(node) + 1 - other), other
+            kept, done = kept + 1 - leaf, done + leaf
+        count = kept

@@ -87,7 +87,7 @@ def _likelihoods(lesson: Lesson) -> tuple[Likelihoods, Array]:
     for f, model in enumerate(folds):
         at = lesson.fold == f
         starts = (seen.restart | np.diff(at, prepend=False))[at]
-        likelihood[at] = model.weigh(model.start(), seen.filled[at], seen.hidden[at], starts)
+        likelihood[at] = model.weigh(model.start(), seen.filled[at], seen.hidden[at], starts, np.zeros_like(starts))
     # A class that leans on health has seen more rows than health has, and must not win in healthy ones for that.
     gain = (likelihood - likelihood[:, :1])[label == 0]
     handicaps = np.minimum(0.0, -np.median(gain, axis=0) - 0.5 * gain.clip(-10).std(axis=0))

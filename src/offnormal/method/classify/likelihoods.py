@@ -49,14 +49,19 @@ class Likelihoods:
     def start(self) -> Array:
         return np.zeros(self.weights.shape[2], np.float32)
 
-    def weigh(self, view: Array, filled: Array, hidden: Array, fresh: Array, call: Call = call) -> Array:
-        """(rows, classes) log likelihoods. Hidden channels stand at their estimates, and count for nothing."""
+    def weigh(
+        self, view: Array, filled: Array, hidden: Array, fresh: Array, healthy: Array, call: Call = call
+    ) -> Array:
+        """(rows, classes) log likelihoods. Hidden channels stand at their estimates, and count for nothing.
+
+        Rows that are known to be `healthy` are only remembered.
+        """
         packed, out, rows = self._packed, np.empty((len(filled), len(self.heights))), min(len(filled), TOGETHER)
         seen, room = (
             np.empty((rows, len(packed.used)), np.float32),
             np.empty(rows * packed.matrix.shape[1] + LINE, np.float32),
         )
-        call(_weigh, packed, view, filled, hidden, fresh, seen, room, out)
+        call(_weigh, packed, view, filled, hidden, fresh, healthy, seen, room, out)
         return out
 
     @cached_property
@@ -147,28 +152,47 @@ def _views(view: Array, filled: Array, fresh: Array, slow: float, out: Array) ->
 
 @kernel
 def _weigh(
-    model: Packed, view: Array, filled: Array, hidden: Array, fresh: Array, seen: Array, room: Array, out: Array
+    model: Packed,
+    view: Array,
+    filled: Array,
+    hidden: Array,
+    fresh: Array,
+    healthy: Array,
+    seen: Array,
+    room: Array,
+    out: Array,
 ) -> None:
-    count, freedom, shape = len(model.news), np.float32(model.freedom), (len(seen), model.matrix.shape[1])
+    shape = len(seen), model.matrix.shape[1]
     misses = room[line_start(room) :][: shape[0] * shape[1]].reshape(shape)
     for start in range(0, len(filled), TOGETHER):
-        rows = min(len(filled) - start, TOGETHER)
-        for r in range(rows):
-            _see(view, filled[start + r], fresh[start + r], model.slow)
-            for i in range(len(model.used)):
-                seen[r, i] = view[model.used[i]]
+        stop, rows = min(len(filled), start + TOGETHER), 0
+        for t in range(start, stop):
+            _see(view, filled[t], fresh[t], model.slow)
+            for i in range(0 if healthy[t] else len(model.used)):
+                seen[rows, i] = view[model.used[i]]
+            rows += not healthy[t]
         multiply(seen[:rows], model.matrix, misses)
-        for r in range(rows):
-            surprise, absent = misses[r], hidden[start + r]
-            for o in range(len(model.offsets)):
-                surprise[o] = log(np.float32(1) + (surprise[o] - model.offsets[o]) ** 2 / freedom)
-            for k in range(len(model.heights)):
-                total, own = np.float32(0), surprise[k * count :]
-                for i in range(count):
-                    total += model.news[i] * own[i]
-                out[start + r, k] = model.heights[k] - (model.freedom + 1) / 2 * total
-            for i in range(count):
-                for k in range(len(model.heights) if absent[i] else 0):
-                    out[start + r, k] += (model.freedom + 1) / 2 * model.news[i] * surprise[k * count + i] - model.own[
-                        k, i
-                    ]
+        rows = 0
+        for t in range(start, stop):
+            if healthy[t]:
+                for k in range(len(model.heights)):
+                    out[t, k] = -np.inf if k else 0.0
+            else:
+                _height(model, misses[rows], hidden[t], out[t])
+                rows += 1
+
+
+@step
+def _height(model: Packed, misses: Array, hidden: Array, out: Array) -> None:
+    """Student's t of each class's misses."""
+    count, freedom, power = len(model.news), np.float32(model.freedom), (model.freedom + 1) / 2
+    for o in range(len(model.offsets)):
+        misses[o] = log(np.float32(1) + (misses[o] - model.offsets[o]) ** 2 / freedom)
+    for k in range(len(out)):
+        total, own = np.float32(0), misses[k * count :]
+        for i in range(count):
+            total += model.news[i] * own[i]
+        out[k] = model.heights[k] - power * total
+    for i in range(count):
+        for k in range(len(out) if hidden[i] else 0):
+            out[k] += power * model.news[i] * misses[k * count + i] - model.own[k, i]

@@ -31,7 +31,9 @@ def made_up(classifier: Classifier, detector: Detector, healthy: Array, seed: in
         votes = classifier.voter.vote(
             state.voter, seen.signals, features.means(state.signals, seen.signals, fresh), fresh
         )[0]
-        likelihood = classifier.likelihoods.weigh(state.view, seen.filled, seen.hidden, seen.restart)
+        likelihood = classifier.likelihoods.weigh(
+            state.view, seen.filled, seen.hidden, seen.restart, np.zeros(rows, bool)
+        )
         parts.append(classifier.filter.follow(state.belief, np.zeros(rows), votes, likelihood, upset, upset))
     return Opinions(*map(np.concatenate, zip(*parts, strict=True)))
 
