@@ -3,8 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # What the tests install. Add te, which needs a C compiler, to test the Tennessee Eastman simulator too.
 EXTRAS ?= dev
-# One more than two cores, since many tests wait for a server.
-WORKERS ?= 3
+WORKERS ?= 2
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
 .PHONY: demo test lint docs

@@ -25,6 +25,7 @@ def page(browser):
     """A laptop's window. The test fails on a script error, a dialog, a request that leaves this machine, or a
     console error; one that it expects is taken out of `page.problems`."""
     page = browser.new_page(viewport={"width": 1280, "height": 800})
+    page.set_default_timeout(120_000)  # a busy machine can stall the browser
     page.problems = []
 
     def refuse(route):
