@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 import requests
 import schemathesis
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 from schemathesis.checks import not_a_server_error
@@ -246,9 +246,11 @@ def test_a_bad_sample_is_named_and_its_batch_changes_nothing(service, reactor, c
     assert service.http.get("/v1/assets/bad").status_code == 404
 
 
+@example(seconds=840510491, fraction=0.153, clock=Clock("numeric"))
+@example(seconds=0, fraction=0.1 + 0.2, clock=Clock("numeric"))
 @given(
     seconds=st.integers(0, 2**31),
-    fraction=st.sampled_from([0, 0.5, 0.05, 0.123456, 0.00025]),
+    fraction=st.sampled_from([0, 0.5, 0.05, 0.123456, 0.00025, 0.1 + 0.2]),
     clock=st.sampled_from([Clock("numeric"), *(Clock("dated", z) for z in (None, "UTC", "-03:30", "Europe/Berlin"))]),
 )
 def test_one_time_is_spelled_as_in_rows_csv(seconds, fraction, clock):

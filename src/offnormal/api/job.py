@@ -1,6 +1,5 @@
 """One asset's part in a scheduled job: it goes on from the store, and each of its rows is judged once."""
 
-import json
 import math
 import sqlite3
 import time
@@ -17,7 +16,7 @@ from offnormal.core.verdict import Event, Verdicts
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor, on_clock
 from offnormal.reader.joining import Piece, Stream, compare, marks
-from offnormal.report.tables import verdict_records
+from offnormal.report.tables import row_answers
 from offnormal.store import model_file
 from offnormal.store.accepted import AcceptedModels
 from offnormal.store.asset import StoredAsset
@@ -124,9 +123,8 @@ class Job:
 
     def _keep(self, chunk: Run, verdicts: Verdicts) -> None:
         """Leave the asset as the service would, which may then take it over."""
-        asset, schema = self._asset, self._model.schema
-        rows = zip(reader.format_time(chunk.time, asset.clock), verdict_records(schema, vars(verdicts)), strict=True)
-        answers = [json.dumps({"run": self.name, "time": when} | record) for when, record in rows]
+        asset = self._asset
+        answers = row_answers(self.name, self._model.schema, asset.clock, chunk.time, vars(verdicts))
         asset.keep(chunk.time, chunk.values, vars(verdicts), verdicts.events, answers)
         asset.tidy(KEPT)
         query = "UPDATE assets SET seen_at = ?, latest = ? WHERE name = ?"

@@ -109,7 +109,7 @@ def _instants(wall: Array, zone: str, which: Literal["earliest", "latest"]) -> A
 def time_text(time: float, clock: Clock) -> str:
     """One time as `format_time` spells it. For a single time, that costs as much as judging a row."""
     if clock.kind != "dated":
-        return repr(float(time)).removesuffix(".0")
+        return repr(round(float(time), 9)).removesuffix(".0")
     stamp = (_EPOCH + timedelta(microseconds=int(time * 1e6 + 0.5))).astimezone(zone_info(clock.zone))
     digits = "microseconds" if stamp.microsecond % 1000 else "milliseconds" if stamp.microsecond else "seconds"
     return (stamp if clock.zone else stamp.replace(tzinfo=None)).isoformat(timespec=digits)
@@ -119,7 +119,8 @@ def format_time(time: Array, clock: Clock) -> pl.Series:
     """Times as text: ISO 8601, the file's own number, or the row number. NaN gives null."""
     numbers = pl.Series("time", np.asarray(time, dtype=np.float64), nan_to_null=True)
     if clock.kind != "dated":
-        return numbers.round(9).cast(pl.String).str.strip_suffix(".0")
+        coarse = numbers.abs() > 2**53 / 1e9  # these have no ninth decimal, and rounding would add noise
+        return numbers.zip_with(coarse, numbers.round(9)).cast(pl.String).str.strip_suffix(".0")
     stamps = (numbers * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
     zone = clock.zone
     if zone is None:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic_core import to_json
 
 from offnormal.core.run import Array, Clock, Run, Schema
 from offnormal.core.verdict import STATES, Event, Evidence, Notice, Verdicts
-from offnormal.reader import format_time
+from offnormal.reader import format_time, time_text
 from offnormal.report.words import rate_unit
 
 DIGITS = 3
@@ -99,6 +100,12 @@ def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[s
         }
         for state, fault, sensors, confidence, score in rows
     ]
+
+
+def row_answers(run: str, schema: Schema, clock: Clock, time: Array, columns: Mapping[str, Array]) -> list[str]:
+    """Each row as the JSON that an asset stores and answers with."""
+    rows = zip(time.tolist(), verdict_records(schema, columns), strict=True)
+    return [to_json({"run": run, "time": time_text(when, clock), **record}).decode() for when, record in rows]
 
 
 def events_table(events: Iterable[Event], schema: Schema, style: Style) -> pl.DataFrame:

@@ -10,14 +10,13 @@ from collections.abc import Generator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from pydantic_core import to_json
 
 from offnormal import reader
 from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import State
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader.resample import holds
-from offnormal.report.tables import verdict_records
+from offnormal.report.tables import row_answers
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings
 from offnormal.store.asset import StoredAsset
@@ -227,10 +226,7 @@ class Asset:
         _, columns, ended, _ = self.stored.monitor.judge(times, values)
         yield
         self._off = columns["state"].item(-1) == OFF
-        answers = [
-            to_json({"run": self.name, "time": reader.time_text(when, self.clock), **record}).decode()
-            for when, record in zip(times.tolist(), verdict_records(self.model.schema, columns), strict=True)
-        ]
+        answers = row_answers(self.name, self.model.schema, self.clock, times, columns)
         yield
         self.stored.keep(times, values, columns, [*ended, *self.stored.monitor.standing], answers)
         return answers

@@ -1,8 +1,8 @@
 """Classify: where faults were taught, which one is it, and is that likelier right than wrong?"""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,23 +77,15 @@ class Classifier:
     ) -> Names:
         """A failed sensor gives way to its estimate, unless some taught fault makes it look just so."""
         shown = masked = found.kind.astype(bool)
-        alarmed, channels = found.upset, None
+        alarmed, channels = found.upset, np.arange(values.shape[1])
         if np.count_nonzero(shown):
-            channels = np.arange(values.shape[1])
             shown = shown & self._ever_shows[channels, found.kind]
             masked, alarmed = masked & ~shown, alarmed | shown.any(axis=1)
-        rows = (time, values, fresh, masked, found.upset, alarmed)
-        if len(time) <= BATCH:
-            parts = self._opinions(state, detector, bench, *rows)
-        else:
-            cut = (
-                self._opinions(state, detector, bench, *(one[at : at + BATCH] for one in rows))
-                for at in range(0, len(time), BATCH)
-            )
-            parts = [None if one[0] is None else np.concatenate(one) for one in zip(*cut, strict=True)]
+        opinions = partial(self._opinions, state, detector, bench)
+        parts = _in_batches(opinions, time, values, fresh, masked, found.upset, alarmed)
         best, second, chance, known, onset, attention, signature = parts
         accounted = shown
-        if channels is not None and shown.any():
+        if np.count_nonzero(shown):
             # Where the rest is normal a failure is as likely as a fault, which must account for it, and be surer.
             accounted = shown & self.shows[best[:, None], channels, found.kind]
             lone = ~found.upset & (shown & found.sure).any(axis=1)
@@ -116,3 +108,11 @@ class Classifier:
     @cached_property
     def _ever_shows(self) -> Array:
         return np.asarray(self.shows.any(axis=0))
+
+
+def _in_batches(work: Callable[..., Sequence[Any]], *rows: Array) -> Sequence[Any]:
+    """What `work` gives for all the rows."""
+    if len(rows[0]) <= BATCH:  # a single row should not pay for cutting and joining
+        return work(*rows)
+    parts = (work(*(one[at : at + BATCH] for one in rows)) for at in range(0, len(rows[0]), BATCH))
+    return [None if one[0] is None else np.concatenate(one) for one in zip(*parts, strict=True)]

@@ -154,8 +154,14 @@ def _means(spans: Array, means: Array, signals: Array, fresh: Array, out: Array)
             for i in range(size):
                 means[s, i] = own[i] = keep * means[s, i] + rate * signals[t, i]
             for k in range(SIGNALS):
-                first = second = np.float32(0)
-                for j in range(count):
-                    value = abs(own[k * count + j])
-                    first, second = max(first, value), max(second, min(first, value))
-                pooled[2 * k], pooled[2 * k + 1] = first, second
+                pooled[2 * k], pooled[2 * k + 1] = two_largest(own[k * count : (k + 1) * count])
+
+
+@step
+def two_largest(values: Array) -> tuple[np.floating, np.floating]:
+    """In size."""
+    first = second = np.float32(0)
+    for j in range(len(values)):
+        value = abs(values[j])
+        first, second = max(first, value), max(second, min(first, value))
+    return first, second

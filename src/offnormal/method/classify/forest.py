@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.method.classify.features import two_largest
 from offnormal.method.kernel import Call, kernel, step
 
 JURY, CLEAR = 24, 0.7  # trees that are asked first, and the lead among them that settles a row, as a share
@@ -69,10 +70,8 @@ def _tally(forest: Forest, means: Array, going: Array, ended: Array, votes: Arra
 @step
 def _lead(votes: Array) -> float:
     """Of the first class over the second."""
-    first = second = 0.0
-    for k in range(len(votes)):
-        first, second = max(first, votes[k]), max(second, min(first, votes[k]))
-    return first - second
+    first, second = two_largest(votes)
+    return float(first - second)
 
 
 @step
