@@ -42,7 +42,8 @@ def assert_both_faults_are_named(rows):
 
 @pytest.mark.parametrize("name", PROCESS)
 def test_a_process_network_names_faults_from_its_model_file(name, tmp_path):
-    model = api.fit(plant(0), label_column="fault", watch="process", process_model=name, epochs=6)
+    # With fewer epochs, the processor's rounding decides whether a half-trained one is kept, which names faults late.
+    model = api.fit(plant(0), label_column="fault", watch="process", process_model=name, epochs=12)
     assert model.summary.process_model == name
     assert_both_faults_are_named(rows_of_saved(model, plant(1), tmp_path))
 
