@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import offnormal
 from offnormal import reader
 from offnormal.core.run import Clock, Schema
-from offnormal.reader.resample import Resampler, holds
+from offnormal.reader.rows.resample import Resampler, holds
 
 nan = np.nan
 START = 1_700_000_000

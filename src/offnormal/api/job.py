@@ -15,7 +15,7 @@ from offnormal.core.run import GAP, Run
 from offnormal.core.verdict import Event, Verdicts
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor, on_clock
-from offnormal.reader.joining import Piece, Stream, compare, marks
+from offnormal.reader.rows.joining import Piece, Stream, compare, marks
 from offnormal.report.tables import row_answers
 from offnormal.store import model_file
 from offnormal.store.accepted import AcceptedModels

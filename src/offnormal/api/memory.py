@@ -17,7 +17,7 @@ from offnormal.api.streams import Judged, afresh
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.reader.joining import Stream
+from offnormal.reader.rows.joining import Stream
 from offnormal.reader.writing import FORMULA
 from offnormal.store.database import open_store
 from offnormal.store.history import History

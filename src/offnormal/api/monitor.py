@@ -16,7 +16,7 @@ from offnormal.core.run import Array, Clock, Run
 from offnormal.core.verdict import Event
 from offnormal.method import monitor
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.reader.clock import as_datetime, read_time
+from offnormal.reader.time.clock import as_datetime, read_time
 from offnormal.report.tables import verdict_records
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.run import Run
-from offnormal.reader.clock import format_time
+from offnormal.reader.time.clock import format_time
 
 
 def describe(chunks: Iterable[Run]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from offnormal.core.run import GAP, Array, Schema
 from offnormal.reader.cells import doubtful, nearby_sentinel
-from offnormal.reader.resample import SAME, Resampler, holds
+from offnormal.reader.rows.resample import SAME, Resampler, holds
 from offnormal.reader.samples import Sample
 from offnormal.reader.settings import ReadSettings
 

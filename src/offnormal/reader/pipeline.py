@@ -16,17 +16,17 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema
-from offnormal.reader.events import Events, LocalTime
-from offnormal.reader.giveaways import copies_of_label, totals
-from offnormal.reader.joining import Piece, Stream, join
+from offnormal.reader.events.intervals import Events, LocalTime
+from offnormal.reader.events.logbook import Logbook
 from offnormal.reader.labels import Labeller
-from offnormal.reader.logbook import Logbook
-from offnormal.reader.matching import Matcher, shared_schema, without
+from offnormal.reader.layout.giveaways import copies_of_label, totals
+from offnormal.reader.layout.parsed import Spool
+from offnormal.reader.layout.roles import is_among
 from offnormal.reader.names import listed
-from offnormal.reader.parsed import Spool
-from offnormal.reader.recording import Given, Recording
-from offnormal.reader.resample import Carry
-from offnormal.reader.roles import is_among
+from offnormal.reader.rows.joining import Piece, Stream, join
+from offnormal.reader.rows.matching import Matcher, shared_schema, without
+from offnormal.reader.rows.recording import Given, Recording
+from offnormal.reader.rows.resample import Carry
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.survey import Survey, survey
 from offnormal.reader.table import NotData

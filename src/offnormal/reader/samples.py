@@ -11,9 +11,9 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Schema
 from offnormal.reader.cells import reading
-from offnormal.reader.clock import as_datetime, offset_name, read_time
 from offnormal.reader.names import match, units_differ
 from offnormal.reader.settings import ReadSettings
+from offnormal.reader.time.clock import as_datetime, offset_name, read_time
 
 _PLAIN = {float, int, np.float64}
 

@@ -14,17 +14,17 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Run, Schema
 from offnormal.core.threads import ahead
 from offnormal.reader import limits
-from offnormal.reader.layout import Layouts
+from offnormal.reader.formats.sources import Source, items, run_names, sources, stem_of
+from offnormal.reader.formats.text import Dialects
+from offnormal.reader.layout.parsed import Parsed, Spool
+from offnormal.reader.layout.parsing import Parser
+from offnormal.reader.layout.roles import REPAIR, is_among
+from offnormal.reader.layout.shape import Layouts
 from offnormal.reader.names import channel_key, find, match
-from offnormal.reader.parsed import Parsed, Spool
-from offnormal.reader.parsing import Parser
-from offnormal.reader.recording import Given, Recording
-from offnormal.reader.roles import REPAIR, is_among
+from offnormal.reader.rows.recording import Given, Recording
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.sources import Source, items, run_names, sources, stem_of
 from offnormal.reader.table import NotData, Table
-from offnormal.reader.text import Dialects
-from offnormal.reader.times import AmbiguousDates, check_clocks, shared_zone
+from offnormal.reader.time.columns import AmbiguousDates, check_clocks, shared_zone
 
 
 @dataclass

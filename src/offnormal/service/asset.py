@@ -15,7 +15,7 @@ from offnormal import reader
 from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import State
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.reader.resample import holds
+from offnormal.reader.rows.resample import holds
 from offnormal.report.tables import row_answers
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from offnormal.reader.events.logbook import IGNORED
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
-from offnormal.reader.logbook import IGNORED
 from offnormal.service import bodies, exports
 from offnormal.service.access import Operator, User
 from offnormal.service.plant import Plant

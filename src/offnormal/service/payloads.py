@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from offnormal.reader.quality import says_bad
+from offnormal.reader.layout.quality import says_bad
 from offnormal.service.samples import Refusal, Sample
 
 TIME = re.compile(r"(?i)[_@]?(time|time_?stamp|ts|date_?time|source_?timestamp)")

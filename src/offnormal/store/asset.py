@@ -15,7 +15,7 @@ from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import Event
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor
-from offnormal.reader.resample import Resampler
+from offnormal.reader.rows.resample import Resampler
 from offnormal.store.events import EventLog
 from offnormal.store.journal import Journal
 from offnormal.store.layout import check_successor, layout_of

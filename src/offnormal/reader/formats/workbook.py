@@ -13,8 +13,8 @@ import polars as pl
 from offnormal.core.errors import InputError
 from offnormal.reader import limits
 from offnormal.reader.cells import decimal_mark
-from offnormal.reader.frames import sliced
-from offnormal.reader.header import TOP, find_header
+from offnormal.reader.formats.frames import sliced
+from offnormal.reader.formats.header import TOP, find_header
 from offnormal.reader.names import match, suggestion
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import Table, check_width

@@ -12,8 +12,8 @@ from pydantic_core import from_json
 from offnormal.core.errors import InputError
 from offnormal.reader import limits
 from offnormal.reader.cells import number
-from offnormal.reader.frames import open_frame
-from offnormal.reader.header import Row, kind
+from offnormal.reader.formats.frames import open_frame
+from offnormal.reader.formats.header import Row, kind
 from offnormal.reader.names import UNIT, distinct
 from offnormal.reader.table import NotData, Table, check_width
 

@@ -8,9 +8,9 @@ from statistics import median_low
 
 from offnormal.core.errors import InputError
 from offnormal.reader.cells import is_missing, number
-from offnormal.reader.clock import zone_in
 from offnormal.reader.names import UNIT, clean, gist, units_in
-from offnormal.reader.stamps import is_date, is_elapsed
+from offnormal.reader.time.clock import zone_in
+from offnormal.reader.time.stamps import is_date, is_elapsed
 
 TOP = 300  # rows that are looked at
 TIME_NAME = re.compile(

@@ -9,14 +9,14 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Array, Clock, Run
-from offnormal.reader.clock import to_utc
-from offnormal.reader.frames import open_frame
+from offnormal.reader.events.logbook import Logbook
+from offnormal.reader.formats.frames import open_frame
 from offnormal.reader.labels import Labeller
-from offnormal.reader.logbook import Logbook
+from offnormal.reader.layout.roles import is_among
 from offnormal.reader.names import listed
-from offnormal.reader.roles import is_among
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.times import AmbiguousDates, Timer
+from offnormal.reader.time.clock import to_utc
+from offnormal.reader.time.columns import AmbiguousDates, Timer
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.run import Array, Clock
-from offnormal.reader import stamps
+from offnormal.reader.time import stamps
 
 HOUR = 3600
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -16,9 +16,10 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.errors import InputError
-from offnormal.reader import limits, logs
+from offnormal.reader import limits
 from offnormal.reader.cells import decimal_mark
-from offnormal.reader.header import TOP, Header, Row, find_header, kind
+from offnormal.reader.formats import logs
+from offnormal.reader.formats.header import TOP, Header, Row, find_header, kind
 from offnormal.reader.names import STRAY_QUOTE, clean
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import LINE, Table, check_width

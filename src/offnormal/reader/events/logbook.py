@@ -9,18 +9,18 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Array
-from offnormal.reader.clock import zone_in
 from offnormal.reader.columns import Column, numbers_in
-from offnormal.reader.frames import open_frame
+from offnormal.reader.formats.frames import open_frame
+from offnormal.reader.formats.sources import items, sources
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
-from offnormal.reader.layout import END, START
+from offnormal.reader.layout.roles import REMARKS, RUN
+from offnormal.reader.layout.shape import END, START
 from offnormal.reader.names import clean, find, gist, listed
-from offnormal.reader.roles import REMARKS, RUN
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.sources import items, sources
-from offnormal.reader.stamps import DAY, is_date, is_elapsed, parse_elapsed
 from offnormal.reader.table import LINE, Table, texts
-from offnormal.reader.times import Timer, seconds_in
+from offnormal.reader.time.clock import zone_in
+from offnormal.reader.time.columns import Timer, seconds_in
+from offnormal.reader.time.stamps import DAY, is_date, is_elapsed, parse_elapsed
 
 IGNORED = ("ignore", "ignored", "exclude", "maintenance", "planned maintenance", "test", "testing", "calibration")
 _CAUSES = (

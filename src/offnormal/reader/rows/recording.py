@@ -11,9 +11,9 @@ from offnormal.core.run import Array, Run
 from offnormal.reader import limits
 from offnormal.reader.columns import Column
 from offnormal.reader.labels import Labeller
-from offnormal.reader.ordering import Habits, arrange, refuse_mixed_runs, usual_step
-from offnormal.reader.parsed import TRACKS, Parsed
-from offnormal.reader.resample import SAME, Carry, Resampler, Rows
+from offnormal.reader.layout.parsed import TRACKS, Parsed
+from offnormal.reader.rows.ordering import Habits, arrange, refuse_mixed_runs, usual_step
+from offnormal.reader.rows.resample import SAME, Carry, Resampler, Rows
 from offnormal.reader.settings import ReadSettings
 
 _THINNED = "Of samples that come faster than the period, the nearest to each period makes a row (setting: period)."

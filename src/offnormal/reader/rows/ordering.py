@@ -8,10 +8,10 @@ import polars as pl
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array
 from offnormal.reader.cells import SWITCHES
-from offnormal.reader.clock import HOUR, to_utc
 from offnormal.reader.columns import WORD, Column, grouped
-from offnormal.reader.parsed import TRACKS, Parsed
-from offnormal.reader.stamps import DAY
+from offnormal.reader.layout.parsed import TRACKS, Parsed
+from offnormal.reader.time.clock import HOUR, to_utc
+from offnormal.reader.time.stamps import DAY
 
 _HABIT = 200  # samples of a tag that show how often it reports
 _SPARSE = 0.6  # a column with a smaller share of filled cells may leave them empty to say `as before`

@@ -13,8 +13,8 @@ from offnormal.reader import limits
 from offnormal.reader.cells import SWITCHES, state_code
 from offnormal.reader.labels import Labeller
 from offnormal.reader.names import listed, match, unit_key
-from offnormal.reader.recording import Given, Recording
-from offnormal.reader.resample import SAME, Carry, holds
+from offnormal.reader.rows.recording import Given, Recording
+from offnormal.reader.rows.resample import SAME, Carry, holds
 from offnormal.reader.table import NotData
 
 

@@ -10,12 +10,12 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Clock
-from offnormal.reader import stamps
-from offnormal.reader.clock import epoch_unit, offset_name, zone_in
 from offnormal.reader.columns import Column, numbers_in
 from offnormal.reader.names import clean, gist, split_unit
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import Table, texts
+from offnormal.reader.time import stamps
+from offnormal.reader.time.clock import epoch_unit, offset_name, zone_in
 
 SECONDS = {"ms|msec|millis|milliseconds": 1e-3, "[uµμ]s|micros": 1e-6, "s|secs?|seconds?": 1.0, "min|minutes?": 60.0}
 SECONDS |= {"h|hrs?|hours?": 3600.0, "d|days?": 86_400.0}

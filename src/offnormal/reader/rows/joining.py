@@ -11,7 +11,7 @@ from operator import attrgetter
 import numpy as np
 
 from offnormal.core.run import GAP, Array, Clock, Run
-from offnormal.reader.resample import Carry
+from offnormal.reader.rows.resample import Carry
 
 LONGEST_PAUSE = 4 * 86_400.0  # seconds between two files of a stream: a long weekend
 

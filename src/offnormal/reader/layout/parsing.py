@@ -12,15 +12,15 @@ from offnormal.core.run import Array
 from offnormal.reader import limits
 from offnormal.reader.cells import CUT_SHORT, MISSING, is_missing
 from offnormal.reader.columns import BAD, Column, Role, count_cells, read_cells
-from offnormal.reader.glance import Glance
-from offnormal.reader.layout import Layouts, find_layout
+from offnormal.reader.layout.parsed import TRACKS, Parsed, Spool
+from offnormal.reader.layout.preview import Preview
+from offnormal.reader.layout.quality import Quality
+from offnormal.reader.layout.roles import role_of
+from offnormal.reader.layout.shape import Layouts, find_layout
 from offnormal.reader.names import UNIT, clean, listed, match, split_unit, unit_key
-from offnormal.reader.parsed import TRACKS, Parsed, Spool
-from offnormal.reader.quality import Quality
-from offnormal.reader.roles import role_of
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import LINE, NotData, Table, each_spelling, texts
-from offnormal.reader.times import Timer, shared_zone
+from offnormal.reader.time.columns import Timer, shared_zone
 
 
 class Parser:
@@ -28,7 +28,7 @@ class Parser:
 
     def __init__(self, table: Table, settings: ReadSettings, wanted: Sequence[str], plain: Layouts) -> None:
         self.table, self.settings, self.wanted = table, settings, tuple(dict.fromkeys(wanted))
-        self.layout = layout = plain.get(tuple(table.names)) or find_layout(Glance(table, settings, self.wanted))
+        self.layout = layout = plain.get(tuple(table.names)) or find_layout(Preview(table, settings, self.wanted))
         table.numeric = layout.numeric
         if layout.plain:
             plain[tuple(table.names)] = layout

@@ -8,8 +8,8 @@ import polars as pl
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.reader.cells import is_missing
-from offnormal.reader.glance import Glance
 from offnormal.reader.labels import label_key
+from offnormal.reader.layout.preview import Preview
 from offnormal.reader.names import channel_key, clean, listed
 from offnormal.reader.table import Table, each_spelling
 
@@ -23,21 +23,23 @@ def says_bad(quality: str) -> bool:
     return bool(_BAD.match(quality.strip().lower()))
 
 
-def take_qualities(glance: Glance) -> dict[int, int]:
+def take_qualities(preview: Preview) -> dict[int, int]:
     """The quality column of each reading that has one. `Pump Status` in 0 and 1, or a product's `Quality`, is none."""
-    names, given = glance.table.names, bool(glance.settings.good_quality)
-    owners = {channel_key(re.sub(r"(?i)[ ._]value$", "", names[j])): j for j in glance.free if names[j]}
+    names, given = preview.table.names, bool(preview.settings.good_quality)
+    owners = {channel_key(re.sub(r"(?i)[ ._]value$", "", names[j])): j for j in preview.free if names[j]}
     counts, found = Counter(names), {}
-    for j in glance.free:
-        if j not in glance.kept and (named := QUALITY.fullmatch(names[j][:300])):
+    for j in preview.free:
+        if j not in preview.kept and (named := QUALITY.fullmatch(names[j][:300])):
             owner = owners.get(channel_key(named[1]))
-            worded = any(re.match(r"(?i)good|bad|uncertain|\{(ok|fault|down|stale)", cell) for cell in glance.sample(j))
+            worded = any(
+                re.match(r"(?i)good|bad|uncertain|\{(ok|fault|down|stale)", cell) for cell in preview.sample(j)
+            )
             coded = named[2].lower() in ("quality", "validity") and (given or owner is not None or counts[names[j]] > 1)
             if worded or coded or (given and not named[1]):
                 found[j] = (
-                    [owner] if owner is not None else [j - 1] if named[1] or counts[names[j]] > 1 else glance.free
+                    [owner] if owner is not None else [j - 1] if named[1] or counts[names[j]] > 1 else preview.free
                 )
-    glance.take(list(found))
+    preview.take(list(found))
     return {owner: j for j, owned in found.items() for owner in owned}
 
 

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.run import Array
-from offnormal.reader.header import PLAIN, kind
+from offnormal.reader.formats.header import PLAIN, kind
 from offnormal.reader.names import clean, distinct, find, gist, match
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import Table
 
 
-class Glance:
+class Preview:
     """Columns are given by their place. Those that `wanted` names are `kept`: channels, whatever they look like."""
 
     def __init__(self, table: Table, settings: ReadSettings, wanted: tuple[str, ...]) -> None:

@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.errors import InputError
-from offnormal.reader.frames import open_frame, open_parquet, sliced
+from offnormal.reader.formats.frames import open_frame, open_parquet, sliced
+from offnormal.reader.formats.text import Dialects, open_text
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import LINE, Table
-from offnormal.reader.text import Dialects, open_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _PARQUET = (".parquet", ".pq")
@@ -52,7 +52,7 @@ def sources(item: Any, found: bool, settings: ReadSettings, place: str, known: D
     if not isinstance(item, Path):
         return [Source(partial(open_frame, item, place))]
     if item.suffix.lower() in _WORKBOOKS:
-        from offnormal.reader.workbook import open_sheet, sheet_names
+        from offnormal.reader.formats.workbook import open_sheet, sheet_names
 
         names = sheet_names(item, settings)
         return [

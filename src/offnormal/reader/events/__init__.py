@@ -1,0 +1,1 @@
+"""Event logs, and the labels that their intervals give to rows."""
