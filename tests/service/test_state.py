@@ -120,7 +120,7 @@ def test_a_snapshot_of_another_release_is_rebuilt_from_the_rows(serve, reactor):
 
 def stored(folder, version):
     folder.mkdir(parents=True)
-    if version > 1:
+    if version != 1:
         shutil.copy(Path(__file__).with_name(f"state-{version}") / "state.sqlite", folder)
     else:
         with closing(sqlite3.connect(folder / "state.sqlite")) as store:
@@ -128,7 +128,7 @@ def stored(folder, version):
     return folder
 
 
-@pytest.mark.parametrize("version", range(2, VERSION + 1))
+@pytest.mark.parametrize("version", [*range(2, VERSION + 1), "2-worked"])
 def test_a_stored_state_opens_whole_and_goes_on(serve, receiver, broker, until, tmp_path, version):
     """It answers as the service that wrote it did, and delivers what waited. See write_state.py."""
     folder = Path(__file__).with_name(f"state-{version}")
