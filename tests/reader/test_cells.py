@@ -86,8 +86,21 @@ def test_states_and_constants_are_kept_and_remarks_are_not(load):
 def test_states_keep_the_numbers_of_the_model(load):
     schema = Schema(("Mode", "Pump", "Fan"), states={"Mode": ("auto", "cascade", "man"), "Fan": ("off", "on")})
     run = load(table("time,Mode,Pump,Fan", ["man", "remote", "cascade"], ["On", "Off", "On"], [0, 1, 1]), schema)
-    np.testing.assert_array_equal(run.values.T, [[2, nan, 1], [1, 0, 1], [0, 1, 1]])
+    np.testing.assert_array_equal(run.values.T, [[2, 3, 1], [1, 0, 1], [0, 1, 1]])
     assert noted(run, "'remote'")
+
+
+@pytest.mark.parametrize("words", [("auto", "hand"), ("off", "on")])
+def test_a_state_that_the_history_never_had_is_a_reading_in_files_and_live(load, words):
+    schema, cells = Schema(("Mode",), states={"Mode": words}), [words[1], "TRIP", "Bad Input", "E-Stop", "", words[0]]
+    expected = [1, 2, nan, 2, nan, 0]
+    np.testing.assert_array_equal(load(table("time,Mode", cells), schema).values[:, 0], expected)
+    np.testing.assert_array_equal([reader.reading(cell, words) for cell in cells], expected)
+
+
+def test_words_in_a_channel_of_numbers_are_missing_data(load):
+    run = load(table("time,Valve,a", ["open", "stuck", "closed"], [1, 5, 2]), Schema(("Valve", "a")))
+    np.testing.assert_array_equal(run.values[:, 0], [1, nan, 0])
 
 
 def test_counters_are_not_sensors_but_a_rising_sensor_is(load):

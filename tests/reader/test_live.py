@@ -61,10 +61,10 @@ def test_a_live_value_is_read_as_a_cell_is(load, cell):
 def test_values_of_any_type_are_read_and_lost_ones_are_counted():
     source = Source("ab", states={"b": ("off", "on")})
     numbers = [1.5, 2, True, np.float32(-999.9), None, [1], 10**400, nan]
-    states = ["ON", False, 1.0, "running", "half", None, "Bad Input", nan]
+    states = ["ON", False, 1.0, "running", "half", 7, "Bad Input", ["on"]]
     source.send(*((60 * i, values) for i, values in enumerate(zip(numbers, states, strict=True))))
-    np.testing.assert_array_equal(source.values.T, [[1.5, 2, 1, *[nan] * 5], [1, 0, 1, 1, *[nan] * 4]])
-    assert source.feed.dropped == {"unreadable": 3, "sentinel": 1}
+    np.testing.assert_array_equal(source.values.T, [[1.5, 2, 1, *[nan] * 5], [1, 0, 1, 1, 2, *[nan] * 3]])
+    assert source.feed.dropped == {"unreadable": 4, "sentinel": 1}
 
 
 def test_a_sentinel_is_a_reading_among_others_of_its_size():

@@ -57,6 +57,14 @@ def test_a_channel_that_always_moved_is_not_held(model, layout, holes):
     assert set(model.diagnose(table).rows["state"]) == {"warming_up", "normal"}
 
 
+def test_a_state_that_the_history_never_had_is_written_as_unknown():
+    history, new = (frame(*plant(seed, rows)) for seed, rows in ((0, 600), (1, 60)))
+    model = offnormal.fit(history.with_columns(pl.col("Pump").replace_strict({0: "AUTO", 1: "HAND"})), watch="process")
+    diagnosis = model.diagnose(new.with_columns(Pump=pl.Series(["AUTO"] * 30 + ["TRIP"] * 30)))
+    assert diagnosis.repaired["Pump"][[29, 30]].to_list() == ["auto", "unknown state"]
+    assert "never occurred in the history: &#39;trip&#39;" in diagnosis.html()
+
+
 def test_the_events_of_a_diagnosis_label_its_rows(model, faulty, tmp_path):
     frame(*faulty[:2]).write_csv(tmp_path / "=plant.csv")
     write_results(model, tmp_path, tmp_path / "results")

@@ -14,6 +14,7 @@ Array: TypeAlias = NDArray[Any]
 HEALTHY = "normal"  # the label of a healthy row, however the file spelled it
 LEFT_OUT = ""  # the label of a row that is neither learned nor scored
 SERVICED = "serviced"  # the label of a row that is no fault, and not learned: what follows it is the new normal
+UNKNOWN_STATE = "unknown state"  # a word that a text channel's history never had; its code follows the last word's
 GAP = 5.0  # a step of more than this many periods ends every window
 OVERFLOWS = (2.0**31 - 1, 2.0**32 - 1)  # what a 32-bit register reads when it overflows
 

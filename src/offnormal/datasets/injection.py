@@ -9,7 +9,7 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
-from offnormal.core.run import HEALTHY, Run, overflowed
+from offnormal.core.run import HEALTHY, UNKNOWN_STATE, Run, overflowed
 from offnormal.datasets.faults import KINDS, fault
 from offnormal.datasets.recording import labels_of
 from offnormal.reader import format_time, match, split_unit, write_csv
@@ -84,7 +84,8 @@ def write_injected(run: Run, path: Path) -> None:
         unit = "" if split_unit(name)[1] else run.units.get(name)
         column = pl.Series(f"{name} [{unit}]" if unit else name, readings, nan_to_null=True)
         if words := run.states.get(name):
-            column = column.replace_strict(dict(enumerate(words)), default=None, return_dtype=pl.String)
+            spelled = dict(enumerate([*words, UNKNOWN_STATE]))
+            column = column.replace_strict(spelled, default=None, return_dtype=pl.String)
         columns.append(column)
     columns.append(pl.Series(LABEL_COLUMN, labels_of(run).tolist(), pl.String))
     if len({column.name for column in columns}) < len(columns):

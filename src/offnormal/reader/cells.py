@@ -89,12 +89,17 @@ def is_missing(text: str) -> bool:
 
 
 def state_code(word: str, words: Sequence[str]) -> float:
-    """The number of a word in lower case among a channel's states. Any switch's words fit any other switch."""
+    """The number of a word in lower case among a channel's states. Any switch's words fit any other switch.
+
+    A word that is none of them has the number after the last. Numbers and the words for missing data give NaN.
+    """
     if word in words:
         return float(words.index(word))
     if tuple(words) in SWITCHES:
-        return next((float(pair.index(word)) for pair in (*SWITCHES, ("0", "1")) if word in pair), math.nan)
-    return math.nan
+        for pair in (*SWITCHES, ("0", "1")):
+            if word in pair:
+                return float(pair.index(word))
+    return math.nan if is_missing(word) or number(word) else float(len(words))
 
 
 def among(values: Array, marks: Sequence[float]) -> Array:
@@ -117,8 +122,10 @@ def nearby_sentinel(value: float) -> float | None:
 def reading(value: Any, words: Sequence[str] = (), unit: str = "", decimal: str | None = None) -> float | None:
     """One value as a file's cell is read: a number, NaN for missing data, or None for what is neither.
 
-    `words` and `unit` are those of the channel.
+    `words` and `unit` are those of the channel. A word that is not among `words` reads `len(words)`.
     """
+    if isinstance(value, list | tuple | dict):
+        return None
     if isinstance(value, bool | np.bool_):
         value = str(value) if words else float(value)
     if isinstance(value, Real):

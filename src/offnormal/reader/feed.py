@@ -23,7 +23,7 @@ CAUSES = {
     "replaced": "samples that missed their row, and whose tag was sent again before the next",
     "fast": "samples between two rows, from a source faster than the model",
     "clock": "rows and samples withdrawn when the source's clock went back",
-    "unreadable": "values that are no number and no known state",
+    "unreadable": "values that are no number and no state",
     "sentinel": "values such as -9999 that stand for missing data",
     "refused": "samples of a message that was refused, whose source cannot be told",
 }

@@ -58,7 +58,7 @@ class SampleReader:
         raise BadSample(f"the model learned from undated files: {cure}", "time")
 
     def read(self, values: Mapping[Any, Any] | Sequence[Any], time: float, strict: bool = False) -> Sample:
-        """A value that cannot be read is missing data. If `strict`, it is refused unless it may be a new state."""
+        """A value that cannot be read is missing data. If `strict`, it is refused unless its channel holds states."""
         if hasattr(values, "keys"):
             names, channels, worded = self._columns(tuple(values.keys()))
             cells = list(map(values.__getitem__, names))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from offnormal.core.run import Clock, Schema
+from offnormal.core.run import UNKNOWN_STATE, Clock, Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, Notice, State
 from offnormal.report.log import RunLog
 from offnormal.report.tables import SURE
@@ -58,6 +58,8 @@ def findings(cases: Sequence[Case]) -> list[list[Case]]:
 def reading(value: float, evidence: Evidence, schema: Schema) -> str:
     """A value of the evidence's channel, with the digits that tell measured from expected."""
     words = schema.states.get(evidence.channel, ())
+    if words and value == len(words):
+        return UNKNOWN_STATE
     if math.isfinite(value) and 0 <= round(value) < len(words):
         return words[round(value)]
     apart = abs(evidence.measured - evidence.expected)

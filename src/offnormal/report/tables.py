@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic_core import to_json
 
-from offnormal.core.run import Array, Clock, Run, Schema
+from offnormal.core.run import UNKNOWN_STATE, Array, Clock, Run, Schema
 from offnormal.core.verdict import STATES, Event, Evidence, Notice, Verdicts
 from offnormal.reader import format_time, time_text
 from offnormal.report.words import rate_unit
@@ -183,7 +183,8 @@ def repaired_table(piece: Repaired, style: Style) -> pl.DataFrame:
     channels = [pl.Series(name, run.values[:, j], nan_to_null=True) for j, name in enumerate(run.channels)]
     for j, column in enumerate(channels):
         if words := run.states.get(column.name):
-            channels[j] = pl.Series(column.name, words).gather(column.round().clip(0, len(words) - 1).cast(pl.UInt32))
+            codes = column.zip_with(column == len(words), column.round().clip(0, len(words) - 1))
+            channels[j] = pl.Series(column.name, [*words, UNKNOWN_STATE]).gather(codes.cast(pl.UInt32))
     spreads = pl.Series(piece.spread[piece.estimated], dtype=pl.Float64).round_sig_figs(DIGITS)
     ours = {
         "run": piece.names,

@@ -33,7 +33,7 @@ async def labels_of(client: Client, node: ua.NodeId, words: Sequence[str]) -> La
     except ua.UaStatusCodeError:  # it lets us read the value alone
         return {}
     # A history may hold True and False, or the numbers, where the server has names.
-    return labels if any(reading(label, words) is not None for label in labels.values()) else {}
+    return labels if any(reading(label, words) in range(len(words)) for label in labels.values()) else {}
 
 
 def _labels(kind: str, value: Any) -> Labels:

@@ -12,7 +12,7 @@ import httpx
 from pydantic import SecretStr
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import Run
+from offnormal.core.run import UNKNOWN_STATE, Run
 from offnormal.reader import format_time
 from offnormal.service.settings import checked_url, environment_token, is_remote
 
@@ -30,7 +30,7 @@ def samples_of(run: Run) -> list[dict[str, Any]]:
             name: x if math.isfinite(x) else None for name, x in zip(run.channels, row, strict=True)
         }
         for name, words in run.states.items():
-            values[name] = None if values[name] is None else words[int(values[name])]
+            values[name] = None if values[name] is None else (*words, UNKNOWN_STATE)[int(values[name])]
         samples.append({"time": when, "values": values})
     return samples
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array, Schema
+from offnormal.core.run import UNKNOWN_STATE, Array, Schema
 from offnormal.reader import match, reading, units_differ
 
 
@@ -42,7 +42,8 @@ def rearranged(readings: Array, old: dict[str, Any], schema: Schema) -> Array:
     readings = by_name(readings, old, schema)
     for column, (channel, at) in enumerate(zip(schema.channels, _places(old, schema), strict=True)):
         before = readings[..., column].copy()
-        for code, word in enumerate(old["states"].get(old["channels"][at], ())):
+        words = old["states"].get(old["channels"][at])
+        for code, word in enumerate([*words, UNKNOWN_STATE] if words else ()):
             now = reading(word, schema.states.get(channel, ()))
             readings[..., column] = np.where(before == code, np.nan if now is None else now, readings[..., column])
     return readings

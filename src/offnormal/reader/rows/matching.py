@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import GAP, Array, Clock, Run, Schema
+from offnormal.core.run import GAP, UNKNOWN_STATE, Array, Clock, Run, Schema
 from offnormal.reader import limits
 from offnormal.reader.cells import SWITCHES, state_code
 from offnormal.reader.labels import Labeller
@@ -132,12 +132,21 @@ class Matcher:
             )
 
     def _match_states(self, at: int, own: tuple[str, ...]) -> None:
+        """Where a channel's words are not the schema's, find the schema's code for each of its own."""
         channel = self.schema.channels[at]
-        if own != (words := self.schema.states.get(channel, ())):
-            spelled = own or ("0", "1")
-            self._codes[at] = codes = np.array([*(state_code(word, words or SWITCHES[0]) for word in spelled), np.nan])
-            if unknown := [word for word, code in zip(spelled, codes, strict=False) if np.isnan(code)]:
-                self.notes.append(f"Unknown states of {channel!r} are missing data: {listed(unknown)}.")
+        words = self.schema.states.get(channel, ())
+        if own == words:
+            return
+        spelled = (*own, UNKNOWN_STATE) if own else ("0", "1")
+        known = words or SWITCHES[0]  # a channel of numbers takes a switch's words as 0 and 1
+        codes = np.array([*(state_code(word, known) for word in spelled), np.nan])
+        unknown = [word for word, code in zip(own, codes, strict=False) if code == len(known)]
+        if not words:
+            codes[codes == len(known)] = np.nan
+        if unknown:
+            fate = "never occurred in the history" if words else "are missing data, as the model knows numbers"
+            self.notes.append(f"These states of {channel!r} {fate}: {listed(unknown)}.")
+        self._codes[at] = codes
 
     def _check_period(self, pace: float) -> None:
         """Slower rows are refused: a healthy plant moves too far between them, and repeats look like stuck sensors."""

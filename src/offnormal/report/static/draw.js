@@ -167,7 +167,8 @@ window.offnormal = (() => {
       hovertemplate: x.map((_, i) => `${data.failed?.[i] ? "repaired" : "expected"} : ${hovertemplate}<extra></extra>`),
     };
     const layout = timeLayout(data);
-    layout.yaxis = !data.words ? within(data.extent) : { tickvals: data.words.map((_, i) => i), ticktext: data.words.map(plain) };
+    const words = data.words && [...data.words, "unknown state"];
+    layout.yaxis = !words ? within(data.extent) : { tickvals: words.map((_, i) => i), ticktext: words.map(plain) };
     return plot(element, titled(data), [
       band(x, data.lower, data.upper, `${BLUE}2e`),
       { ...line, name: "expected", y: middle(false), line: { color: BLUE, width: 1, dash: "dot" } },

@@ -4,7 +4,7 @@ import { linkWith } from "./address.js";
 import { h } from "./dom.js";
 import { badge, controls, finder, isFound, quiet } from "./parts.js";
 import { BAND } from "./trends.js";
-import { counted, moment, number, withUnit } from "./words.js";
+import { counted, moment, number, stateWord, withUnit } from "./words.js";
 
 const MOST = 200; // lines; a search finds the others
 const DRAWN = 4; // channels: the one that is chosen, and those before it
@@ -37,7 +37,7 @@ function line({ name, unit, words, measured, expected, spread, banded, off, verd
   return h("tr", { key: name },
     h("th", null, h("a", { href, onclick: href === location.hash ? showTrends : onclick }, name)),
     h("td", null, badge(stale ? "any" : verdict[0], verdict[1])),
-    h("td", { className: "number" }, measured !== null && (words?.[Math.round(measured)] ?? withUnit(number(measured), unit))),
+    h("td", { className: "number" }, measured !== null && (words ? stateWord(words, measured) : withUnit(number(measured), unit))),
     h("td", { className: "number band" }, banded && (words ? words[Math.round(expected)] : band())),
     h("td", { className: "wide" }, off !== null && gauge(off)));
 }

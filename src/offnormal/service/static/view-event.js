@@ -8,7 +8,7 @@ import { h } from "./dom.js";
 import { giveOutcome, isHealthy, withdrawOutcome } from "./outcomes.js";
 import { assetLink, badge, button, controls, engineers, facts, heading, kindBadge, operates, quiet, severityBadge, table } from "./parts.js";
 import { trends } from "./trends.js";
-import { STATES, by, diagnosis, differs, moment, number, outcome, withUnit } from "./words.js";
+import { STATES, by, diagnosis, differs, moment, number, outcome, stateWord, withUnit } from "./words.js";
 
 export async function load() {
   const path = `events/${encodeURIComponent(address().get("event"))}`, event = await get(path);
@@ -46,7 +46,7 @@ function record(event) {
 function evidence(event, trend) {
   const line = ({ channel, measured, expected, deviation }) => {
     const { unit, words } = trend?.channels?.find(({ name }) => name === channel) ?? {};
-    const value = (one) => (one === null ? "n/a" : words?.[Math.round(one)] ?? withUnit(number(one), unit));
+    const value = (one) => (one === null ? "n/a" : words ? stateWord(words, one) : withUnit(number(one), unit));
     const name = h("a", { href: link({ asset: event.asset, channel }) }, channel);
     return [channel, name, measured === null ? "missing" : value(measured), value(expected), number(deviation, 2)];
   };
