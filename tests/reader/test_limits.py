@@ -82,7 +82,9 @@ def test_what_is_no_table_gets_a_message(tmp_path):
             reader.read(data)
 
 
-@pytest.mark.parametrize("setting", [{"timezone": "Mars"}, {"encoding": "rot13"}, {"period": 0}, {"separater": ";"}])
+@pytest.mark.parametrize(
+    "setting", [{"timezone": "Mars"}, {"encoding": "rot13"}, {"period": 0}, {"time_unit": "m"}, {"separater": ";"}]
+)
 def test_a_wrong_setting_is_refused(setting):
     with pytest.raises(ValidationError, match=next(iter(setting))):
         reader.ReadSettings(**setting)

@@ -76,6 +76,17 @@ def test_elapsed_time_keeps_its_own_numbers(load):
     assert load(table(["23:59:59", "00:00:00", "00:00:01"])).time.tolist() == [86399, 86400, 86401]
 
 
+@pytest.mark.parametrize(("unit", "seconds"), [("ms", 0.001), ("s", 1), ("minutes", 60), ("d", 86_400)])
+def test_time_unit_says_what_a_numeric_time_counts(load, unit, seconds):
+    assert load(table([0, 5, 10])).clock == Clock("numeric")
+    assert load(table([0, 5, 10]), time_unit=unit).clock == Clock("numeric", seconds=seconds)
+
+
+def test_time_unit_tells_a_long_uptime_from_a_count_since_1970(load):
+    assert load(table([900_000_000, 900_001_000]), time_unit="ms").clock == Clock("numeric", seconds=0.001)
+    assert shown(load(table([1705323907000]), time_unit="ms")) == ["2024-01-15T13:05:07+00:00"]
+
+
 def test_an_ambiguous_date_names_its_setting(load):
     text = table(["03/04/2024 10:00", "03/04/2024 10:01"])
     with pytest.raises(InputError, match=r"plant\.csv.*03/04/2024.*date_order"):

@@ -29,7 +29,7 @@ class Clock:
 
     kind: Literal["dated", "numeric", "rows"] = "rows"
     zone: str | None = None  # for display: an IANA name, or an offset such as +02:00
-    seconds: float | None = None  # in one unit of a numeric clock, where its name says
+    seconds: float | None = None  # in one unit of a numeric clock, where its name or `time_unit` says
     date_order: str | None = None  # dmy or mdy, as the file wrote its dates: it settles a later, ambiguous file
 
 

@@ -19,6 +19,15 @@ UNIT = re.compile(rf"(?:1|{_TERM})(?: ?[/·*] ?{_TERM})+|{_TERM}")
 _SUFFIX = re.compile(r"(.*?) ?(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 _AFTER_COMMA = re.compile(rf"(.*), ({UNIT.pattern})(?: \(.*\))?")  # as in `Temp, °C (S/N 17)`
 STRAY_QUOTE = "\ufdd0"  # stands for a quote that is not around a cell, while lines are split
+_SECONDS = {
+    "ns|nanos|nanoseconds?": 1e-9,
+    "[uµμ]s|micros|microseconds?": 1e-6,
+    "ms|msec|millis|milliseconds?": 1e-3,
+    "s|secs?|seconds?": 1.0,
+    "min|minutes?": 60.0,
+    "h|hrs?|hours?": 3600.0,
+    "d|days?": 86_400.0,
+}
 _GUARD = re.compile(r"^'(?='*[=+\-@])")
 
 
@@ -55,6 +64,11 @@ def unit_key(unit: str) -> str:
     """The form in which units are compared: `°C`, `deg C` and `C` are one. mW and MW are two."""
     unit = re.sub(r"(?i)deg(rees?)?|[°ºo](?=[CF])|[°^\s.]", "", unicodedata.normalize("NFKC", unit))
     return unit if re.match(r"[mM][A-Z]", unit) else unit.casefold()
+
+
+def seconds_per(unit: str) -> float | None:
+    """The seconds in a unit of time, and None for any other word."""
+    return next((seconds for words, seconds in _SECONDS.items() if re.fullmatch(words, unit.casefold())), None)
 
 
 def units_differ(name: str, unit: str) -> bool:

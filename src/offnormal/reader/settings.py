@@ -7,6 +7,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from offnormal.reader.names import seconds_per
+
 
 def _several(value: Any) -> Any:
     return value if value is None or isinstance(value, list | tuple | set) else [value]
@@ -27,7 +29,14 @@ def _zone(name: str) -> str:
         raise ValueError(f"{name!r} is not a time zone. Give one such as Europe/Berlin or +02:00") from None
 
 
+def _time_unit(unit: str) -> str:
+    if seconds_per(unit) is None:
+        raise ValueError(f"{unit!r} is not a unit of time. Give ns, us, ms, s, min, h or d")
+    return unit
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(_several)]
+TimeUnit = Annotated[str, AfterValidator(_time_unit)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -54,6 +63,7 @@ class ReadSettings(BaseModel):
     keep: Names = ()
 
     time_format: str | None = None  # a strftime pattern, or excel, epoch or number
+    time_unit: TimeUnit | None = None  # what a numeric time counts
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     timezone: Annotated[str, AfterValidator(_zone)] | None = None
     period: Positive | None = None

@@ -11,14 +11,12 @@ import polars as pl
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Clock
 from offnormal.reader.columns import Column, numbers_in
-from offnormal.reader.names import clean, gist, split_unit
+from offnormal.reader.names import clean, gist, seconds_per, split_unit
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import Table, texts
 from offnormal.reader.time import stamps
 from offnormal.reader.time.clock import epoch_unit, offset_name, zone_in
 
-SECONDS = {"ms|msec|millis|milliseconds": 1e-3, "[uµμ]s|micros": 1e-6, "s|secs?|seconds?": 1.0, "min|minutes?": 60.0}
-SECONDS |= {"h|hrs?|hours?": 3600.0, "d|days?": 86_400.0}
 MILLISECONDS = "millitm|ms|msec|millis(econds?)?"  # a column of them, beside a date and a time of day
 _MEANINGS = {"number": "plain numbers", "epoch": "a count since 1970 in UTC", "excel": "a spreadsheet's days"}
 _EXCEL_1970 = 25_569
@@ -30,8 +28,7 @@ class AmbiguousDates(InputError):
 
 def seconds_in(name: str, unit: str = "") -> float | None:
     """The seconds in one unit of a column of times, where its name says."""
-    word = (unit or split_unit(name)[1] or gist(name).rpartition(" ")[2]).casefold()
-    return next((seconds for words, seconds in SECONDS.items() if re.fullmatch(words, word)), None)
+    return seconds_per(unit or split_unit(name)[1] or gist(name).rpartition(" ")[2])
 
 
 def check_clocks(tables: Iterable[tuple[str, Clock]], zones: bool = False) -> None:
@@ -190,11 +187,12 @@ class Timer:
         numbers = np.unique(numbers[~np.isnan(numbers)])
         usual = np.median(numbers) if len(numbers) else 0.0
         step = np.median(np.diff(numbers)) if len(numbers) > 1 else 1.0
-        self._scale = epoch_unit(usual)
+        unit = seconds_per(self.settings.time_unit or "")
+        self._scale = 1 / unit if unit else epoch_unit(usual)
         self._digits = 0 if step * stamps.DAY > 9 else 3
         if given == "epoch" or (not given and usual / self._scale > 6.3e8):  # from 1990
             return "epoch", dated
-        seconds = seconds_in(self.name, self.table.units[self.columns[0]])
+        seconds = unit or seconds_in(self.name, self.table.units[self.columns[0]])
         serial = re.search("date|stamp", self.name.casefold()) or (step < 0.05 and abs(round(step, 3) - step) > 1e-7)
         if given == "excel" or (not given and not seconds and 30_000 < usual < 60_000 and serial):
             return "excel", dated
