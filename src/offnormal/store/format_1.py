@@ -27,7 +27,7 @@ from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.graph import Graph
 from offnormal.method.health import AGEING, blank_limits
-from offnormal.method.measure import EXCURSION, FLAT_LINE, GAIN, LEVEL, ROUGHNESS, STEP
+from offnormal.method.measure import EXCURSION, FLAT_LINE, LEVEL, ROUGHNESS, STEP
 from offnormal.method.predict import Predictor
 from offnormal.method.predict.cycle import Cycle
 from offnormal.method.predict.linear import Linear
@@ -101,7 +101,7 @@ def _detector(old: Old, schema: Schema) -> Detector:
             2 * spread,
         )
     else:
-        limit[:, LEVEL], limit[:, GAIN], limit[:, EXCURSION] = np.hypot(2.0, 6 * spread), 0.15, 50.0
+        limit[:, LEVEL], limit[:, EXCURSION] = np.hypot(2.0, 6 * spread), 50.0
         limit[:, STEP], limit[:, ROUGHNESS] = np.maximum(habits["jump"], 1.0) + 4 * spread, habits["rough"] + 2 * spread
     if sensors:
         limit[:, FLAT_LINE] = np.where(sensor, habits["rest"], np.inf)
