@@ -11,7 +11,18 @@ from offnormal.datasets import cstr
 
 STEP, DECAY, FOULING, NOISE = 2, 4, 5, 6  # of the reactor's faults
 PUMP_FAULTS = {"leak": {"flow": 6, "pressure": -0.3}, "bearing": {"current": 1.2, "temperature": 3}}
+SERVICE = {"bearing": pl.col("bearing") - 12, "flow": pl.col("flow") + 40}  # what one does to the machine
 START = datetime(2024, 3, 1)
+
+
+def timed(rows, step=timedelta(minutes=1), **channels):
+    return pl.DataFrame({"time": [START + row * step for row in range(rows)], **channels})
+
+
+def changed(table, start, stop=10**9, **how):
+    """The table with other readings in these rows."""
+    during = pl.int_range(pl.len()).is_between(start, stop - 1)
+    return table.with_columns(pl.when(during).then(value).otherwise(name).alias(name) for name, value in how.items())
 
 
 def reactor_history():
@@ -54,6 +65,46 @@ def machine(rows, seed):
     readings = {name: mean + rng.normal(0, noise, rows) for name, (mean, noise) in means.items()}
     return pl.DataFrame(
         {"time": pl.datetime_range(START, START + timedelta(minutes=rows - 1), "1m", eager=True), **readings}
+    )
+
+
+def valve_rig(cycles, seed, late=0.0):
+    """A rig with a cycle of 40 rows. A valve that opens `late` shows in one row of each."""
+    rng, phase = np.random.default_rng(seed), np.arange(40 * cycles) % 40
+    opened = np.clip(phase - 9.5 - late * (phase == 10), 0, 1) * (phase < 30)
+    noise = rng.normal(0, 0.01, (3, len(phase)))
+    return timed(len(phase), inlet=5 - opened + noise[0], outlet=3 * opened + noise[1], load=phase // 10 + noise[2])
+
+
+def wander(rng, rows, memory):
+    """Smooth noise with a standard deviation of about 1."""
+    keep = np.exp(-1 / memory)
+    rough = lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=rows + 500))
+    return lfilter([0.2], [1, -0.8], rough)[500:]
+
+
+def gas_array(rows, seed):
+    """Six sensors of two gases, and channels whose healthy signals look like faults."""
+    rng, time = np.random.default_rng(seed), np.arange(rows)
+    first, second, third = (wander(rng, rows, 60) for _ in range(3))
+    gases = {
+        f"g{n}": 100 + 10 * (share * first + (1 - share) * second) + rng.normal(0, 0.2, rows)
+        for n, share in enumerate((1, 0.9, 0.8, 0.2, 0.1, 0))
+    }
+    stored, band = 20 + wander(rng, rows, 60), 0.3
+    for row in range(1, rows):
+        stored[row] = stored[row] if abs(stored[row] - stored[row - 1]) > band else stored[row - 1]
+    return pl.DataFrame(
+        {
+            "time": time,
+            **gases,
+            "analyser": (50 + 5 * second + rng.normal(0, 0.1, rows))[time // 10 * 10],
+            "coarse": np.round(20 + 1.5 * first),
+            "on change": stored,
+            "valve": np.clip(70 + 35 * third, 0, 100),
+            "heater": np.where(time % 20 < 5, 0.9, 0.2) + rng.normal(0, 0.005, rows),
+            "lone": 30 + wander(rng, rows, 60) + rng.normal(0, 0.05, rows),
+        }
     )
 
 

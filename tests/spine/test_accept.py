@@ -5,12 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from spine.plants import alarmed, machine, minute
+from spine.plants import SERVICE, alarmed, machine, minute
 
 import offnormal
 from offnormal.datasets import cstr
-
-SERVICE = {"bearing": pl.col("bearing") - 12, "flow": pl.col("flow") + 40}
 
 
 @pytest.fixture(scope="module")

@@ -1,25 +1,14 @@
 """Plants that are not steady, tidy or linear, and histories that are not clean."""
 
-from datetime import timedelta
-
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
-from spine.plants import START, alarmed, machine, minute, pump, upset
+from spine.plants import START, alarmed, changed, machine, minute, pump, timed, upset, valve_rig
 
 import offnormal
-
-
-def timed(rows, step=timedelta(minutes=1), **channels):
-    return pl.DataFrame({"time": [START + row * step for row in range(rows)], **channels})
-
-
-def changed(table, start, stop=10**9, **how):
-    during = pl.int_range(pl.len()).is_between(start, stop - 1)
-    return table.with_columns(pl.when(during).then(value).otherwise(name).alias(name) for name, value in how.items())
 
 
 @pytest.fixture(scope="module")
@@ -119,16 +108,10 @@ def test_a_batch_process_is_as_quiet_as_its_fit_says():
 
 
 def test_a_fault_that_shows_in_one_row_of_each_cycle_is_found():
-    def rig(cycles, seed, late=0.0):
-        rng, phase = np.random.default_rng(seed), np.arange(40 * cycles) % 40
-        opened = np.clip(phase - 9.5 - late * (phase == 10), 0, 1) * (phase < 30)
-        noise = rng.normal(0, 0.01, (3, len(phase)))
-        return timed(len(phase), inlet=5 - opened + noise[0], outlet=3 * opened + noise[1], load=phase // 10 + noise[2])
-
-    model = offnormal.fit(rig(100, 0))
+    model = offnormal.fit(valve_rig(100, 0))
     assert model.summary.cycle == 40
-    assert model.diagnose(rig(30, 1)[17:]).events.is_empty()
-    assert alarmed(model.diagnose(rig(30, 2, late=0.3)).rows[100:]) == 1
+    assert model.diagnose(valve_rig(30, 1)[17:]).events.is_empty()
+    assert alarmed(model.diagnose(valve_rig(30, 2, late=0.3)).rows[100:]) == 1
 
 
 def test_a_relation_that_curves_and_lags_is_learned():

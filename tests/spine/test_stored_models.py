@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from spine.plants import SERVICE, gas_array, machine, pump, valve_rig
 
 import offnormal
 from offnormal.core import archive
+from offnormal.datasets import cstr
 from offnormal.method.monitor import Monitor
 from offnormal.method.parts import KINDS
 from offnormal.store.model_file import FORMAT
@@ -32,6 +34,27 @@ def test_a_stored_model_finds_its_stored_events_and_can_be_saved_again(folder, t
         assert (found["cleared"] is None) == (wanted["cleared"] is None)
     model.save(tmp_path / "again")
     assert offnormal.load(tmp_path / "again").diagnose(folder / "data.csv").rows.equals(result.rows)
+
+
+def healthy_run(folder, model):
+    """A new run of the plant that a stored model was fitted on."""
+    plants = {
+        "TC": lambda: cstr.simulate(0, 1000, seed=77),
+        "g0": lambda: gas_array(2000, 77),
+        "speed": lambda: pump(np.repeat([80, 40], 500) if "modes" in folder.name else 1000, 77),
+        "bearing": lambda: machine(1500, 77).with_columns(**SERVICE if "serviced" in folder.name else {}),
+        "inlet": lambda: valve_rig(30, 77),
+    }
+    return next(simulate() for channel, simulate in plants.items() if channel in model.channels)
+
+
+@pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
+def test_a_stored_model_is_quiet_on_a_healthy_run(folder):
+    model = offnormal.load(folder / "model.offnormal")
+    imagined = (
+        {"QC noise"} if folder.name == "format-2-options" else set()
+    )  # by its toy network, in any release
+    assert set(model.diagnose(healthy_run(folder, model)).events["fault"]) <= imagined
 
 
 def test_every_kind_of_part_is_in_a_stored_model():
