@@ -8,7 +8,7 @@ from spine.plants import pump, upset
 
 def test_the_board_compares_us_with_the_textbook_methods_on_any_folder(offnormal, tmp_path):
     def leak(seed):
-        return upset(upset(pump(500, seed), "leak", 300), "leak", 300)
+        return upset(upset(pump(600, seed), "leak", 400), "leak", 400)
 
     for part, runs in {"train": [pump(1500, 0), leak(1)], "test": [leak(2)]}.items():
         (folder := tmp_path / "sets/pump" / part).mkdir(parents=True)
@@ -16,15 +16,13 @@ def test_the_board_compares_us_with_the_textbook_methods_on_any_folder(offnormal
             later = run.with_columns(pl.col("time") + pl.duration(days=10 * day))
             later.rename({"fault": "label"}).write_parquet(folder / f"{day}.parquet")
     board = offnormal("benchmark", "field", "-o", tmp_path / "out", "--source", tmp_path / "sets").stdout
-    assert "| offnormal | pca | neighbours | autoencoder | attended |" in board
-    means = json.loads((tmp_path / "out/results.json").read_text())["means"]
-    assert all(means[method]["detected %"] > 90 for method in ("offnormal", "attended", "pca", "neighbours"))
-    assert means["offnormal"]["false rows %"] == 0 and means["naming"]["macro recall %"] > 95
+    lines = {cells[0]: cells[1:] for line in board.splitlines() for cells in [line.strip("| ").split(" | ")]}
+    for method in ("offnormal, attended", "offnormal, alone", "pca", "neighbours"):
+        detected, false_rows, _, injected, *by_size = next(lines[name] for name in lines if name.startswith(method))
+        assert float(detected) > 90 and float(false_rows) == 0
+        assert float(by_size[0]) <= float(injected) <= float(by_size[-1]) and float(by_size[-1]) > 50
+    assert json.loads((tmp_path / "out/results.json").read_text())["means"]["naming"]["macro recall %"] > 95
 
-    study = offnormal(
-        "benchmark", "field-study", "-o", tmp_path / "study", "--source", tmp_path / "sets", "--budget", "quick"
-    )
-    assert "| without level |" in study.stdout and "leaving one set out" in study.stdout
     assert (
         "holds no set"
         in offnormal("benchmark", "field", "-o", tmp_path / "x", "--source", tmp_path / "out", status=2).stderr

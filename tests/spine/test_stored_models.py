@@ -51,9 +51,7 @@ def healthy_run(folder, model):
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda folder: folder.name)
 def test_a_stored_model_is_quiet_on_a_healthy_run(folder):
     model = offnormal.load(folder / "model.offnormal")
-    imagined = (
-        {"QC noise"} if folder.name == "format-2-options" else set()
-    )  # by its toy network, in any release
+    imagined = {"QC noise"} if folder.name == "format-2-options" else set()  # by its toy network, in any release
     assert set(model.diagnose(healthy_run(folder, model)).events["fault"]) <= imagined
 
 

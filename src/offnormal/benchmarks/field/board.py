@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from offnormal.benchmarks.cells import Result
+from offnormal.benchmarks.field import injected, textbook
 from offnormal.core.files import replacing
 
 Figures = dict[str, Any]
-DETECTION = ("detected %", "false rows %", "false events")
+DETECTION = ("detected %", "false rows %", "false events", "injected %")
 NAMING = ("macro recall %", "normal called normal %", "normal given a name %")
 
 
@@ -22,7 +23,7 @@ def write_board(results: Sequence[Result], path: Path) -> str:
     for result in results:
         cells[result.name].append(result.figures)
     naming, studied, left_out = (cells.pop(name, []) for name in ("naming", "variants", "left-out"))
-    tables = [_detection(cells)] if cells else []
+    tables = _detection(cells) if "offnormal" in cells else []
     if naming:
         lines = [[one["set"], *(one[name] for name in NAMING)] for one in naming]
         tables.append(_table(["Naming", *NAMING], [*lines, ["**Mean**", *(_mean(naming, name) for name in NAMING)]]))
@@ -33,7 +34,7 @@ def write_board(results: Sequence[Result], path: Path) -> str:
         ]
         tables.append(_table(["Third of the confidence", "named rows", "mean confidence %", "right %"], lines))
     if studied:
-        tables.append(_table(["Statistics", *DETECTION], _variants([one["variants"] for one in studied])))
+        tables.append(_table(["Alone", *DETECTION, "sets that lose"], _ablation([one["variants"] for one in studied])))
     if left_out:
         names = ("called unknown %", "given a name %")
         tables.append(
@@ -45,35 +46,56 @@ def write_board(results: Sequence[Result], path: Path) -> str:
 
 
 def board(sets: Sequence[Figures]) -> list[Any]:
-    """The means of the first two figures over the sets, and the sum of the third."""
-    return [_mean(sets, DETECTION[0]), _mean(sets, DETECTION[1]), sum(one[DETECTION[2]] for one in sets)]
+    """The sum of the false events over the sets, and the means of the other figures."""
+    return [sum(one[name] for one in sets) if name == "false events" else _mean(sets, name) for name in DETECTION]
 
 
-def _detection(methods: dict[str, list[Figures]]) -> str:
-    by_set: defaultdict[str, dict[str, str]] = defaultdict(dict)
+def _detection(methods: dict[str, list[Figures]]) -> list[str]:
+    """The board, and offnormal's figures on each set."""
+    ours = methods.pop("offnormal")
+    alone = [one["alone"] for one in ours]
+    small = [{name: one[name] for name in ("injected %", "injected by size %")} for one in alone]
+    attended = [one["attended"] | found for one, found in zip(ours, small, strict=True)]
+    rivals = {"offnormal, attended": attended, "offnormal, alone": alone}
     for method, sets in methods.items():
-        for one in sets:
-            by_set[one["set"]][method] = " / ".join(_cell(one[name]) for name in DETECTION[:2])
-    boards = [board(sets) for sets in methods.values()]
-    lines = [[name, *(told.get(method) for method in methods)] for name, told in by_set.items()]
-    lines += [
-        ["**Board**", *(" / ".join(map(_cell, one[:2])) for one in boards)],
-        ["False events", *(one[2] for one in boards)],
+        choices = dict(zip(textbook.MARGINS, zip(*(one["margins"] for one in sets), strict=True), strict=True))
+        margin = min(choices, key=lambda margin: abs(_false_rows(choices[margin]) - _false_rows(alone)))
+        rivals[f"{method}, alone, with {margin:g} times its limit"] = list(choices[margin])
+    sizes = [f"at {size:g} SD" for size in injected.SIZES]
+    by_set = [
+        [one["set"], *(figures[name] for name in DETECTION), one["alone"]["false rows %"]]
+        for one, figures in zip(ours, attended, strict=True)
     ]
-    return _table(["Detected / false rows, %", *methods], lines)
+    return [
+        _table(["Board", *DETECTION, *sizes], [[name, *board(sets), *_by_size(sets)] for name, sets in rivals.items()]),
+        _table(["Attended", *DETECTION, "false rows alone %"], by_set),
+    ]
 
 
-def _variants(sets: list[dict[str, Figures]]) -> list[list[Any]]:
-    """The last line judges each set by the candidate that did best on the others."""
-    candidates = [name for name in sets[0] if name.startswith("candidate")]
+def _false_rows(sets: Sequence[Figures]) -> float:
+    return _mean(sets, "false rows %") or 0.0
 
-    def worth(candidate: str, left_out: dict[str, Figures]) -> float:
-        detected, false, events = board([one[candidate] for one in sets if one is not left_out])
-        return float((detected or 0) - 2 * (false or 0) - events / 20)
 
-    chosen = [one[max(candidates, key=lambda name, one=one: worth(name, one))] for one in sets]  # type: ignore[misc]
-    lines = [[name, *board([one[name] for one in sets])] for name in sets[0] if name not in candidates]
-    return [*lines, ["limits chosen by leaving one set out", *board(chosen)]]
+def _by_size(sets: Sequence[Figures]) -> list[Any]:
+    found = [one["injected by size %"] for one in sets if one["injected by size %"]]
+    return list(np.mean(found, axis=0)) if found else [None] * len(injected.SIZES)
+
+
+def _ablation(sets: list[dict[str, Figures]]) -> list[list[Any]]:
+    """The board with each chart left out, and the sets that then find a point less of real or of injected faults."""
+
+    def loses(one: dict[str, Figures], variant: str) -> bool:
+        return any((one["all"][name] or 0) - (one[variant][name] or 0) >= 1 for name in ("detected %", "injected %"))
+
+    variants = dict.fromkeys(name for one in sets for name in one)
+    return [
+        [
+            name,
+            *board([one.get(name, one["all"]) for one in sets]),
+            sum(loses(one, name) for one in sets if name in one),
+        ]
+        for name in variants
+    ]
 
 
 def _mean(sets: Iterable[Figures], name: str) -> float | None:

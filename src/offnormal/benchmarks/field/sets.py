@@ -1,4 +1,4 @@
-"""The sets of a field folder, and the three figures of detection."""
+"""The sets of a field folder, and the figures of detection."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import offnormal
+from offnormal.benchmarks.field.injected import Case
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, spans
 from offnormal.datasets.recording import labels_of
@@ -65,8 +66,24 @@ def test_runs(model: offnormal.Model, case: Path) -> list[Run]:
     return runs
 
 
-def scored(source: Path, pairs: Iterable[tuple[Run, Array]]) -> dict[str, Any]:
-    """From each run and the rows in which it alarmed."""
+def read_cases(source: Path) -> list[Case]:
+    """The healthy history and the test runs of each case, in the history's channels."""
+    cases = []
+    for case in cases_of(source):
+        train = train_runs(case)
+        test = [run for path in sorted((case / "test").iterdir()) for run in offnormal.read(path, **READING)]
+        healthy = np.concatenate([run.values[run.labels == HEALTHY] for run in train])
+        cases.append(Case(healthy, [_in_channels(run, train[0].channels) for run in test]))
+    return cases
+
+
+def _in_channels(run: Run, channels: tuple[str, ...]) -> Run:
+    columns, missing = dict(zip(run.channels, run.values.T, strict=True)), np.full(len(run), np.nan)
+    return replace(run, channels=channels, values=np.column_stack([columns.get(name, missing) for name in channels]))
+
+
+def scored(pairs: Iterable[tuple[Run, Array]], injected: Array | None = None) -> dict[str, Any]:
+    """From each run with the rows in which it alarmed, and from what was found of each size of injected fault."""
     shares, false, events = [], [], 0
     for run, alarms in pairs:
         labels = labels_of(run)
@@ -76,8 +93,9 @@ def scored(source: Path, pairs: Iterable[tuple[Run, Array]]) -> dict[str, Any]:
             shares += [alarms[a:b].mean() for a, b in spans(labels == fault) if b - a >= OCCURRENCE]
     healthy = np.concatenate(false)
     return {
-        "set": source.name,
         "detected %": 100 * float(np.mean(shares)) if shares else None,
         "false rows %": 100 * float(healthy.mean()) if len(healthy) else None,
         "false events": int(events),
+        "injected %": None if injected is None else float(injected.mean()),
+        "injected by size %": None if injected is None else injected.tolist(),
     }
