@@ -12,7 +12,7 @@ from pydantic import SecretStr
 
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
-from offnormal.service.receivers import Chat
+from offnormal.service.notify.receivers import Chat
 from offnormal.service.settings import NotifySettings
 from offnormal.store.database import open_store
 from offnormal.store.events import EventLog, unsaved_outage

@@ -11,7 +11,7 @@ from asyncua.crypto.permission_rules import User, UserRole
 from asyncua.server.internal_session import InternalSession
 from service.times import in_utc
 
-from offnormal.service.timeline import Timeline
+from offnormal.service.sources.timeline import Timeline
 
 NAMESPACE = "urn:test:plant"
 

@@ -72,7 +72,7 @@ class Http:
 
 async def over_http(load: Load, port: int) -> None:
     """Each asset posts on a connection of its own. A sample is answered by its row."""
-    from offnormal.service.connections import descriptors
+    from offnormal.service.routes.connections import descriptors
 
     async def send(asset: int) -> None:
         await load.until(load.due(asset, 0) - 0.5)

@@ -8,12 +8,12 @@ import zlib
 from collections.abc import Awaitable, Callable
 
 from offnormal.service.broker import Broker
-from offnormal.service.courier import Courier
-from offnormal.service.mqtt import Listener
-from offnormal.service.outages import Outages
+from offnormal.service.notify.courier import Courier
+from offnormal.service.notify.outages import Outages
+from offnormal.service.notify.publisher import Publisher
+from offnormal.service.notify.receivers import receivers_of
 from offnormal.service.plant import Plant
-from offnormal.service.publisher import Publisher
-from offnormal.service.receivers import receivers_of
+from offnormal.service.sources.mqtt import Listener
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Jobs:
             self._jobs += [(f"MQTT at {mqtt.url}", job) for job in own]
             self._jobs += [("Sparkplug", listener.sparkplug.follow)] if mqtt.sparkplug else []
         for number, server in enumerate(settings.opcua, 1):
-            from offnormal.service.opcua import Subscriber  # asyncua takes a second to load
+            from offnormal.service.sources.opcua import Subscriber  # asyncua takes a second to load
 
             link = plant.add_link(f"opcua-{number}", list(server.tags))
             self._jobs.append((f"OPC UA at {server.url}", Subscriber(plant, server, link).follow))

@@ -21,22 +21,22 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 
 from offnormal.core.errors import InputError
-from offnormal.service.access import Tokens, check_open
-from offnormal.service.bodies import Refused
 from offnormal.service.broker import LOST, Broker
-from offnormal.service.channel_routes import add_channel_routes
-from offnormal.service.connections import Door
-from offnormal.service.event_routes import add_event_routes
-from offnormal.service.guard import Guard
 from offnormal.service.jobs import Jobs
 from offnormal.service.link import Link
-from offnormal.service.metrics import PlantMetrics
-from offnormal.service.model_routes import add_model_routes
-from offnormal.service.page import add_page
+from offnormal.service.notify.receivers import receivers_of
 from offnormal.service.plant import Plant
-from offnormal.service.receiver_routes import add_receiver_routes, trial_message
-from offnormal.service.receivers import receivers_of
-from offnormal.service.routes import add_routes
+from offnormal.service.routes.access import Tokens, check_open
+from offnormal.service.routes.assets import add_asset_routes
+from offnormal.service.routes.bodies import Refused
+from offnormal.service.routes.channels import add_channel_routes
+from offnormal.service.routes.connections import Door
+from offnormal.service.routes.events import add_event_routes
+from offnormal.service.routes.guard import Guard
+from offnormal.service.routes.metrics import PlantMetrics
+from offnormal.service.routes.models import add_model_routes
+from offnormal.service.routes.page import add_page
+from offnormal.service.routes.receivers import add_receiver_routes, trial_message
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import Settings
 
@@ -144,7 +144,7 @@ def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], No
         lifespan=lifespan,
         middleware=[Middleware(Guard, tokens=tokens, door=door), Middleware(RequestBodyLimitMiddleware, SMALL_BODY)],
     )
-    add_routes(app.router, plant)
+    add_asset_routes(app.router, plant)
     add_event_routes(app.router, plant)
     add_channel_routes(app.router, plant)
     add_receiver_routes(app.router, plant, jobs.couriers)

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
 from offnormal.service import accepting
-from offnormal.service.access import Engineer
-from offnormal.service.bodies import LARGEST_ID, Name
 from offnormal.service.plant import Plant
+from offnormal.service.routes.access import Engineer
+from offnormal.service.routes.bodies import LARGEST_ID, Name
 from offnormal.service.samples import Refusal
 from offnormal.store import model_file
 

@@ -7,11 +7,11 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
-from offnormal.service.access import Engineer, Operator
-from offnormal.service.bodies import Count
-from offnormal.service.courier import Courier
+from offnormal.service.notify.courier import Courier
+from offnormal.service.notify.receivers import Undelivered
 from offnormal.service.plant import Plant
-from offnormal.service.receivers import Undelivered
+from offnormal.service.routes.access import Engineer, Operator
+from offnormal.service.routes.bodies import Count
 from offnormal.service.samples import Refusal
 from offnormal.store.database import utc_text
 from offnormal.store.events import unsaved_outage

@@ -5,8 +5,8 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from offnormal.service.bodies import Name
 from offnormal.service.plant import Plant
+from offnormal.service.routes.bodies import Name
 
 
 class Reading(BaseModel):

@@ -15,8 +15,8 @@ from offnormal.service.broker import Broker
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import MqttSettings
-from offnormal.service.sparkplug_payload import BOOLEAN, Payload, leaves, value_of
-from offnormal.service.timeline import Timeline
+from offnormal.service.sources.sparkplug_payload import BOOLEAN, Payload, leaves, value_of
+from offnormal.service.sources.timeline import Timeline
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ import httpx
 
 from offnormal.core.errors import InputError
 from offnormal.service.broker import LOST, Broker
-from offnormal.service.messages import readable
-from offnormal.service.publisher import topic_of
+from offnormal.service.notify.messages import readable
+from offnormal.service.notify.publisher import topic_of
 from offnormal.service.settings import MqttSettings, NotifySettings, Settings, WebhookSettings, is_remote
 
 PATIENCE = 10.0  # seconds for one post, however its answer trickles

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from offnormal.reader.events.logbook import IGNORED
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
-from offnormal.service import bodies, exports
-from offnormal.service.access import Operator, User
 from offnormal.service.plant import Plant
+from offnormal.service.routes import bodies, exports
+from offnormal.service.routes.access import Operator, User
 from offnormal.service.samples import Refusal
 from offnormal.store.history import Search
 from offnormal.store.journal import kept_trend

@@ -8,8 +8,8 @@ import sqlite3
 import time
 from collections import deque
 
+from offnormal.service.notify.receivers import Receiver, Undelivered
 from offnormal.service.plant import Plant
-from offnormal.service.receivers import Receiver, Undelivered
 from offnormal.service.samples import Refusal
 from offnormal.store.outbox import announcement
 

@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from offnormal.reader import match
-from offnormal.service import bodies
-from offnormal.service.access import Engineer, Operator, Viewer
-from offnormal.service.bodies import Count, Name
 from offnormal.service.plant import Plant
+from offnormal.service.routes import bodies
+from offnormal.service.routes.access import Engineer, Operator, Viewer
+from offnormal.service.routes.bodies import Count, Name
 from offnormal.service.samples import Batch, Refusal, check_size
 from offnormal.service.settings import AssetName
 from offnormal.store.layout import layout_of
@@ -45,7 +45,7 @@ class _SamplesRoute(APIRoute):
         return handle
 
 
-def add_routes(router: APIRouter, plant: Plant) -> None:
+def add_asset_routes(router: APIRouter, plant: Plant) -> None:
     async def send_samples(asset: Name, batch: Batch) -> Response:
         """Judge samples. The answer comes when they are on disk, and a retry gets the same one."""
         answer = await plant.take(asset, batch.samples)

@@ -16,11 +16,11 @@ from cryptography import x509
 from offnormal.core.errors import InputError
 from offnormal.reader import match
 from offnormal.service.link import Link
-from offnormal.service.opcua_history import missed
-from offnormal.service.opcua_nodes import Labels, labels_of, node_id, stamp_of, value_of
 from offnormal.service.plant import Plant
 from offnormal.service.settings import OpcuaSettings
-from offnormal.service.timeline import SKEW, Timeline
+from offnormal.service.sources.opcua_history import missed
+from offnormal.service.sources.opcua_nodes import Labels, labels_of, node_id, stamp_of, value_of
+from offnormal.service.sources.timeline import SKEW, Timeline
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
-from offnormal.service.courier import Courier
+from offnormal.service.notify.courier import Courier
 from offnormal.service.plant import STORE, Plant
 from offnormal.service.samples import Refusal
 from offnormal.store.database import VERSION

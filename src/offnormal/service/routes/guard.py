@@ -7,8 +7,8 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from offnormal.service.access import ANYONE, Tokens
-from offnormal.service.connections import Door
+from offnormal.service.routes.access import ANYONE, Tokens
+from offnormal.service.routes.connections import Door
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import is_loopback
 

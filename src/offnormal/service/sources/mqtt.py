@@ -14,11 +14,11 @@ from paho.mqtt.client import MQTTMessage
 
 from offnormal.reader import match
 from offnormal.service.broker import Broker
-from offnormal.service.payloads import samples_in, tag_in
 from offnormal.service.plant import Order, Plant
 from offnormal.service.samples import Refusal, Sample, check_size
 from offnormal.service.settings import MqttSettings, asset_name
-from offnormal.service.sparkplug import NAMESPACE, Host
+from offnormal.service.sources.payloads import samples_in, tag_in
+from offnormal.service.sources.sparkplug import NAMESPACE, Host
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from asyncua import Client, ua
 
-from offnormal.service.opcua_nodes import Labels, stamp_of, value_of
 from offnormal.service.samples import Sample
+from offnormal.service.sources.opcua_nodes import Labels, stamp_of, value_of
 
 WINDOW = 500  # periods that are read at a time
 

@@ -8,7 +8,7 @@ from fastapi.staticfiles import StaticFiles
 from offnormal.report.page import PLOTLY, STATIC
 from offnormal.service.samples import Refusal
 
-PAGE = Path(__file__).with_name("static")
+PAGE = Path(__file__).parents[1] / "static"
 FILES = {path.name: path for path in (*PAGE.iterdir(), STATIC / "draw.js", STATIC / "style.css")} | {
     "plotly.js": PLOTLY
 }

@@ -1,0 +1,1 @@
+"""What goes out: announcements of faults and outages, and rows for MQTT."""

@@ -1,0 +1,1 @@
+"""HTTP: the routes, the page, and who may use them."""

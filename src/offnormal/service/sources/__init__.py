@@ -1,0 +1,1 @@
+"""The protocols by which samples come: MQTT, Sparkplug B and OPC UA."""
