@@ -7,7 +7,7 @@ import pytest
 from offnormal import read
 from offnormal.core.errors import InputError
 from offnormal.datasets.faults import paper_windows
-from offnormal.datasets.injection import inject, write_injected
+from offnormal.datasets.injection import inject, inject_windows, write_injected
 
 
 def test_it_changes_only_what_it_labels(offnormal, later, tmp_path):
@@ -65,3 +65,31 @@ def test_paper_windows_are_balanced_and_change_one_sensor():
     assert np.bincount(windows.kind).tolist() == [100] * 6
     odd = (windows.values != np.median(windows.values, axis=1, keepdims=True)).any(axis=2)
     assert np.array_equal(odd, windows.sensor[:, None] == np.arange(1, 5))
+
+
+def test_one_s_own_windows_each_get_at_most_one_fault_of_the_size_asked_for():
+    healthy = np.random.default_rng(0).uniform(4, 5, (120, 3, 20)).astype(np.float32)
+    kept = healthy.copy()
+    (full, y), (small, same) = inject_windows(healthy, seed=1), inject_windows(healthy.tolist(), size=0.25, seed=1)
+    assert np.array_equal(healthy, kept) and np.array_equal(y, same)
+    assert np.bincount(y[:, 1]).tolist() == [20] * 6 and np.array_equal(y[:, 0], y[:, 1] > 0)
+    assert np.array_equal((full != healthy).any(axis=2), y[:, 2:] == [1, 2, 3])
+    sized = y[:, 1] > 2  # spikes, noise and gain
+    assert (small - healthy)[sized] == pytest.approx((full - healthy)[sized] / 4, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("windows", "options", "message"),
+    [
+        (np.ones((6, 20)), {}, "samples, channels, time"),
+        (np.ones((0, 2, 20)), {}, "samples, channels, time"),
+        (np.ones((6, 2, 2)), {}, "8 rows or more"),
+        ([np.ones((2, 20)), np.ones((2, 19))], {}, "one shape"),
+        (np.full((6, 2, 20), np.nan), {}, "not a number"),
+        (np.ones((6, 2, 20)), {"peak": [1, 2, 3]}, "each of the 2 sensors"),
+        (np.ones((6, 2, 20)), {"size": 0}, "above 0"),
+    ],
+)
+def test_windows_that_cannot_take_the_paper_s_faults_are_refused(windows, options, message):
+    with pytest.raises(InputError, match=message):
+        inject_windows(windows, **options)

@@ -1,4 +1,4 @@
-"""Labelled sensor faults in a healthy run."""
+"""Labelled sensor faults in a healthy run, or in healthy windows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
-from offnormal.core.run import HEALTHY, UNKNOWN_STATE, Run, overflowed
-from offnormal.datasets.faults import KINDS, fault
+from offnormal.core.run import HEALTHY, UNKNOWN_STATE, Array, Run, overflowed
+from offnormal.datasets.faults import KINDS, LEAST_FAULTY, fault, with_paper_faults
 from offnormal.datasets.recording import labels_of
 from offnormal.reader import format_time, match, split_unit, write_csv
 
@@ -64,6 +65,48 @@ def inject(
         truth.append(f"{run.channels[channel]}: {kind}")
     labels[rows] = "|".join(truth)
     return replace(run, values=values, labels=labels)
+
+
+def inject_windows(
+    healthy: ArrayLike, *, size: float = 1.0, peak: ArrayLike | None = None, seed: int = 0
+) -> tuple[Array, Array]:
+    """Copies of healthy windows with the MAM-Net paper's five faults, and their labels: `X` and `y` for an estimator.
+
+    A sixth of the windows stay healthy. In each of the others, one sensor fails from a random onset. Split the windows
+    by time first, and inject into each part.
+
+    Args:
+        healthy: Windows of shape (samples, channels, time), in the sensors' own units.
+        size: The size of the faults, as a multiple of the paper's. A broken circuit always reads zero.
+        peak: Each sensor's largest healthy value, which sets the height of a spike. By default, that of `healthy`.
+        seed: The same seed gives the same faults.
+
+    Returns:
+        The windows, and three columns of integers: 1 for a fault; its kind, from 1 to 5 for a broken circuit, bias,
+        spikes, noise and gain; and its sensor, from 1. A healthy window has 0 in each.
+
+    Example:
+        >>> X, y = inject_windows(np.random.default_rng(0).uniform(4, 5, (60, 8, 75)))
+        >>> X.shape, y.shape
+        ((60, 8, 75), (60, 3))
+    """
+    try:
+        windows = np.asarray(healthy, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError("The windows must hold numbers alone, and all have one shape.") from error
+    if windows.ndim != 3 or not windows.size or windows.shape[2] < LEAST_FAULTY:
+        raise InputError(
+            f"The windows have shape {windows.shape}. Give (samples, channels, time), with {LEAST_FAULTY} rows or more."
+        )
+    if not np.isfinite(windows).all():
+        raise InputError("A window holds a reading that is not a number. Fill it in, or leave the window out.")
+    peaks = np.abs(windows).max(axis=(0, 2)) if peak is None else np.asarray(peak, dtype=float)
+    if peaks.shape != windows.shape[1:2] or not np.isfinite(peaks).all():
+        raise InputError(f"peak must hold one number for each of the {windows.shape[1]} sensors.")
+    if not 0 < size < np.inf:
+        raise InputError(f"The size is {size}. Give a number above 0, where 1 is the paper's size.")
+    injected = with_paper_faults(windows, peaks, np.random.default_rng(seed % 2**64), size=size)
+    return injected.values, injected.answers
 
 
 def _channel(run: Run, name: str, able: list[int]) -> int:

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.core.training import Training
-from offnormal.datasets.faults import PAPER_KINDS, Windows, paper_windows
+from offnormal.datasets.faults import PAPER_KINDS, paper_windows
 from offnormal.method.graph import Graph
 from offnormal.nets.examples import Examples
 from offnormal.nets.export import export
@@ -57,7 +57,7 @@ def train_sensor_network(
         rng = np.random.default_rng([training.seed % 2**64, part, epoch])
         windows = paper_windows(parts[part], count, rng, length=window, channels=channels)
         windows.values[:] *= rng.lognormal(0, AGEING, (*windows.values.shape[:2], 1))
-        return labelled(windows)
+        return Examples(windows.values, windows.answers)
 
     held_out = draw(1, WINDOWS // 8, 0)
     trained = train_network(
@@ -70,8 +70,3 @@ def train_sensor_network(
     surest_error = np.min([head.max(axis=1) for head in faults], axis=0)[~right].max(initial=0)
     accuracy = float(right[held_out.targets[:, 0] > 0].mean())
     return SensorNetwork(graph, window, PAPER_KINDS, accuracy, max(0.99, (1 + float(surest_error)) / 2), trained.epochs)
-
-
-def labelled(windows: Windows) -> Examples:
-    """Injected windows, with the targets of the three heads."""
-    return Examples(windows.values, np.column_stack([windows.kind > 0, windows.kind, windows.sensor]))
