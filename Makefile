@@ -6,7 +6,7 @@ EXTRAS ?= dev
 WORKERS ?= 2
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs papers
 
 demo: $(VENV)/.installed
 	$(BIN)/offnormal demo
@@ -22,6 +22,10 @@ lint: $(VENV)/.installed-$(EXTRAS)
 
 docs: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/mkdocs build --strict
+
+# Rewrites the papers' pages from docs/cells. RUNS=FOLDER first adds the cells of the benchmarks in that folder.
+papers: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/python -m rigs.papers $(RUNS)
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

@@ -35,7 +35,9 @@ nav:
       - Speed: speed.md
   - Do research:
       - The DMCA-BiGRUN paper: dmca-bigrun.md
+      - DMCA-BiGRUN's tables: dmca-bigrun-tables.md
       - The MAM-Net paper: mam-net.md
+      - MAM-Net's tables: mam-net-tables.md
       - Networks: models.md
       - Data sets: datasets.md
   - Look up or contribute:

@@ -10,13 +10,14 @@ from torch import nn
 
 from offnormal import nets
 from offnormal.benchmarks.cells import Options, folder_of
-from offnormal.benchmarks.papers import dmca_bigrun, manual
+from offnormal.benchmarks.papers import dmca_bigrun, mam_net
 from offnormal.benchmarks.papers.process import plant
 from offnormal.benchmarks.papers.scores import score
 from offnormal.benchmarks.papers.sheet import beats
 from offnormal.benchmarks.runner import plan, run_benchmark
 from offnormal.datasets import cstr
 from offnormal.datasets.recording import labels_of
+from rigs import papers as manual
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -45,7 +46,8 @@ def test_chosen_cells_run_once_and_stand_beside_the_paper(offnormal, tmp_path, c
     figures = results_of(tmp_path)["cstr/dmca-bigrun"]["figures"]
     assert [sum(row) for row in figures["confusion"]] == [50, 50, 50, 20, 20, 20, 50]
     assert [sum(row) for row in figures["confusion_from_onset"]] == [50] * 7
-    assert f"{figures['mean recall %']:.2f} (98.67)" in (tmp_path / "tables.md").read_text(encoding="utf-8")
+    tables = (tmp_path / "tables.md").read_text(encoding="utf-8")
+    assert f"{figures['mean recall %']:.2f} (98.67)" in tables and "\N{EN DASH}" not in tables
     page = (tmp_path / "index.html").read_text(encoding="utf-8")
     assert "not to be published" in page and "did not hold" not in page
     assert page.count("<img") == len(list((tmp_path / "figures").iterdir())) == 4
@@ -97,25 +99,36 @@ def test_a_user_s_model_reaches_the_tables_and_the_manual_but_no_quick_cell_does
     docs, full = tmp_path / "docs", tmp_path / "dmca-bigrun"
     shutil.copytree(DOCS, docs)
     run_benchmark("dmca-bigrun", Options(full, "quick"), ["cstr/mrcnn"])
+    with pytest.raises(SystemExit, match="full budget"):
+        manual.publish(docs, tmp_path)
     run_benchmark("dmca-bigrun", Options(full), ["cstr/<b>mine|"])
     recall = results_of(full)["cstr/<b>mine|"]["figures"]["mean recall %"]
     assert recall > 50
     assert "&lt;b&gt;mine|" in (full / "index.html").read_text(encoding="utf-8")
     assert not list(full.rglob("*.pt"))
-    manual.refresh(docs, tmp_path)
-    page = (docs / "dmca-bigrun.md").read_text(encoding="utf-8")
+    manual.publish(docs, tmp_path)
+    manual.rewrite(docs)
+    page = (docs / "dmca-bigrun-tables.md").read_text(encoding="utf-8")
     assert r"| &lt;b&gt;mine\| |" in page and f"| {recall:.2f} |" in page
     cells = manual.published(docs, "dmca-bigrun")
     assert [cell for cell in cells if "mine" not in cell.name] == manual.published(DOCS, "dmca-bigrun")
-    manual.refresh(docs, tmp_path)
+    manual.publish(docs, tmp_path)
     assert manual.published(docs, "dmca-bigrun") == cells
 
 
+def test_the_generated_parts_of_the_manual_are_current():
+    for page, texts in manual.generated(DOCS).items():
+        assert all(text in (DOCS / page).read_text(encoding="utf-8") for text in texts), "Run: make papers"
+
+
+def test_each_figure_of_mam_net_stands_beside_the_paper_s_for_its_set_and_task():
+    tables = {table.title[-8:-1]: table for table in mam_net.sheet(manual.published(DOCS, "mam-net")).measured()}
+    assert [pair.paper for pair in tables["Table 3"].rows["Ds3/tuned/resnet18"][:3]] == [98.93, 99.04, 99.28]
+    assert [pair.paper for pair in tables["Table 5"].rows["Ds3/tuned/mam-net-identify"][:3]] == [None, 99.26, None]
+
+
 @pytest.mark.parametrize("paper", manual.PAPERS)
-def test_a_paper_s_page_shows_its_published_cells_and_each_has_converged(paper):
-    page = (DOCS / f"{paper}.md").read_text(encoding="utf-8")
-    for text in manual.paper_markdown(DOCS, paper):
-        assert text in page, "Run: python -m offnormal.benchmarks.papers.manual docs"
+def test_each_published_cell_had_today_s_recipe_and_has_converged(paper):
     trained = [cell for cell in manual.published(DOCS, paper) if "model" in cell.settings]
     assert trained
     for cell in trained:

@@ -1,11 +1,14 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 
 from offnormal import nets
 from offnormal.nets.dmca_bigrun import Depthwise
 from offnormal.nets.export import export
+from offnormal.nets.inputs import ProcessPlanes
 from offnormal.nets.layers import conv2d
+from offnormal.nets.network import Network
 
 
 def test_mam_net_has_the_sizes_of_its_table_6():
@@ -41,16 +44,29 @@ def test_the_pooling_mix_is_learned_though_its_column_is_split_off():
     assert attention.mix.grad.abs().min() > 1e-4
 
 
-def test_the_graph_of_dmca_bigrun_also_gives_its_attention():
-    windows = np.random.default_rng(0).random((5, 9, 32))
-    logits, attention = export(nets.create("dmca-bigrun", channels=9, length=32, classes=7), windows)(windows)
-    assert (logits.shape, attention.shape) == ((5, 7), (5, 8))
-    assert attention.sum(axis=1) == pytest.approx(1, abs=1e-5)
+def test_the_graph_of_dmca_bigrun_also_gives_its_attention_and_each_channel_s_contribution():
+    windows = np.random.default_rng(0).normal(size=(5, 9, 30))
+    layers = nets.create("dmca-bigrun", channels=27, length=30, classes=7)
+    graph = export(Network(ProcessPlanes(windows), layers, windows), windows)
+    names = [output.name for output in onnx.load_from_string(graph.onnx).graph.output]
+    assert names == ["logits_0", "attention", "contributions"]
+    logits, attention, contributions = graph(5 * windows)
+    assert (logits.shape, attention.shape, contributions.shape) == ((5, 7), (5, 8), (5, 9))
+    assert np.array([attention.sum(axis=1), contributions.sum(axis=1)]) == pytest.approx(1, abs=1e-5)
+
+
+def test_the_sensitivity_is_the_gradient_of_the_attended_energy_of_the_stem():
+    net, x = nets.create("dmca-bigrun", channels=3, length=14, classes=4), torch.randn(6, 3, 14, requires_grad=True)
+    net(3 * x)  # so that batch norm has a scale of its own
+    logits, attention, sensitivity = net.eval().explain(x)
+    energy = net.stem(x).square() * attention.detach().repeat_interleave(4, 1)[:, None, :14]
+    torch.testing.assert_close(sensitivity, torch.autograd.grad(energy.sum() / 2, x)[0])
+    assert torch.equal(logits, net(x))
 
 
 def test_the_attention_of_mam_net_is_a_share_on_each_two_rows():
     net, windows = nets.create("mam-net", channels=3, length=20, classes=6).eval(), torch.rand(2, 3, 20)
-    *logits, attention = net.explain(windows)
+    logits, attention, _ = net.explain(windows)
     assert all(torch.equal(*pair) for pair in zip(logits, net(windows), strict=True))
     assert attention.shape == (2, 10) and attention.sum(1).tolist() == pytest.approx([1, 1])
 

@@ -12,7 +12,8 @@ from offnormal.core.training import Training
 from offnormal.nets import resnet
 from offnormal.nets.examples import Examples
 from offnormal.nets.export import export
-from offnormal.nets.loop import outputs_of, train_network
+from offnormal.nets.loop import train_network
+from offnormal.nets.network import outputs_of
 
 every_entry = pytest.mark.parametrize("entry", list(nets.REGISTRY.values()), ids=lambda entry: entry.name)
 # An export takes seconds, and these hold no layer that a larger relative lacks.

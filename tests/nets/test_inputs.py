@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from offnormal.nets.examples import Examples
-from offnormal.nets.inputs import Kind, Network, learn_inputs
+from offnormal.nets.inputs import Kind, learn_inputs
+from offnormal.nets.network import Network
 
 
 def healthy(count=200, length=20, seed=0):
@@ -65,7 +66,7 @@ def test_a_stuck_sensor_a_spike_and_a_gain_each_show_in_their_plane():
 
 def test_mixed_precision_leaves_the_inputs_alone():
     windows = healthy()
-    net = Network(learn_inputs("process planes", Examples(windows, np.zeros(200, int))), nn.Identity())
+    net = Network(learn_inputs("process planes", Examples(windows, np.zeros(200, int))), nn.Identity(), windows)
     with torch.autocast("cpu", torch.bfloat16):
         mixed = net(torch.tensor(windows).float())
     assert torch.equal(mixed, net(torch.tensor(windows).float()))

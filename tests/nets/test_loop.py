@@ -10,7 +10,10 @@ from offnormal.core.errors import InputError
 from offnormal.core.training import Training
 from offnormal.nets.examples import Examples
 from offnormal.nets.export import export
+from offnormal.nets.inputs import Inputs
 from offnormal.nets.loop import choose_device, train_network
+from offnormal.nets.network import Network
+from offnormal.nets.precision import stated_precision
 
 RECIPE = nets.Recipe(epochs=5, batch=16, optimizer="adamp", schedule="step", decay_every=2, learning_rate=0.01)
 
@@ -150,12 +153,38 @@ def test_auto_passes_over_a_gpu_that_cannot_be_used(monkeypatch):
 
 @pytest.mark.parametrize("bfloat16", [False, True])
 def test_only_training_is_mixed_and_only_where_the_recipe_says(monkeypatch, bfloat16):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
     seen, module = set(), nn.Sequential(nn.Flatten(), nn.Linear(8, 2))
     module.register_forward_hook(lambda layer, given, made: seen.add((layer.training, made.dtype)))
     nets.REGISTRY["tiny"] = replace(nets.REGISTRY["tiny"], build=lambda **sizes: module)
     train(recipe=replace(RECIPE, bfloat16=bfloat16), epochs=1)
     assert seen == {(True, torch.bfloat16 if bfloat16 else torch.float32), (False, torch.float32)}
+
+
+def test_training_turns_tf32_off_and_puts_the_caller_s_setting_back():
+    operators = torch.backends.cuda.matmul, torch.backends.cudnn.conv, torch.backends.cudnn.rnn
+    before, seen = [one.fp32_precision for one in operators], set()
+    module = nn.Sequential(nn.Flatten(), nn.Linear(8, 2))
+    module.register_forward_hook(lambda *_: seen.update(one.fp32_precision for one in operators if module.training))
+    nets.REGISTRY["tiny"] = replace(nets.REGISTRY["tiny"], build=lambda **sizes: module)
+    train(epochs=1)
+    assert seen == {"ieee"} and [one.fp32_precision for one in operators] == before
+    assert "tf32" in before
+
+
+def test_a_recurrent_layer_is_left_out_of_cuda_s_autocast():
+    class Watched(nn.GRU):
+        def forward(self, x):
+            return torch.is_autocast_enabled("cuda"), x.dtype
+
+    layer, x = Watched(2, 2), torch.zeros(1, 2, dtype=torch.bfloat16)
+    torch.set_autocast_enabled("cuda", True)  # the flag alone needs no GPU
+    try:
+        with stated_precision(layer):
+            assert layer(x) == (False, torch.float32) and torch.is_autocast_enabled("cuda")
+        assert layer(x) == (True, torch.bfloat16)
+    finally:
+        torch.set_autocast_enabled("cuda", False)
 
 
 def test_an_epoch_draws_its_number_of_windows_with_fresh_healthy_variation():
@@ -179,7 +208,7 @@ def test_a_graph_that_differs_from_its_network_is_refused():
             return x.sum(2) * (1 if x.shape[0] == 2 else 2)
 
     with pytest.raises(InputError, match="Branching"):
-        export(Branching(), examples().values[:4])
+        export(Network(Inputs(), Branching(), examples().values), examples().values[:4])
 
 
 @pytest.mark.parametrize(

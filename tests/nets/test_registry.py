@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 
 from offnormal import nets
-from offnormal.benchmarks.papers.manual import models_markdown
 from offnormal.core.errors import InputError
 
-SHARED = {"__init__", "catalogue", "examples", "export", "injected", "inputs", "layers", "loop", "registry", "resnet"}
+SHARED = {
+    "__init__", "catalogue", "examples", "export", "injected", "inputs", "layers", "loop", "network", "precision",
+    "registry", "resnet",
+}  # fmt: skip
 
 
 def test_models_lists_every_entry_with_its_source_and_size(offnormal):
@@ -57,11 +59,6 @@ def test_a_paper_s_networks_share_both_recipes():
         rivals = [one for one in nets.REGISTRY.values() if one.source == main.source and one.window == main.window]
         assert len(rivals) > 8 and main.printed != main.recipe
         assert {(one.printed, one.recipe) for one in rivals} == {(main.printed, main.recipe)}
-
-
-def test_the_manual_s_page_of_models_is_current():
-    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
-    assert models_markdown() in page, "Run: python -m offnormal.benchmarks.papers.manual docs"
 
 
 @pytest.mark.parametrize(("name", "task"), [("nope", "process"), ("mam-net", "process"), ("mam-net-detect", "sensor")])

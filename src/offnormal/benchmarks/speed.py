@@ -23,6 +23,8 @@ from offnormal.datasets.tennessee import FAULTS_17
 from offnormal.evaluate import evaluate_rows
 from offnormal.method.graph import Graph
 from offnormal.nets.export import export
+from offnormal.nets.inputs import Inputs
+from offnormal.nets.network import Network
 from offnormal.store import model_file
 
 
@@ -121,7 +123,8 @@ def _network(source: Path, name: str) -> tuple[torch.nn.Module, Graph, Any]:
     entry = nets.entry(name)
     examples = windows((healthy - healthy.mean(axis=0)) / healthy.std(axis=0), entry.window)[:12]
     classes = 1 + len(FAULTS_17) if entry.task == "process" else 6
-    net = nets.create(name, channels=healthy.shape[1], length=entry.window, classes=classes).eval()
+    layers = nets.create(name, channels=healthy.shape[1], length=entry.window, classes=classes)
+    net = Network(Inputs(), layers, examples).eval()
     return net, export(net, examples[:3]), examples
 
 

@@ -1,5 +1,6 @@
 """The registered networks as scikit-learn classifiers of windows (samples, channels, time)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from inspect import signature
 from typing import Any, ClassVar, Self
@@ -7,8 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, Array
@@ -39,13 +41,18 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     healthy_noise: float | None = None
     epoch_windows: int | None = None
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
     def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
         """With `validation`, further windows and their labels, the best epoch is kept; without, the last."""
         from offnormal import nets
         from offnormal.nets.examples import Examples
         from offnormal.nets.loop import train_network
 
-        entry, windows, y = nets.entry(self.model), _windows(X), np.asarray(y)
+        entry, windows, y = nets.entry(self.model), self._windows(X, reset=True), _labels(y)
         given = {field.name: getattr(self, field.name, None) for field in fields(nets.Recipe)}
         recipe = replace(entry.recipe_called(self.recipe), **{k: v for k, v in given.items() if v is not None})
         several = entry.task == "sensor" and len(entry.heads) > 1
@@ -59,14 +66,14 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         else:
             wanted = "three columns of integers: detection, kind and sensor" if several else "one label a window"
             raise InputError(f"y has shape {y.shape} and type {y.dtype}, and {entry.name} takes {wanted}.")
-        self.window_shape_ = windows.shape[1:]
 
-        def examples(X: Any, y: Any) -> Examples:
-            check_consistent_length(X, y)
-            return Examples(_windows(X, self.window_shape_), self._targets(np.asarray(y)))
+        def examples(windows: Array, y: Array) -> Examples:
+            check_consistent_length(windows, y)
+            return Examples(windows, self._targets(y))
 
+        held_out = examples(self._windows(validation[0]), _labels(validation[1])) if validation else None
         trained = train_network(
-            entry.name, examples(windows, y), examples(*validation) if validation else None, classes=classes,
+            entry.name, examples(windows, y), held_out, classes=classes,
             training=Training(seed=self.random_state, device=self.device), recipe=recipe, **options,
         )  # fmt: skip
         self.network_, self.curve_ = trained.net, trained.epochs
@@ -74,16 +81,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Array | list[Array]:
         """(samples, classes), in the order of `classes_`; for three answers, a list of three."""
-        check_is_fitted(self, "network_")
-        import torch
+        from offnormal.nets.network import named_logits
 
-        from offnormal.nets.loop import outputs_of
-
-        with torch.no_grad():
-            batches = [
-                outputs_of(self.network_(one)) for one in torch.tensor(_windows(X, self.window_shape_)).split(BATCH)
-            ]
-        heads = [softmax(torch.cat(head).double().numpy(), axis=1) for head in zip(*batches, strict=True)]
+        outputs = self._ask(X, lambda windows: named_logits(self.network_(windows)))
+        heads = [softmax(logits, axis=1) for logits in outputs.values()]
         return heads if len(heads) > 1 else heads[0][:, self._outputs]
 
     def predict(self, X: Any) -> Array:
@@ -93,10 +94,43 @@ class _Classifier(ClassifierMixin, BaseEstimator):
             return np.column_stack([head.argmax(axis=1) for head in proba])
         return self.classes_[proba.argmax(axis=1)]
 
+    def contributions(self, X: Any) -> Array:
+        """Each channel's share of what the network attends to in each window: (samples, channels), summing to 1.
+
+        DMCA-BiGRUN has them, and those of its ablations that keep the attention.
+        """
+        outputs = self._ask(X, lambda windows: self.network_.explain(windows))
+        if "contributions" not in outputs:
+            raise InputError(f"{self.model} has no attention over its channels. Use dmca-bigrun.")
+        return outputs["contributions"]
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of windows in which every answer is right."""
-        right = (self.predict(X) == np.asarray(y)).reshape(len(y), -1).all(axis=1)
-        return float(np.average(right, weights=sample_weight))
+        right = self.predict(X) == _labels(y)
+        return float(np.average(right.reshape(len(right), -1).all(axis=1), weights=sample_weight))
+
+    def _windows(self, X: Any, *, reset: bool = False) -> Array:
+        """A table (samples, channels) is taken as windows of one row."""
+        least = 2 if reset else 1
+        windows = validate_data(
+            self, X, reset=reset, dtype=np.float32, order="C", allow_nd=True, ensure_min_samples=least
+        )
+        windows = np.atleast_3d(windows)
+        if reset:
+            self.window_shape_ = windows.shape[1:]
+        if windows.ndim != 3 or windows.shape[1:] != self.window_shape_:
+            channels, time = ("channels", "time") if reset else self.window_shape_
+            raise InputError(f"X has shape {windows.shape}. Give windows of shape (samples, {channels}, {time}).")
+        return windows
+
+    def _ask(self, X: Any, outputs: Callable[[Any], dict[str, Any]]) -> dict[str, Array]:
+        """The named tensors that `outputs` gives for each batch of `X`, joined."""
+        check_is_fitted(self, "network_")
+        import torch
+
+        with torch.no_grad():
+            batches = [outputs(batch) for batch in torch.tensor(self._windows(X)).split(BATCH)]
+        return {name: torch.cat([batch[name] for batch in batches]).double().numpy() for name in batches[0]}
 
     def _learn_classes(self, y: Array) -> int:
         """`classes_` is sorted, as scikit-learn asks, and the network has health first."""
@@ -117,12 +151,12 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return y if y.ndim > 1 else self._outputs[np.searchsorted(self.classes_, y)]
 
 
-def _windows(X: Any, shape: tuple[int, ...] | None = None) -> Array:
-    windows = check_array(X, dtype=np.float32, allow_nd=True, ensure_2d=False)
-    if windows.ndim != 3 or windows.shape[1:] != (shape or windows.shape[1:]):
-        channels, time = shape or ("channels", "time")
-        raise InputError(f"X has shape {windows.shape}. Give windows of shape (samples, {channels}, {time}).")
-    return np.ascontiguousarray(windows)
+def _labels(y: Any) -> Array:
+    """One label a window, or a row of answers."""
+    if y is None:
+        raise InputError("A classifier requires y to be passed, but the target y is None.")
+    labels = np.asarray(y)
+    return column_or_1d(labels, warn=True) if labels.shape[1:] == (1,) else labels
 
 
 @dataclass(eq=False, repr=False)

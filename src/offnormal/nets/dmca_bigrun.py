@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
 from offnormal.nets.layers import conv1d, same
+from offnormal.nets.network import Explanation
 from offnormal.nets.registry import Departure, Recipe, register
 
 SOURCE = "Research on Industrial Process Fault Diagnosis Method Based on DMCA-BiGRUN"
@@ -115,18 +116,12 @@ class DMCABiGRUN(nn.Module):
             nn.Linear(2 * hidden or 30, 128), nn.ReLU(), nn.Dropout(0.5), nn.Linear(128, classes)
         )
 
-    def explain(self, x: Tensor) -> tuple[Tensor, ...]:
-        """The logits and, where there is attention, its share on each four rows of the window, oldest first."""
-        logits, weights = self.attend(x)
-        if weights is None:
-            return (logits,)
-        share = weights.sum(1)
-        return logits, share / share.sum(1, keepdim=True)
+    def forward(self, x: Tensor) -> Tensor:
+        return self.attend(self.stem(x))[0]  # the stem gives (B, 64, L)  Eq. 4-9
 
-    def attend(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
-        """The logits, and the attention's weights (B, 30, L / 4)."""
-        x = self.stem(x)  # (B, 64, L)  Eq. 4-9
-        x = self.coarse(x) * self.fine(x)  # (B, 30, L / 4)  Eq. 15
+    def attend(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """From the stem's features: the logits, and the attention's weights (B, 30, L / 4)."""
+        x = self.coarse(features) * self.fine(features)  # (B, 30, L / 4)  Eq. 15
         weights = None if self.attention is None else self.attention(x)
         if weights is not None:
             x = weights * x  # Eq. 21
@@ -135,8 +130,22 @@ class DMCABiGRUN(nn.Module):
             steps, _ = self.gru(steps)  # (L / 4, B, 2 * hidden)  Eq. 22-28
         return self.classifier(steps.mean(0)), weights
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.attend(x)[0]
+    def explain(self, x: Tensor) -> Explanation:
+        """The attention's share on each four rows of the window, and how much each input feeds what it attends to.
+
+        Section 3.2 reads the weights as the variables' contributions, but they lie on 30 learned features. The stem
+        is the last layer that tells the variables apart, so its features are weighted by the attention at their
+        position and carried back through its kernels. That is the gradient of their weighted energy, in closed form.
+        """
+        features = self.stem(x)
+        logits, weights = self.attend(features)
+        if weights is None:
+            return Explanation(logits)
+        share = weights.sum(1) / weights.sum((1, 2))[:, None]  # (B, L / 4)
+        attended = features * share[:, None, torch.arange(x.shape[2]) // 4]  # (B, 64, L)
+        conv, norm = cast(tuple[nn.Conv1d, Any], self.stem[:2])
+        kernels = conv.weight * (norm.weight / torch.sqrt(norm.running_var + norm.eps))[:, None, None]
+        return Explanation(logits, share, nn.functional.conv1d(attended, kernels.transpose(0, 1).flip(2), padding=3))
 
 
 class RowAsSignal(nn.Module):
@@ -176,6 +185,11 @@ DEPARTURES = (
         "The pooled column is appended, then split off",
         "Keep the L positions",
         "The weights must vary with position; the column still acts through MetaAconC's mean",
+    ),
+    Departure(
+        "The attention's weights show each variable's contribution",
+        "Carry the attended features back to the variables, through the first convolution",
+        "The weights lie on 30 learned features, each of which mixes all the variables",
     ),
     Departure("110 batches, with a decay every 30", "Read batches as epochs", "Its accuracy curves count epochs"),
     Departure(

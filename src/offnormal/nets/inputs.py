@@ -160,20 +160,3 @@ def learn_inputs(kind: Kind, examples: Examples) -> Inputs:
             return ProcessPlanes(healthy)
         case "sensor planes":
             return SensorPlanes(healthy)
-
-
-class Network(nn.Module):
-    """An architecture behind its inputs, so that it takes plain readings."""
-
-    def __init__(self, inputs: Inputs, layers: nn.Module) -> None:
-        super().__init__()
-        self.inputs, self.layers = inputs, layers
-
-    def forward(self, x: Tensor) -> Tensor | tuple[Tensor, ...]:
-        with torch.autocast(x.device.type, enabled=False):  # bfloat16 would round small steps to nothing
-            shown = self.inputs(x)
-        return self.layers(shown)
-
-    def explain(self, x: Tensor) -> Tensor | tuple[Tensor, ...]:
-        """The outputs, then the attention of an architecture that has any."""
-        return getattr(self.layers, "explain", self.layers)(self.inputs(x))

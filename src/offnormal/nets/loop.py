@@ -4,7 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,9 @@ from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.core.training import Training
 from offnormal.nets.examples import Batches, Examples, epoch_order
-from offnormal.nets.inputs import Network, learn_inputs
+from offnormal.nets.inputs import learn_inputs
+from offnormal.nets.network import Network, outputs_of
+from offnormal.nets.precision import has_bfloat16, stated_precision
 
 LEAST_GAIN = 1e-3  # of validation loss, at equal accuracy
 MIXED = 4  # healthy windows in one draw of noise
@@ -73,15 +75,16 @@ def train_network(
     if len(first) < 2 or recipe.epochs < 1:
         raise InputError(f"{name} needs two windows and one epoch, and has {len(first)} and {recipe.epochs}.")
     device = choose_device(training.device)
-    with torch.random.fork_rng(devices=[]), _bar(training.progress) as bar:
+    with torch.random.fork_rng(devices=[]), _bar(training.progress) as bar, ExitStack() as settings:
         _seed(training.seed, 0)
         net = _build(name, recipe, first, classes, options)
         _check_outputs(name, net, first)
         checkpoint = None
         if training.checkpoints is not None:
-            settings = (name, asdict(recipe), training.seed, device.type, balanced, torch.__version__)
-            checkpoint = training.checkpoints / f"{_fingerprint(net, settings, first, validation)}.pt"
+            identity = (name, asdict(recipe), training.seed, device.type, balanced, torch.__version__)
+            checkpoint = training.checkpoints / f"{_fingerprint(net, identity, first, validation)}.pt"
         net.to(device)
+        settings.enter_context(stated_precision(net))
         if recipe.bfloat16 and recipe.optimizer != "adamp":  # AdamP takes flat views of the weights
             net.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         optimizer = _optimizer(net, recipe)
@@ -123,12 +126,8 @@ def _build(name: str, recipe: nets.Recipe, examples: Examples, classes: int, opt
         options = options | {"planes": inputs.planes}
     else:
         channels *= inputs.planes
-    return Network(inputs, nets.create(name, channels=channels, length=length, classes=classes, **options))
-
-
-def outputs_of(result: Tensor | tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """A network's outputs as a tuple, whether it has one or several."""
-    return (result,) if isinstance(result, Tensor) else tuple(result)
+    layers = nets.create(name, channels=channels, length=length, classes=classes, **options)
+    return Network(inputs, layers, examples.healthy())
 
 
 @torch.no_grad()
@@ -173,13 +172,6 @@ def _learning_rate(recipe: nets.Recipe, epoch: float) -> float:
     return recipe.learning_rate
 
 
-def _mixed(recipe: nets.Recipe, device: torch.device) -> bool:
-    """Whether to train in bfloat16: only where the recipe allows it and the device has it."""
-    if device.type == "cuda":
-        return recipe.bfloat16 and torch.cuda.is_bf16_supported(including_emulation=False)
-    return recipe.bfloat16 and device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
 def _disturbed(windows: Tensor, variation: Tensor) -> Tensor:
     """Windows plus a normal mix of healthy ones, which varies and correlates as health does."""
     drawn = variation[torch.randint(len(variation), (MIXED, len(windows)))]
@@ -188,7 +180,8 @@ def _disturbed(windows: Tensor, variation: Tensor) -> Tensor:
 
 def _forward(net: nn.Module, recipe: nets.Recipe, windows: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Each window's loss, summed over the outputs, and the share of its outputs that are right."""
-    mixed = net.training and _mixed(recipe, windows.device)  # validation is in float32, as the graph will be
+    # Validation is in float32, as the graph will be.
+    mixed = net.training and recipe.bfloat16 and has_bfloat16(windows.device)
     with torch.autocast("cuda" if windows.is_cuda else "cpu", torch.bfloat16, enabled=mixed):
         pairs = list(zip(outputs_of(net(windows)), targets.T, strict=True))
     losses = [cross_entropy(z.float(), y, reduction="none", label_smoothing=recipe.label_smoothing) for z, y in pairs]

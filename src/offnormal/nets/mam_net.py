@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from offnormal.nets.layers import Branches, LastState, SensorNet, classifier
+from offnormal.nets.network import Explanation
 from offnormal.nets.registry import HEADS, Departure, Recipe, register
 from offnormal.nets.resnet import CBAM, Shrinkage, SqueezeExcite, resnet
 
@@ -21,16 +22,16 @@ TUNED = Recipe(epochs=12, patience=12, weight_decay=0.01, schedule="one-cycle", 
 class MAMNet(SensorNet):
     """MAM-Net, or one of its ablations."""
 
-    def explain(self, x: Tensor) -> tuple[Tensor, ...]:
+    def explain(self, x: Tensor) -> Explanation:
         """The logits and, where there is CBAM, the first block's attention on each two rows, oldest first."""
         first = next((block for block in self.modules() if isinstance(block, CBAM)), None)
         if first is None:
-            return self(x)
+            return Explanation(self(x))
         maps: list[Tensor] = []
         with first.spatial.register_forward_hook(lambda _, given, made: maps.append(made)):
             logits = self(x)
         share = torch.sigmoid(maps[0]).sum((1, 3))  # (B, time / 2)
-        return *logits, share / share.sum(1, keepdim=True)
+        return Explanation(logits, share / share.sum(1, keepdim=True))
 
 
 def mam_net(

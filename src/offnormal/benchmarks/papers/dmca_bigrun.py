@@ -12,6 +12,7 @@ from offnormal.benchmarks.cells import Options, Result
 from offnormal.benchmarks.papers import figures
 from offnormal.benchmarks.papers.dmca_cells import (
     ABLATIONS,
+    CHOSEN,
     COMPARISONS,
     DATA,
     HIDDEN,
@@ -26,7 +27,18 @@ from offnormal.benchmarks.papers.dmca_cells import (
 from offnormal.benchmarks.papers.measure import PREFIXES, TUNED, both_recipes
 from offnormal.benchmarks.papers.process import HARD_FAULTS
 from offnormal.benchmarks.papers.scores import score
-from offnormal.benchmarks.papers.sheet import PRINTED, Claim, Pair, Sheet, Table, beats, beside, reaches, write_sheet
+from offnormal.benchmarks.papers.sheet import (
+    PRINTED,
+    UNTESTED,
+    Claim,
+    Pair,
+    Sheet,
+    Table,
+    beats,
+    beside,
+    reaches,
+    write_sheet,
+)
 
 __all__ = ["cells", "publish", "sheet"]
 
@@ -34,6 +46,11 @@ Done: TypeAlias = Mapping[str, dict[str, Any]]  # each finished cell's figures, 
 
 MAIN = "dmca-bigrun"
 PAPER = PRINTED[MAIN]
+# The variables that a fault acts on, or that its controller moves in answer. One should be among its top three.
+AFFECTED = {
+    "te": {4: ("XMV 10",), 6: ("XMEAS 1", "XMV 3"), 7: ("XMV 4",), 14: ("XMV 10", "XMEAS 9", "XMEAS 21")},
+    "cstr": {1: ("T", "CA", "TC"), 2: ("CAF",), 3: ("CAF",), 4: ("CA",), 5: ("TC", "QC"), 6: ("QC", "T")},
+}
 
 
 def publish(results: Sequence[Result], options: Options) -> None:
@@ -48,7 +65,14 @@ def sheet(results: Sequence[Result]) -> Sheet:
     models = list(dict.fromkeys([*papers, *users, "default"]))
     tables = [_means(done, data, models if data != "cstr-large" else papers) for data in DATA]
     tables += [*_per_fault(done, "te", models, "Table 1"), *_per_fault(done, "cstr", models, "Tables 6 and 8")]
-    tables += [_sizes(done, models[:-1]), _noise(done), _windows(done), _rounds(done), _grid(done)]
+    tables += [
+        _contributions(done),
+        _sizes(done, models[:-1]),
+        _noise(done),
+        _windows(done),
+        _rounds(done),
+        _grid(done),
+    ]
     claims = list(zip(*(_claims(done, prefix) for prefix in PREFIXES.values()), strict=True))
     return Sheet("DMCA-BiGRUN beside its paper", claims, _headline(done), tables, _figures(done, models))
 
@@ -147,28 +171,49 @@ def _sizes(done: Done, models: Sequence[str]) -> Table:
         ]
     columns = ["Model", "Parameters", "Training, min", "Epochs", "Epoch kept", "One window, ms"]
     note = "On Tennessee Eastman. Processor time in eager PyTorch; the paper does not name its hardware."
-    return Table("Parameters and times (Table 2)", note, columns, rows, detail=True)
+    return Table("Parameters and times (Table 2)", note, columns, rows)
+
+
+def _ranks(done: Done, prefix: str) -> Iterator[tuple[str, int, float]]:
+    """For each fault in `AFFECTED`: its name with those variables, and the place and share of the highest of them."""
+    for data, faults in AFFECTED.items():
+        cell = done.get(f"{data}/{prefix}{MAIN}", {})
+        if "contributions" not in cell:
+            continue
+        for fault, affected in faults.items():
+            shares = {name: one[cell["faults"].index(fault)] for name, one in cell["contributions"].items()}
+            highest = max(shares[name] for name in affected)
+            place = sum(share >= highest for share in shares.values())
+            yield f"{data}/{prefix}fault {fault}: {' or '.join(affected)}", place, highest
+
+
+def _contributions(done: Done) -> Table:
+    rows = {
+        name: [Pair(place, None, "d"), Pair(100 * share, None, ".0f")]
+        for prefix in PREFIXES.values()
+        for name, place, share in _ranks(done, prefix)
+    }
+    note = "Where the variable that a fault affects stands among all, by its mean share of the test run, on one seed."
+    return Table("Contributions (section 3.2)", note, ["Fault and its variables", "Place", "Share, %"], rows)
 
 
 def _noise(done: Done) -> Table:
-    rows: dict[str, list[Pair]] = defaultdict(list)
-    for prefix, data in product(PREFIXES.values(), ("te", "cstr")):
+    rows = {}
+    for data, prefix in product(("te", "cstr"), PREFIXES.values()):
         for noise, paper in zip((0, *NOISES), PAPER["noise"][data], strict=True):
             name = f"{data}/{prefix}noise-{noise}" if noise else f"{data}/{prefix}{MAIN}"
-            rows[f"{prefix}{noise}"] += beside([_accuracy(done, name), _mean(done, name, 2)], paper, 2)
+            rows[name] = [*beside([_accuracy(done, name), _mean(done, name, 2)], paper, 2), _false_alarms(done, name)]
     note = "Percent. Without noise, the paper's accuracy is the mean precision of its other tables."
-    return Table("Noise (Tables 3 and 7)", note, ["Noise", "TE accuracy", "TE F1", "CSTR accuracy", "CSTR F1"], rows)
+    return Table("Noise (Tables 3 and 7)", note, ["Cell", "Accuracy", "F1", "False alarms"], rows)
 
 
 def _windows(done: Done) -> Table:
     rows = {}
-    for length in (*WINDOWS, 32):
-        names = [f"{data}/window-{length}" if length in WINDOWS else f"{data}/{MAIN}" for data in ("te", "cstr")]
-        rows[str(length)] = [pair for name in names for pair in (Pair(_mean(done, name)), _false_alarms(done, name))]
-    columns = ["Rows", "TE recall", "TE false alarms", "CSTR recall", "CSTR false alarms"]
-    return Table(
-        "The window's length", "Percent. The paper leaves it open. These have the printed recipe.", columns, rows
-    )
+    for data, length in product(("te", "cstr"), (*WINDOWS, 32)):
+        name = f"{data}/window-{length}" if length in WINDOWS else f"{data}/{MAIN}"
+        rows[f"{DATA[data]}, {length} rows"] = [Pair(_mean(done, name)), _false_alarms(done, name)]
+    note = "Percent, with the printed recipe. The paper leaves the length open."
+    return Table("The window's length", note, ["Plant and window", "Recall", "False alarms"], rows)
 
 
 def _rounds(done: Done) -> Table:
@@ -189,15 +234,15 @@ def _surfaces(done: Done, prefix: str) -> dict[str, dict[int, list[float | None]
 
 
 def _grid(done: Done) -> Table:
-    rows = {
-        f"{kernel} {size}": list(map(Pair, values))
-        for prefix in PREFIXES.values()
-        for kernel, surface in _surfaces(done, prefix).items()
-        for size, values in surface.items()
-    }
-    note = "Accuracy on Tennessee Eastman, in percent. The other two kernels stay at the paper's 17, 9 and 5."
-    columns = ["Kernel", *(f"Hidden {hidden}" for hidden in HIDDEN)]
-    return Table("Kernel and hidden sizes (Figure 11)", note, columns, rows, detail=True)
+    rows = {}
+    for prefix in PREFIXES.values():
+        cells = {name: f"te/{prefix}{name}" for name in grid()}
+        if done.keys() & cells.values():
+            chosen = "grid-{large}-{medium}-{fine}-{hidden} (the paper's choice)".format(**CHOSEN)
+            for name, cell in ({chosen: f"te/{prefix}{MAIN}"} | cells).items():
+                rows[prefix + name] = [Pair(_accuracy(done, cell)), _false_alarms(done, cell), _seeds(done, cell)]
+    note = "Percent, on Tennessee Eastman. A name gives the large, medium and fine kernels, and the hidden size."
+    return Table("Kernel and hidden sizes (Figure 11)", note, ["Sizes", "Accuracy", "False alarms", "Seeds"], rows)
 
 
 def _claims(pooled: Done, prefix: str) -> Iterator[Claim]:
@@ -205,21 +250,25 @@ def _claims(pooled: Done, prefix: str) -> Iterator[Claim]:
     done = {name.replace(TUNED, ""): cell for name, cell in pooled.items() if (TUNED in name) == bool(prefix)}
     for data, place, compared in (("te", "Tennessee Eastman", COMPARISONS[2:]), ("cstr", "the CSTR", COMPARISONS)):
         ours, paper = _mean(done, f"{data}/{MAIN}"), PAPER[f"{data}/{MAIN}"]["mean"][1]
-        yield reaches(f"A mean recall of {paper} on {place}", ours, paper)
-        for group, rivals in (("its three ablations", ABLATIONS), ("the models that it is compared with", compared)):
+        yield reaches(f"Its mean recall is {paper} on {place}", ours, paper)
+        for group, rivals in (("its three ablations", ABLATIONS), ("the other models", compared)):
             recalls = {model: _mean(done, f"{data}/{model}") for model in rivals}
-            yield beats(f"A higher recall than {group} on {place}", ours, recalls)
+            yield beats(f"It beats {group} on {place}", ours, recalls)
         clean, noisy = (_mean(done, f"{data}/{cell}", 2) for cell in (MAIN, f"noise-{NOISES[-1]}"))
         change = None if clean is None or noisy is None else noisy - clean
         cost = round(PAPER["noise"][data][0][1] - PAPER["noise"][data][-1][1], 2)
         text = f"Noise of {NOISES[-1]} costs at most {cost} points of F1 on {place}"
         yield reaches(text, change, -cost, "F1 changes by {:+.2f}")
+    text, places = "The attention shows each variable's contribution", [rank[1] for rank in _ranks(pooled, prefix)]
+    found = sum(place <= 3 for place in places)
+    evidence = f"an affected variable is in the top three for {found} of {len(places)} faults"
+    yield Claim(text, "held" if found == len(places) else "did not hold", evidence) if places else Claim(text, UNTESTED)
     text = "Mixed convolutions leave 41% of the parameters of plain ones"
     if f"te/{MAIN}" in done and "te/dca-bigrun" in done:
         share = done[f"te/{MAIN}"]["parameters"] / done["te/dca-bigrun"]["parameters"]
         yield Claim(text, "held" if round(share, 2) <= 0.41 else "did not hold", f"{share:.0%}")
     else:
-        yield Claim(text, "not yet tested")
+        yield Claim(text, UNTESTED)
     others = {name: _accuracy(done, f"te/{name}") for name in grid()}
     yield beats("Kernels of 17, 9 and 5 with 64 hidden units are the best", _accuracy(done, f"te/{MAIN}"), others)
 
@@ -243,8 +292,8 @@ def _figures(done: Done, models: Sequence[str]) -> Iterator[tuple[str, Figure]]:
             yield "F1 of the hard faults", figures.bars(f1, [classes[at] for at in hard], "F1, %")
         for model in (model for model in both_recipes([MAIN]) if "tsne" in cells.get(model, ())):
             yield f"{DATA[data]}: t-SNE of {model}", figures.embeddings({model: cells[model]["tsne"]}, classes)
-            maps = dict(zip(classes, cells[model]["attention"], strict=True))
-            yield f"{DATA[data]}: attention maps of {model}", figures.attention_maps(maps)
+        for model in (model for model in both_recipes([MAIN]) if "contributions" in cells.get(model, ())):
+            yield f"{DATA[data]}: contributions of {model}", figures.shares(cells[model]["contributions"], classes)
     if curves:
         yield "Accuracy curves", figures.lines(curves, "Epoch", "Validation accuracy, %")
     for recipe, prefix in PREFIXES.items():

@@ -54,8 +54,8 @@ def confusions(panels: Mapping[str, Sequence[Sequence[int]]], classes: Sequence[
     for axis, matrix in zip(axes, panels.values(), strict=True):
         counts = np.array(matrix)
         answers = [*classes, "other"] if counts[:, -1].any() else classes
-        shares = 100 * counts[:, : len(answers)] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        _heat(axis, shares, answers, classes, np.where(shares >= 0.5, np.char.mod("%.0f", shares), ""), (0, 100))
+        percent = 100 * counts[:, : len(answers)] / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        _heat(axis, percent, answers, classes, np.where(percent >= 0.5, np.char.mod("%.0f", percent), ""), (0, 100))
         axis.tick_params(axis="x", labelrotation=90 * (max(map(len, answers)) > 2))
     figure.supxlabel("Answer")
     figure.supylabel("Truth")
@@ -96,13 +96,11 @@ def embeddings(panels: Mapping[str, Mapping[str, Any]], classes: Sequence[str]) 
     return figure
 
 
-def attention_maps(panels: Mapping[str, Any]) -> Figure:
-    """Weights from 0 to 1, by feature and position."""
-    figure, axes = _panels(list(panels), 7 if len(panels) <= 7 else 9, 1.7)
-    for axis, weights in zip(axes, panels.values(), strict=True):
-        image = axis.imshow(weights, vmin=0, vmax=1, aspect="auto")
-        axis.set(xticks=[], yticks=[])
-    figure.colorbar(image, ax=axes, label="Mean weight")
-    figure.supxlabel("Position in the window, oldest first")
-    figure.supylabel("Feature")
+def shares(channels: Mapping[str, Sequence[float]], classes: Sequence[str]) -> Figure:
+    """Each channel's share in each class, in percent. A channel that never has a twentieth is left out."""
+    shown = {name: values for name, values in channels.items() if max(values) >= 0.05} or channels
+    figure, (axis,) = _panels([""], 1, 0.12 + 0.018 * len(classes))
+    percent = 100 * np.transpose(list(shown.values()))
+    _heat(axis, percent, list(shown), classes, np.where(percent >= 5, np.char.mod("%.0f", percent), ""), (0, 100))
+    axis.tick_params(axis="x", labelrotation=90 * (len(shown) > 12))
     return figure

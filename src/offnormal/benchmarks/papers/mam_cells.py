@@ -5,7 +5,7 @@ from itertools import product
 from offnormal import nets
 from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.papers.measure import PREFIXES, users_models
-from offnormal.benchmarks.papers.sensor import EVERY, examples_cell, network_cell
+from offnormal.benchmarks.papers.sensor import HARD_MIXTURES, MIXTURE_SETS, Mixture, examples_cell, network_cell
 from offnormal.datasets import catalog
 from offnormal.datasets.cycles import SETS
 
@@ -28,17 +28,24 @@ _MINUTES = {
 _MAM_NET_MINUTES, _TUNED_SHARE, _QUICK_SECONDS = 45, 0.2, 1.5
 
 
+def _amount(data: str) -> float:
+    """Its training windows, as a multiple of Ds3's."""
+    if data in MIXTURE_SETS:
+        return MIXTURE_SETS[data].counts[0] / Mixture().counts[0]
+    return sum(SETS[data]) / sum(SETS["Ds3"])
+
+
 def cells(options: Options) -> list[Cell]:
     """Seed by seed, so that every table has a first figure early. `--source` is the UCI 487 recording."""
     source = options.source and catalog.locate("gas-modulated", options.source)
     users, found = users_models("sensor"), [Cell(EXAMPLES, examples_cell, {"source": source}, 3, code=None)]
-    for seed, data in product(range(1 if options.quick else SEEDS), (*EVERY, *reversed(SIZES), "imbalanced")):
-        amount = sum(SETS.get(data, SETS["Ds3"])) / sum(SETS["Ds3"])
-        papers = ("mam-net", *COMPARISONS, *(ABLATIONS if data in SIZES else ()))
+    for seed, data in product(range(1 if options.quick else SEEDS), (*MIXTURE_SETS, *reversed(SIZES), "imbalanced")):
+        amount = _amount(data)
+        papers = ("mam-net", *COMPARISONS, *(ABLATIONS if data in (*SIZES, HARD_MIXTURES) else ()))
         for recipe, model in [*product(PREFIXES, papers), *product(["printed"], (*users, OURS))]:
             settings = {"data": data, "model": model, "seed": seed, "quick": options.quick}
             settings |= {"recipe": nets.entry(model).recipe_called(recipe)}
-            settings |= {"device": options.device, "source": None if data in EVERY else source}
+            settings |= {"device": options.device, "source": None if data in MIXTURE_SETS else source}
             settings |= {"separate": model in SINGLE_TASK} | ({"digest": users[model]} if model in users else {})
             minutes = amount * _MINUTES.get(model, _MAM_NET_MINUTES) * (_TUNED_SHARE if recipe == "tuned" else 1)
             code = ("nets",) if model == OURS else None  # the papers' networks are fixed, and take hours

@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 from statistics import fmean
 from typing import Any, TypeAlias
 
 from matplotlib.figure import Figure
 
+from offnormal import nets
 from offnormal.benchmarks.cells import Options, Result
 from offnormal.benchmarks.papers import figures
 from offnormal.benchmarks.papers.mam_cells import (
+    ABLATIONS,
     ATTENTIONS,
     COMPARISONS,
     DEPTHS,
@@ -21,8 +24,19 @@ from offnormal.benchmarks.papers.mam_cells import (
 )
 from offnormal.benchmarks.papers.measure import PREFIXES, TUNED, both_recipes
 from offnormal.benchmarks.papers.scores import Scores, score
-from offnormal.benchmarks.papers.sensor import FAULT_NAMES, MIXTURES, SLOW_MIXTURES
-from offnormal.benchmarks.papers.sheet import PRINTED, Claim, Pair, Sheet, Table, beats, beside, reaches, write_sheet
+from offnormal.benchmarks.papers.sensor import FAULT_NAMES, HARD_MIXTURES, MIXTURES, SLOW_MIXTURES
+from offnormal.benchmarks.papers.sheet import (
+    PRINTED,
+    UNTESTED,
+    Claim,
+    Pair,
+    Sheet,
+    Table,
+    beats,
+    beside,
+    reaches,
+    write_sheet,
+)
 from offnormal.nets import HEADS
 
 __all__ = ["cells", "publish", "sheet"]
@@ -49,13 +63,14 @@ def sheet(results: Sequence[Result]) -> Sheet:
     users = [result.settings["model"] for result in results if "digest" in result.settings]
     models = list(dict.fromkeys([*both_recipes([*COMPARISONS, MAIN]), *users, OURS]))
     fusion = both_recipes([*ATTENTIONS, "bi-lstm", MAIN])
-    sizes = [data for data in SIZES if data == "Ds3" or any(name.startswith(data) for name in done)]
+    hard = list(dict.fromkeys([*both_recipes(ABLATIONS), *models]))
     tables = [
         _accuracies(done, "10", "The real gas mixtures", models, [MIXTURES]),
         _accuracies(done, "10", "The real gas mixtures, a row every 3 s", models, [SLOW_MIXTURES]),
-        _accuracies(done, "3", f"Depth and dimension, on the {array}", both_recipes(DEPTHS), sizes),
-        _accuracies(done, "4", f"Attention and fusion, on the {array}", fusion, sizes),
-        _accuracies(done, "5", f"One task or three, on the {array}", both_recipes([*ONE_HEAD, MAIN]), sizes),
+        _accuracies(done, "", "The hard gas mixtures", hard, [HARD_MIXTURES]),
+        _accuracies(done, "3", f"Depth and dimension, on the {array}", both_recipes(DEPTHS), SIZES),
+        _accuracies(done, "4", f"Attention and fusion, on the {array}", fusion, SIZES),
+        _accuracies(done, "5", f"One task or three, on the {array}", both_recipes([*ONE_HEAD, MAIN]), SIZES),
         _precision(done, models, array),
         _accuracies(done, "8", f"More data, on the {array}", models, SIZES[:2]),
         _accuracies(done, "9", f"Imbalanced concentrations, on the {array}", models, ["imbalanced"]),
@@ -67,14 +82,14 @@ def sheet(results: Sequence[Result]) -> Sheet:
 
 def _paper(number: str, model: str) -> list[float] | None:
     """What a table of the paper prints for a model of either recipe."""
-    return PAPER[number].get(model.removeprefix(TUNED))
+    return PAPER.get(number, {}).get(model.removeprefix(TUNED))
 
 
 def _headline(done: Done, array: str) -> Table:
     rows = {}
     for data, place in ((MIXTURES, "Gas mixtures"), (SLOW_MIXTURES, "Gas mixtures at 3 s")):
         for recipe, prefix in PREFIXES.items():
-            ours = [_accuracy(done, prefix + MAIN, [data], [task]) for task in HEADS]
+            ours = [_accuracy(done, prefix + MAIN, data, [task]) for task in HEADS]
             rows[f"{place}: {recipe}"] = beside(ours, _paper("10", MAIN), 3) + _context(done, f"{data}/{prefix}{MAIN}")
     for recipe, prefix in PREFIXES.items():
         ours = [_macro(done, prefix + MAIN, task, 2) for task in HEADS]
@@ -90,9 +105,9 @@ def _over_seeds(done: Done, name: str, task: str, pick: Callable[[Scores], float
     return fmean(values) if values else None
 
 
-def _accuracy(done: Done, model: str, sets: Sequence[str], tasks: Sequence[str] = HEADS) -> float | None:
-    """The mean over seeds, sets and tasks, where all of those sets have run."""
-    values = [_over_seeds(done, f"{data}/{model}", task, lambda s: s.accuracy) for data in sets for task in tasks]
+def _accuracy(done: Done, model: str, data: str, tasks: Sequence[str] = HEADS) -> float | None:
+    """The mean over seeds and tasks, where all of those tasks have run."""
+    values = [_over_seeds(done, f"{data}/{model}", task, lambda scores: scores.accuracy) for task in tasks]
     return None if None in values else fmean(value for value in values if value is not None)
 
 
@@ -108,20 +123,17 @@ def _context(done: Done, name: str) -> list[Pair]:
 
 
 def _accuracies(done: Done, number: str, title: str, models: Sequence[str], sets: Sequence[str]) -> Table:
+    """Beside the paper's table of that `number`, which gives each task for each of `sets`."""
     rows = {}
-    for model in models:
-        ours = [_accuracy(done, model, [data], [task]) for task in HEADS for data in sets]
-        paper: Any = _paper(number, model)
-        if model.removeprefix(TUNED) in ONE_HEAD:
-            paper = [value if model.endswith(task) else None for task in HEADS for value in paper]
-        if number in ("3", "4", "5"):  # these print all three sizes
-            paper = [value for value, data in zip(paper, SIZES * 3, strict=True) if data in sets]
-        rows[model] = beside(ours, paper, len(ours)) + _context(done, f"{sets[-1]}/{model}")
-    suffixes = [f" {data}" if data in SIZES else "" for data in sets]
-    columns = ["Model", *(TASKS[task] + suffix for task in HEADS for suffix in suffixes)]
-    columns += [f"False alarms{suffixes[-1]}", f"Seeds{suffixes[-1]}"]
+    for (column, data), model in product(enumerate(sets), models):
+        printed, ours = _paper(number, model), [_accuracy(done, model, data, [task]) for task in HEADS]
+        tasks = nets.entry(model.removeprefix(TUNED)).heads if printed else ()
+        paper = dict(zip(tasks, (printed or [])[column :: len(sets)], strict=True))
+        name = f"{data}/{model}"
+        rows[name if len(sets) > 1 else model] = [*map(Pair, ours, map(paper.get, HEADS)), *_context(done, name)]
     note = "Accuracy in percent. False alarms are the healthy test windows that were called faulty."
-    return Table(f"{title} (Table {number})", note, columns, rows)
+    columns = ["Model", *TASKS.values(), "False alarms", "Seeds"]
+    return Table(f"{title} (Table {number})" if number else title, note, columns, rows)
 
 
 def _precision(done: Done, models: Sequence[str], array: str) -> Table:
@@ -154,39 +166,46 @@ def _times(done: Done, models: Sequence[str]) -> Table:
         "All three tasks, so the sum of three networks for a single-task model. Ours is processor time in eager "
         "PyTorch, on Ds3 where that has run and else on the gas mixtures. The paper's machine had a GTX 1080 Ti."
     )
-    return Table(
-        "Times (Table 11)", note, ["Model", "32 windows, s", "Parameters", "Training, min", "Epochs"], rows, detail=True
-    )
+    return Table("Times (Table 11)", note, ["Model", "32 windows, s", "Parameters", "Training, min", "Epochs"], rows)
 
 
 def _claims(every: Done, prefix: str, array: str) -> Iterator[Claim]:
-    """Under one recipe, which a network shares with its rivals. The ablations are judged on Ds3, the hardest set."""
+    """Under one recipe, which a network shares with its rivals. Only the hard mixtures can rank the ablations."""
     done = {name.replace(TUNED, ""): cells for name, cells in every.items() if (TUNED in name) == bool(prefix)}
 
-    def best(text: str, model: str, rivals: Sequence[str], sets: Sequence[str], tasks: Sequence[str] = HEADS) -> Claim:
-        others = {rival: _accuracy(done, rival, sets, tasks) for rival in rivals}
-        return beats(text, _accuracy(done, model, sets, tasks), others)
+    def best(text: str, model: str, rivals: Sequence[str], data: str, tasks: Sequence[str] = HEADS) -> Claim:
+        others = {rival: _accuracy(done, rival, data, tasks) for rival in rivals}
+        return beats(text, _accuracy(done, model, data, tasks), others)
 
-    for task, paper in zip(HEADS, PAPER["10"][MAIN], strict=True):
-        yield reaches(f"{TASKS[task]} of {paper} on the gas mixtures", _accuracy(done, MAIN, [MIXTURES], [task]), paper)
-    yield best("The best mean accuracy of ten models on the gas mixtures", MAIN, COMPARISONS, [MIXTURES])
-    for task, paper in zip(HEADS, PAPER["7"][MAIN][2::3], strict=True):
-        yield reaches(f"{TASKS[task]} F1 of {paper} on Ds3 ({array})", _macro(done, MAIN, task, 2), paper)
+    accuracies = [_accuracy(done, MAIN, MIXTURES, [task]) for task in HEADS]
+    yield _reaches_all("It reaches its accuracies on the gas mixtures", accuracies, PAPER["10"][MAIN])
+    f1 = [_macro(done, MAIN, task, 2) for task in HEADS]
+    yield _reaches_all(f"It reaches its F1 scores on Ds3 ({array})", f1, PAPER["7"][MAIN][2::3])
+    yield best("It is the best of ten on the gas mixtures", MAIN, COMPARISONS, MIXTURES)
     for data in (*reversed(SIZES), "imbalanced"):
-        yield best(f"The best mean accuracy of ten models on {data} ({array})", MAIN, COMPARISONS, [data])
-    yield best(f"34 layers beat 18 and 50 on Ds3 ({array})", "resnet34", ["resnet18", "resnet50"], ["Ds3"])
-    yield best(f"Two dimensions beat one on Ds3 ({array})", "resnet34", ["resnet34-1d"], ["Ds3"])
-    yield best(f"CBAM is the best attention on Ds3 ({array})", "resnet34-cbam", ATTENTIONS[:2], ["Ds3"])
-    yield best(f"Fusion beats each encoder alone on Ds3 ({array})", MAIN, ["resnet34-cbam", "bi-lstm"], ["Ds3"])
-    for task, rival in zip(HEADS[:2], ONE_HEAD, strict=False):
-        yield best(f"Three tasks beat one at {TASKS[task].lower()} on Ds3 ({array})", MAIN, [rival], ["Ds3"], [task])
+        yield best(
+            f"It is the best of ten on {data if data in SIZES else 'the imbalanced set'}", MAIN, COMPARISONS, data
+        )
+    yield best("34 layers beat 18 and 50", "resnet34", ["resnet18", "resnet50"], HARD_MIXTURES)
+    yield best("Two dimensions beat one", "resnet34", ["resnet34-1d"], HARD_MIXTURES)
+    yield best("CBAM is the best attention", "resnet34-cbam", ATTENTIONS[:2], HARD_MIXTURES)
+    yield best("Fusion beats each encoder alone", MAIN, ["resnet34-cbam", "bi-lstm"], HARD_MIXTURES)
+    for task, rival in zip(HEADS[:2], ONE_HEAD, strict=False):  # the paper finds one task better at localization
+        yield best(f"Three tasks beat one at {TASKS[task].lower()}", MAIN, [rival], HARD_MIXTURES, [task])
     text = "A window is diagnosed well within its heater cycle"
     if networks := _networks(done, MAIN):
         seconds = networks[0]["test_s"]
         evidence = f"32 windows in {seconds:.2f} s; a cycle is {HEATER_CYCLE:.0f} s"
         yield Claim(text, "held" if seconds < HEATER_CYCLE else "did not hold", evidence)
     else:
-        yield Claim(text, "not yet tested")
+        yield Claim(text, UNTESTED)
+
+
+def _reaches_all(text: str, ours: Sequence[float | None], paper: Sequence[float]) -> Claim:
+    """The claim of a figure for each task."""
+    each = [reaches(text, *both) for both in zip(ours, paper, strict=True)]
+    worst = next((claim for claim in each if claim.verdict != "held"), each[0])
+    return worst._replace(evidence=", ".join(claim.evidence for claim in each if claim.evidence))
 
 
 def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[str, Figure]]:
@@ -194,7 +213,8 @@ def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[st
         yield f"Each sensor's heater cycle ({array})", figures.lines(examples["sensors"], "Sample", "MOhm", 5)
         yield f"Each fault ({array})", figures.lines(examples["faults"], "Sample", "MOhm", 3)
     ours = [*both_recipes([MAIN]), OURS]
-    for data, place in ((MIXTURES, "Real gas mixtures"), ("Ds3", f"Ds3 ({array})")):
+    places = {MIXTURES: "Real gas mixtures", HARD_MIXTURES: "Hard gas mixtures", "Ds3": f"Ds3 ({array})"}
+    for data, place in places.items():
         cells = {model: done[f"{data}/{model}"][0] for model in models if done.get(f"{data}/{model}")}
         if not cells:
             continue
@@ -204,8 +224,7 @@ def _figures(done: Done, models: Sequence[str], array: str) -> Iterator[tuple[st
             shown = {m: cell["tasks"][task] for m, cell in cells.items() if task == "detect" or m in ours}
             if matrices := {model: figure["confusion"] for model, figure in shown.items()}:
                 yield f"{place}: {TASKS[task].lower()}, in percent", figures.confusions(matrices, names)
-            if task != "detect":
-                points = {model: cell["tasks"][task]["tsne"] for model, cell in cells.items()}
+            if points := {m: cell["tasks"][task]["tsne"] for m, cell in cells.items() if "tsne" in cell["tasks"][task]}:
                 yield f"{place}: t-SNE for {TASKS[task].lower()}", figures.embeddings(points, names)
         curves = {
             model: [100 * epoch["validation_accuracy"] for epoch in cell["networks"][0]["curve"]]

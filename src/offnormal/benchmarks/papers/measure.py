@@ -19,8 +19,8 @@ from offnormal import nets
 from offnormal.core.run import Array
 from offnormal.core.training import Training
 from offnormal.nets.examples import Batches, Examples
-from offnormal.nets.inputs import Network
-from offnormal.nets.loop import outputs_of, train_network
+from offnormal.nets.loop import train_network
+from offnormal.nets.network import Network, outputs_of
 from offnormal.nets.registry import Task, built_in
 
 TUNED = "tuned/"

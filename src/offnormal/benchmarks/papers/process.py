@@ -1,5 +1,6 @@
 """One cell of the DMCA-BiGRUN paper: a model on the Tennessee Eastman process or the CSTR."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,15 +10,15 @@ import numpy as np
 import torch
 
 from offnormal import nets
-from offnormal.benchmarks.papers.measure import Tested, cell_training, confusion, embed, train_and_test
+from offnormal.benchmarks.papers.measure import cell_training, confusion, embed, train_and_test
 from offnormal.benchmarks.papers.scores import score
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array, Run
 from offnormal.core.verdict import State
 from offnormal.datasets import cstr, tennessee
 from offnormal.datasets.recording import labels_of
-from offnormal.nets.dmca_bigrun import DMCABiGRUN
 from offnormal.nets.examples import Batches, Examples
+from offnormal.nets.network import Network
 
 SLOW_TO_SHOW, SLOW_ROWS = (3, 4, 5), 30  # CSTR faults that need this many rows to leave the noise
 HARD_FAULTS = (8, 11, 13, 16)  # the TE faults that the paper finds easy to confuse
@@ -110,7 +111,8 @@ def network_cell(
         )
     result = _scored(runs, tested.predictions[0]) | tested.record
     if model == "dmca-bigrun" and not (seed or noise or window or rounds > 1 or options):
-        result |= {"tsne": embed(tested.features[0], parts[2].targets), "attention": _attention(tested, parts[2])}
+        result["tsne"] = embed(tested.features[0], parts[2].targets)
+        result["contributions"] = _contributions(tested.net, parts[2], runs.test.runs[0].channels)
     return result
 
 
@@ -145,13 +147,10 @@ def _scored(runs: Plant, predicted: Array) -> dict[str, Any]:
 
 
 @torch.no_grad()
-def _attention(tested: Tested, test: Examples) -> list[Any]:
-    """For each class, the mean weight on each feature at each position of the window."""
-    assert isinstance(tested.net.layers, DMCABiGRUN)
-    batches, maps = Batches(test, torch.device("cpu")), []
+def _contributions(net: Network, test: Examples, channels: Sequence[str]) -> dict[str, list[float]]:
+    """Each channel's mean share in each class, over every tenth window."""
+    batches, shares = Batches(test, torch.device("cpu")), []
     for one in np.unique(test.targets):
         windows, _ = batches[torch.tensor(np.flatnonzero(test.targets == one)[::10].copy())]
-        _, weights = tested.net.layers.attend(tested.net.inputs(windows))
-        assert weights is not None
-        maps.append(weights.mean(0).double().numpy().round(3).tolist())
-    return maps
+        shares.append(net.explain(windows)["contributions"].mean(0).double().numpy())
+    return dict(zip(channels, np.transpose(shares).round(3).tolist(), strict=True))

@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,24 @@ from offnormal.datasets.faults import PAPER_KINDS, Windows, paper_fault, paper_w
 from offnormal.datasets.mox import CO_STEP, SENSORS
 from offnormal.nets.examples import Examples
 
-MIXTURES, SLOW_MIXTURES = "mixtures", "mixtures-3s"  # the paper's second data set; the others are `cycles.SETS`
-EVERY = {MIXTURES: 6, SLOW_MIXTURES: 60}  # rows of the recording, 0.05 s apart, to one of ours: the paper gives no rate
 FAULT_NAMES = ("healthy", "broken circuit", "bias", "spike", "noise", "gain")  # the paper's words
 CLASSES = len(FAULT_NAMES)
-MIXTURE_WINDOWS = (2688, 600, 3000)  # training, as many as in Ds3; validation; test
+
+
+class Mixture(NamedTuple):
+    """How windows are made of the paper's second data set, the gas mixtures. Its others are `cycles.SETS`."""
+
+    every: int = 6  # rows of the recording, 0.05 s apart, to one of ours: the paper gives no rate
+    counts: tuple[int, int, int] = (2688, 600, 3000)  # windows for training, as many as in Ds3; validation; test
+    size: float = 1.0  # of the faults, as a multiple of the paper's
+
+
+MIXTURES, SLOW_MIXTURES, HARD_MIXTURES = "mixtures", "mixtures-3s", "mixtures-hard"
+MIXTURE_SETS = {
+    MIXTURES: Mixture(),
+    SLOW_MIXTURES: Mixture(every=60),
+    HARD_MIXTURES: Mixture(counts=(672, 168, 3000), size=0.25),  # ours, as good networks are perfect on the others
+}
 
 
 @cache
@@ -31,14 +44,15 @@ def heater_cycles(source: Path | None) -> cycles.Cycles:
 @cache
 def windows(data: str, source: Path | None) -> tuple[Windows, ...]:
     """Training, validation and test windows, split 8:1:1 by time."""
-    if data not in EVERY:
+    if data not in MIXTURE_SETS:
         return cycles.paper_set(heater_cycles(source), data)
-    values = catalog.load("gas-mixtures").train[0].values[:: EVERY[data]]
+    every, counts, size = MIXTURE_SETS[data]
+    values = catalog.load("gas-mixtures").train[0].values[::every]
     parts = np.split(values, [len(values) * 8 // 10, len(values) * 9 // 10])
     peak = np.abs(parts[0]).max(axis=0)
     return tuple(
-        paper_windows([rows], count, np.random.default_rng([0, part]), peak=peak)
-        for part, (rows, count) in enumerate(zip(parts, MIXTURE_WINDOWS, strict=True))
+        paper_windows([rows], count, np.random.default_rng([0, part]), peak=peak, size=size)
+        for part, (rows, count) in enumerate(zip(parts, counts, strict=True))
     )
 
 
@@ -77,11 +91,10 @@ def network_cell(
     sizes = dict(zip(nets.HEADS, (2, CLASSES, parts[0].values.shape[1] + 1), strict=True))
 
     def examples(part: Windows, heads: tuple[str, ...]) -> Examples:
-        targets = dict(zip(nets.HEADS, (part.kind > 0, part.kind, part.sensor), strict=True))
         kept = np.unique(part.kind, return_index=True)[1] if quick else slice(None)
-        return Examples(part.values[kept], np.column_stack([targets[head] for head in heads])[kept])
+        return Examples(part.values[kept], part.answers[kept][:, list(map(nets.HEADS.index, heads))])
 
-    result: dict[str, Any] = {"simulated": data not in EVERY and source is None, "tasks": {}, "networks": []}
+    result: dict[str, Any] = {"simulated": data not in MIXTURE_SETS and source is None, "tasks": {}, "networks": []}
     with cell_training(folder, seed, quick, device) as training:
         for heads in [(head,) for head in nets.HEADS] if separate else [nets.entry(model).heads]:
             train, validation, test = (examples(part, heads) for part in parts)
@@ -97,6 +110,6 @@ def network_cell(
                 result["tasks"][head], result[f"{head} accuracy %"] = {"confusion": counts}, score(counts).accuracy
                 if head == "detect":
                     result["false alarms %"] = score(counts).false_alarms
-                if data in ("Ds3", MIXTURES) and head != "detect":
+                if data in ("Ds3", MIXTURES, HARD_MIXTURES) and head != "detect":
                     result["tasks"][head]["tsne"] = embed(features, true)
     return result

@@ -7,9 +7,9 @@ import re
 import tomllib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -22,9 +22,10 @@ from offnormal.report.page import STATIC
 _HERE = Path(__file__).parent
 PRINTED: dict[str, Any] = tomllib.loads((_HERE / "printed.toml").read_text(encoding="utf-8"))
 KEY = (
-    "Ours, then the paper's in brackets. A dash is not yet tested, or does not apply. "
-    "A name that starts with tuned/ has the tuned recipe, and any other its printed or only one."
+    "Our figure comes first, and the paper's follows in brackets. A dash marks a figure that does not apply. "
+    "A name with tuned/ in it has the tuned recipe, and any other has its printed or only recipe."
 )
+UNTESTED: Final = "not yet tested"
 
 
 class Pair(NamedTuple):
@@ -49,6 +50,11 @@ class Table:
     rows: Mapping[str, Sequence[Pair]]
     detail: bool = False
 
+    def measured(self) -> "Table":
+        """Without the rows that have not run."""
+        rows = {name: pairs for name, pairs in self.rows.items() if any(pair.ours is not None for pair in pairs)}
+        return replace(self, rows=rows)
+
 
 class Claim(NamedTuple):
     """What a paper says, and what became of it here."""
@@ -71,6 +77,14 @@ class Sheet:
     tables: Sequence[Table]
     figures: Iterable[tuple[str, Figure]]  # with their titles; a generator, as only the page needs them drawn
 
+    def measured(self) -> list[Table]:
+        """The tables, as far as they have run."""
+        return [table for table in map(Table.measured, self.tables) if table.rows]
+
+    def tested(self) -> list[tuple[Claim, ...]]:
+        """The claims on which something has run."""
+        return [both for both in self.claims if any(claim.evidence for claim in both)]
+
 
 def beside(ours: Sequence[float | None] | None, paper: Sequence[float] | None, count: int) -> list[Pair]:
     """`count` pairs, either side of which may be missing."""
@@ -81,7 +95,7 @@ def beside(ours: Sequence[float | None] | None, paper: Sequence[float] | None, c
 def reaches(text: str, ours: float | None, paper: float, form: str = "{:.2f}") -> Claim:
     """The claim of a figure."""
     if ours is None:
-        return Claim(text, "not yet tested")
+        return Claim(text, UNTESTED)
     return Claim(text, "held" if round(ours, 2) >= paper else "did not hold", form.format(ours))
 
 
@@ -89,7 +103,7 @@ def beats(text: str, ours: float | None, rivals: Mapping[str, float | None]) -> 
     """The claim to be best: one rival can break it, but it holds only once all have run."""
     known = {name: value for name, value in rivals.items() if value is not None}
     if ours is None or not known:
-        return Claim(text, "not yet tested")
+        return Claim(text, UNTESTED)
     best = max(known, key=known.__getitem__)
     evidence = f"{ours:.2f} against {known[best]:.2f} for {best}"
     if len(known) < len(rivals):
@@ -98,7 +112,7 @@ def beats(text: str, ours: float | None, rivals: Mapping[str, float | None]) -> 
         return Claim(text, "did not hold", evidence)
     if known[best] == ours:
         return Claim(text, "tied", evidence)
-    return Claim(text, "held" if len(known) == len(rivals) else "not yet tested", evidence)
+    return Claim(text, "held" if len(known) == len(rivals) else UNTESTED, evidence)
 
 
 def conditions(results: Sequence[Result], budget: str) -> list[str]:
@@ -112,24 +126,21 @@ def conditions(results: Sequence[Result], budget: str) -> list[str]:
     return [extent, "Measured with: " + ", ".join(f"{k} {' or '.join(sorted(v))}" for k, v in machines.items()) + "."]
 
 
-def markdown(sheet: Sheet, lines: Sequence[str], *, brief: bool = False) -> str:
-    """The claims and tables. `brief` leaves out the details, and all that has not run."""
-    claims = [[both[0].text, *map(str, both)] for both in sheet.claims]
-    parts = ["## Claims", grid(("The paper's claim", "`printed`", "`tuned`"), claims), "## Tables", KEY, *lines]
-    for table in [table for table in sheet.tables if not table.detail] if brief else [sheet.headline, *sheet.tables]:
-        if text := table_markdown(table, brief=brief):
-            parts += [f"### {table.title}", text]
-    return "\n\n".join(parts) + "\n"
+def claims_markdown(sheet: Sheet) -> str:
+    """Each claim on which something has run, with its verdict under each recipe."""
+    rows = [[both[0].text, *map(str, both)] for both in sheet.tested()]
+    return grid(("The paper's claim", "`printed`", "`tuned`"), rows)
 
 
-def table_markdown(table: Table, *, brief: bool) -> str:
-    """A table with its note. `brief` leaves out the rows that have not run."""
-    rows = [
-        [name, *(" ".join(pair.texts()).strip() for pair in pairs)]
-        for name, pairs in table.rows.items()
-        if not brief or any(pair.ours is not None for pair in pairs)
-    ]
-    return f"{table.note}\n\n{grid(table.columns, rows)}" if rows else ""
+def tables_markdown(tables: Iterable[Table], lines: Sequence[str]) -> str:
+    """The key, the `lines` of conditions, and each table under its title."""
+    return "\n\n".join([KEY, *lines, *(f"## {table.title}\n\n{table_markdown(table)}" for table in tables)])
+
+
+def table_markdown(table: Table) -> str:
+    """A table with its note."""
+    rows = [[name, *(" ".join(pair.texts()).strip() for pair in pairs)] for name, pairs in table.rows.items()]
+    return f"{table.note}\n\n{grid(table.columns, rows)}"
 
 
 def grid(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -142,22 +153,35 @@ def _plain(text: str) -> str:
     return html.escape(re.sub(r"([|\[\\])", r"\\\1", text), quote=False)
 
 
-def write_sheet(sheet: Sheet, results: Sequence[Result], options: Options) -> None:
-    """`tables.md`, `index.html` and the page's figures as PNG files."""
-    files, images = {}, {}
+def pictures(sheet: Sheet) -> dict[str, bytes]:
+    """Each figure as a PNG, by its title."""
+    drawn = {}
     with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
         for title, figure in sheet.figures:
             png = io.BytesIO()
             figure.savefig(png, format="png", dpi=100)
-            files[f"figures/{re.sub(r'[^a-z0-9]+', '-', title.lower()).strip('-')}.png"] = png.getvalue()
-            images[title] = base64.b64encode(png.getvalue()).decode()
+            drawn[title] = png.getvalue()
+    return drawn
+
+
+def picture_name(title: str) -> str:
+    """The file of a figure."""
+    return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-") + ".png"
+
+
+def write_sheet(sheet: Sheet, results: Sequence[Result], options: Options) -> None:
+    """`tables.md`, `index.html` and the page's figures as PNG files."""
     if options.quick:  # one epoch on a few windows tests no claim
-        claims = [tuple(Claim(claim.text, "not yet tested") for claim in both) for both in sheet.claims]
-        sheet = Sheet(f"{sheet.title}: a quick run, not to be published", claims, sheet.headline, sheet.tables, ())
-    lines = conditions(results, options.budget)
+        sheet = replace(sheet, title=f"{sheet.title}: a quick run, not to be published", claims=())
+    tables = [table for table in (sheet.headline.measured(), *sheet.measured()) if table.rows]
+    drawn, lines = pictures(sheet), conditions(results, options.budget)
+    images = {title: base64.b64encode(png).decode() for title, png in drawn.items()}
     pages = Environment(loader=FileSystemLoader([_HERE, STATIC]), autoescape=True, undefined=StrictUndefined)
-    page = pages.get_template("page.html").render(sheet=sheet, images=images, lines=lines, key=KEY, quick=options.quick)
-    files |= {"tables.md": f"# {sheet.title}\n\n{markdown(sheet, lines)}".encode(), "index.html": page.encode()}
-    for name, content in files.items():
+    page = pages.get_template("page.html").render(
+        sheet=sheet, tables=tables, images=images, lines=lines, key=KEY, quick=options.quick
+    )
+    text = f"# {sheet.title}\n\n{claims_markdown(sheet)}\n\n{tables_markdown(tables, lines)}\n"
+    files = {f"figures/{picture_name(title)}": png for title, png in drawn.items()}
+    for name, content in (files | {"tables.md": text.encode(), "index.html": page.encode()}).items():
         with replacing(options.output / name) as scratch:
             scratch.write_bytes(content)

@@ -1,0 +1,1 @@
+"""Tools for working on offnormal, which `make` runs. They are not in the wheel."""
