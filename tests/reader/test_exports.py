@@ -49,6 +49,13 @@ LABVIEW = (
         ("booting...", "06:0{i}:00.5 -> Inlet: {a} kPa, Bath: {b} K", ["kPa", "K"]),
         ("", "[@] Inlet={a}kPa Bath={b}", ["kPa"]),
         (LABVIEW.format("No"), "\t{a}\t{b}", ["kPa", "K"]),
+        ("DATE   TIME   Inlet   Bath", "@   {a}   {b}", []),
+        ("Site: north yard\nWhen Inlet Bath\n  kPa K", "@ {a} {b}", ["kPa", "K"]),
+        (",Time,1,2\nSerial,,77,77\nPlace,,Shed,Shed\nQuantity,,Inlet,Bath", "{i},@,{a},{b}", []),
+        ("Point ID,Point Name,Time,Value", "4,Inlet,@,{a}\n9,Bath,@,{b}", []),
+        ("When,Buoy,Description,Data,Units", "@,B7,Inlet,{a},kPa\n@,B7,Bath,{b},K", ["kPa", "K"]),
+        ("Time,Inlet,Unit,Bath,Unit", "@,{a},kPa,{b},K", ["kPa", "K"]),
+        ("# Bench 4\n" + "# gain 3 = 0.5, 1.5\n" * 700 + "time,Inlet,Bath", "@,{a},{b}", []),
     ],
 )
 def test_a_tools_export_gives_its_channels_and_units(load, header, row, units):
@@ -61,6 +68,36 @@ def test_labview_segments_are_one_run(load):
     header = LABVIEW.format("One")
     run = load(lines(header, "{i}\t{a}\t{b}", ROWS[:5]) + lines(header.split("\n\t\n")[1], "{i}\t{a}\t{b}", ROWS[5:]))
     assert (run.channels, run.time.tolist(), run.values.T.tolist()) == (("Inlet", "Bath"), list(ROWS), [A, B])
+
+
+@pytest.mark.parametrize(
+    ("x0", "clock", "start"), [("7200.0", "10:00:00", 7200), ("0.0", "09:00:00", 3600), ("0.0", "08:00:00", 300)]
+)
+def test_each_labview_segment_has_its_own_start(load, x0, clock, start):
+    first = LABVIEW.format("No").replace("X0", "Time\t08:00:00\t08:00:00\t\nX0")
+    second = first.split("\n\t\n")[1].replace("0.0E+0", x0).replace("08:00:00", clock)
+    run = load(lines(first, "\t{a}\t{b}", ROWS[:5]) + lines(second, "\t{a}\t{b}", ROWS[5:]))
+    assert run.time.tolist() == [begin + 60 * i for begin in (0, start) for i in range(5)]
+    assert run.values.T.tolist() == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("* Probe\n" + "# span 1 = 0.5, 9.5\n" * 500 + "*END*", "  {i}0.25  {a}  {b}"),
+        ("Well logger 12\n[Channel 1]\n  Range   =80.0  cm\n[Data]\n10", "@  {a}  {b}"),
+        ("##\tSeries\t0\tTemp(C)\tred\n##\tProbe\t4\tDeep", "{i}\t@\t{a}\t{b}"),
+    ],
+)
+def test_facts_about_the_logger_are_neither_names_nor_data(load, header, row):
+    run = load(lines(header, row))
+    assert all(name.startswith("column_") for name in run.channels)
+    assert (run.units, run.values.T.tolist()) == ({}, [A, B])
+
+
+def test_text_that_is_called_a_workbook_is_read_as_text(save):
+    (run,) = reader.read(save(lines("Time\tInlet\tBath", "@\t{a}\t{b}"), "logger.xls"))
+    assert run.values.T.tolist() == [A, B]
 
 
 @pytest.mark.parametrize("row", ["Inlet:{a},Bath:{b}", "Inlet: {a}\nBath: {b}", "Inlet = {a}\tBath = {b}"])
@@ -194,6 +231,49 @@ def test_a_folder_with_a_file_for_each_tag_is_one_run(save, tmp_path, names):
     runs = reader.read(tmp_path)
     assert shape(runs) == dict.fromkeys(["north", "south"], (("Bath", "Inlet"), 10, 60))
     assert runs[1].values.T.tolist() == [B, A]
+
+
+@pytest.mark.parametrize("rows", [ROWS[:1], ROWS[:2], ROWS[6:]])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("at,value", "@,{a}"),
+        ("at,value,status", "@,{a},OK"),
+        ("at,Value,Unit", "@,{a},bar"),
+        ("id,at,{tag}", "{i},@,{a}"),
+        ("t,{tag}", "{i}0,{a}"),
+    ],
+)
+def test_one_tags_file_may_be_shorter(save, tmp_path, header, row, rows):
+    for tag in ("Bath", "Inlet", "Outlet"):
+        save(lines(header.format(tag=tag), row, rows if tag == "Bath" else ROWS), f"{tag}.csv")
+    (run,) = reader.read(tmp_path)
+    assert (run.channels, run.values[:, 1].tolist()) == (("Bath", "Inlet", "Outlet"), A)
+    assert run.values[list(rows), 0].tolist() == [A[i] for i in rows]
+    (judged,) = reader.read(tmp_path, schema=Schema(run.channels, run.period, run.clock))
+    np.testing.assert_array_equal(judged.values, run.values)
+
+
+def test_a_model_knows_the_files_of_its_tags_even_if_they_share_no_time(save, tmp_path):
+    save(lines("at,value", "@,{a}", ROWS[:3]), "Bath.csv")
+    save(lines("at,value", "@,{b}", ROWS[3:]), "Inlet.csv")
+    (run,) = reader.read(tmp_path, schema=Schema(("Bath", "Inlet"), 60, Clock("dated")))
+    assert (run.values[:3, 0].tolist(), run.values[3:, 1].tolist()) == (A[:3], B[3:])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (lines("at,Bath", "@,{a}"), r"Bath\.csv and .*odd\.csv both hold 'Bath'"),
+        ("at,Outlet\n" + "".join(f"2023-10-29 02:{i % 6}0,{i}.5\n" for i in range(12)), r"odd\.csv: the hour"),
+    ],
+)
+def test_a_refusal_names_the_tags_file_that_caused_it(save, tmp_path, text, cause):
+    for tag in ("Bath", "Inlet"):
+        save(lines(f"at,{tag}", "@,{a}"), f"{tag}.csv")
+    save(text, "odd.csv")
+    with pytest.raises(InputError, match=cause):
+        reader.read(tmp_path)
 
 
 def test_the_settings_know_tags_by_the_names_of_their_files(save, tmp_path):

@@ -1,6 +1,7 @@
 """Files, folders and sheets to named runs with the same channels."""
 
 import json
+from contextlib import nullcontext
 from datetime import datetime
 
 import numpy as np
@@ -93,6 +94,16 @@ def test_another_unit_is_refused(load):
     assert len(load("Temp [deg C]\n20\n22\n", schema)) == 2
     with pytest.raises(InputError, match="is in °F, but the model has it in °C"):
         load("Temp [°F]\n68\n72\n", schema)
+
+
+@pytest.mark.parametrize(
+    ("unit", "spelled", "same"),
+    [("mol/L", "MOL/L", True), ("m3/h", "M3/H", True), ("MPa", "MPA", True), ("mW", "MW", False), ("mV", "MV", False)],
+)
+def test_the_case_of_a_unit_counts_only_between_milli_and_mega(load, unit, spelled, same):
+    schema = Schema((f"a [{unit}]",), units={f"a [{unit}]": unit})
+    with nullcontext() if same else pytest.raises(InputError, match=f"is in {spelled}"):
+        assert len(load(f"A [{spelled}]\n20\n22\n", schema)) == 2
 
 
 def test_a_description_is_json_and_progress_ends_at_one(save):

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 import pytest
+import xlsxwriter
 
 from offnormal import reader
 from offnormal.core.errors import InputError
@@ -47,6 +48,8 @@ def shown(run):
         ("2024/1/15 下午 1:05:07", "2024-01-15T13:05:07"),
         ("2024. 1. 15 오전 12:05", "2024-01-15T00:05:00"),
         ("15.Jan.2024 13:5:7", "2024-01-15T13:05:07"),
+        ("13:05:07 15/Jan/2024", "2024-01-15T13:05:07"),
+        ("1:05 PM 1/15/2024", "2024-01-15T13:05:00"),
         ("13:5:7", "47107"),
         ("13:05:07", "47107"),
         ("0 days 00:00:05.5", "5.5"),
@@ -62,12 +65,51 @@ def test_spellings_of_time(load, written, expected):
         ("Date,Time", ["15/01/2024,23:00:00", "16/01/2024,00:00:00"]),
         ("Time,Date", ["11:00 PM,2024-01-15", "12:00 AM,2024-01-16"]),
         ("Date,Hour", ["2024-01-15,23", "2024-01-15,24"]),
+        ("Date (MMDDYY),Time", ["11524,230000", "11624,0"]),
+        ("Date,Time", ["45306,0.9583333333", "45307,0"]),
         ("year,month,day,hour", ["2024,1,15,23", "2024,1,16,0"]),
     ],
 )
 def test_a_time_may_span_columns(load, header, times):
     run = load(table(times, header + ",a"))
     assert (run.channels, shown(run)) == (("a",), ["2024-01-15T23:00:00", "2024-01-16T00:00:00"])
+
+
+@pytest.mark.parametrize(("header", "gap"), [("Date,Period", ","), ("Interval", " ")])
+def test_an_interval_has_the_time_of_its_start(load, header, gap):
+    run = load(table([f"2024-01-15{gap}{hour:02}:00-{hour:02}:59" for hour in range(24)], f"{header},a"))
+    assert shown(run) == [f"2024-01-15T{hour:02}:00:00" for hour in range(24)]
+
+
+def sheet(path, times, number_format):
+    with xlsxwriter.Workbook(path) as book:
+        page = book.add_worksheet()
+        page.write_row("A1", ["Time", "a"])
+        page.write_column("A2", times, book.add_format({"num_format": number_format}))
+        page.write_column("B2", [i * i % 11 + 0.5 for i in range(len(times))])
+    return path
+
+
+@pytest.mark.parametrize(("first", "hours"), [(0, 0.25), (20, 1), (30, 18)])
+def test_a_spreadsheets_elapsed_time_may_pass_a_day(tmp_path, first, hours):
+    elapsed = first + hours * np.arange(150)
+    (run,) = reader.read(sheet(tmp_path / "rig.xlsx", elapsed / 24, "[h]:mm:ss"))
+    assert (run.clock, run.time.tolist()) == (Clock("numeric", seconds=1), (3600 * elapsed).tolist())
+
+
+@pytest.mark.parametrize("swapped", [True, False])
+@pytest.mark.parametrize("spelling", ["%m/%d/%Y %H:%M", "%d.%m.%Y %H:%M"])
+def test_dates_that_excel_half_converted_are_read_as_they_were_typed(tmp_path, spelling, swapped):
+    times = [datetime(2023, 6, 7) + timedelta(hours=8 * i) for i in range(130)]
+    converted = [time.replace(month=time.day, day=time.month) if swapped and time.day <= 12 else time for time in times]
+    cells = [cell if time.day <= 12 else time.strftime(spelling) for time, cell in zip(times, converted, strict=True)]
+    (run,) = reader.read(sheet(tmp_path / "book.xlsx", cells, "dd/mm/yyyy hh:mm"))
+    assert shown(run) == [time.isoformat() for time in times]
+
+
+def test_an_ambiguous_date_among_iso_dates_is_not_guessed(load):
+    with pytest.raises(InputError, match="date_order"):
+        load(table(["2024-03-04 09:58", "2024-03-04 09:59", "03/04/2024 10:00"]))
 
 
 def test_elapsed_time_keeps_its_own_numbers(load):

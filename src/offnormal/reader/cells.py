@@ -108,7 +108,7 @@ def among(values: Array, marks: Sequence[float]) -> Array:
         return np.isin(values, [*marks, *np.array(marks, np.float32).tolist()])
 
 
-def doubtful(values: Array, sentinels: Sequence[float] | None) -> Array:
+def may_be_sentinel(values: Array, sentinels: Sequence[float] | None) -> Array:
     """Which values are among the sentinels that were given or, where none were, may be on or near a usual one."""
     return values <= 0.8 * max(SENTINELS) if sentinels is None else among(values, sentinels)
 

@@ -18,8 +18,8 @@ from offnormal.reader.cells import (
     SENTINELS,
     SWITCHES,
     among,
-    doubtful,
     is_missing,
+    may_be_sentinel,
     number,
     rescaled,
     state_code,
@@ -37,15 +37,20 @@ Role = Literal["reading", "label", "suspect"]  # a suspect looks like labels, bu
 
 
 class Column:
+    """A column of a table, or a tag of a long one. It counts what its cells hold while they are read."""
+
     def __init__(self, name: str, place: str, unit: str = "", role: Role = "reading") -> None:
         self.name, self.place, self.unit, self.role = name, place, unit, role
+        self.second_unit = ""  # that a column of units gives it, beside its first
         self.words = {"bad quality": BAD, "\0other": OTHER}
         self.cells = self.filled = 0
+        self._units: dict[str, str] = {}  # the word that stands for the cells in each other unit
         self._said = defaultdict[float, int](int)  # each word's count
         self._hits = defaultdict[float, int](int)  # readings on each sentinel, and
         self._near = defaultdict[float, int](int)  # those close to it
 
     def read(self, text: str, decimal: str | None) -> float:
+        """A clean cell's number, or the code of its word."""
         if text.casefold() in BLANKS:
             return np.nan
         try:
@@ -56,6 +61,7 @@ class Column:
             self.unit = self.unit or found[1]
             if (value := rescaled(*found, self.unit)) is not None:
                 return min(max(value, -WORD / 2), WORD / 2)
+            text = self._units.setdefault(found[1], f"in {found[1]}")
         if len(self.words) < MOST_WORDS:
             return self.words.setdefault(text, (len(self.words) + 1) * WORD)
         return self.words.get(text, OTHER)
@@ -80,6 +86,11 @@ class Column:
     def text(self) -> dict[str, int]:
         """How often each word occurs."""
         return {word: self._said[code] for word, code in self.words.items() if code in self._said}
+
+    @property
+    def other_units(self) -> dict[str, int]:
+        """How many cells give each unit that is not its own."""
+        return {unit: self.text.get(word, 0) for unit, word in self._units.items()}
 
     def is_coded(self) -> bool:
         """Whether any of its numbers stand for words, or for missing data."""
@@ -127,8 +138,9 @@ def read_cells(cells: pl.DataFrame, decimal: str | None, columns: Sequence[Colum
         owner, _, text = owned.partition(" ")
         return columns[int(owner)].read(clean(text), decimal)
 
-    empty = cells.null_count().row(0) if odd.any() else ()
-    for j in np.flatnonzero(odd.sum(axis=0) > empty).tolist() if np.count_nonzero(odd) > sum(empty) else ():
+    if not odd.any() or np.count_nonzero(odd) == sum(empty := cells.null_count().row(0)):
+        return values
+    for j in np.flatnonzero(odd.sum(axis=0) > empty).tolist():
         rows = np.flatnonzero(odd[:, j])
         owner = pl.Series(np.broadcast_to(owners, values.shape)[rows, j]).cast(pl.String)
         values[rows, j] = each_spelling(owner + " " + cells.to_series(j)[rows].cast(pl.String).fill_null(""), read)
@@ -137,15 +149,16 @@ def read_cells(cells: pl.DataFrame, decimal: str | None, columns: Sequence[Colum
 
 def count_cells(values: Array, columns: Sequence[Column], owners: Array, sentinels: Sequence[float] | None) -> None:
     """Add a block to what is known of whole columns."""
-    coded = (values >= WORD) | doubtful(values, sentinels)
+    coded = (values >= WORD) | may_be_sentinel(values, sentinels)
     everyone = np.broadcast_to(owners, values.shape)
     cells = np.bincount(owners.ravel(), minlength=len(columns)) * (values.size // max(owners.size, 1))
     empty = np.isnan(values)
     filled = cells - np.bincount(everyone[empty] if empty.any() else owners[:0].ravel(), minlength=len(columns))
     for column, own, full in zip(columns, cells.tolist(), filled.tolist(), strict=True):
         column.cells, column.filled = column.cells + own, column.filled + full
-    for j, own in grouped(everyone[coded], values[coded]) if coded.any() else ():
-        columns[j].count(own, sentinels)
+    if coded.any():
+        for j, own in grouped(everyone[coded], values[coded]):
+            columns[j].count(own, sentinels)
 
 
 def grouped(keys: Array, values: Array) -> list[tuple[int, Array]]:

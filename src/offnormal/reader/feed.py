@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import GAP, Array, Schema
-from offnormal.reader.cells import doubtful, nearby_sentinel
+from offnormal.reader.cells import may_be_sentinel, nearby_sentinel
 from offnormal.reader.rows.resample import SAME, Resampler, holds
 from offnormal.reader.samples import Sample
 from offnormal.reader.settings import ReadSettings
@@ -148,7 +148,7 @@ class Feed:
     def _drop_sentinels(self, sample: Sample, dropped: Counter[str]) -> None:
         """As in a file, a sentinel is a reading in a channel that has had more readings near it than on it."""
         values, real = sample.values, self._source.real
-        for at in doubtful(values, self._sentinels).nonzero()[0].tolist():
+        for at in may_be_sentinel(values, self._sentinels).nonzero()[0].tolist():
             if self._sentinels is None:
                 if (mark := nearby_sentinel(value := float(values[at]))) is None:
                     continue
@@ -186,7 +186,7 @@ class Feed:
         if (row := (sample.time, self._said) if newest else recall(sample.time)) is None:
             return False
         kept = row[1][sample.channels]
-        unused = np.isnan(kept) & (blanks | np.isnan(sample.values) | doubtful(sample.values, self._sentinels))
+        unused = np.isnan(kept) & (blanks | np.isnan(sample.values) | may_be_sentinel(sample.values, self._sentinels))
         return row[0] - sample.time < self._period and bool(((kept == sample.values) | unused).all())
 
     def _set_back(self, samples: list[Sample], recall: Recall) -> float | None:

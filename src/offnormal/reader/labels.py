@@ -1,4 +1,4 @@
-"""Label columns to labels, and the channels that give them away."""
+"""Label columns to labels."""
 
 import re
 import unicodedata
@@ -26,10 +26,13 @@ def label_key(text: str) -> str:
 
 
 class Labeller:
-    """Gives each fault the spelling in which it was first met. If `wary`, columns that only look like labels count."""
+    """Gives each fault the spelling in which it was first met.
 
-    def __init__(self, settings: ReadSettings, wary: bool) -> None:
-        self._wary = wary
+    With `suspects`, columns that only look like labels count too.
+    """
+
+    def __init__(self, settings: ReadSettings, suspects: bool) -> None:
+        self._suspects = suspects
         self.healthy = HEALTHY_WORDS if settings.healthy is None else {label_key(settings.healthy)}
         self._spelled = dict.fromkeys(map(label_key, ("", *(settings.leave_out or ()))), LEFT_OUT)
         self._spelled.setdefault(SERVICED, SERVICED)
@@ -52,6 +55,6 @@ class Labeller:
             words = set(map(label_key, column.text))
             fine = HEALTHY_WORDS | self.healthy | {pair[0] for pair in (*SWITCHES, ("n", "y")) if words <= set(pair)}
             marks.append(column.meanings(codes, [label_key(word) not in fine for word in column.words], False, bool))
-        return (
-            np.array([HEALTHY, LEFT_OUT], object)[np.any(marks, axis=0).astype(int)] if marks and self._wary else None
-        )
+        if not marks or not self._suspects:
+            return None
+        return np.array([HEALTHY, LEFT_OUT], object)[np.any(marks, axis=0).astype(int)]

@@ -19,6 +19,7 @@ UNIT = re.compile(rf"(?:1|{_TERM})(?: ?[/·*] ?{_TERM})+|{_TERM}")
 _SUFFIX = re.compile(r"(.*?) ?(?:\[([^\[\]]*)\]|\(([^()]*)\))")
 _AFTER_COMMA = re.compile(rf"(.*), ({UNIT.pattern})(?: \(.*\))?")  # as in `Temp, °C (S/N 17)`
 STRAY_QUOTE = "\ufdd0"  # stands for a quote that is not around a cell, while lines are split
+_MILLI_OR_MEGA = re.compile(r"(?i)m(W|V|J|N|Pa|Hz|Ω|ohm)")  # units in which both occur, so that the case counts
 _SECONDS = {
     "ns|nanos|nanoseconds?": 1e-9,
     "[uµμ]s|micros|microseconds?": 1e-6,
@@ -61,9 +62,9 @@ def units_in(names: Sequence[str]) -> list[str]:
 
 
 def unit_key(unit: str) -> str:
-    """The form in which units are compared: `°C`, `deg C` and `C` are one. mW and MW are two."""
+    """The form in which units are compared: `°C`, `deg C` and `C` are one, and so are `mol/L` and `MOL/L`."""
     unit = re.sub(r"(?i)deg(rees?)?|[°ºo](?=[CF])|[°^\s.]", "", unicodedata.normalize("NFKC", unit))
-    return unit if re.match(r"[mM][A-Z]", unit) else unit.casefold()
+    return unit[0] + unit[1:].casefold() if _MILLI_OR_MEGA.match(unit) else unit.casefold()
 
 
 def seconds_per(unit: str) -> float | None:

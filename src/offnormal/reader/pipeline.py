@@ -18,6 +18,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema
 from offnormal.reader.events.intervals import Events, LocalTime
 from offnormal.reader.events.logbook import Logbook
+from offnormal.reader.formats.file import Request
 from offnormal.reader.labels import Labeller
 from offnormal.reader.layout.giveaways import copies_of_label, totals
 from offnormal.reader.layout.parsed import Spool
@@ -25,10 +26,10 @@ from offnormal.reader.layout.roles import is_among
 from offnormal.reader.names import listed
 from offnormal.reader.rows.joining import Piece, Stream, join
 from offnormal.reader.rows.matching import Matcher, shared_schema, without
-from offnormal.reader.rows.recording import Given, Recording
+from offnormal.reader.rows.recording import GivenRun, Recording
 from offnormal.reader.rows.resample import Carry
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.survey import Survey, survey
+from offnormal.reader.survey import Survey
 from offnormal.reader.table import NotData
 
 DEFAULTS = ReadSettings()
@@ -91,7 +92,7 @@ def _opened(
             tell(0.5 + min((done := done + used) / size, 1) / 2)
 
     with closing(Spool()) as spool:
-        found = survey(data, settings, schema, spool, lambda share: tell(share / 2))
+        found = Survey(data, Request(settings), schema, spool, lambda share: tell(share / 2))
         reading = _Reading(found, settings, schema, events, start, until)
         size, pieces = sum(one.part.size for one in reading.inputs), []
         for one in reading.inputs:
@@ -122,7 +123,7 @@ def _whole(chunks: list[Run]) -> Run:
 
 @dataclass
 class _Input:
-    part: Recording | Given
+    part: Recording | GivenRun
     name: str
     matcher: Matcher
     notes: tuple[str, ...] = ()
@@ -144,7 +145,7 @@ class _Reading:
         self, found: Survey, settings: ReadSettings, schema: Schema | None, events: Any, start: Any, until: Any
     ) -> None:
         self.settings, self.fixed, self.start, self.until = settings, schema is not None, start, until
-        self.labeller, self.log = Labeller(settings, wary=not self.fixed), None
+        self.labeller, self.log = Labeller(settings, suspects=not self.fixed), None
         self.schema = schema or shared_schema([(part.outline, part.rows) for part in found.parts], settings.period)
         matchers = {}
         for part, source in list(found.parts.items()):
@@ -167,7 +168,7 @@ class _Reading:
             if self.log.services.any():  # what comes after a service must follow it
                 self.inputs.sort(key=lambda one: one.part.span[0])
         own = [[*one.part.notes, *one.matcher.notes, *self._label_notes(one.part)] for one in self.inputs]
-        if not self.fixed and not any(isinstance(one.part, Given) for one in self.inputs):
+        if not self.fixed and not any(isinstance(one.part, GivenRun) for one in self.inputs):
             general += self._drop_giveaways()
         for one, named in zip(self.inputs, _addressed([one.name for one in self.inputs], own), strict=True):
             one.notes = tuple(dict.fromkeys([*one.part.outline.notes, *named, *general]))
@@ -192,10 +193,10 @@ class _Reading:
             return np.full(len(chunk), LEFT_OUT, object)
         return np.full(len(chunk), HEALTHY, object) if self.labelled and chunk.labels is None else chunk.labels
 
-    def _lacks_labels(self, part: Recording | Given) -> bool:
+    def _lacks_labels(self, part: Recording | GivenRun) -> bool:
         return self.labelled and not part.labelled and part.outline.labels is None
 
-    def _label_notes(self, part: Recording | Given) -> Iterator[str]:
+    def _label_notes(self, part: Recording | GivenRun) -> Iterator[str]:
         name, rule = self.settings.label_column, self.settings.unlabelled
         if self._lacks_labels(part):
             if not rule and not self.log:

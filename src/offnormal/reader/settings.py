@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from offnormal.reader import limits
 from offnormal.reader.names import seconds_per
 
 
@@ -48,7 +49,9 @@ class ReadSettings(BaseModel):
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     separator: Annotated[str, Field(pattern=r"^[\t !#-/:-@\[-`{-~]$")] | None = None
     decimal: Literal[".", ","] | None = None
-    header_row: Annotated[int, Field(ge=0, le=250)] | None = None  # the line of the names, from 1; 0 for none
+    header_row: Annotated[int, Field(ge=0, le=limits.PREAMBLE)] | None = (
+        None  # the line of the names, from 1; 0 for none
+    )
     sheets: Names = ()
     transposed: bool | None = None
 

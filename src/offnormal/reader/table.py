@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, islice
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,23 @@ class NotData(InputError):
     """There is no run in it. In a folder or a workbook it is skipped."""
 
 
+@dataclass(frozen=True)
+class Omission:
+    """A reason for which lines give no row. `spare` such lines, and a `share` of the rows, only get a note."""
+
+    lines: str  # what a note calls them
+    cure: str
+    spare: int
+    share: float = 0.05
+
+
+class LeftOut(NamedTuple):
+    omission: Omission
+    lines: int  # how many
+    first: int  # the number of the first
+    why: str  # what that line does wrong, such as `has 4 cells under 3 names`
+
+
 @dataclass
 class Table:
     place: str  # for messages
@@ -31,7 +48,7 @@ class Table:
     decimal: str | None = "."  # see cells.decimal_mark
     zone: str | None = None  # that the header gives
     notes: dict[str, None] = field(default_factory=dict)
-    misfits: dict[int, str] = field(default_factory=dict)  # lines that were left out, and why
+    omitted: set[LeftOut] = field(default_factory=set)  # a set, since a block may be read twice
     title: str = ""  # its file's or sheet's name, where others stand beside it
     numeric: Sequence[int] = ()  # columns that are known to hold readings, and need not come as text
     done: float = 1.0  # the share of it that has been read
@@ -55,13 +72,23 @@ class Table:
         """Record an assumption, once."""
         self.notes[text] = None
 
-    def check_lines(self, allowed: int) -> None:
-        """A few lines that do not fit the names are left out with a note. More are refused."""
-        for line, cause in islice(self.misfits.items(), 1):
-            if len(self.misfits) > allowed:
-                cure = "Put quotes around cells that hold the separator, or set separator under [read]."
-                raise InputError(f"{self.place}: line {line} {cause}. {cure}")
-            self.note(f"Lines that do not fit were left out ({len(self.misfits):,}): line {line} {cause}.")
+    def leave_out(self, omission: Omission, lines: int, first: int, why: str) -> None:
+        """Record that some lines give no row. Every line of numbers that is dropped must come through here."""
+        self.omitted.add(LeftOut(omission, lines, first, why))
+
+    def left_out(self) -> list[LeftOut]:
+        """All the lines that gave no row, summed for each omission."""
+        sums: dict[Omission, LeftOut] = {}
+        for part in sorted(self.omitted, key=lambda part: (part.first, part.why)):
+            before = sums.get(part.omission, part._replace(lines=0))
+            sums[part.omission] = before._replace(lines=before.lines + part.lines)
+        return list(sums.values())
+
+    def check_whole(self) -> None:
+        """Stop if a line was left out that should have been a row, in a table that can spare none."""
+        for part in self.left_out():
+            if part.omission.share < 1:
+                raise InputError(f"{self.place}: line {part.first} {part.why}. Correct or delete that line.")
 
 
 def check_width(columns: int, place: str) -> None:

@@ -16,7 +16,7 @@ from offnormal.reader.layout.roles import is_among
 from offnormal.reader.names import listed
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.time.clock import to_utc
-from offnormal.reader.time.columns import AmbiguousDates, Timer
+from offnormal.reader.time.columns import AmbiguousDates, TimeReader
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class LocalTime:
             return default
         table, kind = replace(open_frame({option: [given]}, option), decimal=""), self.clock.kind
         plain = kind != "dated" and ":" not in str(given)
-        timer = Timer(table, [0], ReadSettings(time_format="number" if plain else None))
+        timer = TimeReader(table, [0], ReadSettings(time_format="number" if plain else None))
         try:
             timer.settle_order(self.clock.date_order)
         except AmbiguousDates:

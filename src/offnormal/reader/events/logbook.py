@@ -10,6 +10,7 @@ import polars as pl
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Array
 from offnormal.reader.columns import Column, numbers_in
+from offnormal.reader.formats.file import Request
 from offnormal.reader.formats.frames import open_frame
 from offnormal.reader.formats.sources import items, sources
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
@@ -19,7 +20,7 @@ from offnormal.reader.names import clean, find, gist, listed
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import LINE, Table, texts
 from offnormal.reader.time.clock import zone_in
-from offnormal.reader.time.columns import Timer, seconds_in
+from offnormal.reader.time.columns import TimeReader, seconds_in
 from offnormal.reader.time.stamps import DAY, is_date, is_elapsed, parse_elapsed
 
 IGNORED = ("ignore", "ignored", "exclude", "maintenance", "planned maintenance", "test", "testing", "calibration")
@@ -71,14 +72,16 @@ class Logbook:
         """The rows that pass the filter. A row that is empty, or one remark with no digit, is no event."""
         blank = pl.DataFrame(schema=[*map(str, range(len(self._gists))), LINE])
         self._rows = pl.concat(list(filter(len, self._table.read())) or [blank])
-        self._table.check_lines(0)  # no event may be lost
+        self._table.check_whole()  # no event may be lost
         if len(self._rows):
             cells = pl.DataFrame([texts(column) for column in self._rows.drop(LINE)])
             several = pl.sum_horizontal(pl.all().is_not_null()) > 1
             self._rows = self._rows.filter(
                 cells.select(several | pl.any_horizontal(pl.all().str.contains(r"\d"))).to_series()
             )
-        for name, value in self._settings.event_filter.items() if len(self._rows) else ():
+        if not len(self._rows):
+            return self._rows
+        for name, value in self._settings.event_filter.items():
             words = self._words(find(self._table.names, name, "event_filter", self.place))
             if not any(chosen := [label_key(word) == label_key(value) for word in words]):
                 known = listed(sorted(set(words)))
@@ -105,7 +108,7 @@ class Logbook:
         began, ended = self._stamps(starts), self._stamps(ends) if ends else texts(self._rows.to_series(lasting[0]))
         both = open_frame({self._table.names[starts[0]]: pl.concat([began, ended if ends else began])}, self.place)
         both.decimal = self._table.decimal
-        timer = Timer(both, [0], ReadSettings(date_order=self._settings.date_order))
+        timer = TimeReader(both, [0], ReadSettings(date_order=self._settings.date_order))
         timer.settle_order(date_order, by_sequence=False)
         self.dated = timer.clock.kind == "dated"
         self.zone = self._table.zone or zone_in(self._table.names[starts[0]])
@@ -160,7 +163,8 @@ class Logbook:
             states, sensors = (self._words(self._gists.index(name)) for name in ("state", "sensors"))
             causes = list(map(_corrected, states, causes, sensors))
         special = dict.fromkeys(HEALTHY_WORDS - {"0"} if self._settings.healthy else HEALTHY_WORDS, HEALTHY)
-        special |= dict.fromkeys(IGNORED if self._settings.leave_out is None else (), LEFT_OUT)
+        if self._settings.leave_out is None:
+            special |= dict.fromkeys(IGNORED, LEFT_OUT)
         guessed = len(set(found)) > 1 and not corrected and not self._settings.event_cause
         return [special.get(label_key(one), one) for one in causes], self._table.names[found[0]] if guessed else None
 
@@ -169,9 +173,8 @@ def _open(log: Any, settings: ReadSettings) -> Table:
     """The log has a dialect of its own. Of a workbook, it is the first sheet that has starts."""
     if len(given := items(log)) != 1:
         raise InputError(f"--events takes one log, but was given {len(given)}. Name the file.")
-    tables = [
-        one.open() for one in sources(given[0][0], False, ReadSettings(encoding=settings.encoding), "The log", {})
-    ]
+    request = Request(ReadSettings(encoding=settings.encoding))
+    tables = [one.open() for one in sources(given[0], request, "The log")]
     return next((one for one in tables if any(re.fullmatch(START, gist(name)) for name in one.names)), tables[0])
 
 

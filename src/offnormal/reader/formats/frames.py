@@ -1,7 +1,6 @@
-"""Parquet files, and pandas, Polars and NumPy tables, as tables."""
+"""pandas, Polars and NumPy tables, and any other rows that can be had in slices."""
 
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,22 +20,21 @@ def sliced(place: str, names: list[str], units: list[str], rows: Slicer, height:
 
     def read() -> Iterator[pl.DataFrame]:
         for at in range(0, height if names else 0, step):
-            block = rows(at, step)
-            lines = pl.int_range(above + at + 1, above + at + 1 + len(block), eager=True).alias(LINE)
-            yield pl.DataFrame([*(_plain(cells).alias(str(j)) for j, cells in enumerate(block)), lines])
+            yield as_block(rows(at, step), above + at + 1)
 
     return Table(place, names, units, read)
 
 
-def open_parquet(path: Path) -> Table:
-    def collected(query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
-        try:
-            return query(pl.scan_parquet(path, glob=False, hive_partitioning=False)).collect()
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-            raise InputError(f"Cannot read {path} as Parquet. Check that it is whole.") from None
+def named(place: str, names: list[str], rows: Slicer, height: int) -> Table:
+    """As `sliced`, for columns that carry their own names."""
+    names = ["" if name.startswith("__index_level_") else clean(name) for name in names]
+    return sliced(place, names, units_in(names), rows, height)
 
-    names, height = collected(lambda scan: scan.head(0)).columns, collected(lambda scan: scan.select(pl.len())).item()
-    return _named(str(path), names, lambda at, rows: collected(lambda scan: scan.slice(at, rows)), height)
+
+def as_block(columns: Iterable[pl.Series], first_line: int) -> pl.DataFrame:
+    """Columns of any type as a table's block."""
+    cells = [_plain(column).alias(str(j)) for j, column in enumerate(columns)]
+    return pl.DataFrame([*cells, pl.int_range(first_line, first_line + len(cells[0]), eager=True).alias(LINE)])
 
 
 def open_frame(data: Any, place: str) -> Table:
@@ -48,12 +46,7 @@ def open_frame(data: Any, place: str) -> Table:
             f"{place} ({type(data).__name__}) is not a table of rows and columns. "
             "Give a file, a folder, or a pandas, Polars or NumPy table."
         ) from error
-    return _named(place, names, frame.slice, len(frame))
-
-
-def _named(place: str, names: list[str], rows: Slicer, height: int) -> Table:
-    names = ["" if name.startswith("__index_level_") else clean(name) for name in names]
-    return sliced(place, names, units_in(names), rows, height)
+    return named(place, names, frame.slice, len(frame))
 
 
 def _columns(data: Any) -> tuple[list[str], list[Any]]:
@@ -67,15 +60,19 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
             return list(data.dtype.names), [data[name] for name in data.dtype.names]
         if data.ndim in (1, 2):
             return [""] * len(columns := list(np.atleast_2d(data.T))), columns
-    if hasattr(data, "iloc"):  # pandas: an index with a name, or of times, is data too
-        table = data.to_frame() if data.ndim == 1 else data
-        levels = [table.index.get_level_values(i) for i in range(table.index.nlevels)]
-        levels = [level for level in levels if level.name is not None or level.dtype.kind in "MmfO"]
-        numbered = list(table.columns) == list(range(table.shape[1]))
-        names = ["" if numbered else " ".join(map(str, np.atleast_1d(name))) for name in table.columns]
-        leading = [str(level.name or ("time" if level.dtype.kind == "f" else "")) for level in levels]
-        return leading + names, [*levels, *(table.iloc[:, j] for j in range(table.shape[1]))]
+    if hasattr(data, "iloc"):
+        return _pandas_columns(data.to_frame() if data.ndim == 1 else data)
     raise TypeError
+
+
+def _pandas_columns(table: Any) -> tuple[list[str], list[Any]]:
+    """An index with a name, or of times, is data too."""
+    levels = [table.index.get_level_values(i) for i in range(table.index.nlevels)]
+    levels = [level for level in levels if level.name is not None or level.dtype.kind in "MmfO"]
+    leading = [str(level.name or ("time" if level.dtype.kind == "f" else "")) for level in levels]
+    numbered = list(table.columns) == list(range(table.shape[1]))
+    names = ["" if numbered else " ".join(map(str, np.atleast_1d(name))) for name in table.columns]
+    return leading + names, [*levels, *(table.iloc[:, j] for j in range(table.shape[1]))]
 
 
 def _series(column: Any) -> pl.Series:

@@ -24,12 +24,13 @@ class Parsed:
 
     place: str
     columns: list[Column]
-    channels: dict[Column, tuple[str, ...]]  # the columns that hold readings, each with its states
     runs: list[str]  # what the run column says
     numbers: Callable[[], Array]
     wide: bool
-    unread: list[str]  # columns of a long table that might tell devices apart
-    generic: str | None  # what its one channel was called, where that took the name of the file
+    excerpt: list[list[str]]  # its first cells as they were understood, for a refusal
+    channels: dict[Column, tuple[str, ...]] = field(default_factory=dict)  # the columns of readings, and their states
+    unread: list[str] = field(default_factory=list)  # columns of a long table that might tell devices apart
+    generic: str | None = None  # what its one channel was called, where that took the name of the file
     clock: Clock = field(default_factory=Clock)
     in_order: bool = False  # it has one run, whose times never fall, and in a wide table always rise
     steps: Array = field(default_factory=lambda: np.empty(0))  # a fair sample of those from line to line
@@ -46,33 +47,37 @@ class Spool:
     """Keeps the numbers of all tables. Past `limits.KEPT` cells they go to a scratch file, which has no name."""
 
     def __init__(self) -> None:
-        self._room, self._file = limits.KEPT, list[IO[bytes]]()
+        self._room = limits.KEPT
+        self._file: IO[bytes] | None = None
 
     def close(self) -> None:
-        for file in self._file:
-            file.close()
+        if self._file:
+            self._file.close()
 
     def keep(self, blocks: Iterable[Array]) -> Callable[[], Array]:
         """Gives what to call for the rows. Each call maps them afresh, so that those read leave the memory."""
-        held, start, rows = list[Array](), self._file[0].tell() if self._file else 0, 0
+        held, rows = list[Array](), 0
+        start = self._file.tell() if self._file else 0
         for block in blocks:
             held.append(block)
-            rows, self._room = rows + len(block), self._room - block.size
+            rows += len(block)
+            self._room -= block.size
             if self._room < 0:
-                self._write(held)
+                file = self._write(held)
         if held or not rows:
             whole = held[0] if len(held) == 1 else np.concatenate(held or [np.empty((0, 3))])
             return lambda: whole
         shape = rows, block.shape[1]
-        return lambda: np.asarray(np.memmap(self._file[0], float, "r", start, shape))
+        return lambda: np.asarray(np.memmap(file, float, "r", start, shape))
 
-    def _write(self, blocks: list[Array]) -> None:
+    def _write(self, blocks: list[Array]) -> IO[bytes]:
+        """Move the blocks from the list to the scratch file, and give that file."""
         try:
-            self._file = self._file or [TemporaryFile()]  # noqa: SIM115
+            self._file = self._file or TemporaryFile()  # noqa: SIM115
             while blocks:
-                self._file[0].write(np.ascontiguousarray(blocks.pop(0)).data)
-            self._file[0].flush()
+                self._file.write(np.ascontiguousarray(blocks.pop(0)).data)
+            self._file.flush()
         except OSError as error:
-            raise InputError(
-                f"Cannot write a scratch file: {error.strerror}. Set TMPDIR to a folder with room."
-            ) from None
+            cure = "Set TMPDIR to a folder with room."
+            raise InputError(f"Cannot write a scratch file: {error.strerror}. {cure}") from None
+        return self._file

@@ -13,19 +13,22 @@ from offnormal.reader.names import clean, distinct, find, gist, match
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import Table
 
+REPEATS = 1.3  # rows for each time, from which times are said to repeat
+
 
 class Preview:
     """Columns are given by their place. Those that `wanted` names are `kept`: channels, whatever they look like."""
 
     def __init__(self, table: Table, settings: ReadSettings, wanted: tuple[str, ...]) -> None:
         self.table, self.settings, self.wanted = table, settings, wanted
-        self.names, self.gists = distinct(table.names), [gist(name) for name in table.names]
+        self.names = distinct(table.names)
+        self.gists = [gist(name) for name in table.names]
         self.cells = table.head.get_columns()[:-1]
         self.sample = cache(lambda j: [clean(str(cell)) for cell in self.cells[j].drop_nulls().head(9)])
         first = enumerate(table.head.row(0)[:-1])
         self.kinds = ["number" if PLAIN.fullmatch(str(cell)) else _kind(self.sample(j)) for j, cell in first]
         self.kept = {j for j in match(self.names, self.wanted) if j is not None and table.names[j]}
-        self.free = list(range(len(self.names)))
+        self.free = list(range(len(self.names)))  # those that no step has taken yet
 
     def take(self, columns: list[int]) -> list[int]:
         """These columns have their use, and are no longer free."""
@@ -50,10 +53,13 @@ class Preview:
         numbers = cells.cast(pl.Float64, strict=False).to_numpy()
         return np.diff(numbers[np.abs(numbers) < 1e19])
 
+    def combinations(self, *columns: int) -> int:
+        """How many different rows these columns have."""
+        return self.table.head[:, list(set(columns))].n_unique()
+
     def tells_apart(self, j: int, time: list[int]) -> bool:
         """Whether times repeat, and this column tells their rows apart."""
-        head = self.table.head
-        return bool(time) and head[:, [*{*time, j}]].n_unique() > 1.3 * head[:, [*{*time}]].n_unique()
+        return bool(time) and self.combinations(*time, j) > REPEATS * self.combinations(*time)
 
 
 def _kind(sample: list[str]) -> str:
@@ -61,4 +67,6 @@ def _kind(sample: list[str]) -> str:
     kinds = Counter(map(kind, sample))
     if kinds["time"] > kinds["number"] and 2 * kinds["time"] >= kinds["word"]:
         return "time"
-    return "number" if kinds["number"] else "word" if kinds["word"] or kinds["missing"] else ""
+    if kinds["number"]:
+        return "number"
+    return "word" if kinds["word"] or kinds["missing"] else ""

@@ -14,6 +14,7 @@ from offnormal.reader.names import channel_key, clean, listed
 from offnormal.reader.table import Table, each_spelling
 
 QUALITY = re.compile(r"(?i)(.*?)[ ._:/-]{0,3}(quality|validity|status|(?<![a-z])(?:q|qc|flag|is ?good))(?: ?code)?")
+_WORDED = re.compile(r"(?i)good|bad|uncertain|\{(ok|fault|down|stale)")
 _GOOD = re.compile(r"good.*|ok|valid|normal|")
 _BAD = re.compile(r"(bad|uncertain|questionable|suspect|stale|doubtful|fail|not).*")
 
@@ -26,21 +27,31 @@ def says_bad(quality: str) -> bool:
 def take_qualities(preview: Preview) -> dict[int, int]:
     """The quality column of each reading that has one. `Pump Status` in 0 and 1, or a product's `Quality`, is none."""
     names, given = preview.table.names, bool(preview.settings.good_quality)
-    owners = {channel_key(re.sub(r"(?i)[ ._]value$", "", names[j])): j for j in preview.free if names[j]}
-    counts, found = Counter(names), {}
+    readings = {channel_key(re.sub(r"(?i)[ ._]value$", "", names[j])): j for j in preview.free if names[j]}
+    counts, found = Counter(names), dict[int, list[int]]()  # for a column of qualities, the readings that it is about
     for j in preview.free:
-        if j not in preview.kept and (named := QUALITY.fullmatch(names[j][:300])):
-            owner = owners.get(channel_key(named[1]))
-            worded = any(
-                re.match(r"(?i)good|bad|uncertain|\{(ok|fault|down|stale)", cell) for cell in preview.sample(j)
-            )
-            coded = named[2].lower() in ("quality", "validity") and (given or owner is not None or counts[names[j]] > 1)
-            if worded or coded or (given and not named[1]):
-                found[j] = (
-                    [owner] if owner is not None else [j - 1] if named[1] or counts[names[j]] > 1 else preview.free
-                )
+        if j in preview.kept or not (named := QUALITY.fullmatch(names[j][:300])):
+            continue
+        tag, word = named.groups()
+        owner, repeated = readings.get(channel_key(tag)), counts[names[j]] > 1
+        worded = any(map(_WORDED.match, preview.sample(j)))
+        coded = word.lower() in ("quality", "validity") and (given or owner is not None or repeated)
+        if not (worded or coded or (given and not tag)):
+            continue
+        if owner is not None:
+            found[j] = [owner]
+        else:
+            found[j] = [j - 1] if tag or repeated else preview.free
     preview.take(list(found))
-    return {owner: j for j, owned in found.items() for owner in owned}
+    return {owner: j for j, owners in found.items() for owner in owners}
+
+
+def only_says_quality(preview: Preview, j: int) -> bool:
+    """Whether a column such as `Status` has no words but those for good and bad readings, such as `OK`."""
+    if preview.kinds[j] != "word" or not QUALITY.fullmatch(preview.names[j][:300]):
+        return False
+    words = (label_key(str(cell)) for cell in preview.cells[j].drop_nulls().unique())
+    return all(_GOOD.fullmatch(word) or _BAD.fullmatch(word) for word in words)
 
 
 class Quality:

@@ -73,7 +73,9 @@ class Stream:
         carry = {} if carry is None else carry
         name, notes = "", tuple(f"{one.name} only repeats the rows of another file." for one in self.repeats)
         for piece in self.pieces:
-            for chunk in piece.chunks(carry) if after == -math.inf or piece.end > after else ():
+            if after > -math.inf and piece.end <= after:
+                continue
+            for chunk in piece.chunks(carry):
                 if len(chunk := chunk[int(np.searchsorted(chunk.time, after, "right")) :]):
                     name, after = name or chunk.name, chunk.time[-1]
                     yield replace(chunk, stream=name, notes=chunk.notes + notes)
@@ -100,9 +102,9 @@ def join(pieces: Sequence[Piece]) -> list[Stream]:
     dated = [piece for piece in pieces if piece.clock.kind == "dated" and len(pieces) > 1 and piece.start <= piece.end]
     for _, together in groupby(sorted(dated, key=lambda piece: (piece.start, -piece.end)), attrgetter("start")):
         # Where several assets' files lie side by side, each goes on from the file whose name is most like its own.
-        for piece in sorted(together, key=lambda piece: -max(_suitors(piece, streams).values(), default=0)):
-            suitors = _suitors(piece, streams)
-            best = [stream for stream, likeness in suitors.items() if likeness == max(suitors.values())]
+        for piece in sorted(together, key=lambda piece: -max(_likenesses(piece, streams).values(), default=0)):
+            likenesses = _likenesses(piece, streams)
+            best = [stream for stream, likeness in likenesses.items() if likeness == max(likenesses.values())]
             if len(best) == 1:
                 best[0].add(piece)
             else:
@@ -112,7 +114,8 @@ def join(pieces: Sequence[Piece]) -> list[Stream]:
     return sorted(streams, key=lambda stream: places[stream.first])
 
 
-def _suitors(piece: Piece, streams: list[Stream]) -> dict[Stream, float]:
+def _likenesses(piece: Piece, streams: list[Stream]) -> dict[Stream, float]:
+    """For each stream that admits a piece, how like the name of its last file is to that of the piece."""
     return {
         stream: SequenceMatcher(None, piece.name, stream.pieces[-1].name).ratio()
         for stream in streams

@@ -13,7 +13,7 @@ from offnormal.reader import limits
 from offnormal.reader.cells import SWITCHES, state_code
 from offnormal.reader.labels import Labeller
 from offnormal.reader.names import listed, match, unit_key
-from offnormal.reader.rows.recording import Given, Recording
+from offnormal.reader.rows.recording import GivenRun, Recording
 from offnormal.reader.rows.resample import SAME, Carry, holds
 from offnormal.reader.table import NotData
 
@@ -60,7 +60,7 @@ def without(schema: Schema, names: Sequence[str]) -> Schema:
 class Matcher:
     """Gives a table's rows in a schema's terms. A model's schema is `fixed`, and needs half its channels."""
 
-    def __init__(self, part: Recording | Given, schema: Schema, fixed: bool) -> None:
+    def __init__(self, part: Recording | GivenRun, schema: Schema, fixed: bool) -> None:
         self.part, self.outline, self.place = part, part.outline, part.place
         outline, self.schema, self._fixed, self.notes = part.outline, schema, fixed, list[str]()
         self.clock = replace(outline.clock, date_order=outline.clock.date_order or schema.clock.date_order)
@@ -75,7 +75,7 @@ class Matcher:
         if period is None and outline.clock.kind != schema.clock.kind:
             self.notes.append("The sampling period cannot be compared with the model's, and is taken to be the same.")
         self.period = period or (outline.period if outline.period > 0 else 1.0)
-        self._check_period(part.pace(self.period))
+        self._check_period(part.own_period(self.period))
 
     def chunks(self, run: str, labeller: Labeller, carry: Carry | None = None) -> Iterator[tuple[Run, int]]:
         schema, places = self.schema, self._places
@@ -148,16 +148,16 @@ class Matcher:
             self.notes.append(f"These states of {channel!r} {fate}: {listed(unknown)}.")
         self._codes[at] = codes
 
-    def _check_period(self, pace: float) -> None:
+    def _check_period(self, own_period: float) -> None:
         """Slower rows are refused: a healthy plant moves too far between them, and repeats look like stuck sensors."""
         unit = " s" if self.clock.kind == "dated" or self.clock.seconds == 1 else ""
-        own, wanted = f"{pace:g}{unit}", f"{self.period:g}{unit}"
-        if pace > SAME * self.period and self.part.rows > 3:  # in fewer, one gap would pass for the period
+        own, wanted = f"{own_period:g}{unit}", f"{self.period:g}{unit}"
+        if own_period > SAME * self.period and self.part.rows > 3:  # in fewer, one gap would pass for the period
             raise InputError(
                 f"{self.place} has a sampling period of {own}, but the model's is {wanted}. "
-                f"Export it at {wanted}, or fit with period = {pace:g} under [read]."
+                f"Export it at {wanted}, or fit with period = {own_period:g} under [read]."
             )
-        if pace * SAME <= self.period:
+        if own_period * SAME <= self.period:
             self.notes.append(f"The sampling period is {own}, and that of the rows {wanted}.")
 
 

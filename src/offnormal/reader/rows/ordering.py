@@ -1,5 +1,6 @@
 """What a table's times show: the order of its runs' rows, their period, and rows of several devices among them."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
@@ -9,11 +10,15 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array
 from offnormal.reader.cells import SWITCHES
 from offnormal.reader.columns import WORD, Column, grouped
+from offnormal.reader.layout.check import refusal
 from offnormal.reader.layout.parsed import TRACKS, Parsed
+from offnormal.reader.layout.preview import REPEATS
+from offnormal.reader.names import gist
 from offnormal.reader.time.clock import HOUR, to_utc
 from offnormal.reader.time.stamps import DAY
 
-_HABIT = 200  # samples of a tag that show how often it reports
+_ENOUGH = 200  # samples of a tag that show how often it reports
+_TIME_OF_DAY = re.compile(r"\b(time|hour|period|interval|slot)\b")
 _SPARSE = 0.6  # a column with a smaller share of filled cells may leave them empty to say `as before`
 
 
@@ -41,7 +46,7 @@ def arrange(parsed: Parsed, zone: str | None) -> dict[str, tuple[Array, Array]]:
         elif zone:
             time[own] = to_utc(time[own], zone)
         elif parsed.clock.kind == "dated" and not parsed.clock.zone:
-            _refuse_autumn(time[own], parsed.place)
+            _refuse_autumn(time[own], parsed.columns[keys[own[0]] % TRACKS].place)
     if parsed.clock.kind == "numeric" and len(tracks) == 1 and (trial := _trials(time[rows])).any():
         parsed.note("The time starts again, so each pass is a run.")
         run[rows], names = trial, [str(number + 1) for number in range(trial[-1] + 1)]
@@ -82,8 +87,8 @@ def _refuse_autumn(wall: Array, place: str) -> None:
             )
 
 
-class Habits:
-    """From the period of a table's lines, and a run's first chunk: times, the columns of its readings, and cells.
+class Sampling:
+    """How a table's tags are sampled, from the period of its lines and from a run's first chunk.
 
     `finest` is the short step of its tags: those sent only on a change suit any period down to it. The empty cells
     of `slow` columns are no readings, and `switches` read only 0 and 1. Without the repeats of a time, its
@@ -92,7 +97,8 @@ class Habits:
 
     def __init__(self, parsed: Parsed, period: float, time: Array, keys: Array, cells: Array) -> None:
         columns, self.period, self.finest = parsed.columns, period, period
-        self.slow, self.switches = {one for one in parsed.channels if one.filled < _SPARSE * one.cells}, set[Column]()
+        self.slow = {one for one in parsed.channels if one.filled < _SPARSE * one.cells}
+        self.switches = set[Column]()
         if parsed.wide:
             sparse = ((j, one) for j, one in enumerate(columns) if one in self.slow and one.filled > 2)
             times = {one: time[~np.isnan(cells[:, j])] for j, one in sparse}
@@ -114,14 +120,14 @@ class Habits:
             self.period, self.finest = float(exact or f"{usual_step(steps):.2g}"), float(np.quantile(steps, 0.1))
             parsed.note("The tags do not share their times. Each row has their latest values (settings: period, hold).")
         if self.distinct < self.samples:
-            counted = f" ({self.samples:,} made {self.distinct:,})" * (len(time) == len(parsed.numbers()))
+            counted = f" ({self.samples:,} made {self.distinct:,})" if len(time) == len(parsed.numbers()) else ""
             parsed.note(f"Where a time repeats, the last value counts{counted}.")
         if (np.diff(time) > GAP * self.period).any():
             parsed.note("Gaps in time end every window: the rows after one start afresh.")
 
-    def patience(self, column: Column, span: float) -> float:
+    def overdue_after(self, column: Column, span: float) -> float:
         """How long after a sample the next is overdue: soon if they come on a schedule, late if only on a change."""
-        if not len(steps := np.diff(np.unique(self._times.get(column, np.empty(0))[:_HABIT]))):
+        if not len(steps := np.diff(np.unique(self._times.get(column, np.empty(0))[:_ENOUGH]))):
             return GAP * span / max(column.filled, 1)
         short, long = np.quantile(steps, 0.1, method="lower"), np.quantile(steps, 0.9, method="nearest")
         return float(max(1.5 * long, GAP * (long - short)))
@@ -129,24 +135,39 @@ class Habits:
 
 def refuse_mixed_runs(parsed: Parsed, time: Array, cells: Array, repeats: bool) -> None:
     """Stop where a column shows a run's sorted rows to come from different things. `repeats` if many times do."""
-    columns = ((one, own) for one, own in zip(parsed.columns, cells.T, strict=False) if one.role == "reading")
-    telling = (one.name for one, own in columns if _tells_apart(parsed.channels.get(one), time, own, repeats))
-    if name := next(telling if parsed.wide else iter(parsed.unread * repeats), None):
-        raise InputError(
-            f"{parsed.place} has several rows for each {'time' if repeats else 'period'}, which {name!r} tells apart. "
+    readings = [(one, own) for one, own in zip(parsed.columns, cells.T, strict=False) if one.role == "reading"]
+    if not parsed.wide:
+        names = parsed.unread if repeats else []
+    elif repeats:
+        names = [one.name for one, own in readings if _tells_repeats_apart(time, own)]
+    else:
+        names = [one.name for one, own in readings if _takes_turns(parsed.channels.get(one, ()), own)]
+    if not names:
+        return
+    name = next((one for one in names if _TIME_OF_DAY.search(gist(one))), names[0])
+    if repeats and _TIME_OF_DAY.search(gist(name)):
+        cure = "It is no time of day that can be read: spell its cells as 13:30."
+    else:
+        cure = (
             f'Under [read], set run_column = "{name}" if it names assets or trials, tag_column if it names sensors, '
             'or run_column = "" to read the rows as one run.'
         )
+    raise refusal(
+        parsed, f" has several rows for each {'time' if repeats else 'period'}, which {name!r} tells apart. {cure}"
+    )
 
 
-def _tells_apart(states: tuple[str, ...] | None, time: Array, cells: Array, repeats: bool) -> bool:
-    if not repeats:  # its words take turns
-        turn = len(states or ()) * (states not in SWITCHES)
-        return (
-            turn > 1 and min((np.diff(cells) != 0).sum(), (cells[turn:] == cells[:-turn]).sum()) > 0.7 * len(time) > 8
-        )
+def _takes_turns(states: tuple[str, ...], cells: Array) -> bool:
+    """Whether a column's words come round in a fixed order, as the names of devices that are polled do."""
+    if len(states) < 2 or states in SWITCHES:
+        return False
+    changes, returns = (np.diff(cells) != 0).sum(), (cells[len(states) :] == cells[: -len(states)]).sum()
+    return bool(min(changes, returns) > 0.7 * len(cells) > 8)
+
+
+def _tells_repeats_apart(time: Array, cells: Array) -> bool:
     if np.isnan(cells).any():
         return False
     groups = pl.DataFrame({"time": time, "name": cells}).group_by("time", "name").len()["len"].to_numpy()
     even = cells[0] >= WORD or np.bincount(groups).max() >= 0.9 * len(groups)  # as the readings of a sensor are not
-    return bool(even and len(groups) > max(1.3, len(np.unique(cells)) / 2) * len(np.unique(time)))
+    return bool(even and len(groups) > max(REPEATS, len(np.unique(cells)) / 2) * len(np.unique(time)))

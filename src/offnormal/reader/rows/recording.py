@@ -12,7 +12,8 @@ from offnormal.reader import limits
 from offnormal.reader.columns import Column
 from offnormal.reader.labels import Labeller
 from offnormal.reader.layout.parsed import TRACKS, Parsed
-from offnormal.reader.rows.ordering import Habits, arrange, refuse_mixed_runs, usual_step
+from offnormal.reader.layout.preview import REPEATS
+from offnormal.reader.rows.ordering import Sampling, arrange, refuse_mixed_runs, usual_step
 from offnormal.reader.rows.resample import SAME, Carry, Resampler, Rows
 from offnormal.reader.settings import ReadSettings
 
@@ -43,20 +44,27 @@ class Recording:
         self.span = min(time[0] for time in times.values()), max(time[-1] for time in times.values())
         longest = max(times, key=lambda run: len(times[run]))
         time, keys, cells = next(self._chunks(longest))
-        steps = np.diff(time) if not parsed.wide else np.diff(times[longest]) if self._order else parsed.steps
-        self._habits = habits = Habits(parsed, usual_step(steps), time, keys, cells)
+        if not parsed.wide:
+            steps = np.diff(time)
+        elif self._order:
+            steps = np.diff(times[longest])
+        else:
+            steps = parsed.steps
+        self._sampling = sampling = Sampling(parsed, usual_step(steps), time, keys, cells)
         if settings.run_column is None:
-            refuse_mixed_runs(parsed, time, cells, habits.samples > 1.3 * habits.distinct)
-        self._slow = set(channels) if parsed.wide and settings.hold is not None else habits.slow
+            refuse_mixed_runs(parsed, time, cells, sampling.samples > REPEATS * sampling.distinct)
+        self._slow = set(channels) if parsed.wide and settings.hold is not None else sampling.slow
         names, clock = tuple(column.name for column in channels), replace(clock, zone=zone or clock.zone)
         units = {column.name: column.unit for column in channels if column.unit}
         states = {column.name: words for column, words in channels.items() if words}
-        self.outline = Run("", names, np.empty(0), np.empty((0, len(names))), clock, habits.period, None, units, states)
+        self.outline = Run(
+            "", names, np.empty(0), np.empty((0, len(names))), clock, sampling.period, None, units, states
+        )
 
-    def pace(self, target: float) -> float:
+    def own_period(self, target: float) -> float:
         """The period of its samples, where rows at `target` are wanted."""
         own = self.outline.period
-        return target if not own > 0 or (own > target and self._habits.finest <= SAME * target) else own
+        return target if not own > 0 or (own > target and self._sampling.finest <= SAME * target) else own
 
     def chunks(
         self,
@@ -79,7 +87,8 @@ class Recording:
         for (time, values), used in self._resampled(run, columns, resampler, thin):
             for j, column in coded:
                 values[:, j] = column.readings(values[:, j], self.parsed.channels[column])
-            labels, notes = labeller.of_rows(self.labels, values[:, width:]), (_THINNED,) * bool(resampler.skipped)
+            labels = labeller.of_rows(self.labels, values[:, width:])
+            notes = (_THINNED,) if resampler.skipped else ()
             readings = np.ascontiguousarray(values[:, :width])
             yield replace(self.outline, time=time, values=readings, labels=labels, notes=notes), used
         if carry is not None:
@@ -101,7 +110,7 @@ class Recording:
             if not self.parsed.wide:
                 channel, value, at = channel_of[keys], cells[:, 0], slice(None)
                 if (empty := np.isnan(value)).any() or len(own) > len(columns):
-                    repeats = self._habits.samples > self._habits.distinct  # of those, an empty cell never counts
+                    repeats = self._sampling.samples > self._sampling.distinct  # of those, an empty cell never counts
                     order = np.lexsort((~empty, time)) if repeats else np.arange(len(time))
                     at = order[((channel >= 0) & (~empty | dense[channel]))[order]]
                 yield resampler.add_readings(time[at], channel[at], value[at]), len(time)
@@ -133,12 +142,16 @@ class Recording:
             return 0.0
         if self._given is not None and column.role == "reading":
             return self._given
-        if column.role != "reading" or column in self._habits.switches or self.parsed.channels[column]:
+        if column.role != "reading" or column in self._sampling.switches or self.parsed.channels[column]:
             return np.inf
-        return of_model[column] if column in of_model else self._habits.patience(column, self.span[1] - self.span[0])
+        return (
+            of_model[column]
+            if column in of_model
+            else self._sampling.overdue_after(column, self.span[1] - self.span[0])
+        )
 
 
-class Given:
+class GivenRun:
     """A run that was read before, in the place of a `Recording`."""
 
     runs, labelled, labels, notes, shifts = ("",), False, (), (), ()
@@ -147,7 +160,7 @@ class Given:
         self.outline, self.place, self.rows, self.size = run, run.name, len(run), len(run)
         self.span = run.time[0], run.time[-1]
 
-    def pace(self, target: float) -> float:
+    def own_period(self, target: float) -> float:
         return self.outline.period
 
     def chunks(self, run: str, channels: Sequence[int], period: float, *_: object) -> Iterator[tuple[Run, int]]:

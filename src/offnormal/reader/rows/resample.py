@@ -47,7 +47,7 @@ def holds(schema: Schema, given: float | None = None) -> Array:
 
 @dataclass
 class _Scan:
-    """The latest scan, and the habits of the source. A set of channels is an integer with a bit for each."""
+    """The latest scan, and what is usual for the source. A set of channels is an integer with a bit for each."""
 
     start: float = -math.inf
     newest: float = -math.inf

@@ -16,10 +16,12 @@ from offnormal.reader.settings import ReadSettings
 from offnormal.reader.table import Table, texts
 from offnormal.reader.time import stamps
 from offnormal.reader.time.clock import epoch_unit, offset_name, zone_in
+from offnormal.reader.time.parts import joiner
 
-MILLISECONDS = "millitm|ms|msec|millis(econds?)?"  # a column of them, beside a date and a time of day
 _MEANINGS = {"number": "plain numbers", "epoch": "a count since 1970 in UTC", "excel": "a spreadsheet's days"}
-_EXCEL_1970 = 25_569
+_EXCEL_1970 = 25_569  # a spreadsheet's days
+_EXCEL_DAYS = 30_000, 60_000  # from 1982 to 2064
+_EPOCH_1990 = 6.3e8  # seconds: a smaller count is a time that has elapsed
 
 
 class AmbiguousDates(InputError):
@@ -59,45 +61,52 @@ def shared_zone(tags: Sequence[tuple[str, Clock, str | None]]) -> str | None:
     return next(iter(zones), None)
 
 
-class Timer:
+class TimeReader:
     """Reads the time that stands in `columns`: one, a date and a time of day, or year, month, day and so on."""
 
     def __init__(self, table: Table, columns: Sequence[int], settings: ReadSettings) -> None:
         self.table, self.columns, self.settings = table, columns, settings
-        self.name = " + ".join(table.names[j] for j in columns)
+        self.name = " + ".join(table.names[j] or f"column_{j + 1}" for j in columns)
         self.order: str | None = settings.date_order
         self.zone = settings.timezone or table.zone or zone_in(self.name)  # of its local times
         self.used = False  # whether it has given any time
         self.shifts: list[tuple[float, float]] = []  # wall times at which the offset from UTC is known
-        self._calendar = len(columns) > 2 and not re.fullmatch(MILLISECONDS, gist(table.names[columns[2]]))
-        digits = texts(table.head.to_series(columns[1]).head(10_000)).str.extract(r"^(\d{1,6})$") if columns[1:] else ()
-        self._clock_digits = max((len(cell) + len(cell) % 2 for cell in digits if cell), default=0)
-        cells = self.cells(table.head)
-        self._type, first = cells.dtype, cells.drop_nulls().head(200).cast(pl.String)
+        self._joined = joiner(table, columns, settings.time_format)
+        cells = self._joined(table.head)
+        self._type = cells.dtype
+        first = cells.drop_nulls().head(200).cast(pl.String)
         self._sample = list(islice(filter(None, map(clean, first)), 20))
+        self._ranges = _are_ranges(cells, "".join(self._sample[:1]))
+        self._year_first = _year_comes_first(cells)
         self.form, self.clock = self._form(cells)
 
+    @property
+    def cure(self) -> str:
+        """What to do about cells that it cannot read."""
+        if self.settings.time_format:
+            return f"Check that time_format = {self.settings.time_format!r} fits them, or correct them."
+        if self.form == "number" and len(self.columns) > 1:
+            return 'Under [read], set time_format for both cells, such as "%m%d%y %H%M%S", or "excel" for its days.'
+        if self.form == "number":
+            return 'Under [read], set time_format, such as "%d.%m.%Y %H:%M", or name another time_column.'
+        if self.settings.date_order:
+            return f"Check that date_order = {self.settings.date_order!r} fits them, or correct them."
+        return "Spell all the times alike, or delete those lines."
+
     def cells(self, block: pl.DataFrame) -> pl.Series:
-        """The time of each row, as one cell."""
-        if len(self.columns) == 1:
-            return block.to_series(self.columns[0])
-        day, *rest = (texts(block.to_series(j)).str.replace(r"( 00:00:00\.?0*|\.0)$", "") for j in self.columns)
-        if self._calendar:
-            for mark, part in zip("-- ::", rest, strict=False):
-                day = day + mark + part.str.zfill(2)
-            return day
-        # A report may give the day only where it changes, 09:05:00 as 90500, and the milliseconds apart.
-        stamp = day.forward_fill() + " " + rest[0].str.zfill(self._clock_digits)
-        return stamp + "." + rest[1].fill_null("0").str.zfill(3) if rest[1:] else stamp
+        """The time of each row, as one cell. That of an interval is its start."""
+        cells = self._joined(block)
+        return cells.str.replace(stamps.RANGE_END, "") if self._ranges else cells
 
     def settle_order(self, known: str | None, by_sequence: bool = True) -> str | None:
         """Decide whether day or month comes first: by the dates, the column's name, or the order `known` elsewhere."""
-        if self.form != "date" or self.order or re.match(r"\d{4}-", self._sample[0]):
+        if self.form != "date" or self.order or self._year_first:
             return self.order
         blocks = chain([self.table.head], islice(filter(len, self.table.read()), 1, None))
         orders, sample = stamps.open_orders((texts(self.cells(block)) for block in blocks), by_sequence)
-        hint = re.search(r"(?i)\b(dd\Wmm|mm\Wdd)\b", " ".join([self.name, *self.table.units]))
-        said = hint and ("dmy" if hint[1][0] in "dD" else "mdy")
+        said = None
+        if hint := re.search(r"(?i)\b(dd\Wmm|mm\Wdd)\b", " ".join([self.name, *self.table.units])):
+            said = "dmy" if hint[1][0] in "dD" else "mdy"
         self.order = orders[0] if len(orders) == 1 else next((one for one in (said, known) if one in orders), None)
         if orders and not self.order:
             raise AmbiguousDates(
@@ -153,8 +162,8 @@ class Timer:
         if self.form == "number":
             return numbers, offset
         if self.form == "excel":
-            return stamps.plausible(np.round((numbers - _EXCEL_1970) * stamps.DAY, self._digits)), offset
-        return stamps.plausible(np.round(numbers / self._scale * 1e6) / 1e6), np.zeros(len(cells))
+            return stamps.plausible(np.round((numbers - _EXCEL_1970) * stamps.DAY, self._decimals)), offset
+        return stamps.plausible(np.round(numbers / self._per_second * 1e6) / 1e6), np.zeros(len(cells))
 
     def _numbers(self, cells: pl.Series) -> Array:
         return numbers_in(cells, Column(self.name, self.table.place), self.table.decimal)
@@ -183,17 +192,36 @@ class Timer:
             return "date", dated
         if not given and any(map(stamps.is_elapsed, sample)):
             return "elapsed", timed
-        numbers = self._numbers(cells)
+        return self._numeric_form(self._numbers(cells))
+
+    def _numeric_form(self, numbers: Array) -> tuple[str, Clock]:
+        """A count since 1970, a spreadsheet's days, or plain numbers: by the settings, or else by their size."""
         numbers = np.unique(numbers[~np.isnan(numbers)])
         usual = np.median(numbers) if len(numbers) else 0.0
         step = np.median(np.diff(numbers)) if len(numbers) > 1 else 1.0
-        unit = seconds_per(self.settings.time_unit or "")
-        self._scale = 1 / unit if unit else epoch_unit(usual)
-        self._digits = 0 if step * stamps.DAY > 9 else 3
-        if given == "epoch" or (not given and usual / self._scale > 6.3e8):  # from 1990
-            return "epoch", dated
+        given, unit = self.settings.time_format, seconds_per(self.settings.time_unit or "")
+        self._per_second = 1 / unit if unit else epoch_unit(usual)
+        self._decimals = 0 if step * stamps.DAY > 9 else 3  # of a second: spreadsheets round their days
+        if given == "epoch" or (not given and usual / self._per_second > _EPOCH_1990):
+            return "epoch", Clock("dated")
+
         seconds = unit or seconds_in(self.name, self.table.units[self.columns[0]])
-        serial = re.search("date|stamp", self.name.casefold()) or (step < 0.05 and abs(round(step, 3) - step) > 1e-7)
-        if given == "excel" or (not given and not seconds and 30_000 < usual < 60_000 and serial):
-            return "excel", dated
+        fractions_of_a_day = step < 0.05 and abs(round(step, 3) - step) > 1e-7
+        like_days = re.search("date|stamp", self.name.casefold()) or fractions_of_a_day
+        if given == "excel" or (not given and not seconds and _EXCEL_DAYS[0] < usual < _EXCEL_DAYS[1] and like_days):
+            return "excel", Clock("dated")
         return "number", Clock("numeric", seconds=seconds)
+
+
+def _year_comes_first(cells: pl.Series) -> bool:
+    """Whether it does so in the first cell, in the last, and in a few between, so that no order need be sought."""
+    places = {*range(0, len(cells), len(cells) // 8 + 1), len(cells) - 1}
+    dates = [cell for at in places if re.match(r"\W*\d", cell := str(cells[at]))]
+    return bool(dates) and all(re.match(r"\W*\d{4}-", cell) for cell in dates)
+
+
+def _are_ranges(cells: pl.Series, first: str) -> bool:
+    """Whether times end as in 13:00-13:30. An offset from UTC looks the same, but has at most two values."""
+    if cells.dtype != pl.String or not re.search(stamps.RANGE_END, first):
+        return False
+    return cells.head(10_000).str.extract(f"({stamps.RANGE_END})").drop_nulls().n_unique() > 2
