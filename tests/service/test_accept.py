@@ -43,7 +43,7 @@ def test_an_accept_ends_the_event_outlasts_a_kill_and_can_be_undone(
     for asset in ("unit", "sister"):
         assert faulty(service.send(asset, samples[:800]))
     event = service.events("unit")[0]
-    request = {"event": event["id"], "serviced": serviced}
+    request = {"event": event["id"], "serviced": serviced} | ({"from": event["onset"]} if serviced else {})
 
     preview = service.http.post("/v1/assets/unit/accept", json=request | {"preview": True}).raise_for_status().json()
     (touched,) = preview["summary"]["channels"]

@@ -198,7 +198,8 @@ def test_a_warning_that_becomes_urgent_reaches_those_who_want_only_that(tmp_path
     event = Event("unit", 0, 1.0, 2.0, None, "unknown_fault", "", (), 1.0, ())
     slight = replace(event, number=1, raised=9.0)
     steps = [event, event, replace(event, severity="urgent"), replace(event, cleared=5.0), replace(slight, cleared=10)]
-    EventLog(store, outbox).record(steps, Clock())
+    for step in steps:
+        EventLog(store, outbox).save(step, Clock())
     heard = {name: [json.loads(row["message"])["change"] for row in outbox.due(name, 9)] for name in outbox.routes}
     assert heard == {"all": ["raised", "raised", "cleared", "raised", "cleared"], "pager": ["raised", "cleared"]}
     store.close()

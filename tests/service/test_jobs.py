@@ -21,7 +21,8 @@ def test_a_job_judges_by_what_was_accepted_in_the_service(reactor, serve, tmp_pa
     model, table, state = load(reactor.model), pl.read_csv(reactor.file), tmp_path / "service-0" / "state"
     lasting = model.diagnose(table[:680], state=state, asset="unit").events["id"][-1]
     service = serve(reactor.model)
-    service.http.post("/v1/assets/unit/accept", json={"serviced": True, "event": lasting}).raise_for_status()
+    request = {"serviced": True, "event": lasting, "from": reactor.samples[600]["time"]}
+    service.http.post("/v1/assets/unit/accept", json=request).raise_for_status()
     live = service.send("unit", reactor.samples[680:690])
     service.kill()
     job = model.diagnose(table, state=state, asset="unit")

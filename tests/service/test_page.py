@@ -186,6 +186,8 @@ def test_an_engineer_sees_what_an_accept_changes_and_undoes_it_after_a_restart(s
     hand.press(lines(page, name).first.locator(".diagnosis"))
     hand.button("Give the outcome")
     hand.choose(page.get_by_role("radio", name="This is fine" if fine else "Serviced"))
+    if not fine:
+        page.get_by_label("When was the service done?").fill(reactor.samples[600]["time"][:16])
     hand.type(page.get_by_role("textbox", name="Note"), TEXT)
     hand.confirm("Show what will change")
     expect(dialog.get_by_label("What will change")).to_contain_text(event["evidence"][0]["channel"])
@@ -219,6 +221,8 @@ def test_the_new_normal_begins_where_the_engineer_says_also_for_the_next_fit(ser
     hand, dialog = Mouse(page), page.get_by_role("dialog")
     hand.button("Give the outcome")
     hand.choose(page.get_by_role("radio", name="Serviced"))
+    expect(page.get_by_label("When was the service done?")).to_have_value("")
+    page.get_by_label("When was the service done?").fill(reactor.samples[650]["time"][:16])
     hand.confirm("Show what will change")
     for first, said in [(698, "That was not saved"), (600, "learns 100 rows as the new normal")]:
         page.get_by_label("First row after the service").fill(reactor.samples[first]["time"][:16])

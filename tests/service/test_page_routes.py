@@ -27,17 +27,21 @@ def fault(asset, onset, hours=None, state="sensor_fault", severity="warning"):
     return replace(event, severity=severity)
 
 
+def record(store, events, clock=UTC):
+    for event in events:
+        EventLog(store).save(event, clock)
+
+
 @pytest.fixture(scope="module")
 def service(serve_module, reactor):
     """It starts on a state with a past."""
     service = serve_module(reactor.model, '[http.tokens]\nanna.role = "operator"')
     service.kill()
     store = open_store(service.state)
-    log = EventLog(store)
-    log.record([fault("busy", NOON - day * DAY, 1) for day in range(1100, 30, -1)], UTC)
-    log.record([fault("zoned", NOON + 11 * HOUR, 0.5), fault("long", NOON - 5 * DAY, 24 * 10)], UTC)
-    log.record([fault("wall", NOON + 11 * HOUR, 0.5)], Clock("dated"))
-    log.record([fault("undated", 5, 1)], Clock())
+    record(store, [fault("busy", NOON - day * DAY, 1) for day in range(1100, 30, -1)], UTC)
+    record(store, [fault("zoned", NOON + 11 * HOUR, 0.5), fault("long", NOON - 5 * DAY, 24 * 10)], UTC)
+    record(store, [fault("wall", NOON + 11 * HOUR, 0.5)], Clock("dated"))
+    record(store, [fault("undated", 5, 1)], Clock())
     store.commit()
     store.close()
     return service.start()
@@ -57,7 +61,7 @@ def test_the_worklist_has_the_unacknowledged_and_worst_first_and_keeps_what_clea
         "seen": fault("seen", NOON, state="process_fault", severity="urgent"),
         "done": fault("done", NOON, 1),
     }
-    EventLog(store).record(events.values(), UTC)
+    record(store, events.values())
     EventLog(store).begin_outage("silence", "silent", NOON, "urgent", "")
     history = History(store)
     for name in ("seen", "done"):
@@ -73,12 +77,13 @@ def test_the_worklist_has_the_unacknowledged_and_worst_first_and_keeps_what_clea
 
 def test_a_warning_that_becomes_urgent_must_be_acknowledged_again_once(tmp_path):
     store = open_store(tmp_path)
-    log, history, waiting = EventLog(store), History(store), []
+    history, waiting = History(store), []
     for severity in ("warning", "warning", "urgent", "urgent"):
-        log.record([event := fault("unit", NOON, severity=severity)], UTC)
+        record(store, [event := fault("unit", NOON, severity=severity)], UTC)
         waiting.append(history.worklist(None, None, 1)["unacknowledged"])
         history.acknowledge(event.id, None, "")
     assert waiting == [1, 0, 1, 0]
+    assert [action["action"] for action in history.get(event.id)["actions"]] == ["acknowledged"] * 2
     store.close()
 
 
@@ -103,7 +108,8 @@ def test_the_export_has_every_event_once_and_no_formula(service):
     service.http.put(f"/v1/events/{newest}/outcome", json={"outcome": "fault", "name": "=cmd"}).raise_for_status()
     lines = table(service.http.get("/v1/events.csv?asset=busy"))
     assert len({line["id"] for line in lines}) == len(lines) == 1070
-    assert [lines[0][name] for name in ("id", "notes", "outcome_name")] == [str(newest), 'admin: =1+1, "é"', "'=cmd"]
+    notes = "\n".join(['admin: =1+1, "é"'] * 2)
+    assert [lines[0][name] for name in ("id", "notes", "outcome_name")] == [str(newest), notes, "'=cmd"]
     assert len(table(service.http.get("/v1/events.csv?asset=busy&outcome=fault"))) == 1
     assert table(service.http.get("/v1/events.csv?asset=busy&severity=urgent")) == []
 

@@ -3,6 +3,7 @@ import re
 import shutil
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import ANY
@@ -13,10 +14,11 @@ import pytest
 
 import offnormal
 from offnormal.core.run import Clock
-from offnormal.core.verdict import Event, event_id
-from offnormal.store.database import VERSION, open_store
+from offnormal.core.verdict import event_id
+from offnormal.store.database import open_store
 from offnormal.store.events import EventLog
 from offnormal.store.history import History
+from offnormal.store.migrations import VERSION
 from offnormal.store.outbox import Outbox, Route
 
 
@@ -195,8 +197,8 @@ def test_an_open_event_of_version_1_stays_acknowledged_whatever_severity_it_is_g
         store.execute("UPDATE events SET acknowledged_at = 1, note = 'seen' WHERE id = 2")
     with closing(open_store(tmp_path / "old")) as store:
         outbox = Outbox(store, {"mqtt": Route()})
-        urgent = Event("unit", 1, 190.0, 190.0, None, "sensor_fault", "", ("flow",), 1.0, (), severity="urgent")
-        EventLog(store, outbox).record([urgent], Clock())
+        log = EventLog(store, outbox)
+        log.save(replace(log.fault(2), severity="urgent"), Clock())
         assert History(store).get(2)["acknowledged"] and not outbox.due("mqtt", 1)
 
 
@@ -206,7 +208,7 @@ def test_a_migrated_state_has_the_tables_of_a_new_one(tmp_path):
             texts = [row["sql"] for row in store.execute("SELECT sql FROM sqlite_master WHERE sql NOT NULL")]
         return {"".join(re.sub("--.*", "", text).split()) for text in texts}
 
-    assert tables(tmp_path / "new") == tables(stored(tmp_path / "old", 1))
+    assert tables(tmp_path / "new") == tables(stored(tmp_path / "1", 1)) == tables(stored(tmp_path / "2", 2))
 
 
 def test_an_event_has_the_id_of_its_asset_and_time_and_keeps_its_trends_when_both_rows_and_asset_go(serve, reactor):

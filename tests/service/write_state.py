@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from offnormal import fit
-from offnormal.store.database import VERSION
+from offnormal.store.migrations import VERSION
 
 FOLDER = Path(__file__).with_name(f"state-{VERSION}")
 SETTINGS = """\

@@ -215,7 +215,7 @@ def night(command, model_file, tmp_path):
 def test_a_job_that_is_killed_or_run_twice_loses_and_doubles_nothing(night, model_file, table, whole, tmp_path):
     first, second = write(table, tmp_path / "data", [600])
     before = night(first, status=3)
-    dying = "import os, offnormal.api.memory as m, offnormal.cli as c; m.Memory.write_history = lambda *_: os._exit(9)"
+    dying = "import os, offnormal.api.memory as m, offnormal.cli as c; m.Memory.save = lambda *_: os._exit(9)"
     arguments = ["diagnose", model_file, second, "-o", tmp_path / "out", "--state", tmp_path / "state"]
     assert subprocess.run([sys.executable, "-c", f"{dying}; c.main()", *arguments], check=False).returncode == 9
     once, twice = night(second, status=3), night(second, status=3)

@@ -1,7 +1,6 @@
-"""A state folder in the hands of a scheduled job, and the history of events that it gives out."""
+"""A state folder in the hands of a scheduled job."""
 
-import csv
-import re
+import math
 import sqlite3
 import time
 from collections import defaultdict
@@ -9,22 +8,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import polars as pl
-
-from offnormal import reader
-from offnormal.api.job import Job, noted
+from offnormal.api.history_file import take_notes, write_history
 from offnormal.api.streams import Judged, afresh
+from offnormal.api.tables import HISTORY
+from offnormal.asset.job import Job, noted
+from offnormal.asset.standing import Standing, standing
 from offnormal.core.errors import InputError
-from offnormal.core.files import replacing
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader.rows.joining import Stream
-from offnormal.reader.writing import FORMULA
-from offnormal.store.database import open_store
+from offnormal.store.assets import Assets
+from offnormal.store.database import explained, open_store
 from offnormal.store.history import History
 
-HISTORY = "history.csv"
 STALLED = 1800  # seconds
-COLUMNS = ("id", "asset", "onset", "raised", "cleared", "state", "fault", "sensors", "severity", "outcome", "note")
 
 
 class Memory:
@@ -32,15 +28,22 @@ class Memory:
 
     def __init__(self, store: sqlite3.Connection, asset: str | None, default: str) -> None:
         self._store, self._asset, self._default, self._jobs = store, asset, default, list[Job]()
+        self.standings: list[Standing] = []  # of its assets, once all rows are judged
 
     @property
     def stalled(self) -> bool:
         """Whether no new row has come for so long that this is the next job, and not a rerun of the last."""
-        return bool(self._jobs) and not any(job.fresh or time.time() - job.seen_at < STALLED for job in self._jobs)
+        lately = any(time.time() - one.seen_at < STALLED for one in self.standings)
+        return bool(self._jobs) and not lately and not any(job.fresh for job in self._jobs)
+
+    def since(self, model: Diagnoser) -> float:
+        """The time of the asset's newest row, or minus infinity. Of several from one table, that of the slowest."""
+        name, assets = self._name_for(model), Assets(self._store)
+        return min(map(assets.last_time, _named(assets, name)), default=-math.inf)
 
     def judge(self, model: Diagnoser, streams: Sequence[Stream]) -> Judged:
         """A table's run column makes an asset of each of its values."""
-        name, devices = self._asset or self._name_for(model), defaultdict(list)
+        name, devices = self._name_for(model), defaultdict(list)
         for stream in streams:
             devices[stream.first.device if stream.first.clock.kind == "dated" else None].append(stream)
         for device, own in devices.items():
@@ -50,35 +53,19 @@ class Memory:
                 asset = f"{name}.{device}" if device else name
                 self._jobs.append(Job(self._store, asset.replace("/", "-"), model, own[0].first))
                 yield from self._jobs[-1].judge(own)
+        self.standings = [standing(self._store, job.name) for job in self._jobs]
 
     def write_history(self, path: Path) -> None:
-        """Every event of its assets, oldest first."""
-        events = [event for job in self._jobs for event in History(self._store).find(job.name)[::-1]]
-        rows = [event | {"note": event["notes"][-1]["text"] if event["notes"] else None} for event in events]
-        if self._jobs:
-            with replacing(path) as scratch:
-                reader.write_csv(pl.DataFrame(rows, dict.fromkeys(COLUMNS, pl.String) | {"id": pl.Int64}), scratch)
+        write_history(History(self._store), [job.name for job in self._jobs], path)
 
-    def take_notes(self, path: Path) -> None:
-        """Keep what was typed into the `note` column of a history, which is about to be written again."""
-        history, cure = History(self._store), "Move it, or choose another folder."
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            try:
-                table = csv.DictReader(file, restval="")
-                rows = list(table) if {"id", "note"} <= set(table.fieldnames or ()) else None
-            except (UnicodeDecodeError, csv.Error):
-                rows = None
-        if rows is None:
-            raise InputError(f"{path} is not a history of events, in UTF-8 with commas. {cure}")
-        for row in rows:
-            if note := re.sub(f"^'({FORMULA})", r"\1", ",".join([row["note"], *row.get(None, ())])).strip():
-                if not (event := re.fullmatch("[0-9]{1,18}", row["id"]) and history.get(int(row["id"]))):
-                    raise InputError(f"{path} has a note for the id {row['id']!r}, which no event has. {cure}")
-                if note not in (old["text"].strip() for old in event["notes"]):
-                    history.add_note(event["id"], None, note)
+    def save(self) -> None:
+        """Call it when the results are whole, and before they replace those of the last job."""
+        self._store.commit()
 
     def _name_for(self, model: Diagnoser) -> str:
-        models = dict(map(tuple, self._store.execute("SELECT asset, model FROM monitors")))
+        if self._asset:
+            return self._asset
+        models = Assets(self._store).models()
         lineage = {model.fingerprint, *(one.parent for one in model.summary.accepted)}
         kin = [name for name, fingerprint in models.items() if fingerprint in lineage]
         if not kin or any(f"{name}.".startswith(f"{self._default}.") for name in models):
@@ -88,21 +75,24 @@ class Memory:
         return kin[0]
 
 
+def recorded(folder: Path, asset: str) -> list[Standing]:
+    """How an asset stands in a state folder, or each of those that its tables' run column made."""
+    with closing(open_store(folder)) as store, explained(folder):
+        return [standing(store, name) for name in _named(Assets(store), asset)]
+
+
+def _named(assets: Assets, name: str) -> list[str]:
+    return [one for one in assets.models() if f"{one}.".startswith(f"{name}.")]
+
+
 @contextmanager
 def remembering(
     folder: Path, asset: str | None, default: str = "asset", output: Path | None = None
 ) -> Iterator[Memory]:
-    """The state changes only once the block has ended well, with the history in the folder `output`."""
+    """The state changes only with `Memory.save`. It takes the notes of the history in the folder `output`."""
     if asset is not None and not (0 < len(asset) <= 100 and asset.isprintable() and "/" not in asset):
         raise InputError(f"{asset!r} cannot name an asset. Give 1 to 100 printable characters, without a slash.")
-    with closing(open_store(folder)) as store:
-        try:
-            memory = Memory(store, asset, default)
-            if output and (output / HISTORY).exists():
-                memory.take_notes(output / HISTORY)
-            yield memory
-            if output:
-                memory.write_history(output / HISTORY)
-            store.commit()
-        except sqlite3.OperationalError as error:
-            raise InputError(f"Cannot keep state in {folder}: {error}. It is as the last job left it.") from error
+    with closing(open_store(folder)) as store, explained(folder):
+        if output and (output / HISTORY).exists():
+            take_notes(History(store), output / HISTORY)
+        yield Memory(store, asset, default)

@@ -107,7 +107,7 @@ class Model:
         from offnormal.api.memory import remembering
 
         with remembering(Path(state), asset) as memory:
-            return self.diagnose(data, judge=memory.judge, **options)
+            return collect(self.diagnoser, self.stream(data, labelled=False, judge=memory.judge, **options), memory)
 
     def evaluate(self, data: Any, **options: Any) -> Evaluation:
         """How well its verdicts match the labels of `data`. `options` are those of `read`."""
@@ -120,9 +120,9 @@ class Model:
         chunks = self.chunks(data, labelled=bool(options.get("label_column")), **options)
         return Model(accepted(self.diagnoser, chunks, serviced))
 
-    def monitor(self, run: str = "live") -> Monitor:
+    def monitor(self, run: str = "live") -> "Monitor[Model]":
         """A new asset, for samples that arrive one at a time."""
-        return Monitor(self.diagnoser, run)
+        return Monitor(self.diagnoser, run, Model)
 
     def stream(self, data: Any, *, labelled: bool, judge: Judge = afresh, **options: Any) -> Judged:
         """Chunks of `data` with their verdicts. Files that follow each other are judged as one."""

@@ -1,49 +1,49 @@
 """Samples one at a time, from Python."""
 
 import math
-from bisect import bisect_left
-from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from offnormal import reader
+from offnormal.asset.accepting import choose
+from offnormal.asset.answers import verdict_records
+from offnormal.asset.intake import Delivery, Intake
+from offnormal.asset.life import Asset
+from offnormal.asset.lineage import Lineage
+from offnormal.asset.record import MemoryRecord
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array, Clock, Run
+from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import Event
-from offnormal.method import monitor
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader.time.clock import as_datetime, read_time
-from offnormal.report.tables import verdict_records
-
-if TYPE_CHECKING:
-    from offnormal.api.model import Model
 
 KEPT = 3000  # rows, for `accept`, and to rebuild the monitor when the source's clock goes back
 _NO_ROW = {"state": "warming_up", "fault": "", "sensors": "", "confidence": 0.0, "score": None}
 Time = datetime | np.datetime64 | str | float
+Model = TypeVar("Model")
 
 
-class Monitor:
+class Monitor(Generic[Model]):
     """One asset. Its rows are those that `diagnose` gives for a file of the same samples."""
 
-    def __init__(self, diagnoser: Diagnoser, run: str) -> None:
-        self._monitor, self._schema = monitor.Monitor(diagnoser, run), diagnoser.schema
-        settings = reader.ReadSettings(**diagnoser.reading)
-        self._samples, self._feed = reader.SampleReader(self._schema, settings), reader.Feed(self._schema, settings)
-        self._kept: deque[tuple[float, Array]] = deque(maxlen=KEPT)
+    def __init__(self, diagnoser: Diagnoser, run: str, as_model: Callable[[Diagnoser], Model]) -> None:
+        self._schema, self._as_model = diagnoser.schema, as_model
+        self._record, settings = MemoryRecord(self._schema.period, KEPT), reader.ReadSettings(**diagnoser.reading)
+        self._asset = Asset(run, Lineage(diagnoser, self._schema.clock, self._schema.period), self._record)
+        self._samples, self._intake = reader.SampleReader(self._schema, settings), Intake(self._asset, settings)
+        self._feed = self._intake.feed
         self._given: dict[float, Time] = {}  # the times of the samples that may yet make a row, as they were given
         self._standing: dict[str, Any] = {}
-        self._cleared: Event | None = None
         self.rows: list[dict[str, Any]] = []  # those that the last call made
 
     @property
     def event(self) -> Event | None:
         """The latest, open or cleared."""
-        return next(iter(self._monitor.standing), self._cleared)
+        return next(reversed(self._asset.review()), self._record.ended)
 
     @property
     def dropped(self) -> Counter[str]:
@@ -66,7 +66,7 @@ class Monitor:
                 f"Sample at that rate, or fit with period={step:g}."
             )
         self._given[moment] = moment if time is None else time
-        taken = feed.take([self._whole(sample) if counted else sample], self._recall)
+        taken = self._intake.take([self._whole(sample) if counted else sample])
         self._judge(taken)
         # A fast source's samples between rows are not kept, so one that comes again cannot be told from a late one.
         if (
@@ -75,56 +75,50 @@ class Monitor:
             and not feed.dropped["fast"]
         ):
             raise InputError(f"The time {time!r} is not after the last sample's. Give samples in time order.")
-        return self._standing.copy() or {"run": self._monitor.run, "time": time} | _NO_ROW
+        return self._standing.copy() or {"run": self._asset.name, "time": time} | _NO_ROW
 
     def flush(self) -> list[dict[str, Any]]:
         """Judge the rows that still wait for a tag, and give them. Call it when the source ends or falls silent."""
-        self._judge(self._feed.flush())
+        self._judge(self._intake.flush())
         return self.rows
 
-    def accept(self, serviced: bool = False) -> "Model":
+    def accept(self, serviced: bool = False, since: Time | None = None) -> Model:
         """The rows of the open event are healthy too or, if `serviced`, the new normal. It closes the event.
 
+        `since` is the time of the first row to learn. After a service you must give it: when the work was done.
         The monitor goes on with the model that this gives, which you may save.
         """
-        from offnormal.api.model import Model
         from offnormal.method.accept import accepted
 
-        if (event := self.event) is None or event.cleared is not None:
+        if not (events := self._asset.review()):
             raise InputError("There is no open event to accept. Give the rows to Model.accept.")
-        time, values = map(np.array, zip(*(row for row in self._kept if row[0] >= event.onset), strict=True))
-        rows = Run(self._monitor.run, self._schema.channels, time, values, self._samples.clock, self._schema.period)
-        model = accepted(self._monitor.diagnoser, [rows], serviced)
-        (self._cleared,) = self._monitor.adopt(model, "It was accepted.")
-        return Model(model)
+        if (first := self._moment(since)) is None and since is not None:
+            first = read_time(since, self._samples.clock)
+        if first is None and (serviced or since is not None):
+            raise InputError("Give the time of the service as `since`, so that the fault before it is not learned.")
+        choice = choose(self._asset, events, (), first, None)
+        model = accepted(self._asset.lineage.newest, [choice.rows], serviced)
+        self._asset.adopt(model, choice.ends)
+        return self._as_model(model)
 
-    def _judge(self, taken: reader.Taken) -> None:
-        if taken.rewound is not None:
-            self._rewind(taken.rewound)
-        self.rows = []
+    def _judge(self, taken: Delivery) -> None:
+        self.rows = [row for verdicts in taken.late for row in self._rows(verdicts.time, vars(verdicts))]
         if len(taken.time):
-            judged = self._monitor.judge(taken.time, taken.values)
-            self._cleared = judged.events[-1] if judged.events else self._cleared
-            for at, record in enumerate(verdict_records(self._schema, judged.columns)):
-                self._kept.append((time := taken.time.item(at), taken.values[at]))
-                given = self._given[time] if time in self._given else reader.time_text(time, self._samples.clock)
-                self.rows.append({"run": self._monitor.run, "time": given} | record)
+            for rows in self._asset.judge(taken.time, taken.values, describe=False):
+                self._asset.keep(rows)
+                self.rows += self._rows(rows.time, rows.columns)
             self._standing = self.rows[-1].copy()
-        if not self._feed.waiting:
+        if not self._intake.waiting:
             self._given.clear()
         elif len(taken.time):
             self._given = {time: given for time, given in self._given.items() if time > taken.time[-1]}
 
-    def _recall(self, time: float) -> tuple[float, Array] | None:
-        at = bisect_left(self._kept, time, key=itemgetter(0))
-        return self._kept[at] if at < len(self._kept) else None
-
-    def _rewind(self, time: float) -> None:
-        kept = [row for row in self._kept if row[0] < time]
-        self._feed.dropped["clock"] += len(self._kept) - len(kept)
-        self._kept, self._monitor = deque(kept, KEPT), monitor.Monitor(self._monitor.diagnoser, self._monitor.run)
-        events = self._monitor.judge(*map(np.array, zip(*kept, strict=True))).events if kept else []
-        self._cleared = events[-1] if events else None
+    def _rows(self, times: Array, columns: Mapping[str, Array]) -> list[dict[str, Any]]:
+        given, clock = self._given, self._samples.clock
+        return [
+            {"run": self._asset.name, "time": given[time] if time in given else reader.time_text(time, clock)} | record
+            for time, record in zip(times.tolist(), verdict_records(self._schema, columns), strict=True)
+        ]
 
     def _whole(self, sample: reader.Sample) -> reader.Sample:
         """No other sample can be of its period, so the channels that it leaves out are missing."""
@@ -140,6 +134,7 @@ class Monitor:
             return None
         if self._feed.newest == -math.inf:
             self._samples.adopt_zone(time)
+            self._asset.lineage = self._asset.lineage.on(self._samples.clock, self._schema.period)
         clock = self._samples.clock
         foreign = clock.kind != "dated" and as_datetime(time) is not None
         number = read_time(time, Clock("dated", "UTC") if foreign else clock, self._feed.newest)

@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from offnormal import evaluate, reader
-from offnormal.api.tables import AGEING, CORRECTED, EXPECTED, REPAIRED, ROWS, pieces
+from offnormal.api.job_report import JobReport
+from offnormal.api.streams import Streaming, afresh
+from offnormal.api.tables import AGEING, CORRECTED, EXPECTED, HISTORY, REPAIRED, ROWS, pieces
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect, replacing
 from offnormal.core.run import Clock, Run
@@ -25,7 +27,7 @@ from offnormal.report import Report
 from offnormal.report.tables import Style, events_table, notices_table
 
 if TYPE_CHECKING:
-    from offnormal.api.model import Model
+    from offnormal.api.memory import Memory
 
 __all__ = ["EVENTS", "FILES", "NOTICES", "OPTIONS", "PAGE", "REPAIRED", "ROWS", "Diagnosis", "Evaluation"]
 
@@ -121,45 +123,57 @@ class Evaluation(evaluate.Evaluation):
         return plot_evaluation(self)
 
 
-def collect(diagnoser: Diagnoser, pairs: Iterable[tuple[Run, Verdicts]]) -> Diagnosis:
-    """All of a stream, in memory."""
-    report = Report(diagnoser, "Diagnosis")
+def collect(diagnoser: Diagnoser, pairs: Iterable[tuple[Run, Verdicts]], memory: "Memory | None" = None) -> Diagnosis:
+    """All of a stream, in memory. `memory` is the state folder that judges it, if any."""
+    report = JobReport(diagnoser, "Diagnosis")
     # Copies, since the arrays of a run may be the caller's own, and change before a table is made.
     kept = [
         (replace(chunk, time=chunk.time.copy(), values=chunk.values.copy()), verdicts)
         for chunk, verdicts in _reported(report, pairs)
     ]
-    return Diagnosis(tuple(report.notes()), report, kept)
+    if memory:
+        report.standings = memory.standings
+        memory.save()
+    return Diagnosis((*report.remarks(), *report.notes()), report, kept)
 
 
 def write_results(
-    model: "Model",
+    model: Streaming,
     data: Any,
     folder: Path,
     repair: bool = False,
     expected: bool = False,
     ageing: bool = False,
     shared: bool = False,
+    memory: "Memory | None" = None,
     **options: Any,
 ) -> Report:
-    """Write a diagnosis into `folder`. Earlier results stay as they were until all of the new ones are whole."""
+    """Write a diagnosis into `folder`. Earlier results stay as they were until all of the new ones are whole.
+
+    With the `memory` of a state folder, they also stay until that is saved.
+    """
     names = [ROWS, EVENTS, NOTICES, PAGE, *[REPAIRED] * repair, *[EXPECTED] * expected, *[AGEING, CORRECTED] * ageing]
     sources = reader.files(data)
     protect(sources, [folder / name for name in names])
     if (folder / EVENTS).exists() and not any((folder / name).exists() for name in (ROWS, PAGE)):
         raise InputError(f"{folder / EVENTS} is not part of an earlier diagnosis. Move it, or choose another folder.")
     title = sources[0].name if len(sources) == 1 else f"{len(sources)} files" if sources else "Diagnosis"
-    report = Report(model.diagnoser, title)
+    report = JobReport(model.diagnoser, title)
     with ExitStack() as results:
         scratch = {name: results.enter_context(replacing(folder / name)) for name in names}
         with ExitStack() as opened:
             files = {name: opened.enter_context(scratch[name].open("wb")) for name in names if name != PAGE}
-            pairs = model.stream(data, labelled=False, **options)
+            pairs = model.stream(data, labelled=False, **{"judge": memory.judge if memory else afresh} | options)
             for name, piece in pieces(model.diagnoser, _reported(report, pairs), names):
                 reader.write_csv(piece, files[name], header=not files[name].tell())
             reader.write_csv(_events(report), files[EVENTS])
             reader.write_csv(_notices(report), files[NOTICES])
+        report.standings = memory.standings if memory else ()
         scratch[PAGE].write_bytes(report.html(shared).encode() + _seal(scratch[EVENTS]))
+        if memory:
+            if memory.standings:
+                memory.write_history(results.enter_context(replacing(folder / HISTORY)))
+            memory.save()
         _keep_corrections(folder)
     return report
 

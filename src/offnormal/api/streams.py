@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any, Protocol
 
 from offnormal.core.run import Run
 from offnormal.core.threads import ahead
@@ -14,6 +15,15 @@ from offnormal.reader.rows.joining import Stream
 
 Judged = Iterator[tuple[Run, Verdicts]]
 Judge = Callable[[Diagnoser, Sequence[Stream]], Judged]
+
+
+class Streaming(Protocol):
+    """What the writing of results needs of a model."""
+
+    @property
+    def diagnoser(self) -> Diagnoser: ...
+
+    def stream(self, data: Any, *, labelled: bool, judge: Judge = ..., **options: Any) -> Judged: ...
 
 
 def afresh(model: Diagnoser, streams: Sequence[Stream]) -> Judged:

@@ -12,6 +12,7 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.report.tables import Repaired, Style, ageing_table, expected_table, repaired_table, rows_table
 
 ROWS, EXPECTED, REPAIRED, AGEING, CORRECTED = "rows.csv", "expected.csv", "repaired.csv", "ageing.csv", "corrected.csv"
+HISTORY = "history.csv"  # of a job with a state
 
 
 def pieces(

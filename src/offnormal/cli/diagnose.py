@@ -45,7 +45,6 @@ def diagnose(
     with loading():
         from offnormal.api import load
         from offnormal.api.results import FILES, OPTIONS, PAGE, write_results
-        from offnormal.api.streams import afresh
         from offnormal.cli.terminal import progress_bar, say, show_events, tell
         from offnormal.method.kernel import brief_job
 
@@ -58,17 +57,19 @@ def diagnose(
 
         kept = remembering(state, asset, model.stem, output)
     with kept as memory, progress_bar("Diagnosing") as progress:
-        judge = memory.judge if memory else afresh
         options: dict[str, Any] = {"start": start, "until": until, "config": config, "progress": progress}
-        report = write_results(loaded, data, output, repair, expected, ageing, judge=judge, **options)
+        report = write_results(loaded, data, output, repair, expected, ageing, memory=memory, **options)
     show_events(report)
     asked = {"--repair": repair, "--expected": expected, "--ageing": ageing}
     for name, option in OPTIONS.items():
         if not asked[option] and (output / name).exists():
             tell(f"- {output / name} is from an earlier diagnosis: give {option} to write it again.")
     say(f"The report is in {output / PAGE}")
-    if fail_on_fault and report.cases():
+    standings = memory.standings if memory else []
+    if fail_on_fault and (report.cases() or any(one.events for one in standings)):
         raise typer.Exit(FAULT_FOUND)
+    if fail_on_fault and any(one.missing for one in standings):
+        raise typer.Exit(LITTLE_JUDGED)
     if fail_on_fault and (report.judged_little() or (memory and memory.stalled)):
         tell("Too few new rows could be judged to call the asset healthy.")
         raise typer.Exit(LITTLE_JUDGED)

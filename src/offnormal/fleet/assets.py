@@ -10,8 +10,9 @@ from typing import Any
 import offnormal
 from offnormal import reader
 from offnormal.api.comparison import replace_model
-from offnormal.api.memory import HISTORY, remembering
+from offnormal.api.memory import recorded, remembering
 from offnormal.api.results import EVENTS, NOTICES, PAGE, REPAIRED, ROWS, write_results
+from offnormal.api.tables import HISTORY
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
 from offnormal.core.text import printable
@@ -168,11 +169,11 @@ def _diagnose(
         loaded = offnormal.load(model)
         watch = Watch(loaded.diagnoser.schema)
         with remembering(state, folder.name, output=output) as memory:
-            report = write_results(
-                loaded, folder, output, shared=True, judge=lambda *job: watch.over(memory.judge(*job)), **options
-            )
+            judge = partial(watch.over, memory.judge)
+            report = write_results(loaded, folder, output, shared=True, memory=memory, judge=judge, **options)
         return asdict(watch.standing(folder.name, report))
 
     written = [output / name for name in (ROWS, EVENTS, NOTICES, PAGE, HISTORY, *[REPAIRED] * options["repair"])]
     settings = [options, [path.relative_to(folder).as_posix() for path in data]]
-    return once(output / ".done", [model, *data], settings, written, diagnose)
+    result, ran = once(output / ".done", [model, *data], settings, written, diagnose)
+    return asdict(Standing(**result).as_recorded(recorded(state, folder.name))), ran

@@ -1,33 +1,38 @@
 """Which assets need attention first."""
 
-from collections.abc import Iterable, Iterator
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from statistics import median_high
 
 import numpy as np
 import polars as pl
 
-from offnormal.api.streams import Judged
+from offnormal.api.streams import Judge, Judged
+from offnormal.asset import standing as record
 from offnormal.core.files import replacing
 from offnormal.core.run import Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, State
 from offnormal.fleet.sisters import Levels, Profile, departures
+from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader import write_csv
+from offnormal.reader.rows.joining import Stream
 from offnormal.report import Report, words
 from offnormal.report.page import render
 
 PAGE, TABLE = "fleet.html", "fleet.csv"
-BEHIND = 86_400.0  # seconds by which an asset's latest row may lag the fleet's: exports do not all run at once
+BEHIND = 86_400.0  # seconds by which an asset's latest row may lag the fleet's newest: exports do not all run at once
+STALLED = 43_200.0  # seconds without a new row, after which this is the next night's job, and no rerun
 ALARMED, UNWATCHED, DEPARTING, TROUBLED, QUIET = range(5)
 
 
 @dataclass(frozen=True)
 class Standing:
-    """One asset, as of its latest row."""
+    """One asset, as of its latest row, with the counts of the last job."""
 
     asset: str
-    state: str  # of that row; `failed` where it could not be diagnosed
+    state: str  # of that row, or of an open event; `failed` where it could not be diagnosed
     problem: str = ""  # the latest event; or why it failed
     since: str = ""  # that event's onset
     latest: str = ""  # that row's time
@@ -48,6 +53,31 @@ class Standing:
             return UNWATCHED
         return DEPARTING if self.departure else TROUBLED if self.events else QUIET
 
+    def as_recorded(self, records: Sequence[record.Standing]) -> "Standing":
+        """As the state folder has it, which also knows the rows of other jobs. Rows without dates have no record."""
+        if not (records := [one for one in records if one.time > -math.inf]):
+            return self
+        newest = max(records, key=lambda one: one.time)
+        now = replace(self, state=newest.state, latest=words.moment(newest.time, newest.clock), end=newest.time)
+        if standing := [(event, one.clock) for one in records for event in one.events]:
+            event, clock = max(standing, key=lambda pair: (pair[0].severity == "urgent", pair[0].raised))
+            now = replace(
+                now, state=event.state, problem=words.diagnosis(event), since=words.moment(event.onset, clock)
+            )
+        elif now.state in FAULT_STATES:  # a person has ended its event
+            now = replace(now, state="warming_up", unwatched="No row has been judged since its event was ended")
+        return replace(now, unwatched=next(filter(None, [now.unwatched, *map(_blind, records)]), ""))
+
+
+def _blind(one: record.Standing) -> str:
+    if one.state == "no_data":
+        return "Its latest row has no data"
+    if one.missing:
+        return f"It has no readings of {words.listing(one.missing, 4)}"
+    if (waited := time.time() - one.seen_at) > STALLED:
+        return f"No new row has come for {waited / 3600:,.0f} hours"
+    return ""
+
 
 COLUMNS = [one.name for one in fields(Standing) if one.name not in ("end", "profile")]
 
@@ -58,8 +88,8 @@ class Watch:
     def __init__(self, schema: Schema) -> None:
         self._levels, self._ends = Levels(schema), dict[str, str]()
 
-    def over(self, judged: Judged) -> Judged:
-        for chunk, verdicts in judged:
+    def over(self, judge: Judge, model: Diagnoser, streams: Sequence[Stream]) -> Judged:
+        for chunk, verdicts in judge(model, streams):
             self._levels.add(chunk.values, verdicts)
             self._ends[chunk.whole] = STATES[verdicts.state[-1]]
             yield chunk, verdicts
@@ -92,9 +122,11 @@ class Watch:
 def _compared(standings: list[Standing]) -> Iterator[Standing]:
     """With what only the other assets can show."""
     departing = departures({one.asset: one.profile for one in standings})
-    usual = median_high([one.end for one in standings if one.end is not None] or [0.0])
+    newest = max((one.end for one in standings if one.end is not None), default=0.0)
     for one in standings:
-        behind = "Its rows end over a day before the fleet's" * (one.end is not None and one.end < usual - BEHIND)
+        behind = "Its rows end over a day before the fleet's" * (
+            one.end is not None and one.end < min(newest, time.time()) - BEHIND
+        )
         yield replace(one, unwatched=one.unwatched or behind, departure=departing.get(one.asset, ""))
 
 

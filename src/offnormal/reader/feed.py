@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import compress, groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -28,12 +28,22 @@ CAUSES = {
     "refused": "samples of a message that was refused, whose source cannot be told",
 }
 LONGEST_LAG = 60  # periods for which rows wait for a gateway that is behind the others
+AHEAD = 86_400  # seconds by which a time may lead the machine's clock; more than two time zones differ by
+_SKEW = 60  # seconds by which two clocks that are both right may differ
 _CONVINCING = 3  # deliveries in a row from the past, which show a clock that was set back
+_FEW = 1.5  # periods: rows after a leap that span less are not yet believed
 _STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
+_NOT_SET_BACK: tuple[float | None, str] = None, ""
 _TIME = attrgetter("time")
 _MAGIC = b"offnfeed"  # the first release stored bare numbers, of which this is none
 
 Recall = Callable[[float], tuple[float, Array] | None]  # the first row that was made at or after a time
+InGap = Callable[[Array], Array]  # which of these times lie where no row was ever made
+
+
+def _never() -> float:
+    """The present time on a clock without dates."""
+    return math.nan
 
 
 class Taken(NamedTuple):
@@ -41,6 +51,8 @@ class Taken(NamedTuple):
     values: Array  # (rows, channels)
     dropped: Counter[str]  # by cause
     rewound: float | None = None  # the rows that were made before, from this time on, are withdrawn
+    cause: str = ""  # of that: see `Feed._set_back`
+    history: Sequence[Sample] = ()  # those that fill a gap before the newest row; they are in none of these rows
 
 
 @dataclass
@@ -100,20 +112,29 @@ class Feed:
                 source.kept_pace |= step <= SAME * self._period
         return source.step if source.alike >= _STEADY and source.step > SAME * self._period else None
 
-    def take(self, samples: Sequence[Sample], recall: Recall) -> Taken:
-        """Take one delivery, in any order, and give the rows that are then complete."""
+    def take(
+        self, samples: Sequence[Sample], recall: Recall, in_gap: InGap | None = None, now: Callable[[], float] = _never
+    ) -> Taken:
+        """Take one delivery, in any order, and give the rows that are then complete. `now` is on the samples' clock."""
         dropped: Counter[str] = Counter()
-        samples, rewound = sorted(samples, key=_TIME), None
+        samples, history, (rewound, cause) = sorted(samples, key=_TIME), [], _NOT_SET_BACK
         if samples[0].time > self.newest:
             self._source.behind = ()
-        elif (rewound := self._set_back(samples, recall)) is not None:
-            self._rewind(rewound, dropped)
+        else:
+            rewound, cause = self._set_back(samples, recall, in_gap, now())
+            if rewound is not None:
+                self._rewind(rewound, dropped)
+            elif in_gap and (old := [one for one in samples if one.time < self._heard[one.channels].min()]):
+                history = list(compress(old, in_gap(np.array([one.time for one in old]))))
+                filling = set(map(id, history))
+                samples = [one for one in samples if id(one) not in filling]
         for sample in samples:
             self._admit(sample, recall, dropped)
         source = self._source
         source.lag *= source.newest - source.lagged <= LONGEST_LAG * self._period
         until = max(source.newest - source.lag, self._heard.min()) if source.lag else math.inf
-        return self._release(until, dropped, rewound)
+        taken = self._release(until, dropped)
+        return taken._replace(rewound=rewound, cause=cause, history=history) if cause or history else taken
 
     def flush(self) -> Taken:
         """Wait no longer: the rows of all that has come."""
@@ -160,7 +181,7 @@ class Feed:
                 values[at] = np.nan
                 dropped["sentinel"] += 1
 
-    def _release(self, until: float, dropped: Counter[str], rewound: float | None = None) -> Taken:
+    def _release(self, until: float, dropped: Counter[str]) -> Taken:
         self._pending.sort(key=_TIME)
         cut = bisect_right(self._pending, until, key=_TIME)
         ready, self._pending = self._pending[:cut], self._pending[cut:]
@@ -178,7 +199,7 @@ class Feed:
             dropped["replaced"] += resampler.replaced - replaced
         if dropped:
             self.dropped += dropped
-        return Taken(time, self._completed(values), dropped, rewound)
+        return Taken(time, self._completed(values), dropped)
 
     def _repeats(self, sample: Sample, recall: Recall, blanks: bool = True) -> bool:
         """Whether a sample says what was said of its time before. With `blanks`, it may fill in what was missing."""
@@ -189,27 +210,44 @@ class Feed:
         unused = np.isnan(kept) & (blanks | np.isnan(sample.values) | may_be_sentinel(sample.values, self._sentinels))
         return row[0] - sample.time < self._period and bool(((kept == sample.values) | unused).all())
 
-    def _set_back(self, samples: list[Sample], recall: Recall) -> float | None:
-        """The time from which the source goes on, if its clock has gone back: a tag's own times show that."""
+    def _set_back(
+        self, samples: list[Sample], recall: Recall, in_gap: InGap | None, now: float
+    ) -> tuple[float | None, str]:
+        """The time from which the source goes on if its clock has gone back, which a tag's own times show, and why.
+
+        `future`: the newest rows cannot have been measured yet. `leap`: the last row or two had a wrong time.
+        `set back`: the source keeps sending times that have rows, with other readings. No other old sample, such as
+        one of a gateway's buffer or one from a clock that lost its date, says anything of the newer rows.
+        """
         source, period = self._source, self._period
         old = [one for one in samples if one.time <= self._heard[one.channels].max()]
-        before, after = source.leap
-        if source.newest - after <= GAP * period:  # only a few samples have come since the leap, so it was theirs
-            for sample in old:
-                if before < sample.time < after - GAP * period:
-                    return sample.time
-        if not old or samples[-1].time > source.newest:
-            source.behind = ()
-            return None
         rows = [(one, row) for one in old if (row := recall(one.time)) and row[0] == one.time]
         same = sum(self._repeats(one, recall) for one, _ in rows)
+        if old and not same and source.newest > now + AHEAD >= old[0].time:
+            return old[0].time, "future"
+        before, after = source.leap
+        if source.newest - after < _FEW * period:
+            for sample in old:
+                if before < sample.time < after - GAP * period:
+                    return sample.time, "leap"
+        if not old or samples[-1].time > source.newest or not self._may_be_set_back(old[0].time, recall, in_gap, now):
+            source.behind = ()
+            return _NOT_SET_BACK
         follows = source.behind and -period < old[0].time - source.behind[2] <= GAP * period
         count, first, _, repeats, conflicts = source.behind if follows else (0, old[0].time, 0, 0, 0)
         source.behind = count + 1, first, old[-1].time, repeats + same, conflicts + len(rows) - same
         if count + 1 < _CONVINCING or old[-1].time - first < 1.5 * period or old[-1].time > source.newest - period:
-            return None
+            return _NOT_SET_BACK
         retried, source.behind = source.behind[3] and source.behind[4] < 2, ()
-        return None if retried else old[0].time
+        return _NOT_SET_BACK if retried else (old[0].time, "set back")
+
+    def _may_be_set_back(self, time: float, recall: Recall, in_gap: InGap | None, now: float) -> bool:
+        """Whether an old time is that of a row, or is right where the newest is ahead, or is a counter's."""
+        if (row := recall(time - self._period / 2)) and row[0] <= time + self._period / 2:
+            return True
+        if math.isnan(now):
+            return not (in_gap and in_gap(np.array([time]))[0])
+        return abs(time - now) <= GAP * self._period + _SKEW < self.newest - now
 
     def _rewind(self, time: float, dropped: Counter[str]) -> None:
         last = math.nextafter(time, -math.inf)

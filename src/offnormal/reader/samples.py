@@ -26,6 +26,10 @@ class BadSample(InputError):
         self.cause, self.field = cause, field
 
 
+class UnknownTags(BadSample):
+    """A sample names none of the model's channels."""
+
+
 class Sample(NamedTuple):
     time: float
     channels: Array  # the places of those that it names, rising
@@ -85,7 +89,7 @@ class SampleReader:
             raise BadSample("a channel is given both by its name and by its tag", "values")
         places = {j: at for j, at in enumerate(match(spelled, schema.channels)) if at is not None}
         if not places:
-            raise BadSample(f"names none of the model's channels, such as {', '.join(schema.channels[:5])}", "values")
+            raise UnknownTags(f"names none of the model's channels, such as {', '.join(schema.channels[:5])}", "values")
         for j, at in places.items():
             unit = schema.units.get(schema.channels[j], "")
             if spelled[at] != schema.channels[j] and units_differ(spelled[at], unit):

@@ -1,21 +1,19 @@
 """Verdicts as the tables that users get."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from pydantic_core import to_json
 
 from offnormal.core.run import UNKNOWN_STATE, Array, Clock, Run, Schema
 from offnormal.core.verdict import STATES, Event, Evidence, Notice, Verdicts
-from offnormal.reader import format_time, time_text
+from offnormal.reader import format_time
 from offnormal.report.words import rate_unit
 
 DIGITS = 3
-_SCALE = 10**DIGITS
 FIGURES = 9  # significant, of an expected value
 SURE = 2.0  # standard errors of a rate, either side of the time to a limit
 CLUE = pl.Struct({"channel": pl.String} | dict.fromkeys(("measured", "expected", "deviation"), pl.Float64))
@@ -84,28 +82,6 @@ def rows_table(run: str, schema: Schema, verdicts: Verdicts, style: Style) -> pl
         "score": verdicts.score.round(DIGITS),
     }
     return pl.DataFrame(columns, nan_to_null=True)
-
-
-def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[str, Any]]:
-    """Each row's columns from `state` on, from those of `Verdicts`."""
-    states, faults, confidences, scores = (columns[name].tolist() for name in ("state", "fault", "confidence", "score"))
-    rows = zip(states, faults, _named(columns["failed"], schema.channels), confidences, scores, strict=True)
-    return [
-        {
-            "state": STATES[state],
-            "fault": fault,
-            "sensors": sensors,
-            "confidence": round(confidence * _SCALE) / _SCALE,  # as NumPy rounds
-            "score": round(score * _SCALE) / _SCALE if math.isfinite(score) else None,
-        }
-        for state, fault, sensors, confidence, score in rows
-    ]
-
-
-def row_answers(run: str, schema: Schema, clock: Clock, time: Array, columns: Mapping[str, Array]) -> list[str]:
-    """Each row as the JSON that an asset stores and answers with."""
-    rows = zip(time.tolist(), verdict_records(schema, columns), strict=True)
-    return [to_json({"run": run, "time": time_text(when, clock), **record}).decode() for when, record in rows]
 
 
 def events_table(events: Iterable[Event], schema: Schema, style: Style) -> pl.DataFrame:
@@ -209,14 +185,6 @@ def _long(runs: pl.Series, times: pl.Series, channels: tuple[str, ...], cells: d
 
 def _unused(name: str, taken: tuple[str, ...]) -> str:
     return _unused(f"{name}_", taken) if name in taken else name
-
-
-def _named(failed: Array, channels: tuple[str, ...]) -> list[str]:
-    names = [""] * len(failed)
-    for at in failed.ravel().nonzero()[0].tolist():
-        t, j = divmod(at, len(channels))
-        names[t] += f"|{channels[j]}" if names[t] else channels[j]
-    return names
 
 
 def _spoken(item: Evidence, schema: Schema) -> str:

@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 
 from offnormal import reader
+from offnormal.asset.accepting import choose
 from offnormal.core.errors import InputError
-from offnormal.core.run import Array, Run
+from offnormal.core.run import Array
+from offnormal.core.verdict import Event
 from offnormal.method.accept import accepted
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.service.asset import Asset
+from offnormal.service.asset import LiveAsset
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Refusal
 from offnormal.store import model_file
 from offnormal.store.accepted import Accepted
-from offnormal.store.database import utc_text
+from offnormal.store.times import utc_text
 
-ROUNDING = 1e-6  # of a time that was written as text
+WHEN_SERVICED = "give the time at which the service was done, so that the fault before it is not learned"
 
 
 async def accept(
@@ -28,35 +30,37 @@ async def accept(
 ) -> dict[str, Any]:
     """The model, the monitor that uses it and the event's end are saved together, or not at all."""
     async with plant.renewing:
-        asset, old = plant.asset(name), plant.model(name)
-        times, values = asset.journal.readings(after=-math.inf)
-        since, until = _span(plant, asset, serviced, event, span)
-        chosen = (since - ROUNDING <= times) & (times <= until + ROUNDING)
-        run = Run(name, old.schema.channels, times[chosen], values[chosen], asset.clock, asset.model.schema.period)
-        expected = asset.journal.expected()[chosen]
+        asset, outcome = plant.asset(name), "serviced" if serviced else "fine"
+        old, named = asset.stored.lineage.newest, _named(plant, asset, event)
+        since, until = _span(asset, serviced, named, span)
+        others = plant.events.faults(name, -math.inf, math.inf, unless_healthy=True) if named else []
         try:
-            new = await asyncio.to_thread(accepted, old, [run], serviced)
+            choice = choose(asset.stored, named, [one for one in others if one.id != event], since, until)
         except InputError as error:
             raise Refusal(str(error), status=409) from None
+        closed = event or next(iter(choice.ends), None)
+        check_outcome(plant, closed, who, outcome)
+        misses = choice.rows.values - asset.journal.expected()[choice.mask]
+        try:
+            new = await asyncio.to_thread(accepted, old, [choice.rows], serviced)
+        except InputError as error:
+            raise Refusal(f"{error} {choice.doubt}".strip(), status=409) from None
         file = b"" if preview else await asyncio.to_thread(model_file.dumps, new)
-        if (asset := plant.asset(name)).stored.new or asset.model.fingerprint != old.fingerprint:
+        if (asset := plant.asset(name)).stored.new or asset.stored.lineage.newest.fingerprint != old.fingerprint:
             raise Refusal("the asset was deleted meanwhile", status=409)
-        query = "SELECT id, raised FROM events WHERE open AND asset = ? AND kind = 'fault'"
-        standing = plant.store.execute(query, (name,)).fetchall()
-        ended = [row["id"] for row in standing if row["raised"] <= run.time[-1]]
-        summary = _summary(old, new, run.values - expected) | {"ends": ended}
-        since, until = run.time[[0, -1]].tolist()
-        made = Accepted(new.fingerprint, file, serviced, since, until, event or next(iter(ended), None), summary)
+        summary = _summary(old, new, misses) | {"ends": choice.ends}
+        first, last = choice.rows.time[[0, -1]].tolist()
+        made = Accepted(new.fingerprint, file, serviced, first, last, closed, summary)
         if not preview:
             with plant.changing():
+                check_outcome(plant, closed, who, outcome)
                 plant.accepted.push(name, asset.base, made, who)
-                plant.actions.add(who, "accepted", name, made.event, "as the new normal" if serviced else "as healthy")
-                if made.event:
-                    plant.history.close(made.event, who, "serviced" if serviced else "fine")
-                if len(ended) == len(standing):
-                    asset.stored.adopt(plant.models.clocked(name, new), "It was accepted.")
-                else:  # a later event is none of this accept's business
-                    asset.stored.rebuild("The model was changed.", plant.models.clocked(name, new))
+                plant.actions.add(who, "accepted", name, closed, "as the new normal" if serviced else "as healthy")
+                if closed:
+                    plant.history.close(closed, who, outcome, serviced=since if serviced else None)
+                elif serviced:
+                    plant.history.services.add(name, first, None, who)
+                asset.stored.adopt(new, choice.ends, first if serviced else -math.inf)
         return _view(vars(made), asset)
 
 
@@ -71,10 +75,31 @@ async def undo(plant: Plant, name: str, who: str | None, fingerprint: str | None
         with plant.changing():
             plant.accepted.undo(newest["id"])
             plant.actions.add(who, "undid an accept", name, newest["event"])
-            if newest["event"] and not plant.history.is_accepted(newest["event"]):
+            if newest["event"] and not plant.history.is_accepted(newest["event"], asset.base):
                 plant.history.reopen(newest["event"], who)
-            earlier, ended = plant.models.clocked(name, plant.model(name)), json.loads(newest["summary"])["ends"]
-            asset.stored.rebuild("An accept was undone.", earlier, ended)
+            elif newest["serviced"] and not newest["event"]:
+                plant.history.services.remove(name, newest["since"], None)
+            ended = map(plant.events.fault, json.loads(newest["summary"])["ends"])
+            asset.stored.revert(asset.stored.standing_model(), list(filter(None, ended)))
+
+
+def check_outcome(plant: Plant, event: int | None, who: str | None, outcome: str, name: str | None = None) -> None:
+    """People may correct their own outcome. Another's they must first take back, which shows that they have seen it."""
+    found = plant.history.get(event) if event else None
+    if found and found["outcome"] and found["closed_by"] != who:
+        said = found["outcome"], found["outcome_name"]
+        if said != (outcome, name):
+            closer, what = found["closed_by"] or "someone", ": ".join(filter(None, said))
+            raise Refusal(f"{closer} has given it the outcome “{what}”: undo that first", status=409)
+
+
+def service_time(plant: Plant, event: Event, given: Any) -> float:
+    """For an outcome that is only recorded. An event that has cleared was serviced by its end."""
+    if given is not None:
+        return plant.asset(event.run).moment(given, "from")
+    if event.cleared is None:
+        raise Refusal(WHEN_SERVICED, "from")
+    return event.cleared
 
 
 def history(plant: Plant, name: str) -> list[dict[str, Any]]:
@@ -88,26 +113,23 @@ def history(plant: Plant, name: str) -> list[dict[str, Any]]:
     return list(map(view, plant.accepted.history(name)))
 
 
-def _span(plant: Plant, asset: Asset, serviced: bool, event: int | None, given: tuple[Any, Any]) -> list[float]:
-    span = [-math.inf, math.inf]
-    if event is not None:
-        query = "SELECT * FROM events WHERE id = ? AND asset = ? AND kind = 'fault'"
-        if (row := plant.store.execute(query, (event, asset.name)).fetchone()) is None:
-            raise Refusal(f"{asset.name!r} has no fault {event}", status=404)
-        if plant.history.is_accepted(event):
-            raise Refusal("it has been accepted already", status=409)
-        if row["open"]:
-            span = [row["onset"], math.inf]
-        elif serviced:  # the service ended it, so its own rows are not the new normal
-            span = [row["cleared"], math.inf]
-        else:
-            span = [row["onset"], row["cleared"] - 2 * ROUNDING]
-    elif given[0] is None:
-        raise Refusal("give an event, or the time of the first row", "from")
-    for side, field in enumerate(("from", "until")):
-        if given[side] is not None:
-            span[side] = asset.moment(given[side], field)
-    return span
+def _named(plant: Plant, asset: LiveAsset, event: int | None) -> list[Event]:
+    if event is None:
+        return []
+    if (found := plant.events.fault(event)) is None or found.run != asset.name:
+        raise Refusal(f"{asset.name!r} has no fault {event}", status=404)
+    if plant.history.is_accepted(event, asset.base):
+        raise Refusal("it has been accepted already", status=409)
+    return [found]
+
+
+def _span(asset: LiveAsset, serviced: bool, named: list[Event], given: tuple[Any, Any]) -> tuple[Any, Any]:
+    """The first and the last row, or None where the event says it."""
+    if given[0] is None and (serviced or not named):
+        raise Refusal(WHEN_SERVICED if serviced else "give an event, or the time of the first row", "from")
+    since = None if given[0] is None else asset.moment(given[0], "from")
+    until = None if given[1] is None else asset.moment(given[1], "until")
+    return since, math.inf if serviced and until is None else until  # the new normal outlasts the event
 
 
 def _summary(old: Diagnoser, new: Diagnoser, misses: Array) -> dict[str, Any]:
@@ -124,7 +146,7 @@ def _summary(old: Diagnoser, new: Diagnoser, misses: Array) -> dict[str, Any]:
     return {"rows": record.rows, "channels": channels}
 
 
-def _view(row: dict[str, Any], asset: Asset) -> dict[str, Any]:
+def _view(row: dict[str, Any], asset: LiveAsset) -> dict[str, Any]:
     span = {"from": reader.time_text(row["since"], asset.clock), "until": reader.time_text(row["until"], asset.clock)}
     own = {name: row[name] for name in ("fingerprint", "serviced", "event", "summary")}
     return own | span | {"rows": row["summary"]["rows"]}

@@ -1,6 +1,5 @@
-"""One live asset: its samples to rows, judged and stored."""
+"""One asset as the service holds it: requests to samples, their refusal, and the wait for a row's other tags."""
 
-import json
 import logging
 import math
 import sqlite3
@@ -12,14 +11,17 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from offnormal import reader
+from offnormal.asset.intake import Intake
+from offnormal.asset.stored import StoredAsset
 from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import State
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.reader.feed import AHEAD
 from offnormal.reader.rows.resample import holds
-from offnormal.report.tables import row_answers
-from offnormal.service.samples import Refusal, Sample
+from offnormal.reader.samples import UnknownTags
+from offnormal.service.samples import Refusal, Sample, Tags
 from offnormal.service.settings import Settings
-from offnormal.store.asset import StoredAsset
+from offnormal.store.assets import Assets
 from offnormal.store.events import EventLog
 from offnormal.store.layout import by_name, layout_of, rearranged
 
@@ -27,10 +29,11 @@ log = logging.getLogger(__name__)
 
 OFF = State.OFF.value
 LEAP = 50  # periods. A longer step that ends far in the future comes from a wrong clock
-AHEAD = 86_400  # seconds; more than two time zones differ by
 SHORTEST_WAIT = 5.0  # seconds for a row's other tags; a network delays a sample by less
 REPLAYED = 32  # rows after which the feed is saved, even if they would bring it back
 LOG_EVERY = 600.0  # seconds between two lines on one cause of dropped samples
+IN_THE_PAST = "Its samples are dated before its newest row. Check the source's clock."
+OTHER_TAGS = "Its messages name none of the model's channels."
 
 Result = TypeVar("Result")
 Steps = Generator[None, None, Result]
@@ -41,34 +44,42 @@ class Answer(NamedTuple):
     dropped: dict[str, int]  # by the causes of `reader.CAUSES`
 
 
-class Asset:
-    """Its changes join the store's open transaction. Where that is rolled back, the object must be dropped."""
+class LiveAsset:
+    """Its changes join the store's open transaction. Where that is rolled back, the object must be dropped.
+
+    `base` is the model of its file, and `timed` the same on the asset's clock.
+    """
 
     def __init__(
-        self, name: str, model: Diagnoser, base: str, store: sqlite3.Connection, events: EventLog, settings: Settings
+        self,
+        name: str,
+        base: Diagnoser,
+        timed: Diagnoser,
+        store: sqlite3.Connection,
+        events: EventLog,
+        settings: Settings,
     ) -> None:
-        self.name, self.base = name, base  # the fingerprint of its model file, which accepts may have changed
-        self.stored = StoredAsset(store, events, name, model)
-        self.journal, self._store, self._keep = self.stored.journal, store, settings.limits.rows
-        own, reading, seconds = settings.asset(name), reader.ReadSettings(**model.reading), model.schema.clock.seconds
+        self.name, self.base, schema = name, base.fingerprint, timed.schema
+        self.stored = StoredAsset(store, events, name, base, schema.clock, schema.period)
+        self.journal, self._assets, self._keep = self.stored.journal, Assets(store), settings.limits.rows
+        own, reading, seconds = settings.asset(name), reader.ReadSettings(**base.reading), schema.clock.seconds
         hold = math.inf if settings.by_exception(name) else own.hold_s and own.hold_s / (seconds or 1)
-        self.holds = holds(model.schema, reading.hold if hold is None else hold)  # how long each reading stands
-        self._restless, self._off = not holds(model.schema).all(), False
-        self._samples = reader.SampleReader(model.schema, reading, own.tags)
-        self._feed, self._width = reader.Feed(model.schema, reading, hold), len(model.schema.measured.channels)
-        self._wait = own.wait_s or max(model.schema.period * (seconds or 1), SHORTEST_WAIT)
+        self.holds = holds(schema, reading.hold if hold is None else hold)  # how long each reading stands
+        self._restless, self._off = not holds(schema).all(), False
+        self._samples, self._intake = reader.SampleReader(schema, reading, own.tags), Intake(self.stored, reading, hold)
+        self._feed, self._width = self._intake.feed, len(schema.measured.channels)
+        self._wait = own.wait_s or max(schema.period * (seconds or 1), SHORTEST_WAIT)
         self._heard_at = time.monotonic()
-        self._seen_at: float | None = None  # the same as a Unix time, once a new reading has come
         self._unjudged: list[tuple[Array, Array]] = []  # times and values
         self._changed = False  # since the last `settle`
         self._spared = math.inf  # where the last samples began, whose rows stay since they may come again
         self.made = 0  # rows, for whoever counts them to take
+        self.doubt: str | None = None  # why its last samples brought nothing new, as a sentence
         self._logged_at: dict[str, float] = {}
-        self._samples.clock = self.stored.clock
+        self._samples.clock = self.stored.lineage.clock
         self._replayed, self._dropped = math.inf, 0  # rows since the feed was saved, and what it had dropped by then
-        if saved := self.stored.saved:
-            self._resume(saved)
-        self.stored.saved = None  # it holds a snapshot, which takes memory
+        if not self.stored.new:
+            self._resume()
 
     @property
     def model(self) -> Diagnoser:
@@ -96,7 +107,7 @@ class Asset:
     @property
     def overdue(self) -> bool:
         """Whether a row has waited too long for its other tags. Taking no samples then judges it."""
-        return time.monotonic() - self._heard_at > self._wait and self._feed.waiting
+        return time.monotonic() - self._heard_at > self._wait and self._intake.waiting
 
     def notices(self) -> list[dict[str, Any]]:
         """The small lasting changes that stand now."""
@@ -134,35 +145,34 @@ class Asset:
             self._replayed = math.inf  # the feed has seen their times
             raise
         sent = [sample.time for sample in read]
-        if self._unjudged and (again or not lenient or min(sent, default=math.inf) <= self._feed.newest):
+        if self._unjudged and (again or not lenient or min(sent, default=-math.inf) <= self._feed.newest):
             yield from self.settle()  # they are compared with the stored rows
-        if again and (first := self.journal.recall(-math.inf)):
-            # With no row to compare them with, older ones would pass for a clock that has gone back.
+        if again and self.clock.kind != "dated" and (first := self.journal.recall(-math.inf)):
+            # With no row to compare them with, older ones would pass for a counter that has begun again.
             read = [sample for sample in read if sample.time > first[0] - self.model.schema.period]
-            if not read:
-                return Answer([], {})
+        if samples and not read:
+            return Answer([], {})
         if self.stored.new:
             self.stored.begin(self.clock)
+            self.stored.keep_rows(self._keep)
         yield
-        taken = self._feed.take(read, self.journal.recall) if read else self._feed.flush()
-        if taken.rewound is not None:
-            withdrawn = ["clock"] * self.journal.withdraw(taken.rewound)
-            self.stored.rebuild("The source's clock went back.")
-            taken.dropped.update(withdrawn)
-            self.dropped.update(withdrawn)
+        taken = self._intake.take(read) if read else self._intake.flush()
         made, fresh = taken.time.tolist(), self._feed.readings > before
+        late = [time for verdicts in taken.late for time in verdicts.time.tolist()]
         if made:
             self._unjudged.append((taken.time, taken.values))
-        if fresh:  # a source that only repeats itself is as good as silent
-            self._heard_at, self._seen_at = time.monotonic(), time.time()
-        if fresh or made or taken.dropped:
+        if fresh:  # a source that only repeats itself, or only tells of the past, is as good as silent
+            self._heard_at, self.stored.record.seen_at, self.doubt = time.monotonic(), time.time(), None
+        elif taken.disordered or "late" in taken.dropped:
+            self._heard_at, self.doubt = time.monotonic() if taken.disordered else self._heard_at, IN_THE_PAST
+        if fresh or made or taken.dropped or taken.disordered:
             # Whole samples that each became a row need no second record: see `_resume`.
             whole = made == sent and all(len(sample.channels) == self._width for sample in read)
-            plain = whole and taken.rewound is None and self.dropped.total() == self._dropped
+            plain = whole and not taken.disordered and self.dropped.total() == self._dropped
             self._replayed += len(made) if plain else math.inf
-            self._changed = True
+            self._changed, self.made = True, self.made + len(late)
         self._log(taken.dropped)
-        times = {*sent, *made}
+        times = {*sent, *made, *late}
         self._spared = min(times, default=math.inf)
         if lenient:
             return Answer([], taken.dropped)
@@ -179,18 +189,16 @@ class Asset:
         new, (due, self._unjudged) = [], (self._unjudged, [])
         if due:
             new = yield from self._judge(*(due[0] if len(due) == 1 else map(np.concatenate, zip(*due, strict=True))))
-        self._store.execute(
-            "UPDATE assets SET seen_at = coalesce(?, seen_at), latest = coalesce(?, latest) WHERE name = ?",
-            (self._seen_at, new[-1] if new else None, self.name),
-        )
+        elif self.stored.record.seen_at:
+            self._assets.set_seen(self.name, self.stored.record.seen_at)
         if self._replayed >= REPLAYED:
             self._save_feed()
-        self.stored.tidy(self._keep, before=self._spared)
+        self.stored.tidy(before=self._spared)
         self._changed, self.made = False, self.made + len(new)
         return new
 
     def _save_feed(self) -> None:
-        self._store.execute("INSERT OR REPLACE INTO feeds VALUES (?, ?)", (self.name, self._feed.dump()))
+        self._assets.save_feed(self.name, self._feed.dump())
         self._replayed, self._dropped = 0, self.dropped.total()
 
     def _read(self, samples: Sequence[Sample], lenient: bool) -> list[reader.Sample]:
@@ -203,6 +211,9 @@ class Asset:
                 moment = self._samples.time(sample.time, read[-1].time if read else newest)
                 read.append(self._samples.read(sample.values, moment, strict=not lenient))
             except reader.BadSample as error:
+                if isinstance(error, UnknownTags) and isinstance(sample, Tags):
+                    self.doubt = self.doubt or OTHER_TAGS
+                    continue
                 bad.append(Refusal(error.cause, "samples", place, *error.field))
                 if not lenient or len(bad) == len(samples):
                     raise bad[0] from None
@@ -223,13 +234,10 @@ class Asset:
 
     def _judge(self, times: Array, values: Array) -> Steps[list[str]]:
         yield
-        _, columns, ended, _ = self.stored.monitor.judge(times, values)
+        parts = self.stored.judge(times, values)
         yield
-        self._off = columns["state"].item(-1) == OFF
-        answers = row_answers(self.name, self.model.schema, self.clock, times, columns)
-        yield
-        self.stored.keep(times, values, columns, [*ended, *self.stored.monitor.standing], answers)
-        return answers
+        self._off = parts[-1].columns["state"].item(-1) == OFF
+        return [answer for rows in parts for answer in self.stored.keep(rows)]
 
     def _log(self, dropped: Counter[str]) -> None:
         for cause in dropped:
@@ -244,16 +252,17 @@ class Asset:
                     reader.CAUSES[cause],
                 )
 
-    def _resume(self, saved: sqlite3.Row) -> None:
+    def _resume(self) -> None:
         """The feed goes on from where it was saved, through the rows that have been made since."""
-        schema, old = self.model.schema, json.loads(saved["layout"])
+        schema, old = self.model.schema, self.stored.layout
 
         def convert(array: Array, readings: bool) -> Array:
             return rearranged(array, old, schema) if readings else by_name(array, old, schema)
 
+        self.stored.keep_rows(self._keep)
         other = old != layout_of(schema)
-        if feed := self._store.execute("SELECT state FROM feeds WHERE asset = ?", (self.name,)).fetchone():
-            self._feed.restore(feed["state"], len(old["channels"]), convert if other else None)
+        if feed := self._assets.feed(self.name):
+            self._feed.restore(feed, len(old["channels"]), convert if other else None)
         times, values = self.journal.readings(after=self._feed.newest)
         if len(times):
             channels, dropped = np.arange(self._width), self.dropped.copy()

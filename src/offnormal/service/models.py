@@ -46,10 +46,7 @@ class Models:
 
     def of(self, asset: str) -> Diagnoser:
         """The model of the asset's file, on the asset's clock."""
-        return self.clocked(asset, self.files[self.path(asset)].model)
-
-    def clocked(self, asset: str, model: Diagnoser) -> Diagnoser:
-        period = self._settings.asset(asset).period_s
+        model, period = self.files[self.path(asset)].model, self._settings.asset(asset).period_s
         if period is None or model.schema.clock.kind == "dated":
             return model
         return replace(model, schema=replace(model.schema, clock=Clock("dated"), period=period))

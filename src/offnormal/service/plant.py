@@ -14,21 +14,23 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from offnormal.asset.standing import state_of
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
-from offnormal.method.diagnoser import Diagnoser
-from offnormal.service.asset import Answer, Asset
+from offnormal.service.asset import Answer, LiveAsset
 from offnormal.service.link import Link
 from offnormal.service.models import Models
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import Settings
-from offnormal.store import model_file, recent
+from offnormal.store import recent
 from offnormal.store.accepted import AcceptedModels
 from offnormal.store.actions import Actions
-from offnormal.store.database import open_store, utc_text
+from offnormal.store.assets import Assets
+from offnormal.store.database import explained, open_store
 from offnormal.store.events import EventLog
 from offnormal.store.history import History
 from offnormal.store.outbox import Outbox
+from offnormal.store.times import utc_text
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ SHORTEST_SILENCE = 10.0  # seconds; a network delays a sample by less
 
 @dataclass(slots=True)
 class Order:
-    """Samples to be judged. See `Asset.take`."""
+    """Samples to be judged. See `LiveAsset.take`."""
 
     asset: str
     samples: Sequence[Sample]
@@ -60,28 +62,29 @@ class Plant:
         self.outbox = Outbox(self.store, settings.routes())
         self.events = EventLog(self.store, self.outbox, settings.limits.events)
         self.history, self.actions = History(self.store), Actions(self.store)
-        self.accepted = AcceptedModels(self.store)
+        self.accepted, self.records = AcceptedModels(self.store), Assets(self.store)
         self.counts: Counter[str] = Counter()
         self.links = {STORE: Link(STORE, connected=True, troubles={})}
         self.failed_at = 0.0  # when the store last failed
         self.refused: dict[str, str] = {}  # asset -> why its last samples were refused
         self.cut_off: set[str] = set()  # assets whose server is known to be gone
-        self._assets: dict[str, Asset] = {}
+        self._assets: dict[str, LiveAsset] = {}
         self._waiting: dict[str, list[Order]] = defaultdict(list)
         self._turned = asyncio.Event()  # set when those are done
         self._silences: dict[str, float] = {}
         self._outdated = False  # whether some asset may still have the model of an earlier file
         self.renewing = asyncio.Lock()  # held while a model changes
-        self.store.executemany("INSERT OR IGNORE INTO assets (name) VALUES (?)", [(n,) for n in settings.names()])
-        for (name,) in self.store.execute("SELECT name FROM assets").fetchall():
-            try:
-                self.asset(name)
-            except InputError as error:
-                raise InputError(
-                    f"{self.models.path(name)} cannot go on with the asset {name!r} in {folder}: {error}. "
-                    "Give the earlier model, or another folder with --state."
-                ) from None
-        self.store.commit()
+        with explained(folder):
+            self.records.add(settings.names())
+            for name in self.records.names():
+                try:
+                    self.asset(name)
+                except InputError as error:
+                    raise InputError(
+                        f"{self.models.path(name)} cannot go on with the asset {name!r} in {folder}: {error}. "
+                        "Give the earlier model, or another folder with --state."
+                    ) from None
+            self.store.commit()
 
     def close(self) -> None:
         self.store.close()
@@ -120,22 +123,13 @@ class Plant:
                     self._assets.clear()  # they are ahead of the disk; each comes back from it when next needed
                 raise
 
-    def _exists(self, name: str) -> bool:
-        return bool(self.store.execute("SELECT 1 FROM assets WHERE name = ?", (name,)).fetchone())
-
-    def model(self, name: str) -> Diagnoser:
-        """That of the asset's file, or what accepts have made of it."""
+    def _build(self, name: str) -> LiveAsset:
         base = self.models.files[self.models.path(name)].model
-        standing = self.accepted.standing(name, base.fingerprint)
-        return model_file.loads(standing["file"], "Its accepted model") if standing else base
+        return LiveAsset(name, base, self.models.of(name), self.store, self.events, self.settings)
 
-    def _build(self, name: str) -> Asset:
-        model, base = self.models.clocked(name, self.model(name)), self.models.of(name).fingerprint
-        return Asset(name, model, base, self.store, self.events, self.settings)
-
-    def asset(self, name: str) -> Asset:
+    def asset(self, name: str) -> LiveAsset:
         if name not in self._assets:
-            if not self._exists(name):
+            if not self.records.exists(name):
                 raise Refusal(f"there is no asset {name!r}", status=404)
             self._assets[name] = self._build(name)
         return self._assets[name]
@@ -201,7 +195,7 @@ class Plant:
             try:
                 asset = self._admit(name)
                 order.outcome = yield from asset.take(order.samples, order.lenient, order.again)
-                if order.samples:
+                if order.samples and not asset.stored.new:
                     self._assets[name] = asset
                     self.refused.pop(name, None)
             except Exception as error:
@@ -218,12 +212,18 @@ class Plant:
                 order.outcome = error
             raise
 
-    def _admit(self, name: str) -> Asset:
-        if name in self._assets or self._exists(name):
+    def _admit(self, name: str) -> LiveAsset:
+        if name in self._assets or self.records.exists(name):
             return self.asset(name)
-        if self.store.execute("SELECT count(*) FROM assets").fetchone()[0] >= (most := self.settings.limits.assets):
+        if self.records.count() >= (most := self.settings.limits.assets):
             raise Refusal(f"there are {most} assets already: delete one, or raise limits.assets", status=409)
         return self._build(name)
+
+    def why_silent(self, name: str) -> str:
+        """A sentence for an asset that has had no new reading."""
+        if cause := self.refused.get(name):
+            return f"Its samples are refused: {cause}."
+        return (name in self._assets and self._assets[name].doubt) or "No new reading has come."
 
     def silence(self, name: str) -> float:
         """The seconds without a new reading after which the asset has no data."""
@@ -237,24 +237,18 @@ class Plant:
 
     def states(self) -> dict[str, str]:
         """Each asset's state, for less work than its status."""
-        now, rows = time.time(), self.store.execute("SELECT name, seen_at, latest FROM assets")
+        now, rows = time.time(), self.records.statuses()
         return {row["name"]: self._state(row, now) for row in rows}
 
     def _state(self, row: sqlite3.Row, now: float) -> str:
         live = row["latest"] and row["name"] not in self.cut_off and now - row["seen_at"] <= self.silence(row["name"])
-        return from_json(row["latest"])["state"] if live else "no_data"
+        return state_of(row["latest"], row["alarm"]) if live else "no_data"
 
     def statuses(self, name: str | None = None) -> list[dict[str, Any]]:
         """How each asset stands now, or only the one named."""
         now = time.time()
         statuses = []
-        for row in self.store.execute(
-            "SELECT name, seen_at, latest, shelved_until, shelved_for,"
-            " count(id) AS events, count(acknowledged_at) AS acknowledged"
-            " FROM assets LEFT JOIN events INDEXED BY open_events ON asset = name AND open AND kind = 'fault'"
-            " WHERE name = coalesce(?, name) GROUP BY name",
-            (name,),
-        ):
+        for row in self.records.statuses(name):
             shelved = (row["shelved_until"] or 0) > now
             statuses.append(
                 {
@@ -263,6 +257,7 @@ class Plant:
                     "row": from_json(row["latest"] or "null"),
                     "seen": utc_text(row["seen_at"]),
                     "dropped": dict(self.asset(row["name"]).dropped),
+                    "missing": from_json(row["missing"] or "[]"),
                     "open_events": row["events"],
                     "unacknowledged": row["events"] - row["acknowledged"],
                     "shelved_until": utc_text(row["shelved_until"]) if shelved else None,
@@ -276,8 +271,7 @@ class Plant:
     def shelve(self, name: str, seconds: float, reason: str, who: str | None) -> None:
         """Hold back the announcements of the asset's events for a time."""
         with self.changing():
-            query = "UPDATE assets SET shelved_until = ?, shelved_for = ? WHERE name = ?"
-            self.store.execute(query, (time.time() + seconds, reason, self.asset(name).name))
+            self.records.shelve(self.asset(name).name, time.time() + seconds, reason)
             detail = f"until {utc_text(time.time() + seconds)} {reason}".strip() if seconds else ""
             self.actions.add(who, "shelved" if seconds else "unshelved", name, detail=detail)
 
@@ -287,7 +281,7 @@ class Plant:
             self.asset(name).stored.delete()
             self.actions.add(who, "deleted", name)
             if name in self.settings.names():
-                self.store.execute("INSERT INTO assets (name) VALUES (?)", (name,))
+                self.records.add([name])
             del self._assets[name]
             for kept in (self._silences, self.refused):
                 kept.pop(name, None)

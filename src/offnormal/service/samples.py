@@ -30,6 +30,10 @@ class Sample(BaseModel):
     )
 
 
+class Tags(Sample):
+    """A sample from a gateway that sends all its tags in one stream. It may well name none of the model's channels."""
+
+
 class Batch(BaseModel):
     samples: list[Sample] = Field(fail_fast=True)
 

@@ -22,8 +22,8 @@ from pydantic import (
 )
 
 from offnormal.api.settings import TABLES
+from offnormal.asset.stored import KEPT_ROWS, SNAPSHOT_ROWS
 from offnormal.core.errors import InputError
-from offnormal.store.asset import SNAPSHOT_ROWS
 from offnormal.store.outbox import Route
 
 TOKEN_VARIABLE = "OFFNORMAL_TOKEN"
@@ -166,7 +166,7 @@ class Limits(_Table):
     assets: int = Field(default=5000, ge=1)
     batch: int = Field(default=5000, ge=1)
     body_bytes: int = Field(default=16 * 2**20, ge=1024)
-    rows: int = Field(default=2000, ge=SNAPSHOT_ROWS)  # kept of each asset
+    rows: int = Field(default=KEPT_ROWS, ge=SNAPSHOT_ROWS)  # kept of each asset
     events: int = Field(default=100_000, ge=1)  # kept in all
     silence_s: Seconds | None = None
     outage_s: Seconds = 30.0  # for which a link or a receiver may fail before that is announced

@@ -4,7 +4,7 @@ import sqlite3
 import time
 from typing import Any
 
-from offnormal.store.database import utc_text
+from offnormal.store.times import utc_text
 
 
 class Actions:
@@ -20,6 +20,14 @@ class Actions:
             "INSERT INTO actions (done_at, who, action, asset, event, detail) VALUES (?, ?, ?, ?, ?, ?)",
             (time.time(), who, action, asset, event, detail),
         )
+
+    def of_event(self, event: int) -> list[dict[str, Any]]:
+        """Oldest first. They hold the acknowledgements and outcomes that no longer stand, too."""
+        rows = self._store.execute("SELECT * FROM actions WHERE event = ? ORDER BY id", (event,))
+        return [
+            {"time": utc_text(row["done_at"])} | {name: row[name] for name in ("who", "action", "detail")}
+            for row in rows
+        ]
 
     def find(self, asset: str | None, before: int | None, limit: int) -> list[dict[str, Any]]:
         """Newest first."""

@@ -1,20 +1,24 @@
 """The state folder: one SQLite file, which every later release must open. The SQL is that of SQLite 3.26."""
 
-import json
 import sqlite3
-import time
-from datetime import UTC, datetime
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from offnormal.core.errors import InputError
+from offnormal.core.files import replacing
 from offnormal.store import recent
-from offnormal.store.outbox import announcement
+from offnormal.store.damage import DAMAGE, check
+from offnormal.store.migrations import VERSION, migrate
+from offnormal.store.private import make_private
 
-VERSION = 2
-TABLES = Path(__file__).with_name("tables.sql")
+FILE = "state.sqlite"
+BEGUN = "state.begun"  # stands beside the file until it has its tables, so that an emptied one is not taken for new
+CHECKED = 256 * 2**20  # bytes of the largest file that is read through at every start, which takes a few seconds
 PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
+    "fullfsync = ON",  # on macOS a plain fsync leaves the data in the drive's cache
     "secure_delete = FAST",  # some systems would write every freed page again, with zeros
     "temp_store = MEMORY",
     "cache_size = -32768",  # kB
@@ -22,59 +26,64 @@ PRAGMAS = (
     "journal_size_limit = 16777216",
 )
 
-SET_ASIDE_1 = """
-DROP INDEX events_of_asset;
-DROP INDEX open_events;
-CREATE TABLE assets_1 AS SELECT * FROM assets;  -- a new name would be taken up by the tables that refer to it
-DROP TABLE assets;
-ALTER TABLE events RENAME TO events_1;
-ALTER TABLE outbox RENAME TO outbox_1;
-"""
-COPY_1 = """
-INSERT INTO assets SELECT name, zone, seen_at, latest, shelved_until, shelved_for FROM assets_1;
-INSERT INTO feeds SELECT name, pace FROM assets_1 WHERE pace NOT NULL;
-INSERT INTO events (
-    serial, id, kind, asset, open, number, onset, raised, cleared, state, severity, record, announced, acknowledged_at,
-    clock
-)
-SELECT id, id, 'fault', asset, number IS NOT NULL, number, moment(field(record, 'onset')), raised,
-    moment(field(record, 'cleared')), field(record, 'state'), severity, record, CASE WHEN announced THEN severity END,
-    acknowledged_at, clock_of(field(record, 'raised'))
--- An open one must not pass for a warning that has become urgent, which would cost it its acknowledgement.
-FROM (SELECT *, CASE WHEN number IS NULL THEN 'warning' ELSE 'urgent' END AS severity FROM events_1);
-INSERT INTO notes (event, written_at, text) SELECT id, acknowledged_at, note FROM events_1 WHERE note != '';
-INSERT INTO outbox SELECT id, target, renewed(message), now(), NULL FROM outbox_1;
-UPDATE monitors SET model = '';  -- that engine's snapshot would start cold, so the kept rows rebuild it
-DROP TABLE assets_1;
-DROP TABLE events_1;
-DROP TABLE outbox_1;
-"""
-
 
 def open_store(folder: Path) -> sqlite3.Connection:
     """Open the state, and hold it against every other process until this one ends."""
-    path = folder / "state.sqlite"
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not path.exists():  # SQLite would let everyone read it
-            path.touch(0o600)
-        store = sqlite3.connect(path, timeout=2)
+    path = folder / FILE
+    with explained(folder):
         try:
-            _prepare(store, path)
-        except BaseException:
-            store.close()
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                (folder / BEGUN).touch()
+                path.touch(0o600)  # SQLite would let everyone read it
+                make_private(path)
+            store = sqlite3.connect(path, timeout=2)
+            try:
+                _prepare(store, path)
+            except BaseException:
+                store.close()
+                raise
+        except OSError as error:
+            raise InputError(f"Cannot keep state in {path}: {error}. Give another folder with --state.") from None
+        except InputError:
             raise
-    except (sqlite3.Error, OSError) as error:
-        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
-            raise InputError(
-                f"Another service or job is using {folder}. Stop it, or give another folder with --state."
-            ) from None
-        raise InputError(f"Cannot keep state in {path}: {error}. Give another folder with --state.") from None
+        except DAMAGE as error:
+            raise _damaged(folder, error) from None
     return store
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure of SQLite into a message with its cure."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        code = (getattr(error, "sqlite_errorcode", None) or 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            message = f"Another service or job is using {folder}. Stop it, or give another folder with --state."
+            raise InputError(message) from None
+        if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            cure = "It is as it was. Make room or mend its permissions, or give another folder with --state."
+            raise InputError(f"Cannot keep state in {folder}: {error}. {cure}") from None
+        raise _damaged(folder, error) from error
+
+
+def try_writing(store: sqlite3.Connection) -> None:
+    """A write that changes nothing, which shows whether the disk takes any."""
+    store.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _damaged(folder: Path, cause: object) -> InputError:
+    return InputError(
+        f"Cannot keep state in {folder}, since {FILE} is damaged ({cause!s:.100}). Restore the folder from a backup. "
+        "Or move it away, and the assets start afresh, without their events and notes."
+    )
 
 
 def _prepare(store: sqlite3.Connection, path: Path) -> None:
     store.row_factory = sqlite3.Row
+    if not path.stat().st_size and not path.with_name(BEGUN).exists():  # before SQLite writes to it
+        raise ValueError("it is empty")
     store.execute("PRAGMA locking_mode = EXCLUSIVE")
     store.execute("BEGIN EXCLUSIVE").execute("COMMIT")
     version = store.execute("PRAGMA user_version").fetchone()[0]
@@ -83,46 +92,26 @@ def _prepare(store: sqlite3.Connection, path: Path) -> None:
             f"{path} has schema version {version}, and this release of offnormal reads up to {VERSION}. "
             "Upgrade offnormal, or give another folder with --state."
         )
+    if version < 1 and not path.with_name(BEGUN).exists():
+        raise ValueError("it has no version")
     for pragma in PRAGMAS:
         store.execute(f"PRAGMA {pragma}")
+    if 0 < version < VERSION:
+        _keep_copy(store, path.with_name(f"state-{version}.sqlite"))
+        for file in path.parent.glob(f"{FILE}*"):  # with its log; the first release let everyone read them
+            make_private(file)
     if version < VERSION:
-        _migrate(store, path, version)
+        migrate(store, version)
+    path.with_name(BEGUN).unlink(missing_ok=True)
+    if path.stat().st_size <= CHECKED:
+        check(store)
     store.execute("PRAGMA foreign_keys = ON")  # only now: dropping a table would delete what refers to it
     store.executescript(recent.SCRIPT)
 
 
-def _migrate(store: sqlite3.Connection, path: Path, version: int) -> None:
-    script = TABLES.read_text(encoding="utf-8")
-    if version == 1:
-        for file in path.parent.glob(f"{path.name}*"):  # with its log
-            file.chmod(0o600)
-        store.create_function("field", 2, lambda record, name: json.loads(record)[name])
-        store.create_function("moment", 1, _moment)
-        store.create_function("clock_of", 1, clock_of)
-        store.create_function("renewed", 1, _renewed)
-        store.create_function("now", 0, time.time)
-        script = SET_ASIDE_1 + script + COPY_1
-    store.executescript(f"PRAGMA foreign_keys = OFF; BEGIN; {script} PRAGMA user_version = {VERSION}; COMMIT;")
-
-
-def _renewed(message: str) -> str:
-    old = json.loads(message)
-    return announcement(old["change"], {"kind": "fault", "severity": "warning"} | old["event"])
-
-
-def _moment(text: str | None) -> float | None:
-    """A time as version 1 spelled it."""
-    if text is None or "T" not in text:
-        return None if text is None else float(text)
-    stamp = datetime.fromisoformat(text)
-    return stamp.replace(tzinfo=stamp.tzinfo or UTC).timestamp()
-
-
-def clock_of(text: str) -> str:
-    """The kind of clock on which an event's time is spelled."""
-    return "numeric" if "T" not in text else "utc" if datetime.fromisoformat(text).tzinfo else "wall"
-
-
-def utc_text(seconds: float | None) -> str | None:
-    """A time by the machine's own clock."""
-    return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+def _keep_copy(store: sqlite3.Connection, path: Path) -> None:
+    """The earlier release opens it, under the name of the state's file."""
+    with replacing(path) as scratch:
+        make_private(scratch)
+        with closing(sqlite3.connect(scratch)) as copy:
+            store.backup(copy)

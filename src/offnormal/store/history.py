@@ -9,13 +9,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from offnormal.store.actions import Actions
-from offnormal.store.database import utc_text
+from offnormal.store.services import Services
+from offnormal.store.times import utc_text
 
 OPEN = "events INDEXED BY open_events WHERE open"
 UNSEEN = "events INDEXED BY unseen_events WHERE acknowledged_at IS NULL AND NOT open"
 # One lost link silences hundreds of assets. Their outages go last, so that they bury no fault.
 WORST_FIRST = (
-    "acknowledged_at IS NOT NULL, NOT open, outcome IS NOT NULL, kind IN ('silence', 'not_judged'),"
+    "acknowledged_at IS NOT NULL, NOT open, outcome IS NOT NULL, kind IN ('silence', 'not_judged', 'missing', 'gap'),"
     " severity != 'urgent',"
     " CASE state WHEN 'process_fault' THEN 0 WHEN 'unknown_fault' THEN 1 WHEN 'sensor_fault' THEN 2 ELSE 3 END,"
     " serial DESC"
@@ -57,10 +58,16 @@ class History:
 
     def __init__(self, store: sqlite3.Connection) -> None:
         self._store, self._actions = store, Actions(store)
+        self.services = Services(store)
 
     def get(self, event: int) -> dict[str, Any] | None:
         row = self._store.execute("SELECT * FROM events WHERE id = ?", (event,)).fetchone()
         return row and self.view(row)
+
+    def between(self, lowest: int, highest: int) -> list[dict[str, Any]]:
+        """Those with an id in a range."""
+        rows = self._store.execute("SELECT * FROM events WHERE id BETWEEN ? AND ?", (lowest, highest)).fetchall()
+        return list(map(self.view, rows))
 
     def view(self, row: sqlite3.Row) -> dict[str, Any]:
         """An event as the routes and the announcements give it."""
@@ -76,6 +83,7 @@ class History:
                 "acknowledged_by": row["acknowledged_by"],
                 "note": notes[0]["text"] if notes else row["acknowledged_at"] and "",
                 "notes": notes,
+                "actions": self._actions.of_event(row["id"]),
                 "outcome": row["outcome"],
                 "outcome_name": row["outcome_name"],
                 "closed": utc_text(row["outcome_at"]),
@@ -146,21 +154,25 @@ class History:
         return self.get(event)
 
     def ask_again(self, event: int) -> None:
-        """It has become worse than what was acknowledged."""
+        """It has become worse than what was acknowledged. Who did that, and when, stays among its actions."""
         self._store.execute("UPDATE events SET acknowledged_at = NULL, acknowledged_by = NULL WHERE id = ?", (event,))
 
     def add_note(self, event: int, who: str | None, text: str) -> None:
-        """A writer's last note is not added again: that is a retry."""
-        query = "SELECT text FROM notes WHERE event = ? AND who IS ? ORDER BY id DESC LIMIT 1"
-        last = self._store.execute(query, (event, who)).fetchone()
-        if text and not (last and last["text"] == text):
+        if text:
             query = "INSERT INTO notes (event, written_at, who, text) VALUES (?, ?, ?, ?)"
             self._store.execute(query, (event, time.time(), who, text))
 
-    def close(self, event: int, who: str | None, outcome: str, name: str | None = None) -> None:
-        """Say what it was: a `fault` or a `sensor` with its name, `fine` or `serviced`. That acknowledges it too."""
+    def close(
+        self, event: int, who: str | None, outcome: str, name: str | None = None, serviced: float | None = None
+    ) -> None:
+        """Say what it was: a `fault` or a `sensor` with its name, `fine`, or `serviced` with the time of that.
+
+        That acknowledges it too.
+        """
         self.acknowledge(event, who, "")
         self._set_outcome(event, outcome, name, time.time(), who)
+        if serviced is not None:
+            self.services.add(self._asset(event), serviced, event, who)
         self._actions.add(who, "closed", self._asset(event), event, f"{outcome}: {name}" if name else outcome)
 
     def reopen(self, event: int, who: str | None) -> None:
@@ -168,19 +180,10 @@ class History:
         self._set_outcome(event, None, None, None, None)
         self._actions.add(who, "reopened", self._asset(event), event)
 
-    def is_accepted(self, event: int, base: str | None = None) -> bool:
-        """Whether a model has learned it as healthy, and that was not undone. `base` asks about one model file."""
-        query = "SELECT 1 FROM accepted WHERE event = ? AND undone_at IS NULL AND base = coalesce(?, base)"
+    def is_accepted(self, event: int, base: str) -> bool:
+        """Whether the model file with this fingerprint has learned it as healthy, and that was not undone."""
+        query = "SELECT 1 FROM accepted WHERE event = ? AND undone_at IS NULL AND base = ?"
         return bool(self._store.execute(query, (event, base)).fetchone())
-
-    def until_serviced(self, event: int) -> float | None:
-        """The time from its onset to the new normal that was accepted for it."""
-        query = (
-            "SELECT since - onset FROM accepted JOIN events ON events.id = event"
-            " WHERE event = ? AND serviced AND undone_at IS NULL"
-        )
-        row = self._store.execute(query, (event,)).fetchone()
-        return row and row[0]
 
     def fault_names(self) -> list[str]:
         """Those that people have given, so that the next can spell them alike."""
@@ -190,7 +193,8 @@ class History:
     def _set_outcome(self, event: int, *columns: Any) -> None:
         query = "UPDATE events SET outcome = ?, outcome_name = ?, outcome_at = ?, outcome_by = ? WHERE id = ?"
         self._store.execute(query, (*columns, event))
+        self.services.remove(self._asset(event), None, event)
 
-    def _asset(self, event: int) -> str | None:
+    def _asset(self, event: int) -> str:
         row = self._store.execute("SELECT asset FROM events WHERE id = ?", (event,)).fetchone()
-        return row and row["asset"]
+        return row["asset"] if row else ""

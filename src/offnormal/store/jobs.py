@@ -1,14 +1,10 @@
-"""What scheduled jobs have judged of an asset, and where the last of them began, so that it can be said again."""
+"""Where an asset's last scheduled job began, so that its results can be given again."""
 
 import json
 import math
 import sqlite3
 from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
-
-from offnormal.core.run import Array, after_gap
 
 
 @dataclass
@@ -18,26 +14,9 @@ class Start:
     model: str  # its fingerprint
     time: float = -math.inf  # of its last row
     state: bytes | None = None  # Monitor.dump
-    carry: dict[str, Any] = field(default_factory=dict)  # see reader.joining.Stream.chunks
-    events: dict[str, list[float]] = field(default_factory=dict)  # the open ones, by number: id, onset, raised
-
-
-class Coverage:
-    """Stretches of time whose rows were judged."""
-
-    def __init__(self, stretches: list[tuple[float, float]]) -> None:
-        self._old, self.new = stretches, list[tuple[float, float]]()
-
-    def add(self, time: Array, period: float, previous: float) -> None:
-        """`previous` is the time of the row before."""
-        gaps = after_gap(time, period, previous)
-        firsts = np.union1d([0], np.flatnonzero(gaps))
-        since = np.where(gaps[firsts], time[firsts] - period / 2, previous)
-        self.new += zip(since.tolist(), (time[np.r_[firsts[1:], 0] - 1] + period / 2).tolist(), strict=True)
-
-    def lacks(self, time: Array) -> Array:
-        since, until = np.array(sorted([(-math.inf, -math.inf), *self._old, *self.new])).T
-        return np.maximum.accumulate(until)[np.searchsorted(since, time, "right") - 1] < time
+    carry: dict[str, Any] = field(default_factory=dict)  # see the reader's Stream.chunks
+    events: dict[str, list[Any]] = field(default_factory=dict)  # the open ones, by number; each list begins with the id
+    late: list[tuple[float, float]] = field(default_factory=list)  # the gaps that the job went on to fill
 
 
 class Jobs:
@@ -46,34 +25,18 @@ class Jobs:
     def __init__(self, store: sqlite3.Connection, asset: str) -> None:
         self._store, self._asset = store, asset
         self._last = store.execute("SELECT * FROM jobs WHERE asset = ?", (asset,)).fetchone()
-        self._number = self._last["number"] if self._last else 0
 
-    def now(self, model: str, time: float, state: bytes) -> tuple[Start, Coverage]:
-        """Where the next job begins, given the asset's monitor."""
-        query = "SELECT number, id, onset, raised FROM events WHERE open AND asset = ? AND kind = 'fault'"
-        events = {str(number): rest for number, *rest in self._store.execute(query, (self._asset,))}
-        coverage, ended = self._coverage(self._number), self._last["ended"] if self._last else -math.inf
-        if time > ended:  # the service has judged those
-            coverage.new.append((ended, time))
-        carry = json.loads(self._last["carry"]) if self._last and time == ended else {}
-        return Start(model, time, state, carry, events), coverage
+    def carry(self, time: float) -> dict[str, Any]:
+        """What the last job's resampler left, if the asset's newest row is still the one with this time."""
+        return json.loads(self._last["carry"]) if self._last and self._last["ended"] == time else {}
 
-    def last(self) -> tuple[Start, Coverage] | None:
-        """Where the last job began."""
-        last = self._last
-        return last and (Start(**json.loads(last["start"]), state=last["state"]), self._coverage(self._number - 1))
+    def last(self) -> Start | None:
+        return self._last and Start(**json.loads(self._last["start"]), state=self._last["state"])
 
-    def finish(self, start: Start, coverage: Coverage, ended: float, carry: dict[str, Any]) -> None:
-        began, job = (
-            {name: one for name, one in vars(start).items() if name != "state"},
-            (self._asset, self._number + 1),
-        )
-        self._store.executemany("INSERT INTO judged VALUES (?, ?, ?, ?)", ((*job, *one) for one in coverage.new))
+    def finish(self, start: Start, ended: float, carry: dict[str, Any]) -> None:
+        began = {name: one for name, one in vars(start).items() if name != "state"}
+        number = self._last["number"] + 1 if self._last else 1
         self._store.execute(
             "INSERT OR REPLACE INTO jobs VALUES (?, ?, ?, ?, ?, ?)",
-            (*job, json.dumps(began), start.state, ended, json.dumps(carry)),
+            (self._asset, number, json.dumps(began), start.state, ended, json.dumps(carry)),
         )
-
-    def _coverage(self, last: int) -> Coverage:
-        query = "SELECT since, until FROM judged WHERE asset = ? AND job <= ?"
-        return Coverage(list(map(tuple, self._store.execute(query, (self._asset, last)))))

@@ -4,13 +4,16 @@ import json
 import math
 import sqlite3
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from offnormal.core.run import GAP, Array, Schema
+from offnormal.core.verdict import STATES
 from offnormal.store import recent
 from offnormal.store.layout import by_name, rearranged
 
@@ -27,11 +30,11 @@ class Journal:
     asset: str
     schema: Schema
 
-    def write(self, time: Array, values: Array, columns: dict[str, Any], answers: list[str]) -> None:
-        """`columns` are those of `Verdicts`."""
+    def write(self, time: Array, values: Array, columns: Mapping[str, Any], answers: list[str], late: bool) -> None:
+        """`columns` are those of `Verdicts`. `late` rows are older than the newest."""
         with np.errstate(over="ignore"):
             expected = np.concatenate([columns["expected"], columns["spread"]], axis=1, dtype="<f4")
-        if many := len(answers) >= MANY:
+        if many := late or len(answers) >= MANY:
             self.sort()
         self.store.executemany(
             f"INSERT INTO {'rows' if many else 'recent'} (asset, time, answer, readings, expected) VALUES (?,?,?,?,?)",
@@ -62,6 +65,11 @@ class Journal:
         query = "SELECT * FROM kept WHERE asset = ? ORDER BY time DESC LIMIT ?"
         return self.store.execute(query, (self.asset, count)).fetchall()[::-1]
 
+    def latest(self, count: int) -> tuple[Array, Array]:
+        """The values and states of the last rows."""
+        rows = self.last(count)
+        return _arrays(rows, len(self.schema.channels))[0], states(rows)
+
     def recall(self, time: float) -> tuple[float, Array] | None:
         """The time and the readings of the first row at or after a time."""
         query = "SELECT time, readings FROM kept WHERE asset = ? AND time >= ? ORDER BY time LIMIT 1"
@@ -69,8 +77,9 @@ class Journal:
         return row and (row["time"], np.frombuffer(row["readings"], "<f8"))
 
     def withdraw(self, since: float) -> int:
-        """Drop the rows from a time on, and give their number."""
+        """Drop the rows from a time on, and give their number. The faults that began in them keep their trends."""
         self.sort()
+        self.keep_trends(since=since)
         self.store.execute("DELETE FROM recent WHERE asset = ?", (self.asset,))  # or their copies would pass for new
         return self.store.execute("DELETE FROM rows WHERE asset = ? AND time >= ?", (self.asset, since)).rowcount
 
@@ -115,13 +124,13 @@ class Journal:
         trend = self._trend(self.behind(json.loads(row["record"])["evidence"]), rows[::stride])
         return trend | {"gap": stride * trend["gap"]}
 
-    def keep_trends(self, until: float = math.inf) -> None:
-        """Copy the trends of the faults that began by then, since their rows are about to go."""
+    def keep_trends(self, until: float = math.inf, since: float = -math.inf) -> None:
+        """Copy the trends of the faults that began between two times, since their rows are about to go."""
         query = (
-            "SELECT id FROM events WHERE asset = ? AND kind = 'fault' AND onset <= ?"
+            "SELECT id FROM events WHERE asset = ? AND kind = 'fault' AND onset BETWEEN ? AND ?"
             " AND NOT EXISTS (SELECT 1 FROM trends WHERE event = id)"
         )
-        for (event,) in self.store.execute(query, (self.asset, until)).fetchall():
+        for (event,) in self.store.execute(query, (self.asset, since, until)).fetchall():
             packed = zlib.compress(json.dumps(self.event_trend(event)).encode())
             self.store.execute("INSERT INTO trends VALUES (?, ?)", (event, packed))
 
@@ -156,6 +165,11 @@ class Journal:
                 for column in columns
             ],
         }
+
+
+def states(rows: list[sqlite3.Row]) -> Array:
+    """The `State` of each stored row."""
+    return np.array([STATES.index(from_json(row["answer"])["state"]) for row in rows], int)
 
 
 def kept_trend(store: sqlite3.Connection, event: int) -> dict[str, Any] | None:

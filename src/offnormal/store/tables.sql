@@ -1,4 +1,4 @@
--- The tables of a state folder. A change after a release needs a new version, and a migration in database.py.
+-- The tables of a state folder. A change after a release needs a new version, and a migration in migrations.py.
 -- Times that end in `_at` or `_until` are Unix times. The others are on the asset's clock.
 CREATE TABLE assets (
     name TEXT PRIMARY KEY,
@@ -6,7 +6,10 @@ CREATE TABLE assets (
     seen_at REAL,            -- when the last new reading came
     latest TEXT,             -- the newest row, as answered
     shelved_until REAL,
-    shelved_for TEXT
+    shelved_for TEXT,
+    period REAL,             -- of its rows
+    kept INTEGER,            -- the rows that the last service was told to keep; jobs keep as many
+    missing TEXT             -- JSON: the channels that give no readings
 );
 CREATE TABLE feeds (
     asset TEXT PRIMARY KEY REFERENCES assets ON DELETE CASCADE,
@@ -38,10 +41,10 @@ CREATE TABLE recent (        -- as `rows`; one that is later than all of its ass
 CREATE TABLE events (
     serial INTEGER PRIMARY KEY AUTOINCREMENT,  -- the order in which they were recorded
     id INTEGER NOT NULL UNIQUE,                -- see core.verdict.event_id; an event of version 1 has its serial
-    kind TEXT NOT NULL,      -- fault, or an outage: silence, not_judged, link_lost, undelivered
+    kind TEXT NOT NULL,      -- fault, or an outage: silence, not_judged, missing, gap, link_lost, undelivered
     asset TEXT NOT NULL,     -- it may have been deleted; for the last two kinds, the name of the link or receiver
     open INTEGER NOT NULL,
-    number INTEGER,          -- the monitor's number for an open fault
+    number INTEGER,          -- the monitor's number for an open fault; NULL where the present monitor does not see it
     onset REAL NOT NULL,     -- these three are Unix times for an outage
     raised REAL NOT NULL,
     cleared REAL,
@@ -56,8 +59,12 @@ CREATE TABLE events (
     outcome TEXT,            -- fault, sensor, fine or serviced
     outcome_name TEXT,       -- of that fault or sensor
     outcome_at REAL,
-    outcome_by TEXT
+    outcome_by TEXT,
+    held_until REAL,         -- these two say what it takes to end an open fault: see asset.alarms.Alarm
+    normal_rows INTEGER,
+    end_owed INTEGER         -- 1 where receivers were told of it, and a job, which tells nobody, saw it end
 );
+CREATE INDEX owed_events ON events (serial) WHERE end_owed;
 CREATE INDEX events_of_asset ON events (asset, serial);
 CREATE INDEX open_events ON events (asset) WHERE open;
 -- With all that counting them needs: where nobody uses the page, no event is ever acknowledged.
@@ -114,6 +121,7 @@ CREATE TABLE actions (
     detail TEXT NOT NULL
 );
 CREATE INDEX actions_of_asset ON actions (asset, id);
+CREATE INDEX actions_of_event ON actions (event) WHERE event NOT NULL;
 CREATE TABLE jobs (
     asset TEXT PRIMARY KEY REFERENCES assets ON DELETE CASCADE,
     number INTEGER NOT NULL, -- of the asset's last `diagnose --state` that had new rows, from 1
@@ -122,10 +130,23 @@ CREATE TABLE jobs (
     ended REAL NOT NULL,     -- the time of the last row after it
     carry TEXT NOT NULL      -- JSON: the resampler after it
 );
-CREATE TABLE judged (
+CREATE TABLE stretches (     -- all that was ever judged: rows without a gap, within one day
     asset TEXT NOT NULL REFERENCES assets ON DELETE CASCADE,
-    job INTEGER NOT NULL,
-    since REAL NOT NULL,     -- a stretch of rows without a gap
-    until REAL NOT NULL
+    since REAL NOT NULL,
+    until REAL NOT NULL,
+    running REAL,            -- how much of that time it was not off; NULL where an earlier release judged it
+    watched REAL             -- and how much of it had a verdict
 );
-CREATE INDEX judged_of_asset ON judged (asset);
+CREATE INDEX stretches_of_asset ON stretches (asset, until);
+CREATE TABLE services (
+    asset TEXT NOT NULL,     -- it may have been deleted
+    time REAL NOT NULL,      -- when the work was done
+    event INTEGER,           -- the id of the event that it dealt with
+    who TEXT
+);
+CREATE INDEX services_of_asset ON services (asset, time);
+CREATE TABLE models (        -- the model files in use, and those that judge the rows before a service
+    fingerprint TEXT PRIMARY KEY,
+    before_service INTEGER NOT NULL,
+    file BLOB NOT NULL
+);

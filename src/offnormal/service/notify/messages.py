@@ -9,6 +9,8 @@ from offnormal.report.words import count, number
 OUTAGES = {  # as it begins, and as it ends
     "silence": ("no data", "data comes again"),
     "not_judged": ("cannot be judged", "judged again"),
+    "missing": ("some channels are not watched", "all channels are watched again"),
+    "gap": ("a gap cannot be read", "rows go on after the gap"),
     "link_lost": ("the link is in trouble", "the link is sound again"),
     "undelivered": ("announcements do not reach it", "announcements reach it again"),
     "not_saved": ("nothing can be saved, so nothing is watched", "saved and watched again"),

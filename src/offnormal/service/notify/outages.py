@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from pydantic_core import from_json
 
+from offnormal.report.words import listing
 from offnormal.service.notify.courier import Courier
 from offnormal.service.plant import STORE, Plant
 from offnormal.service.samples import Refusal
-from offnormal.store.database import VERSION
+from offnormal.store.database import try_writing
 from offnormal.store.events import unsaved_outage
 
 CHATTER = 3  # silences. One that comes sooner after the last ends only when data has come for as long
@@ -54,13 +55,16 @@ class Outages:
         for sign in signs:
             since = sign.since or self._seen[sign[:2]]
             # Sources get their time to come back after a start of ours.
-            if sign[:2] not in standing and now - max(since, self._started) >= sign.patience:
+            if sign[:2] in standing:
+                events.reword_outage(standing[sign[:2]], sign.remark)
+            elif now - max(since, self._started) >= sign.patience:
                 events.begin_outage(sign.kind, sign.name, since, sign.severity, sign.remark)
         for key in standing.keys() - self._seen.keys():
             events.end_outage(standing[key]["id"])
 
     def _assets(self, now: float, standing: set[tuple[str, str]]) -> Iterator[Sign]:
-        for name, seen, latest in self._plant.store.execute("SELECT name, seen_at, latest FROM assets").fetchall():
+        for row in self._plant.records.statuses():
+            name, seen, latest = row["name"], row["seen_at"], row["latest"]
             silence, told = self._plant.silence(name), ("silence", name) in standing
             lately = now - self._silent.get(name, -math.inf) < CHATTER * silence
             if silent := not seen or now - seen > silence:
@@ -71,11 +75,11 @@ class Outages:
             elif not lately:
                 self._chattering.discard(name)
             if silent or (told and name in self._chattering):
-                cause = self._plant.refused.get(name)
-                remark = f"Its samples are refused: {cause}." if cause else "No new reading has come."
-                yield Sign("silence", name, silence, "urgent", remark, seen)
+                yield Sign("silence", name, silence, "urgent", self._plant.why_silent(name), seen)
             elif latest and from_json(latest)["state"] == "no_data":
                 yield Sign("not_judged", name, silence, "urgent", UNJUDGED)
+            elif missing := from_json(row["missing"] or "[]"):
+                yield Sign("missing", name, 0, "warning", f"No readings come of {listing(missing, 10)}.")
 
     def _links(self) -> Iterator[Sign]:
         for link in self._plant.links.values():
@@ -98,7 +102,7 @@ class Outages:
             return
         cause = _sentence(link.trouble or "")
         with contextlib.suppress(Refusal), plant.saving():  # a write, in case no other comes
-            plant.store.execute(f"PRAGMA user_version = {VERSION}")
+            try_writing(plant.store)
         over = self._unsaved is not None and now - plant.failed_at > self._patience
         if self._unsaved is None or over:
             self._unsaved = self._unsaved or plant.failed_at

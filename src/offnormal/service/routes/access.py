@@ -14,6 +14,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import ADMIN, TOKEN_VARIABLE, HttpSettings, environment_token, is_loopback
+from offnormal.store.private import make_private
 
 RIGHTS = {
     "source": {"send"},
@@ -79,7 +80,7 @@ def _kept(folder: Path, name: str) -> SecretStr:
     if not (path.exists() and path.read_text(encoding="utf-8").strip()):
         path.touch(0o600)
         with replacing(path) as scratch:
-            scratch.chmod(0o600)
+            make_private(scratch)
             scratch.write_text(secrets.token_hex(24), encoding="utf-8")
     return SecretStr(path.read_text(encoding="utf-8").strip())
 

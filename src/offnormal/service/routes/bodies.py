@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import Path, Query
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
 from offnormal.service.settings import AssetName
 
@@ -13,6 +13,7 @@ LARGEST_ID = 2**63 - 1
 Name = Annotated[AssetName, Path(description="1 to 100 printable characters, without a slash")]
 Count = Annotated[int, Query(ge=1, le=10_000)]
 Before = Annotated[int | None, Query(ge=1, le=LARGEST_ID, description="An id, to page back")]
+Time = str | StrictInt | StrictFloat | None  # as in a sample
 
 
 class Row(BaseModel):
@@ -47,10 +48,13 @@ class Expected(BaseModel):
 
 class Status(BaseModel):
     asset: str
-    state: str = Field(description="That of the newest row, or no_data where the source has gone silent")
+    state: str = Field(
+        description="That of the newest row, but never normal while a fault is open; no_data where the source is silent"
+    )
     row: Row | None
     seen: str | None = Field(description="When the last new reading came, by the service's clock")
     dropped: dict[str, int] = Field(description="The samples and values that went into no row so far, by cause")
+    missing: list[str] = Field(description="The channels that have given no reading in the last 30 running rows")
     open_events: int
     unacknowledged: int
     shelved_until: str | None

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
 from offnormal.reader.events.logbook import IGNORED
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
+from offnormal.service.accepting import check_outcome, service_time
 from offnormal.service.plant import Plant
 from offnormal.service.routes import bodies, exports
 from offnormal.service.routes.access import Operator, User
@@ -39,9 +40,16 @@ class Note(BaseModel):
     text: str
 
 
+class Done(BaseModel):
+    time: str
+    who: str | None
+    action: str
+    detail: str
+
+
 class Event(BaseModel):
     id: int = Field(description="That of events.csv")
-    kind: str = Field(description="fault, or an outage: silence, not_judged, link_lost or undelivered")
+    kind: str = Field(description="fault, or an outage: silence, not_judged, missing, gap, link_lost or undelivered")
     asset: str
     severity: str
     run: str
@@ -59,6 +67,7 @@ class Event(BaseModel):
     acknowledged_by: str | None
     note: str | None = Field(description="The first of the notes")
     notes: list[Note]
+    actions: list[Done] = Field(description="All that people did to it, also what no longer stands")
     outcome: OutcomeKind | None
     outcome_name: str | None = Field(description="The fault, or the sensors parted by |")
     closed: str | None = Field(description="When it was given its outcome")
@@ -94,16 +103,13 @@ class NewNote(Acknowledgement):
 class Outcome(Acknowledgement):
     outcome: OutcomeKind
     name: Text = Field("", description="Of the fault, or of the sensors parted by |")
+    since: bodies.Time = Field(None, alias="from", description="When a service was done; by default the event's end")
 
 
-class Action(BaseModel):
+class Action(Done):
     id: int
-    time: str
-    who: str | None
-    action: str
     asset: str | None
     event: int | None
-    detail: str
 
 
 class Actions(BaseModel):
@@ -197,12 +203,15 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
             raise Refusal("an outage has no outcome", status=409)
         if found["outcome"] in HEALTHY_OUTCOMES:
             user.require("engineer")
-        if plant.history.is_accepted(event) and plant.history.is_accepted(event, plant.asset(found["asset"]).base):
+        if plant.history.is_accepted(event, plant.models.of(found["asset"]).fingerprint):
             raise Refusal("the model has accepted this event: undo that first", status=409)
 
     @router.put("/v1/events/{event}/outcome", response_model=Event)
     async def close_event(event: EventId, user: Operator, body: Outcome) -> Any:
-        """Record what an event was. No model changes: for that, accept it."""
+        """Record what an event was. No model changes: for that, accept it.
+
+        It does not replace the outcome that another person gave: take that back first.
+        """
         await check_changeable(event, user)
         if healthy := body.outcome in HEALTHY_OUTCOMES:
             user.require("engineer")
@@ -210,9 +219,15 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
             raise Refusal(f"name the {body.outcome}", "name")
         elif body.outcome == "fault" and label_key(body.name) in NO_FAULTS:
             raise Refusal(f"in an event log {body.name!r} means that there was no fault: choose another", "name")
+        name, fault = None if healthy else body.name, plant.events.fault(event)
+        assert fault is not None
+        check_outcome(plant, event, user.name, body.outcome, name)
+        serviced = service_time(plant, fault, body.since) if body.outcome == "serviced" else None
         with plant.changing():
-            plant.history.close(event, user.name, body.outcome, None if healthy else body.name)
+            plant.history.close(event, user.name, body.outcome, name, serviced)
             plant.history.add_note(event, user.name, body.note)
+            if fault.cleared is None:
+                plant.asset(fault.run).stored.dismiss(event)
         return await get_event(event)
 
     @router.delete("/v1/events/{event}/outcome", response_model=Event)

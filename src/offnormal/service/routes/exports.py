@@ -41,7 +41,7 @@ def outcome_lines(history: History, event: Record) -> list[Record]:
     if event["outcome"] != "serviced":
         return [line]
     # For `fit`, the new normal begins at a service's onset. The event's rows before that are not healthy.
-    lasted = history.until_serviced(event["id"])
+    lasted = history.services.after_onset(event["id"])
     done = (event["cleared"] or event["onset"]) if lasted is None else _later(event["onset"], max(lasted, 0))
     return [line | dict.fromkeys(("onset", "raised", "cleared"), done), line | {"state": "ignore", "cleared": done}]
 

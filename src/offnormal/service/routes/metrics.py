@@ -52,6 +52,7 @@ class PlantMetrics(Collector):
             ("score", "Distance from normal; 1 is the limit", _score),
             ("open_events", "Events that have not cleared", lambda s: s["open_events"]),
             ("unacknowledged_events", "Open events that nobody has acknowledged", lambda s: s["unacknowledged"]),
+            ("missing_channels", "Channels that give no readings", lambda s: len(s["missing"])),
             ("last_sample_timestamp_seconds", "When the last new reading came, or 0", lambda s: _unix(s["seen"])),
             ("shelved_until_timestamp_seconds", "When the shelf ends, or 0", lambda s: _unix(s["shelved_until"])),
         ):

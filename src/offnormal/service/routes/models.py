@@ -4,16 +4,14 @@ import asyncio
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
+from pydantic import BaseModel, ConfigDict, Field
 
 from offnormal.service import accepting
 from offnormal.service.plant import Plant
 from offnormal.service.routes.access import Engineer
-from offnormal.service.routes.bodies import LARGEST_ID, Name
+from offnormal.service.routes.bodies import LARGEST_ID, Name, Time
 from offnormal.service.samples import Refusal
 from offnormal.store import model_file
-
-Time = str | StrictInt | StrictFloat | None
 
 
 class Model(BaseModel):
@@ -31,7 +29,7 @@ class Accept(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     event: Annotated[int, Field(ge=1, le=LARGEST_ID)] | None = Field(None, description="Its rows, and its outcome")
-    since: Time = Field(None, alias="from", description="The first row, as a sample's time")
+    since: Time = Field(None, alias="from", description="The first row, as a sample's time; that of the service")
     until: Time = Field(None, description="The last row; by default the event's, or the newest")
     serviced: bool = Field(False, description="The rows are the new normal, and not only healthy too")
     preview: bool = Field(False, description="Change nothing")
@@ -107,8 +105,8 @@ def add_model_routes(router: APIRouter, plant: Plant) -> None:
     async def accept(asset: Name, body: Accept, user: Engineer) -> Any:
         """Teach this asset's model that kept rows are healthy: those of an event, or those between two times.
 
-        For an event that has cleared, `serviced` takes the rows since its end. The new model is saved together with the
-        event's end, so a kill leaves all or nothing.
+        `serviced` needs `from`, and takes the rows since then. An event's accept leaves out the rows of other events,
+        and ends no other. The new model is saved together with the event's end, so a kill leaves all or nothing.
         """
         span = body.since, body.until
         return await accepting.accept(plant, asset, user.name, body.serviced, body.event, span, body.preview)
@@ -127,5 +125,5 @@ def add_model_routes(router: APIRouter, plant: Plant) -> None:
     @router.get("/v1/assets/{asset}/model", response_class=Response)
     async def get_model(asset: Name) -> Response:
         """The model that it uses, with its accepts, as a model file."""
-        file = await asyncio.to_thread(model_file.dumps, plant.model(plant.asset(asset).name))
+        file = await asyncio.to_thread(model_file.dumps, plant.asset(asset).stored.lineage.newest)
         return Response(file, media_type="application/octet-stream")

@@ -13,8 +13,8 @@ from offnormal.service.plant import Plant
 from offnormal.service.routes.access import Engineer, Operator
 from offnormal.service.routes.bodies import Count
 from offnormal.service.samples import Refusal
-from offnormal.store.database import utc_text
 from offnormal.store.events import unsaved_outage
+from offnormal.store.times import utc_text
 
 
 class Link(BaseModel):

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from offnormal.reader.layout.quality import says_bad
-from offnormal.service.samples import Refusal, Sample
+from offnormal.service.samples import Refusal, Sample, Tags
 
 TIME = re.compile(r"(?i)[_@]?(time|time_?stamp|ts|date_?time|source_?timestamp)")
 
@@ -46,15 +46,16 @@ def _parsed(payload: bytes | bytearray) -> Any:
 def _samples(body: dict[str, Any], arrival: float | None) -> list[Sample]:
     time, values = _time(body, arrival), body.get("values", body.get("fields", body))
     if isinstance(values, list) and all(isinstance(one, dict) and "id" in one for one in values):  # Kepware's
-        return [Sample(time=one.get("t", time), values={one["id"]: _value(_wrapped(one))}) for one in values]
+        return [Tags(time=one.get("t", time), values={one["id"]: _value(_wrapped(one))}) for one in values]
+    kind = Tags if "fields" in body else Sample  # Telegraf's
     if isinstance(values, dict):
         if isinstance(name := body.get("name"), str) and (wrapped := _wrapped(values)):  # one tag, named beside it
-            return [Sample(time=time, values=values | {name: _value(wrapped)})]
+            return [Tags(time=time, values=values | {name: _value(wrapped)})]
         if "fields" in body and _is_bad(values.get("Quality")):  # Telegraf's OPC UA input sends one node a metric
             values = dict.fromkeys(values)
         elif dict in set(map(type, values.values())):
             values = {name: _value(_wrapped(x)) if _wrapped(x) else x for name, x in values.items()}
-    return [Sample(time=time, values=values)]
+    return [kind(time=time, values=values)]
 
 
 def _time(body: dict[str, Any], absent: float | None) -> Any:

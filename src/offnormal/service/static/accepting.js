@@ -24,7 +24,7 @@ function changes({ channels, ends }) {
 }
 
 // An input for a time, and the way back from what it holds.
-function timeInput(time) {
+export function timeInput(time) {
   if (!time.includes("T")) return [{ type: "number", step: "any", defaultValue: time }, Number];
   const local = hasZone(time) ? new Date(time).toLocaleString("sv").replace(" ", "T") : time.slice(0, 19);
   return [{ type: "datetime-local", step: 1, defaultValue: local }, (text) => (hasZone(time) ? new Date(text).toISOString() : text)];
@@ -49,14 +49,14 @@ async function preview(event, given, from) {
     verb: (form) => (moved(form) ? "Show what will change" : "Accept"),
     async save(form) {
       if (moved(form)) return preview(event, given, toTime(form.get("from")));
+      await accept({ until: shown.until.includes("T") ? shown.until : Number(shown.until) });
       if (given.note.trim()) await send("POST", `events/${event.id}/notes`, { note: given.note });
-      return accept({ until: shown.until.includes("T") ? shown.until : Number(shown.until) });
     },
   };
 }
 
 // The next dialog. Where the model cannot learn from the event, `record` still keeps the outcome for a later fit.
-export const previewAccept = (event, given, record) => preview(event, given).catch((error) => {
+export const previewAccept = (event, given, record) => preview(event, given, given.from).catch((error) => {
   if (![404, 409].includes(error.status)) throw error;
   return {
     title: "The model cannot learn from this event",

@@ -17,10 +17,12 @@ function blindSpots({ assets, links, receivers }) {
   const share = (state) => `${inState(state)} of ${counted(assets.length, "asset")}`;
   const troubled = links.filter(({ connected, trouble }) => !connected || trouble);
   const unsaved = troubled.some(isStore), lost = troubled.filter((one) => !isStore(one));
+  const partly = assets.filter(({ state, missing }) => state !== "no_data" && missing.length).length;
   const stuck = receivers.reduce((sum, one) => sum + one.refused + (one.trouble ? one.waiting : 0), 0);
   return [
     unsaved && ["Nothing can be saved"],
     inState("no_data") && [`No data from ${share("no_data")}`, "no_data"],
+    partly && [`Channels are missing in ${counted(partly, "asset")}`],
     lost.length && [lost.length > 1 ? `Trouble with ${lost.length} links` : `${lost[0].name} is ${lost[0].connected ? "in trouble" : "down"}`],
     stuck && [`${counted(stuck, "announcement")} undelivered`],
     inState("warming_up") && [`${counted(inState("warming_up"), "asset")} warming up`, "warming_up"],

@@ -1,6 +1,6 @@
 // The dialogs that close an event with what it was, and that take that back.
 
-import { previewAccept } from "./accepting.js";
+import { previewAccept, timeInput } from "./accepting.js";
 import { naming, noteField } from "./actions.js";
 import { assetRoute, getIfAny, send } from "./api.js";
 import { attempt, openDialog } from "./dialog.js";
@@ -32,6 +32,12 @@ function nameField(event, kind, names) {
   return h("div", null, field(label, input), suggestions("known", known ?? []));
 }
 
+// It starts empty. No time that we know is that of the work, and too early a one would teach the fault.
+function serviceField(event) {
+  const [{ defaultValue, ...input }] = timeInput(event.onset);
+  return field("When was the service done?", h("input", { name: "from", required: true, ...input }));
+}
+
 export const giveOutcome = (event, me) => attempt("Give the outcome", async () => {
   const names = await getIfAny(`${assetRoute(event.asset)}/names`);
   openDialog({
@@ -40,11 +46,13 @@ export const giveOutcome = (event, me) => attempt("Give the outcome", async () =
     fields: (form) => [
       h("fieldset", null, h("legend", null, "What was it?"), Object.keys(OUTCOMES).map((kind) => choice(kind, me))),
       ["fault", "sensor"].includes(form.get("outcome")) && nameField(event, form.get("outcome"), names),
+      form.get("outcome") === "serviced" && serviceField(event),
       noteField(),
     ],
     verb: (form) => (isHealthy(form.get("outcome")) ? "Show what will change" : "Save"),
     save(form) {
       const given = Object.fromEntries(form);
+      if (given.from) given.from = timeInput(event.onset)[1](given.from);
       const record = () => send("PUT", `events/${event.id}/outcome`, given);
       return isHealthy(given.outcome) ? previewAccept(event, given, record) : record();
     },

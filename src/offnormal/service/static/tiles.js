@@ -7,6 +7,7 @@ import { badge, shortened } from "./parts.js";
 import { STATES, WORST_FIRST, diagnosis, differs, isFault, isOfAnAsset } from "./words.js";
 
 const CROWD = 24; // assets; among more, one that is normal gets a single line
+const BLIND = { not_judged: "Not judged", missing: "Partly watched" };
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 
 export async function loadOpenEvents() {
@@ -24,15 +25,16 @@ export function standings(assets, open) {
   }).sort((a, b) => rank(a) - rank(b) || byName(a.asset, b.asset));
 }
 
-function tile({ asset, state, now, row, events, shelved_until: shelved }, crowded) {
+function tile({ asset, state, now, row, events, missing, shelved_until: shelved }, crowded) {
   const [first] = events, judged = isFault(now) || now === "normal";
   const faults = events.filter(({ kind }) => kind === "fault").length;
   const named = faults && diagnosis(first) + (faults > 1 ? `, and ${faults - 1} more` : "");
   const unlike = () => (judged ? differs(row, events) && `Newest row: ${diagnosis(row)}` : `Now: ${STATES[now].toLowerCase()}`);
   const newest = isFault(state) && (faults ? unlike() : "Ended after this row");
-  const lines = [named, [newest, shelved && "Shelved"].filter(Boolean).join(". ")].filter(Boolean);
+  const unread = missing.length > 0 && now !== "no_data" && `No readings of ${missing.join(", ")}`;
+  const lines = [named, [newest, unread, shelved && "Shelved"].filter(Boolean).join(". ")].filter(Boolean);
   return h("a", { key: asset, className: `tile ${state} ${crowded && !lines.length && state === "normal" ? "small" : ""}`, href: link({ asset }), title: [asset, ...lines].join("\n") },
-    h("strong", { ariaLabel: asset }, shortened(asset)), badge(state, first?.kind === "not_judged" ? "Not judged" : STATES[state]), lines.map((text) => h("span", null, text)));
+    h("strong", { ariaLabel: asset }, shortened(asset)), badge(state, BLIND[first?.kind] ?? STATES[state]), lines.map((text) => h("span", null, text)));
 }
 
 export const tiles = (assets) =>

@@ -33,10 +33,19 @@ function newestRow(event, asset) {
   return differs(asset.row, [event]) && `${diagnosis(asset.row)}. That is one row's verdict; the event is named for all of its rows.`;
 }
 
+// An acknowledgement that an urgent turn has overtaken, and an outcome that was changed, stay in the record.
+function done({ action, who, detail }) {
+  const [, kind, name] = detail.match(/^(\w*)(?:: (.*))?$/s) ?? [];
+  if (action === "closed") return `Outcome${by(who)}: ${outcome({ outcome: kind, outcome_name: name })}`;
+  return { acknowledged: `Acknowledged${by(who)}`, reopened: `Outcome undone${by(who)}` }[action];
+}
+
 function record(event) {
+  const actions = event.actions.filter(done).map((one) => [one.time, h("b", null, done(one))]);
+  const unlisted = event.acknowledged && !event.actions.some(({ action }) => action === "acknowledged"); // by the first release
   const entries = [
-    event.acknowledged && [event.acknowledged, h("b", null, `Acknowledged${by(event.acknowledged_by)}`)],
-    event.outcome && [event.closed, h("b", null, `Outcome${by(event.closed_by)}: ${outcome(event)}`)],
+    unlisted && [event.acknowledged, h("b", null, "Acknowledged")],
+    ...actions,
     ...event.notes.map(({ time, who, text }) => [time, who && h("b", null, `${who}: `), text]),
   ].filter(Boolean).sort(([a], [b]) => Date.parse(a) - Date.parse(b));
   const item = ([time, ...text]) => h("li", null, h("span", { className: "quiet" }, moment(time)), h("span", null, text));

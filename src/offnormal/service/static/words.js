@@ -3,7 +3,8 @@
 export const { STATES } = offnormal;
 export const WORST_FIRST = ["process_fault", "unknown_fault", "sensor_fault", "no_data", "warming_up", "off", "normal"];
 export const OUTAGES = {
-  silence: "No data is coming", not_judged: "Cannot be judged", link_lost: "Link lost", undelivered: "Not delivered",
+  silence: "No data is coming", not_judged: "Cannot be judged", missing: "Channels are missing", gap: "A gap cannot be read",
+  link_lost: "Link lost", undelivered: "Not delivered",
 };
 export const OUTCOMES = { fault: "A named fault", sensor: "A failed sensor", fine: "This is fine", serviced: "Serviced" };
 

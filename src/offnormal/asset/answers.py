@@ -1,0 +1,43 @@
+"""Rows one by one, with the columns of rows.csv: as a monitor gives them, and as a state folder holds them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import to_json
+
+from offnormal.core.run import Array, Clock, Schema
+from offnormal.core.verdict import STATES
+from offnormal.reader import time_text
+
+_SCALE = 1000  # three decimals, as in rows.csv
+
+
+def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[str, Any]]:
+    """Each row's columns from `state` on, from those of `Verdicts`."""
+    states, faults, confidences, scores = (columns[name].tolist() for name in ("state", "fault", "confidence", "score"))
+    rows = zip(states, faults, _named(columns["failed"], schema.channels), confidences, scores, strict=True)
+    return [
+        {
+            "state": STATES[state],
+            "fault": fault,
+            "sensors": sensors,
+            "confidence": round(confidence * _SCALE) / _SCALE,  # as NumPy rounds
+            "score": round(score * _SCALE) / _SCALE if math.isfinite(score) else None,
+        }
+        for state, fault, sensors, confidence, score in rows
+    ]
+
+
+def row_answers(run: str, schema: Schema, clock: Clock, time: Array, columns: Mapping[str, Array]) -> list[str]:
+    """Each row as the JSON that an asset stores and answers with."""
+    rows = zip(time.tolist(), verdict_records(schema, columns), strict=True)
+    return [to_json({"run": run, "time": time_text(when, clock), **record}).decode() for when, record in rows]
+
+
+def _named(failed: Array, channels: tuple[str, ...]) -> list[str]:
+    names = [""] * len(failed)
+    for at in failed.ravel().nonzero()[0].tolist():
+        t, j = divmod(at, len(channels))
+        names[t] += f"|{channels[j]}" if names[t] else channels[j]
+    return names

@@ -1,0 +1,39 @@
+"""How an asset stands. That comes from its record, and not from whichever rows were judged last."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+
+from pydantic_core import from_json
+
+from offnormal.core.run import Clock
+from offnormal.core.verdict import Event
+from offnormal.store.assets import Assets
+from offnormal.store.events import EventLog
+
+
+@dataclass(frozen=True)
+class Standing:
+    asset: str
+    state: str
+    time: float  # of its newest row
+    seen_at: float  # when that came, as a Unix time
+    missing: list[str]  # the channels that give no readings
+    events: list[Event]  # those that are open, oldest first
+    clock: Clock
+
+
+def state_of(latest: str | None, alarm: str | None) -> str:
+    """From its newest row as stored, and the state of an open event. With one of those, it is never normal."""
+    state = from_json(latest)["state"] if latest else "no_data"
+    return alarm if alarm and state == "normal" else state
+
+
+def standing(store: sqlite3.Connection, name: str) -> Standing:
+    """That of an asset whose rows have dates."""
+    assets, events = Assets(store), [event for event, _, _ in EventLog(store).standing(name)]
+    (row,) = assets.statuses(name)
+    state, missing = state_of(row["latest"], row["alarm"]), json.loads(row["missing"] or "[]")
+    return Standing(
+        name, state, assets.last_time(name), row["seen_at"] or 0.0, missing, events, Clock("dated", row["zone"])
+    )

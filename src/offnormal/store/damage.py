@@ -1,0 +1,35 @@
+"""Finding damage when a state is opened, so that it is not met half way through a job."""
+
+import json
+import sqlite3
+
+from offnormal.core.verdict import FAULT_STATES, SEVERITIES, STATES
+from offnormal.store.events import event_of
+from offnormal.store.jobs import Start
+
+DAMAGE = (ValueError, LookupError, TypeError, AttributeError)  # what reading a spoiled value raises
+ANSWER = {"run", "time", "state", "fault", "sensors", "confidence", "score"}
+
+
+def check(store: sqlite3.Connection) -> None:
+    """SQLite checks its own pages, but not the values in them. Raises one of DAMAGE."""
+    _require((verdict := store.execute("PRAGMA integrity_check(1)").fetchone()[0]) == "ok", verdict.splitlines()[-1])
+    for (answer,) in store.execute("SELECT latest FROM assets WHERE latest NOT NULL UNION ALL SELECT answer FROM rows"):
+        row = json.loads(answer)
+        _require(row.keys() >= ANSWER and row["state"] in STATES, "a row cannot be read")
+    for name, layout, time in store.execute("SELECT asset, layout, time FROM monitors").fetchall():
+        layout = json.loads(layout)
+        _require(layout.keys() == {"channels", "states", "dated"} and time is not None, "a monitor cannot be read")
+        query = "SELECT 1 FROM rows WHERE asset = ?1 AND (length(readings) != ?2 OR length(expected) != ?2)"
+        _require(not store.execute(query, (name, 8 * len(layout["channels"]))).fetchone(), "a row cannot be read")
+    for row in store.execute("SELECT * FROM events WHERE kind = 'fault'"):
+        event = event_of(row)
+        _require(event.state in FAULT_STATES and event.severity in SEVERITIES, "an event cannot be read")
+    for start, carry in store.execute("SELECT start, carry FROM jobs"):
+        Start(**json.loads(start))
+        json.loads(carry)
+
+
+def _require(sound: bool, cause: str) -> None:
+    if not sound:
+        raise ValueError(cause)
