@@ -166,7 +166,7 @@ def test_state_words_and_row_numbers_give_the_rows_of_diagnose(serve, undated, c
     words = ["on", True, "Closed", 1, "ajar", "Bad Input"]
     service.send("words", [{"time": 900 + i, "values": {"valve": word}} for i, word in enumerate(words)])
     trend = service.get("assets/words/trend", channel="valve", limit=6)
-    assert trend["channels"][0]["measured"] == [1, 1, 0, 1, None, None]
+    assert trend["channels"][0]["measured"] == [1, 1, 0, 1, 2, None]  # an unknown state is a reading
     service.send("words", [{"time": 906 + i, "values": {"flow": 5} if i else {"valve": "on"}} for i in range(9)])
     assert service.get("assets/words/trend", channel="valve", limit=9)["channels"][0]["measured"] == [1] * 9
     assert "period_s" in service.post("words", [{"time": "2024-01-01T00:00:00", "values": {"flow": 1}}]).text
