@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from offnormal.core.errors import InputError
+from offnormal.reader.settings import database_in_file
 
 Settings = TypeVar("Settings", bound=BaseModel)
 TABLES = ("read", "fit", "fleet")
@@ -49,4 +50,7 @@ def read_table(config: Path | str | None, table: str) -> dict[str, Any]:
             raise InputError(f"{config}: {name} stands outside any table. Put it under [read] or [fit].")
         if name not in TABLES:
             raise InputError(f"{config}: there is no table [{name}]. Put the settings under [read] or [fit].")
-    return dict(tables.get(table, {}))
+    settings = dict(tables.get(table, {}))
+    if "database" in settings:
+        settings["database"] = database_in_file(settings["database"], Path(config))
+    return settings

@@ -11,4 +11,5 @@ GRID = 250_000_000  # rows times channels that such a table aligns to
 
 TOP = 300  # lines, beside comments, in which the header is sought
 BLOCK = 8_000_000  # bytes read at a time, and the bytes of a chunk's readings
+FETCHED = 100_000  # cells that a database gives at a time
 KEPT = 4_000_000  # cells that are kept in memory once they are parsed; more go to a scratch file

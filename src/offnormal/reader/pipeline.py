@@ -1,13 +1,15 @@
 """The whole way from what the user gave to chunks of runs.
 
-`sources` opens each file or frame as a `table`. Its `layout` is found, `parsing` turns its cells into numbers, and a
-`recording` puts those in order and resamples them. Here all are matched to one schema, and get their labels and notes.
+`formats` opens each file or frame as a `Table` of cells. `layout` finds what its columns are for, turns its cells into
+numbers, and checks the result. `rows` puts those in order and resamples them. Here all the tables are matched to one
+schema, and get their labels and notes.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,77 +33,9 @@ from offnormal.reader.rows.resample import Carry
 from offnormal.reader.settings import ReadSettings
 from offnormal.reader.survey import Survey
 from offnormal.reader.table import NotData
+from offnormal.reader.time.clock import as_datetime
 
 DEFAULTS = ReadSettings()
-
-
-def stream(
-    data: Any,
-    settings: ReadSettings = DEFAULTS,
-    *,
-    schema: Schema | None = None,
-    events: Any = None,
-    start: Any = None,
-    until: Any = None,
-    progress: Callable[[float], None] | None = None,
-) -> Iterator[Run]:
-    """Chunks of runs that share their channels, states and period: those of `schema`, or else all that they have.
-
-    Rows from `start` and before `until` are kept. `progress` is told the share that is done, of which half is parsing.
-    """
-    with _opened(data, settings, schema, events, start, until, progress) as pieces:
-        for piece in pieces:
-            yield from piece.chunks(None)
-
-
-@contextmanager
-def streams(
-    data: Any,
-    settings: ReadSettings,
-    schema: Schema,
-    *,
-    events: Any = None,
-    start: Any = None,
-    until: Any = None,
-    progress: Callable[[float], None] | None = None,
-) -> Iterator[list[Stream]]:
-    """The rows that `stream` gives, with the runs that follow each other joined."""
-    with _opened(data, settings, schema, events, start, until, progress) as pieces:
-        yield list(map(Stream, pieces)) if settings.apart else join(pieces)
-
-
-@contextmanager
-def _opened(
-    data: Any,
-    settings: ReadSettings,
-    schema: Schema | None,
-    events: Any,
-    start: Any,
-    until: Any,
-    progress: Callable[[float], None] | None,
-) -> Iterator[list[Piece]]:
-    tell, done, given = progress or (lambda _: None), 0, False
-    whole, schema = schema, schema and schema.measured
-
-    def chunks(one: _Input, run: str, name: str, carry: Carry | None) -> Iterator[Run]:
-        nonlocal done, given
-        for chunk, used in reading.chunks_of(one, run, name, carry):
-            if len(chunk):
-                given = True
-                yield replace(chunk, channels=whole.channels, values=whole.completed(chunk.values)) if whole else chunk
-            tell(0.5 + min((done := done + used) / size, 1) / 2)
-
-    with closing(Spool()) as spool:
-        found = Survey(data, Request(settings), schema, spool, lambda share: tell(share / 2))
-        reading = _Reading(found, settings, schema, events, start, until)
-        size, pieces = sum(one.part.size for one in reading.inputs), []
-        for one in reading.inputs:
-            terms = one.matcher.clock, one.matcher.period, one.part.span if len(one.part.runs) == 1 else None
-            pieces += [Piece(name, run, *terms, partial(chunks, one, run, name)) for run, name in one.runs.items()]
-        yield pieces
-    if not given:
-        period = f"--from {start} " * (start is not None) + f"--until {until}" * (until is not None)
-        raise InputError(f"{reading.inputs[0].part.place} has no rows within {period.strip()}. Check the data's times.")
 
 
 def read(data: Any, settings: ReadSettings = DEFAULTS, **options: Any) -> list[Run]:
@@ -113,6 +47,80 @@ def read(data: Any, settings: ReadSettings = DEFAULTS, **options: Any) -> list[R
         else:
             runs.append([chunk])
     return [_whole(chunks) if len(chunks) > 1 else chunks[0] for chunks in runs]
+
+
+def stream(
+    data: Any, settings: ReadSettings = DEFAULTS, *, schema: Schema | None = None, **options: Any
+) -> Iterator[Run]:
+    """Chunks of runs that share their channels, states and period: those of `schema`, or else all that they have.
+
+    The options are:
+
+    - `events`, a log that labels the rows.
+    - `start` and `until`: rows from the one and before the other are kept.
+    - `since`, the last time that was judged, for a query's `:since`. With no row after it, `NoNewRows` is raised.
+    - `progress`, which is told the share that is done. Half of it is parsing.
+    """
+    with _opened(data, settings, schema, **options) as pieces:
+        for piece in pieces:
+            yield from piece.chunks(None)
+
+
+@contextmanager
+def streams(data: Any, settings: ReadSettings, schema: Schema, **options: Any) -> Iterator[list[Stream]]:
+    """The rows that `stream` gives, with the runs that follow each other joined."""
+    with _opened(data, settings, schema, **options) as pieces:
+        yield list(map(Stream, pieces)) if settings.apart else join(pieces)
+
+
+@contextmanager
+def _opened(
+    data: Any,
+    settings: ReadSettings,
+    schema: Schema | None,
+    *,
+    events: Any = None,
+    start: Any = None,
+    until: Any = None,
+    since: datetime | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Iterator[list[Piece]]:
+    tell, measured = progress or (lambda _: None), schema.measured if schema else None
+    done, any_rows = 0, False
+
+    def chunks(one: _Input, run: str, name: str, carry: Carry | None) -> Iterator[Run]:
+        nonlocal done, any_rows
+        for chunk, used in reading.chunks_of(one, run, name, carry):
+            if len(chunk):
+                any_rows = True
+                yield (
+                    replace(chunk, channels=schema.channels, values=schema.completed(chunk.values)) if schema else chunk
+                )
+            done += used
+            tell(0.5 + min(done / size, 1) / 2)
+
+    with closing(Spool()) as spool:
+        request = Request(settings, since or _day_before(start), judged=since is not None)
+        found = Survey(data, request, measured, spool, lambda share: tell(share / 2))
+        reading = _Reading(found, settings, measured, events, start, until)
+        size, pieces = sum(one.part.size for one in reading.inputs), []
+        for one in reading.inputs:
+            clock, period = one.matcher.clock, one.matcher.period
+            span = one.part.span if len(one.part.runs) == 1 else None
+            for run, name in one.runs.items():
+                pieces.append(Piece(name, run, clock, period, span, partial(chunks, one, run, name)))
+        yield pieces
+    if not any_rows:
+        within = " ".join(
+            f"{name} {time}" for name, time in (("--from", start), ("--until", until)) if time is not None
+        )
+        raise InputError(f"{reading.inputs[0].part.place} has no rows within {within}. Check the data's times.")
+
+
+def _day_before(start: Any) -> datetime | None:
+    """A query needs no earlier row than this, whatever the zone of its times turns out to be."""
+    date = as_datetime(start)
+    return date - timedelta(days=1) if date and date.year > 1970 else None
 
 
 def _whole(chunks: list[Run]) -> Run:
@@ -144,9 +152,22 @@ class _Reading:
     def __init__(
         self, found: Survey, settings: ReadSettings, schema: Schema | None, events: Any, start: Any, until: Any
     ) -> None:
-        self.settings, self.fixed, self.start, self.until = settings, schema is not None, start, until
-        self.labeller, self.log = Labeller(settings, suspects=not self.fixed), None
+        self.settings, self.start, self.until = settings, start, until
+        self.fixed = schema is not None
         self.schema = schema or shared_schema([(part.outline, part.rows) for part in found.parts], settings.period)
+        self.inputs = self._matched(found)
+        self.labeller = Labeller(settings, suspects=not self.fixed)
+        self.labelled = any(one.part.labelled for one in self.inputs)
+        self.log = None if events is None else self._open_log(events)
+
+        general = [*(f"Skipped: {cause}" for cause in found.skipped), *(self.log.notes if self.log else ())]
+        own = [[*one.part.notes, *one.matcher.notes, *self._label_notes(one.part)] for one in self.inputs]
+        if not self.fixed and not any(isinstance(one.part, GivenRun) for one in self.inputs):
+            general += self._drop_giveaways()
+        for one, named in zip(self.inputs, _addressed([one.name for one in self.inputs], own), strict=True):
+            one.notes = tuple(dict.fromkeys([*one.part.outline.notes, *named, *general]))
+
+    def _matched(self, found: Survey) -> list[_Input]:
         matchers = {}
         for part, source in list(found.parts.items()):
             try:
@@ -154,24 +175,16 @@ class _Reading:
             except NotData as cause:
                 found.skip(cause, source)
                 del found.parts[part]
-        self.inputs = [
-            _Input(part, name, matchers[part]) for part, name in zip(found.parts, found.names(), strict=True)
-        ]
-        self.labelled = any(one.part.labelled for one in self.inputs)
-        general = [f"Skipped: {cause}" for cause in found.skipped]
-        if events is not None:
-            order = next(filter(None, (one.matcher.clock.date_order for one in self.inputs)), None)
-            runs = {name: Path(one.part.place).parent.name for one in self.inputs for name in one.runs.values()}
-            self.log = Events(Logbook(events, settings, order), settings, self.labeller, runs)
-            self.log.check([(one.part.span, one.local) for one in self.inputs])
-            general += self.log.notes
-            if self.log.services.any():  # what comes after a service must follow it
-                self.inputs.sort(key=lambda one: one.part.span[0])
-        own = [[*one.part.notes, *one.matcher.notes, *self._label_notes(one.part)] for one in self.inputs]
-        if not self.fixed and not any(isinstance(one.part, GivenRun) for one in self.inputs):
-            general += self._drop_giveaways()
-        for one, named in zip(self.inputs, _addressed([one.name for one in self.inputs], own), strict=True):
-            one.notes = tuple(dict.fromkeys([*one.part.outline.notes, *named, *general]))
+        return [_Input(part, name, matchers[part]) for part, name in zip(found.parts, found.names(), strict=True)]
+
+    def _open_log(self, events: Any) -> Events:
+        order = next(filter(None, (one.matcher.clock.date_order for one in self.inputs)), None)
+        folders = {name: Path(one.part.place).parent.name for one in self.inputs for name in one.runs.values()}
+        log = Events(Logbook(events, self.settings, order), self.settings, self.labeller, folders)
+        log.check([(one.part.span, one.local) for one in self.inputs])
+        if log.services.any():  # what comes after a service must follow it
+            self.inputs.sort(key=lambda one: one.part.span[0])
+        return log
 
     def chunks(self) -> Iterator[tuple[Run, int]]:
         """Each chunk, which may be empty, and how much of its table's `size` it used."""
@@ -207,9 +220,11 @@ class _Reading:
             fate = "are left out" if rule == "leave_out" else "count as healthy"
             yield f"There is no column {name!r}, so the rows {fate}."
         if not self.fixed and (suspects := [column.name for column in part.labels if column.role == "suspect"]):
-            rows = "Outside the logged events, rows" if self.log else "Rows"
-            cure = f" {rows} that they mark are left out: give --label-column to learn their faults."
-            yield f"Labels are not sensors: {listed(suspects)} (settings: keep, ignore).{cure * (not part.labelled)}"
+            note = f"Labels are not sensors: {listed(suspects)} (settings: keep, ignore)."
+            if not part.labelled:
+                rows = "Outside the logged events, rows" if self.log else "Rows"
+                note += f" {rows} that they mark are left out: give --label-column to learn their faults."
+            yield note
 
     def _drop_giveaways(self) -> Iterator[str]:
         """Drop the channels that copy the label, and running totals. Gives the notes."""

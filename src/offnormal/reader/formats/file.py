@@ -25,6 +25,7 @@ class Request:
 
     settings: ReadSettings
     since: datetime | None = None  # a query need not fetch the rows up to this time
+    judged: bool = False  # whether that is because they have been judged
     dialects: dict[str, Dialect] = field(default_factory=dict)  # by first line: the files of an export share one
 
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from offnormal.core.errors import InputError
-from offnormal.reader.formats import delimited, foreign, json_lines, labview, parquet, serial_log, workbook
+from offnormal.reader.formats import database, delimited, foreign, json_lines, labview, parquet, serial_log, workbook
 from offnormal.reader.formats.file import File, Request
 from offnormal.reader.formats.frames import open_frame
 from offnormal.reader.table import Table
 
 # The first that claims a file opens it. Delimited text claims all that is left.
 FORMATS = (
+    database,
     workbook,
     parquet,
     json_lines,

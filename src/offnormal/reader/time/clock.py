@@ -106,13 +106,19 @@ def _instants(wall: Array, zone: str, which: Literal["earliest", "latest"]) -> A
     return naive.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").to_physical().to_numpy() / 1e6
 
 
+def to_datetime(time: float, clock: Clock) -> datetime:
+    """A time of a dated clock, in the clock's zone if it has one."""
+    stamp = (_EPOCH + timedelta(microseconds=int(time * 1e6 + 0.5))).astimezone(zone_info(clock.zone))
+    return stamp if clock.zone else stamp.replace(tzinfo=None)
+
+
 def time_text(time: float, clock: Clock) -> str:
     """One time as `format_time` spells it. For a single time, that costs as much as judging a row."""
     if clock.kind != "dated":
         return repr(round(float(time), 9)).removesuffix(".0")
-    stamp = (_EPOCH + timedelta(microseconds=int(time * 1e6 + 0.5))).astimezone(zone_info(clock.zone))
+    stamp = to_datetime(time, clock)
     digits = "microseconds" if stamp.microsecond % 1000 else "milliseconds" if stamp.microsecond else "seconds"
-    return (stamp if clock.zone else stamp.replace(tzinfo=None)).isoformat(timespec=digits)
+    return stamp.isoformat(timespec=digits)
 
 
 def format_time(time: Array, clock: Clock) -> pl.Series:
