@@ -17,6 +17,7 @@ import sqlalchemy
 import offnormal
 from offnormal import reader
 from offnormal.core.errors import InputError
+from offnormal.fleet.assets import diagnose_jobs
 from offnormal.reader import limits
 
 START = datetime(2024, 3, 1)
@@ -43,6 +44,11 @@ def plant(days, seed=0, start=START):
             "mode": np.where(np.arange(rows) // 30 % 2, "AUTO", "HAND"),
         }
     )
+
+
+def faulty_week():
+    """From noon of the fifth day, the power is far too high."""
+    return plant(7).with_columns((pl.col("power") + 60 * (pl.int_range(pl.len()) > 4.5 * DAY)).round(3))
 
 
 class Historian:
@@ -124,6 +130,71 @@ def test_a_query_a_file_and_live_samples_give_the_same_rows(historian, model, tm
     monitor = model.monitor()
     live = [monitor.update(row, row.pop("time")) for row in table.to_dicts()]
     assert [(row["state"], row["score"]) for row in live] == fetched.rows["state", "score"].rows()
+
+
+@pytest.mark.parametrize("query", [WIDE, LONG], ids=["wide", "long"])
+def test_a_week_of_nightly_jobs_judges_each_row_once(historian, model, tmp_path, monkeypatch, query):
+    monkeypatch.setattr(limits, "FETCHED", 200)
+    week, state, jobs = faulty_week(), tmp_path / "state", []
+
+    def job(text=query):
+        return model.diagnose(historian.query(text), state=state, config=historian.config)
+
+    for night, day in enumerate(week.iter_slices(DAY)):
+        historian.add(day)
+        if night == 2:  # this night's job is lost, and the next catches up
+            with pytest.raises(InputError, match="the query failed"):
+                job(historian.cut_off(query, day["time"][100]))
+            continue
+        jobs.append(job())
+        with pytest.raises(reader.NoNewRows):
+            job()
+        historian.run(f"UPDATE plant SET flow = 0 WHERE time <= '{day['time'][-1]}'")  # it would show, if fetched again
+    assert [len(one.rows) for one in jobs] == [DAY, DAY, 2 * DAY, DAY, DAY, DAY]
+    judged = pl.concat(one.rows for one in jobs)["time", "state", "score"]
+    assert judged.equals(model.diagnose(week).rows["time", "state", "score"])
+    assert set(judged["state"][-DAY:]) <= {"sensor_fault", "unknown_fault"}
+    assert set(jobs[-1].events["id"]) & set(jobs[-3].events["id"])
+
+
+def test_a_job_without_new_rows_never_looks_healthy(sqlite, model, offnormal, tmp_path):
+    model.save(tmp_path / "plant.offnormal")
+    week, results = faulty_week(), tmp_path / "results"
+
+    def job(status):
+        options = "-o", results, "--state", tmp_path / "state", "--config", sqlite.config, "--fail-on-fault"
+        return offnormal("diagnose", tmp_path / "plant.offnormal", sqlite.query(), *options, status=status).stdout
+
+    sqlite.add(week[:DAY])
+    model.diagnose(sqlite.query(), state=tmp_path / "state", asset="plant", config=sqlite.config)
+    assert "no new rows after 2024-03-01 23:50" in job(status=4)
+    sqlite.add(week[DAY:])
+    printed = job(status=3)
+    written = {path: path.read_bytes() for path in results.iterdir()}
+    assert "no new rows" in job(status=3)  # the event is still open
+    assert written == {path: path.read_bytes() for path in results.iterdir()}
+    kept = [printed.encode(), *written.values(), *(path.read_bytes() for path in (tmp_path / "state").iterdir())]
+    assert not any(b"hidden plant" in content for content in kept)
+
+
+def test_a_query_that_only_repeats_judged_rows_has_no_new_rows(sqlite, model, tmp_path):
+    sqlite.add(plant(1))
+    query, options = sqlite.query(WIDE.replace(">", ">=")), {"state": tmp_path / "state", "config": sqlite.config}
+    model.diagnose(query, **options)
+    with pytest.raises(reader.NoNewRows):
+        model.diagnose(query, **options)
+
+
+def test_a_fleet_runs_its_queries_every_night(sqlite, model, save, tmp_path):
+    save(WIDE, "assets/pump/rows.sql")
+    model.save(tmp_path / "models/pump.offnormal")
+    (job,) = diagnose_jobs(
+        tmp_path / "models", tmp_path / "assets", tmp_path / "results", config=sqlite.config
+    ).values()
+    for day in plant(2).iter_slices(DAY):
+        sqlite.add(day)
+        assert job()[0]["rows"] == DAY
+    assert job()[0]["unwatched"] == "Its query has no new rows"
 
 
 def test_only_rows_after_since_are_fetched(historian):

@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from offnormal.api.history_file import take_notes, write_history
@@ -15,6 +16,7 @@ from offnormal.asset.job import Job, noted
 from offnormal.asset.standing import Standing, standing
 from offnormal.core.errors import InputError
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.reader import NoNewRows, to_datetime
 from offnormal.reader.rows.joining import Stream
 from offnormal.store.assets import Assets
 from offnormal.store.database import explained, open_store
@@ -36,10 +38,18 @@ class Memory:
         lately = any(time.time() - one.seen_at < STALLED for one in self.standings)
         return bool(self._jobs) and not lately and not any(job.fresh for job in self._jobs)
 
-    def since(self, model: Diagnoser) -> float:
-        """The time of the asset's newest row, or minus infinity. Of several from one table, that of the slowest."""
-        name, assets = self._name_for(model), Assets(self._store)
-        return min(map(assets.last_time, _named(assets, name)), default=-math.inf)
+    def since(self, model: Diagnoser) -> datetime | None:
+        """The time of the asset's newest row, for a query. Of several assets from one table, that of the slowest."""
+        assets = Assets(self._store)
+        names = [name for name in _named(assets, self._name_for(model)) if assets.last_time(name) > -math.inf]
+        if not names:
+            return None
+        slowest = standing(self._store, min(names, key=assets.last_time))
+        return to_datetime(slowest.time, slowest.clock) if slowest.clock.kind == "dated" else None
+
+    def has_events(self, model: Diagnoser) -> bool:
+        """Whether an earlier job left an event open."""
+        return any(standing(self._store, name).events for name in _named(Assets(self._store), self._name_for(model)))
 
     def judge(self, model: Diagnoser, streams: Sequence[Stream]) -> Judged:
         """A table's run column makes an asset of each of its values."""
@@ -53,6 +63,9 @@ class Memory:
                 asset = f"{name}.{device}" if device else name
                 self._jobs.append(Job(self._store, asset.replace("/", "-"), model, own[0].first))
                 yield from self._jobs[-1].judge(own)
+        if self._jobs and all(stream.first.queried for stream in streams) and not any(job.fresh for job in self._jobs):
+            # A query gives too little of the last job's rows for its results to be made again.
+            raise NoNewRows(f"{streams[0].first.name} has no new rows after {self.since(model)}.")
         self.standings = [standing(self._store, job.name) for job in self._jobs]
 
     def write_history(self, path: Path) -> None:

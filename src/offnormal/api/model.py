@@ -5,6 +5,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +108,8 @@ class Model:
         from offnormal.api.memory import remembering
 
         with remembering(Path(state), asset) as memory:
-            return collect(self.diagnoser, self.stream(data, labelled=False, judge=memory.judge, **options), memory)
+            options |= {"judge": memory.judge, "since": memory.since(self.diagnoser)}
+            return collect(self.diagnoser, self.stream(data, labelled=False, **options), memory)
 
     def evaluate(self, data: Any, **options: Any) -> Evaluation:
         """How well its verdicts match the labels of `data`. `options` are those of `read`."""
@@ -144,6 +146,7 @@ class Model:
         events: Any = None,
         start: Any = None,
         until: Any = None,
+        since: datetime | None = None,
         config: Config = None,
         progress: Callable[[float], None] | None = None,
         **settings: Any,
@@ -153,5 +156,5 @@ class Model:
         if not labelled or (events is not None and "label_column" not in given):
             given["label_column"] = None
         reading, schema = ReadSettings(**self.diagnoser.reading | given), self.diagnoser.schema
-        passed = {"events": events, "start": start, "until": until, "progress": progress}
+        passed = {"events": events, "start": start, "until": until, "since": since, "progress": progress}
         return {"settings": reading, "schema": schema, **passed}

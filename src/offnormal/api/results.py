@@ -15,7 +15,7 @@ import polars as pl
 
 from offnormal import evaluate, reader
 from offnormal.api.job_report import JobReport
-from offnormal.api.streams import Streaming, afresh
+from offnormal.api.streams import Streaming
 from offnormal.api.tables import AGEING, CORRECTED, EXPECTED, HISTORY, REPAIRED, ROWS, pieces
 from offnormal.core.errors import InputError
 from offnormal.core.files import protect, replacing
@@ -163,7 +163,8 @@ def write_results(
         scratch = {name: results.enter_context(replacing(folder / name)) for name in names}
         with ExitStack() as opened:
             files = {name: opened.enter_context(scratch[name].open("wb")) for name in names if name != PAGE}
-            pairs = model.stream(data, labelled=False, **{"judge": memory.judge if memory else afresh} | options)
+            going_on = {"judge": memory.judge, "since": memory.since(model.diagnoser)} if memory else {}
+            pairs = model.stream(data, labelled=False, **going_on | options)
             for name, piece in pieces(model.diagnoser, _reported(report, pairs), names):
                 reader.write_csv(piece, files[name], header=not files[name].tell())
             reader.write_csv(_events(report), files[EVENTS])

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from offnormal.cli.options import Data, Events, ModelFile, Start, Until
+from offnormal.cli.options import Config, Data, Events, ModelFile, Start, Until
 from offnormal.core.files import protect
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ def accept(
     start: Start = None,
     until: Until = None,
     events: Events = None,
+    config: Config = None,
 ) -> None:
     """Teach a model that these rows are healthy too. It needs a day or two of them, and not the history."""
     import offnormal
@@ -30,11 +31,11 @@ def accept(
     from offnormal.cli.terminal import progress_lines, say
     from offnormal.report.words import acceptance
 
-    protect([*reader.files(data), *filter(None, [events])], [output])
+    protect([*reader.files(data), *filter(None, [events, config])], [output])
     prepare_model(output)
     old = offnormal.load(model)
     with progress_lines("Accepting"):
-        new = old.accept(data, serviced, events=events, start=start, until=until)
+        new = old.accept(data, serviced, events=events, start=start, until=until, config=config)
     say(acceptance(new.summary.accepted[-1]))
     if not (output.exists() and output.samefile(model)):
         _say_if_sharper(str(model), old, new)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from offnormal.cli.loading import loading
-from offnormal.cli.options import AsJson, Data, Events, LabelColumn, Page
+from offnormal.cli.options import AsJson, Config, Data, Events, LabelColumn, Page
 from offnormal.core.files import protect
 
 
@@ -16,6 +16,7 @@ def compare(
     data: Data,
     label_column: LabelColumn = None,
     events: Events = None,
+    config: Config = None,
     as_json: AsJson = False,
     output: Page = None,
 ) -> None:
@@ -27,11 +28,11 @@ def compare(
     from offnormal.report.comparison import SIDES, comparison_page, origins, overview, sizes
 
     if output:
-        protect([old, new, *reader.files(data), *filter(None, [events])], [output])
+        protect([old, new, *reader.files(data), *filter(None, [events, config])], [output])
         prepare_page(output)
     models, names = (load(old), load(new)), {"old": str(old), "new": str(new)}
     with progress_lines("Comparing"):
-        found = comparison.compare(*models, data, events=events, label_column=label_column)
+        found = comparison.compare(*models, data, events=events, label_column=label_column, config=config)
     if output:
         write_page(output, comparison_page(found, {"old": old.name, "new": new.name}))
     if as_json:

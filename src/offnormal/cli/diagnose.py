@@ -47,6 +47,7 @@ def diagnose(
         from offnormal.api.results import FILES, OPTIONS, PAGE, write_results
         from offnormal.cli.terminal import progress_bar, say, show_events, tell
         from offnormal.method.kernel import brief_job
+        from offnormal.reader import NoNewRows
 
         context.with_resource(brief_job())
         protect([model, *filter(None, [config])], [output / name for name in FILES])
@@ -58,7 +59,12 @@ def diagnose(
         kept = remembering(state, asset, model.stem, output)
     with kept as memory, progress_bar("Diagnosing") as progress:
         options: dict[str, Any] = {"start": start, "until": until, "config": config, "progress": progress}
-        report = write_results(loaded, data, output, repair, expected, ageing, memory=memory, **options)
+        try:
+            report = write_results(loaded, data, output, repair, expected, ageing, memory=memory, **options)
+        except NoNewRows as empty:
+            say(f"{empty} Nothing was judged, and {output} is as the last job left it.")
+            status = FAULT_FOUND if memory.has_events(loaded.diagnoser) else LITTLE_JUDGED
+            raise typer.Exit(status if fail_on_fault else 0) from None
     show_events(report)
     asked = {"--repair": repair, "--expected": expected, "--ageing": ageing}
     for name, option in OPTIONS.items():

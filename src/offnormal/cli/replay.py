@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from offnormal.cli.options import Config
 from offnormal.core.errors import InputError
 
 
@@ -17,6 +18,7 @@ def replay(
         float | None, typer.Option(min=0.001, help="Rows a second. By default, as fast as it goes.")
     ] = None,
     model: Annotated[Path | None, typer.Option(help="Read the files as `diagnose` does with this model.")] = None,
+    config: Config = None,
 ) -> None:
     """Play recorded data into a running service."""
     try:
@@ -24,13 +26,16 @@ def replay(
     except ModuleNotFoundError as error:
         raise InputError(f"{error.name} is not installed. Install offnormal with its `live` extra.") from None
     from offnormal import reader
+    from offnormal.api.settings import settle
     from offnormal.store import model_file
 
+    settings = settle(reader.ReadSettings, "read", config, {})
     if model:
         diagnoser = model_file.load(model)
-        chunks = reader.stream(data, reader.ReadSettings(**diagnoser.reading), schema=diagnoser.schema)
+        settings = reader.ReadSettings(**diagnoser.reading | settings.model_dump(exclude_unset=True))
+        chunks = reader.stream(data, settings, schema=diagnoser.schema)
     else:
-        chunks = reader.stream(data)
+        chunks = reader.stream(data, settings)
     sent: Counter[str] = Counter()
     states: dict[str, Counter[str]] = defaultdict(Counter)
     dropped: dict[str, Counter[str]] = defaultdict(Counter)

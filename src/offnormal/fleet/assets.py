@@ -170,10 +170,16 @@ def _diagnose(
         watch = Watch(loaded.diagnoser.schema)
         with remembering(state, folder.name, output=output) as memory:
             judge = partial(watch.over, memory.judge)
-            report = write_results(loaded, folder, output, shared=True, memory=memory, judge=judge, **options)
+            try:
+                report = write_results(loaded, folder, output, shared=True, memory=memory, judge=judge, **options)
+            except reader.NoNewRows:
+                return asdict(Standing(folder.name, "no_data", unwatched="Its query has no new rows"))
         return asdict(watch.standing(folder.name, report))
 
     written = [output / name for name in (ROWS, EVENTS, NOTICES, PAGE, HISTORY, *[REPAIRED] * options["repair"])]
     settings = [options, [path.relative_to(folder).as_posix() for path in data]]
-    result, ran = once(output / ".done", [model, *data], settings, written, diagnose)
+    if options.get("database") and any(map(reader.is_query, data)):  # its rows change while its file does not
+        result, ran = diagnose(), True
+    else:
+        result, ran = once(output / ".done", [model, *data], settings, written, diagnose)
     return asdict(Standing(**result).as_recorded(recorded(state, folder.name))), ran

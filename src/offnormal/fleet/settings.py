@@ -12,6 +12,7 @@ from offnormal.api.settings import read_table, settle
 from offnormal.core.errors import InputError
 from offnormal.method.settings import FitSettings
 from offnormal.reader import ReadSettings
+from offnormal.reader.settings import database_in_file
 
 
 class _Override(BaseModel):
@@ -46,6 +47,8 @@ def settings_of(assets: Collection[str], config: Path | None, options: Mapping[s
             if not chosen or not isinstance(table, dict):
                 raise InputError("it must be a table that is named for an asset's folder. Check the name.")
             settle(_Override, "fleet", None, table)
+            if config and "database" in table.get("read", {}):
+                table["read"]["database"] = database_in_file(table["read"]["database"], config)
             for name in chosen:
                 own[name] = _merged(own[name], table)
                 settle(ReadSettings, "read", None, own[name]["read"])

@@ -20,6 +20,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema
 from offnormal.reader.events.intervals import Events, LocalTime
 from offnormal.reader.events.logbook import Logbook
+from offnormal.reader.formats.database import is_query
 from offnormal.reader.formats.file import Request
 from offnormal.reader.labels import Labeller
 from offnormal.reader.layout.giveaways import copies_of_label, totals
@@ -107,8 +108,9 @@ def _opened(
         for one in reading.inputs:
             clock, period = one.matcher.clock, one.matcher.period
             span = one.part.span if len(one.part.runs) == 1 else None
+            queried = is_query(Path(one.part.place))
             for run, name in one.runs.items():
-                pieces.append(Piece(name, run, clock, period, span, partial(chunks, one, run, name)))
+                pieces.append(Piece(name, run, clock, period, span, partial(chunks, one, run, name), queried))
         yield pieces
     if not any_rows:
         within = " ".join(

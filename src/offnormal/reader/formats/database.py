@@ -100,7 +100,8 @@ class _Query:
         since, settings = self._file.request.since or _BEGINNING, self._file.settings
         if settings.time_format == "epoch":
             seconds = since.replace(tzinfo=since.tzinfo or UTC).timestamp()
-            return round(seconds / (seconds_per(settings.time_unit or "s") or 1), 6)
+            count = round(seconds / (seconds_per(settings.time_unit or "s") or 1), 6)
+            return int(count) if count.is_integer() else count  # an index of integers serves only an integer
         # SQLite keeps times as text. PostgreSQL gives text the column's type: a local time then ignores the offset.
         return since.isoformat(" ") if self._url.get_backend_name() in ("sqlite", "postgresql") else since
 

@@ -26,6 +26,7 @@ class Piece:
     period: float
     span: tuple[float, float] | None  # None where only its rows can tell
     chunks: Callable[[Carry | None], Iterator[Run]]
+    queried: bool = False  # it comes from a database
 
     @cached_property
     def marks(self) -> Array:
