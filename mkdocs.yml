@@ -17,6 +17,7 @@ nav:
       - A worked example: example.md
   - Build a model:
       - Your data: your-data.md
+      - Databases: databases.md
       - Fitting: fitting.md
   - Read a finding:
       - Reading the results: results.md

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 from offnormal.core.errors import InputError
 
 if TYPE_CHECKING:
-    from offnormal.api import Diagnosis, Evaluation, Model, Monitor, fit, load, read
+    from offnormal.api import Diagnosis, Evaluation, Model, Monitor, NoNewRows, fit, load, read
 
-__all__ = ["Diagnosis", "Evaluation", "InputError", "Model", "Monitor", "fit", "load", "read"]
+__all__ = ["Diagnosis", "Evaluation", "InputError", "Model", "Monitor", "NoNewRows", "fit", "load", "read"]
 
 # Plant software calls nobody. ONNX Runtime reads this once, as it loads; the processes that we start inherit it.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -22,6 +22,7 @@ from offnormal.reader import limits
 
 START = datetime(2024, 3, 1)
 DAY = 144  # rows
+CUT_OFF = "the query failed.*(connection|integer overflow)"
 WIDE = "-- :since is bound; no 'export'\nSELECT time, flow, power, mode FROM plant WHERE time > :since ORDER BY time;\n"
 LONG = """
     WITH samples AS (
@@ -82,10 +83,10 @@ class Historian:
 
     def cut_off(self, text, time):
         """The query, made to fail once it reaches a time. PostgreSQL's server then drops the connection."""
-        failure = "abs(-9223372036854775807 - (flow = flow)) > 0"
+        failure = "abs(-9223372036854775807 - (time = time)) > 0"
         if self.engine.name == "postgresql":
             failure = "pg_terminate_backend(pg_backend_pid())"
-        return text.replace(" ORDER BY time", f" AND CASE WHEN time = '{time}' THEN {failure} ELSE true END")
+        return f"{text.partition(' ORDER BY')[0]} AND CASE WHEN time = '{time}' THEN {failure} ELSE true END"
 
 
 @pytest.fixture
@@ -143,11 +144,11 @@ def test_a_week_of_nightly_jobs_judges_each_row_once(historian, model, tmp_path,
     for night, day in enumerate(week.iter_slices(DAY)):
         historian.add(day)
         if night == 2:  # this night's job is lost, and the next catches up
-            with pytest.raises(InputError, match="the query failed"):
+            with pytest.raises(InputError, match=CUT_OFF):
                 job(historian.cut_off(query, day["time"][100]))
             continue
         jobs.append(job())
-        with pytest.raises(reader.NoNewRows):
+        with pytest.raises(offnormal.NoNewRows):
             job()
         historian.run(f"UPDATE plant SET flow = 0 WHERE time <= '{day['time'][-1]}'")  # it would show, if fetched again
     assert [len(one.rows) for one in jobs] == [DAY, DAY, 2 * DAY, DAY, DAY, DAY]
@@ -181,7 +182,7 @@ def test_a_query_that_only_repeats_judged_rows_has_no_new_rows(sqlite, model, tm
     sqlite.add(plant(1))
     query, options = sqlite.query(WIDE.replace(">", ">=")), {"state": tmp_path / "state", "config": sqlite.config}
     model.diagnose(query, **options)
-    with pytest.raises(reader.NoNewRows):
+    with pytest.raises(offnormal.NoNewRows):
         model.diagnose(query, **options)
 
 
@@ -202,7 +203,7 @@ def test_only_rows_after_since_are_fetched(historian):
     assert len(historian.read()) == 3 * DAY
     assert len(historian.read(since=START + timedelta(days=2))) == DAY - 1
     assert len(historian.read(start="2024-03-03")) == DAY
-    with pytest.raises(reader.NoNewRows, match="no new rows after 2024-03-03 23:50"):
+    with pytest.raises(offnormal.NoNewRows, match="no new rows after 2024-03-03 23:50"):
         historian.read(since=START + timedelta(days=3, minutes=-10))
 
 
@@ -260,7 +261,7 @@ def test_a_query_that_is_cut_off_gives_no_rows(historian, monkeypatch):
     monkeypatch.setattr(limits, "FETCHED", 200)
     historian.add(plant(3))
     query = historian.query(historian.cut_off(WIDE, START + timedelta(days=2)))
-    with pytest.raises(InputError, match="the query failed"):
+    with pytest.raises(InputError, match=CUT_OFF):
         next(reader.stream(query, reader.ReadSettings(database=historian.address)))
 
 

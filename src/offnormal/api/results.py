@@ -163,7 +163,7 @@ def write_results(
         scratch = {name: results.enter_context(replacing(folder / name)) for name in names}
         with ExitStack() as opened:
             files = {name: opened.enter_context(scratch[name].open("wb")) for name in names if name != PAGE}
-            going_on = {"judge": memory.judge, "since": memory.since(model.diagnoser)} if memory else {}
+            going_on: dict[str, Any] = {"judge": memory.judge, "since": memory.since(model.diagnoser)} if memory else {}
             pairs = model.stream(data, labelled=False, **going_on | options)
             for name, piece in pieces(model.diagnoser, _reported(report, pairs), names):
                 reader.write_csv(piece, files[name], header=not files[name].tell())
