@@ -16,6 +16,8 @@ from polars.testing import assert_frame_equal
 from spine.plants import pump, upset
 
 import offnormal
+from offnormal.core.run import Clock, Run
+from offnormal.reader.rows.joining import Piece, Stream, join
 from offnormal.store.database import open_store
 from offnormal.store.history import History
 
@@ -160,6 +162,21 @@ def test_two_assets_each_go_on_from_their_own_rows(model, table, whole, tmp_path
     rows = model.diagnose(tmp_path, **{"run_column": "asset"} if side_by_side == "in a column" else {}).rows
     assert rows.filter(pl.col("run").str.contains("north")).drop("run").equals(whole.rows.drop("run"))
     assert (rows["state"] == "warming_up").sum() == 2 * (whole.rows["state"] == "warming_up").sum()
+
+
+@pytest.mark.parametrize("name", ["{unit}-day{day}", "day{day}-{unit}"])
+def test_many_assets_side_by_side_are_each_compared_with_a_few_others(monkeypatch, name):
+    def piece(unit, day):
+        run = Run("", ("x",), 86_400.0 * day + 3600 * np.arange(24), np.full((24, 1), float(unit)), Clock("dated"))
+        return Piece(name.format(unit=f"pump{unit}", day=day), "", run.clock, 3600, None, lambda _: iter([run]))
+
+    admits, asked = Stream.admits, []
+    monkeypatch.setattr(Stream, "admits", lambda *given: asked.append(1) or admits(*given))
+    streams = join([piece(unit, day) for day in range(2) for unit in range(200)])
+    assert [[one.marks[2, 0] for one in stream.pieces] for stream in streams] == [
+        [piece(unit, 0).marks[2, 0]] * 2 for unit in range(200)
+    ]
+    assert len(asked) < 25 * 400
 
 
 def test_a_file_that_comes_late_is_judged_once(model, table, tmp_path):

@@ -11,6 +11,7 @@ from operator import attrgetter
 import numpy as np
 
 from offnormal.core.run import GAP, Array, Clock, Run
+from offnormal.reader.rows.neighbours import Neighbours
 from offnormal.reader.rows.resample import Carry
 
 LONGEST_PAUSE = 4 * 86_400.0  # seconds between two files of a stream: a long weekend
@@ -99,26 +100,27 @@ class Stream:
 
 def join(pieces: Sequence[Piece]) -> list[Stream]:
     """Streams, in the order in which their first pieces were given. Without dates, each piece is one."""
-    streams: list[Stream] = []
+    found = Neighbours[Stream]()
     dated = [piece for piece in pieces if piece.clock.kind == "dated" and len(pieces) > 1 and piece.start <= piece.end]
     for _, together in groupby(sorted(dated, key=lambda piece: (piece.start, -piece.end)), attrgetter("start")):
         # Where several assets' files lie side by side, each goes on from the file whose name is most like its own.
-        for piece in sorted(together, key=lambda piece: -max(_likenesses(piece, streams).values(), default=0)):
-            likenesses = _likenesses(piece, streams)
+        for piece in sorted(together, key=lambda piece: -max(_likenesses(piece, found).values(), default=0)):
+            likenesses = _likenesses(piece, found)
             best = [stream for stream, likeness in likenesses.items() if likeness == max(likenesses.values())]
             if len(best) == 1:
-                best[0].add(piece)
+                (stream := best[0]).add(piece)
             else:
-                streams.append(Stream(piece))
+                stream = Stream(piece)
+            found.put(stream, stream.pieces[-1].name, stream.pieces[-1].end)
     places = {piece: place for place, piece in enumerate(pieces)}
-    streams += map(Stream, places.keys() - set(dated))
+    streams = [*found.items, *map(Stream, places.keys() - set(dated))]
     return sorted(streams, key=lambda stream: places[stream.first])
 
 
-def _likenesses(piece: Piece, streams: list[Stream]) -> dict[Stream, float]:
+def _likenesses(piece: Piece, streams: Neighbours[Stream]) -> dict[Stream, float]:
     """For each stream that admits a piece, how like the name of its last file is to that of the piece."""
     return {
         stream: SequenceMatcher(None, piece.name, stream.pieces[-1].name).ratio()
-        for stream in streams
+        for stream in streams.near(piece.name, piece.start)
         if stream.admits(piece)
     }
