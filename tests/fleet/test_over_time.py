@@ -1,5 +1,6 @@
 """A fleet from night to night."""
 
+import time
 from datetime import timedelta
 
 import polars as pl
@@ -8,7 +9,7 @@ from spine.plants import machine
 
 import offnormal
 from offnormal.core.errors import InputError
-from offnormal.fleet.assets import diagnose_jobs, fit_jobs, rank, run_jobs
+from offnormal.fleet.assets import Outcome, diagnose_jobs, fit_jobs, rank, run_jobs
 from offnormal.fleet.cluster import connect
 
 SETTINGS = """
@@ -99,3 +100,37 @@ def test_the_assets_go_on_from_last_night_and_the_ranking_shows_who_needs_a_look
     assert [text and text.split()[0] for text in ranking["unwatched"]] == [None, "Little", "Its", None, None]
     assert [text and text.split()[0] for text in ranking["departure"]] == [None, None, None, "bearing", None]
     assert ranking["departure"][3] in (home / "results" / "fleet.html").read_text(encoding="utf-8")
+
+
+def tonight(home, folder, tables):
+    """The ranking, by asset, after these exports."""
+    for unit, table in tables.items():
+        export(table, home, f"{folder}/new", unit)
+    jobs = diagnose_jobs(home / "models", home / folder / "new", home / folder / "results")
+    outcome = Outcome({unit: job()[0] for unit, job in jobs.items()}, (), {})
+    return {one.asset: one for one in rank(outcome, home / folder / "results")}
+
+
+def test_stalled_exports_are_not_watched_however_many_they_are(home, monkeypatch):
+    first = {unit: machine(300, 10 + seed) for seed, unit in enumerate(UNITS)}
+    assert not any(one.unwatched for one in tonight(home, "stalled", first).values())
+    later = {unit: first[unit].with_columns(pl.col("time") + timedelta(days=26)) for unit in UNITS[3:]}
+    ranking = tonight(home, "stalled", later)
+    assert [bool(ranking[unit].unwatched) for unit in UNITS] == [True] * 3 + [False] * 2
+    tomorrow = time.time() + 86_400
+    monkeypatch.setattr(time, "time", lambda: tomorrow)
+    assert all("No new row has come for 24 hours" in one.unwatched for one in tonight(home, "stalled", {}).values())
+
+
+def test_the_ranking_comes_from_the_record_and_shows_dead_channels(home):
+    tables, row = {unit: machine(600, 10 + seed) for seed, unit in enumerate(UNITS)}, pl.int_range(600)
+    older = tables["unit-2"].with_columns(pl.col("time") - timedelta(days=2))
+    tables["unit-2"] = tables["unit-2"].with_columns(pl.col("bearing") + 20 * (row >= 400))
+    tables["unit-3"] = tables["unit-3"].with_columns(pl.when(row < 500).then(pl.col("flow", "oil")).name.keep())
+    before, after = tonight(home, "record", tables), tonight(home, "record", {"unit-2": older})
+    assert list(before)[:2] == list(after)[:2] == ["unit-2", "unit-3"]
+    alarmed = [
+        (ranking["unit-2"].state, ranking["unit-2"].since, ranking["unit-2"].latest) for ranking in (before, after)
+    ]
+    assert alarmed[0] == alarmed[1] and alarmed[0][0].endswith("fault")
+    assert after["unit-3"].unwatched == "It has no readings of flow and oil"
