@@ -144,3 +144,15 @@ def test_a_calculated_channel_is_judged_and_kept_as_in_a_file(serve, machine, tm
     )
     (rise,) = service.get("assets/unit/trend", channel="rise")["channels"]
     assert rise["measured"] == pytest.approx(list(table["casing"] - table["bearing"])[:50], rel=1e-3)
+
+
+def test_a_service_needs_its_time_also_where_it_is_only_recorded(serve, machine):
+    service = serve(machine[0])
+    service.send("unit", machine[1][:800])
+    event = service.events("unit")[0]["id"]
+    refused = service.http.post("/v1/assets/unit/accept", json={"event": event, "serviced": True})
+    assert refused.status_code == 422 and "time at which the service was done" in refused.text
+    route = f"/v1/events/{event}/outcome"
+    assert service.http.put(route, json={"outcome": "serviced"}).status_code == 422
+    service.http.put(route, json={"outcome": "serviced", "from": 650}).raise_for_status()
+    assert "unit,650,650,650,serviced" in service.http.get("/v1/outcomes.csv").text

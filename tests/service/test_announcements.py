@@ -1,5 +1,7 @@
 import asyncio
 import json
+import ssl
+import subprocess
 import time
 from dataclasses import replace
 from email import message_from_bytes, policy
@@ -12,8 +14,9 @@ from pydantic import SecretStr
 
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
-from offnormal.service.notify.receivers import Chat
+from offnormal.service.notify.chat import chats
 from offnormal.service.settings import NotifySettings
+from offnormal.service.trust import trusting
 from offnormal.store.database import open_store
 from offnormal.store.events import EventLog, unsaved_outage
 from offnormal.store.outbox import Outbox, Route
@@ -144,6 +147,11 @@ def test_a_full_disk_is_announced_and_repeats_no_message(serve, reactor, receive
 @pytest.fixture
 def mailbox(free_port):
     class Box(list):
+        async def handle_RCPT(self, server, session, envelope, address, options):
+            answer = {"gone": "550 No such user", "full": "452 Mailbox full"}.get(address.partition("@")[0], "250 OK")
+            envelope.rcpt_tos += [address] if answer == "250 OK" else []
+            return answer
+
         async def handle_DATA(self, server, session, envelope):
             self.append(message_from_bytes(envelope.content, policy=policy.default))
             return "250 OK"
@@ -183,10 +191,82 @@ def test_chat_and_mail_get_sentences_by_asset(serve, reactor, chat, mailbox, unt
     assert "s3cret" not in said + service.log
 
 
+def test_a_dead_mail_address_neither_repeats_nor_holds_up_the_mail_of_another(serve, reactor, mailbox, until):
+    url = f"{mailbox.url},gone@plant.example&cc=full@plant.example"
+    service = serve(reactor.model, "notify.mail.url.env = 'MAIL'", env={"MAIL": url})
+    assets = [f"pump-{number}" for number in range(4)]
+
+    def heard():
+        return "".join(mail.get_content() for mail in mailbox)
+
+    for asset in assets:
+        service.send(asset, reactor.samples[:200])
+        until(lambda asset=asset: f" {asset}: " in heard())
+    until(lambda: counts(service, "mail:gone@plant.example")["refused"] >= 4 and "gone@plant.example" in heard())
+    assert [heard().count(f" {asset}: ") for asset in assets] == [1] * 4
+    assert {mail["To"] for mail in mailbox} == {"shift@plant.example"}
+    full = counts(service, "mail:full@plant.example")
+    assert (full["waiting"] >= 4, full["refused"], full["trouble"]) == (True, 0, "the mail server answered 452")
+
+
+def test_a_message_that_a_chat_objects_to_is_set_aside(serve, reactor, chat, until):
+    service = serve(reactor.model, "notify.shift.url.env = 'CHAT'", env={"CHAT": chat.url.replace("http", "json")})
+    chat.answers += [400]
+    service.send("first", reactor.samples[:200])
+    until(lambda: counts(service, "shift")["refused"] == 1)
+    service.send("second", reactor.samples[:200])
+    until(lambda: any("second" in message["message"] for message in chat.messages))
+
+
+def test_dead_channels_are_announced_though_the_rest_are_judged(serve, reactor, receiver, until):
+    service, dead = serve(reactor.model, f"webhook.url = '{receiver.url}'"), reactor.channels[4:8]
+    blind = [one | {"values": one["values"] | dict.fromkeys(dead)} for one in reactor.samples[70:110]]
+    assert service.send("unit", [*reactor.samples[:70], *blind])[-1]["state"] != "no_data"
+    until(lambda: told(receiver, "missing") == ["raised"])
+    service.kill()
+    service.start().send("unit", [reactor.samples[110] | {"values": blind[-1]["values"]}])
+    (outage,) = service.get("events", outages=True, open=True)["events"]
+    assert service.get("assets/unit")["missing"] == dead and all(name in outage["remark"] for name in dead)
+    assert service.metric('asset_missing_channels{asset="unit"}') == 4
+    service.send("unit", reactor.samples[111:113])
+    until(lambda: told(receiver, "missing")[-1] == "cleared")
+
+
+def test_a_plants_own_plain_ca_is_trusted_where_python_is_strict(tmp_path, monkeypatch):
+    """It is made as most guides say, without the key usage that Python 3.13 asks of a CA."""
+    (tmp_path / "names").write_text("subjectAltName=IP:127.0.0.1")
+    for command in (
+        "req -x509 -newkey rsa:2048 -nodes -keyout ca.key -out ca.pem -subj /CN=plant",
+        "req -newkey rsa:2048 -nodes -keyout server.key -out server.csr -subj /CN=server",
+        "x509 -req -in server.csr -CA ca.pem -CAkey ca.key -set_serial 1 -extfile names -out server.pem",
+    ):
+        subprocess.run(["openssl", *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    own, usual = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context
+    own.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
+
+    def strict(**options):
+        context = usual(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    async def connect(context, name="127.0.0.1"):
+        async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0, ssl=own) as server:
+            port = server.sockets[0].getsockname()[1]
+            (await asyncio.open_connection("127.0.0.1", port, ssl=context, server_hostname=name))[1].close()
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    asyncio.run(connect(trusting(tmp_path / "ca.pem")))
+    for refused in (connect(strict(cafile=tmp_path / "ca.pem")), connect(trusting(tmp_path / "ca.pem"), "other")):
+        with pytest.raises(ssl.SSLCertVerificationError):
+            asyncio.run(refused)
+
+
 def test_slack_gets_its_own_form_in_which_a_name_stays_text(chat, monkeypatch):
     monkeypatch.setattr(NotifySlack, "webhook_url", chat.url)
     settings = NotifySettings.model_construct(url=SecretStr("slack://T0000/B0000/C0000"))
-    asyncio.run(Chat("shift", settings, None).send([unsaved_outage("silence", "<!channel> & co", 0, None, "")]))
+    asyncio.run(
+        chats("shift", settings, None)["shift"].send([unsaved_outage("silence", "<!channel> & co", 0, None, "")])
+    )
     (said,) = chat.messages[0]["attachments"]
     assert "&lt;!channel&gt; &amp; co: no data" in said["text"]
     assert "<" not in said["text"] + said["title"]

@@ -316,3 +316,27 @@ def test_a_message_with_properties_or_a_byte_order_mark_is_read(serve, reactor, 
         multiple([message], "127.0.0.1", broker.port, protocol=MQTTv5)
         until(lambda qos=qos: len(service.rows("unit")) > qos)
     reactor.check_rows(service.rows("unit"), 3)
+
+
+def test_a_brokers_limits_on_qos_retain_and_packet_size_are_kept(serve, reactor, broker, until):
+    broker.start("max_qos 0\nretain_available false\nmax_packet_size 400\n")
+    service = serve(reactor.model, f"[mqtt]\nurl = '{broker.url}'\npublish = ['rows', 'expected']")
+    until(lambda: connected(service))
+    rows = service.send("unit", reactor.samples)
+    until(lambda: broker.messages("offnormal/unit/rows") == rows and broker.heard["offnormal/unit/state"])
+    until(lambda: "larger than the broker takes" in (service.get("links")["links"][1]["trouble"] or ""))
+    assert service.metric("rows_unpublished_total") > 0 and service.get("receivers")["receivers"][0]["refused"]
+    assert service.log.count("MQTT: connected") == 1 and broker.heard["offnormal/status"] == ["online"]
+
+
+def test_the_other_tags_of_a_gateway_are_ignored_and_not_refused(serve, reactor, broker, until):
+    broker.start()
+    service = serve(reactor.model, f"mqtt.url = '{broker.url}'")
+    until(lambda: connected(service))
+    for sample in reactor.samples[:5]:
+        when, values = seconds(sample), sample["values"]
+        broker.publish("offnormal/kepware/samples", FORMS["kepware"](when, values | {"Other.Tag": 1}))
+        broker.publish("offnormal/telegraf/samples", *(FORMS["telegraf"](when, one) for one in ({"idle": 9}, values)))
+    until(lambda: len(service.rows("kepware")) == len(service.rows("telegraf")) == 5)
+    assert [one["dropped"] for one in service.get("assets")["assets"]] == [{}, {}]
+    assert service.metric("refusals_total") == 0

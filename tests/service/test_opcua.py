@@ -1,13 +1,15 @@
 import asyncio
 import shutil
 import threading
-from datetime import UTC, datetime
+import time
+from datetime import UTC, datetime, timedelta
 from itertools import cycle
 
 import pytest
 from asyncua import Server, ua
 from asyncua.common.utils import ServiceError
 from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.server.history import HistoryManager
 from asyncua.server.internal_session import InternalSession
 from service.times import in_utc
 
@@ -27,7 +29,7 @@ class Controller:
     def __init__(self, port):
         self.url = f"opc.tcp://127.0.0.1:{port}"
         self._loop = asyncio.new_event_loop()
-        self._server = None
+        self._server, self.lead = None, timedelta()  # of its clock
         self._faults = cycle([ua.StatusCodes.BadSensorFailure, ua.StatusCodes.UncertainSensorNotAccurate])
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
@@ -57,7 +59,10 @@ class Controller:
                 await server.nodes.objects.add_variable(self.node(name), name, 0.0)
             self._server = server
             await self._write(sample)
+            server.disable_clock()
             await server.start()
+            clock = ua.NodeId(ua.ObjectIds.Server_ServerStatus_CurrentTime)
+            server.set_attribute_value_callback(clock, lambda *_: ua.DataValue(datetime.now(UTC) + self.lead))
             for name in recorded:
                 await server.historize_node_data_change(server.get_node(self.node(name)), period=None)
 
@@ -238,6 +243,81 @@ def test_what_was_missed_is_read_from_the_history(serve, reactor, controller, un
     controller.play(reactor.samples[600:])
     until(lambda: len(service.rows("unit")) == 700)
     reactor.check_rows(in_utc(service.rows("unit")))
+
+
+def restarted(serve, reactor, controller, until, samples, before=lambda: None):
+    """A service that has missed the samples from 40 to 80, and has connected again."""
+    controller.start(samples[0], recorded=reactor.channels)
+    service = serve(reactor.model, controller.config(reactor.channels, "delay_s = 0.5"))
+    until(lambda: connected(service))
+    controller.play(samples[1:40])
+    until(lambda: len(service.rows("unit")) == 40)
+    service.kill()
+    controller.play(samples[40:80])
+
+    async def recorded(server):
+        nodes = [server.get_node(controller.node(name)) for name in reactor.channels]
+        newest = {(await node.read_raw_history(numvalues=1))[0].SourceTimestamp for node in nodes}
+        return {stamp.isoformat()[:19] for stamp in newest} == {samples[79]["time"][:19]}
+
+    until(lambda: controller.do(recorded))
+    before()
+    service.start()
+    until(lambda: connected(service))
+    return service
+
+
+def test_an_empty_history_is_reported_and_stops_nothing(serve, reactor, controller, until, monkeypatch):
+    asked = []
+
+    async def no_data(manager, parameters):
+        asked.append(parameters.TimestampsToReturn)
+        return [ua.HistoryReadResult(StatusCode=ua.StatusCode(ua.StatusCodes.GoodNoData))]
+
+    def forget():
+        monkeypatch.setattr(HistoryManager, "read_history", no_data)
+
+    service = restarted(serve, reactor, controller, until, reactor.samples, forget)
+    controller.play(reactor.samples[80:100])
+    until(lambda: service.rows("unit")[-1]["time"].startswith(reactor.samples[99]["time"]))
+    assert set(asked) == {ua.TimestampsToReturn.Source}
+    (gap,) = [event for event in service.get("events", outages=True)["events"] if event["kind"] == "gap"]
+    assert "recorded nothing" in gap["remark"] and reactor.samples[39]["time"] in gap["remark"] and gap["cleared"]
+
+
+def dated(samples, last):
+    """A minute apart, with sample 79 at a time."""
+    times = (datetime.fromtimestamp(last + 60 * (row - 79), UTC).isoformat() for row in range(len(samples)))
+    return [sample | {"time": time} for sample, time in zip(samples, times, strict=True)]
+
+
+def test_a_server_whose_clock_is_an_hour_ahead_gives_each_row_once(serve, reactor, controller, until):
+    controller.lead = timedelta(hours=1)
+    now = round(datetime.now(UTC).timestamp())
+    service = restarted(serve, reactor, controller, until, dated(reactor.samples[:80], now + 3600))
+    rows = until(lambda: len(service.rows("unit")) >= 80 and service.rows("unit"))
+    assert datetime.fromisoformat(rows[79]["time"]).timestamp() == now
+    assert [row["state"] for row in rows[:80]] == [row["state"] for row in reactor.rows[:80]]
+
+
+def test_the_history_of_tags_that_are_stamped_ahead_of_their_server_is_not_guessed(serve, undated, controller, until):
+    def sample(hours, **values):
+        return {"time": (datetime.now(UTC) + timedelta(hours=hours)).isoformat(), "values": values}
+
+    controller.start(sample(1, flow=5.0, level=1.0), recorded=["flow", "level"])
+    config = "assets.unit.period_s = 0.1\n" + controller.config(["flow", "level"], "delay_s = 0.2")
+    service = serve(undated.model, config)
+    until(lambda: service.rows("unit"))
+    service.kill()
+    time.sleep(0.6)  # a gap
+    controller.play([sample(0, level=999.0), sample(1, level=2.0)])  # by its clock, the first is an hour old
+    service.start()
+
+    def levels():
+        return service.get("assets/unit/trend", channel="level", limit=1000)["channels"][0]["measured"]
+
+    until(lambda: 2 in levels())
+    assert 999 not in levels() and "lie in the future" in service.log
 
 
 NOW = 1_700_000_000

@@ -299,6 +299,22 @@ def test_the_banner_is_green_only_when_all_is_watched_and_seen(serve, reactor, p
     expect(banner).to_have_class("banner normal")
 
 
+def test_an_asset_with_dead_channels_is_not_green_and_an_overtaken_outcome_stays_on_the_page(service, reactor, page):
+    dead = dict.fromkeys(reactor.channels[4:8])
+    service.send("blind", [one | {"values": one["values"] | dead} for one in reactor.samples[70:HEALTHY]])
+    visit(page, service, view="plant")
+    expect(page.locator("#banner")).to_contain_text("Channels are missing in 1 asset")
+    expect(page.locator(".tile")).to_contain_text(re.compile(f"Partly watched.*No readings of {', '.join(dead)}"))
+    expect(page.locator(".tile.normal, #banner.normal")).to_have_count(0)
+
+    service.send("unit", reactor.samples[:DEAD])
+    event = service.events("unit")[0]["id"]
+    for name in ("Leak", "Fouling"):
+        service.http.put(f"/v1/events/{event}/outcome", json={"outcome": "fault", "name": name}).raise_for_status()
+    visit(page, service, event=event)
+    expect(page.get_by_label("Notes")).to_contain_text(re.compile("Acknowledged by admin.*: Leak.*: Fouling"))
+
+
 def test_a_new_event_moves_nothing_under_the_pointer_and_is_not_acknowledged_with_those_shown(service, reactor, page):
     for asset in ("first", "second"):
         service.send(asset, reactor.samples[:DEAD])

@@ -164,3 +164,17 @@ def test_every_channel_is_given_with_its_newest_reading(service, reactor):
     sent = reactor.samples[61]["values"]
     assert list(read) == list(sent)
     assert np.array(list(read.values()), float) == pytest.approx(np.array(list(sent.values()), float), nan_ok=True)
+
+
+def test_an_outcome_does_not_replace_that_of_another_person_unseen(service):
+    anna = {"Authorization": f"Bearer {(service.state / 'anna.token').read_text()}"}
+    route = f"/v1/events/{service.events('undated')[0]['id']}/outcome"
+    service.http.put(route, json={"outcome": "fault", "name": "Leak"}, headers=anna).raise_for_status()
+    refused = service.http.put(route, json={"outcome": "fine"})
+    assert refused.status_code == 409 and "anna" in refused.text and "Leak" in refused.json()["detail"]
+    service.http.delete(route).raise_for_status()
+    actions = service.http.put(route, json={"outcome": "fine"}).json()["actions"]
+    assert [(one["who"], one["detail"]) for one in actions if one["action"] == "closed"] == [
+        ("anna", "fault: Leak"),
+        ("admin", "fine"),
+    ]

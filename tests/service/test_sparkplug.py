@@ -115,3 +115,31 @@ def test_values_stand_until_they_change_and_a_lost_message_asks_for_a_birth(serv
     until(lambda: "lost a message" in (service.get("links")["links"][1]["trouble"] or ""))
     broker.publish("spBv1.0/Plant/DDATA/Gateway/unit", b"\xff\xff\xff")
     until(lambda: service.metric("refusals_total") == 1)
+
+
+def test_swapped_messages_are_put_in_order_without_a_rebirth(serve, reactor, broker, node, until):
+    service = serve(reactor.model, config(broker) + "reorder_s = 60")
+    until(lambda: node.requests)
+    first, asked = reactor.samples[0], node.requests
+    node.birth(seconds(first), *(metric(x, name, alias) for alias, (name, x) in enumerate(first["values"].items())))
+    for row in (number + (1 if number % 2 else -1) for number in range(1, 41)):  # 2, 1, 4, 3 and so on
+        node.seq, sample = row, reactor.samples[row]
+        node.send("DDATA", seconds(sample), *(metric(x, None, j) for j, x in enumerate(sample["values"].values())))
+    until(lambda: len(service.rows("unit")) >= 41)
+    reactor.check_rows(in_utc(service.rows("unit"))[:41], 41)
+    assert node.requests == asked
+
+
+@pytest.mark.parametrize("members", [metric(3.5, "level"), b""], ids=["with its members", "alone"])
+def test_a_templates_bad_quality_is_that_of_its_members(serve, undated, broker, node, until, members):
+    service = serve(undated.model, "assets.unit = { period_s = 0.2, tags.level = 'Tank/level' }\n" + config(broker))
+    until(lambda: node.requests)
+
+    def level():
+        node.send("DDATA", time.time(), metric(-4, None, 1))
+        return service.get("assets/unit/trend", channel="level", limit=1)["channels"][0]["measured"]
+
+    node.birth(time.time(), metric(-3, "Flow", 1), metric(metric(2.5, "level"), "Tank", 2), metric("ON", "valve", 3))
+    until(lambda: level() == [2.5])
+    node.send("DDATA", time.time(), metric(members, None, 2, quality=0))
+    until(lambda: level() == [None])

@@ -6,6 +6,7 @@ descriptor above 1023. Each connection gets a new client, so nothing waits in pa
 
 import asyncio
 import logging
+import math
 import socket
 import ssl
 import time
@@ -21,6 +22,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from offnormal.service.link import Link
 from offnormal.service.settings import MqttSettings
+from offnormal.service.trust import trusting
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +35,8 @@ LULL = 0.002  # seconds without a packet, after which no more messages are await
 LINGER = 0.05  # seconds that they are awaited at most, for each thousand that have come
 FOR_EVER = 2**32 - 1  # a session's expiry
 LOST = "the broker is not connected"
+TOO_LARGE = "it is larger than the broker takes"
+OVERHEAD = 10  # bytes of a packet, at most, beside its topic and payload
 
 
 class Broker:
@@ -45,9 +49,10 @@ class Broker:
         self.connected = asyncio.Event()
         self.connections = 0  # so far; what the broker retained may not have outlived the last
         self._version = MQTTv5
+        self._qos, self._retains, self._largest = 1, True, math.inf  # what the broker allows, once it has said so
         self._trust = None
         if urlsplit(settings.url).scheme == "mqtts":
-            self._trust = ssl.create_default_context(cafile=settings.ca)
+            self._trust = trusting(settings.ca)
             if settings.certificate:
                 self._trust.load_cert_chain(settings.certificate, settings.key, password="")
         self._unconfirmed: set[int] = set()  # `id` of each message of this connection that is not yet safe
@@ -89,13 +94,19 @@ class Broker:
     def publish(
         self, topic: str, payload: str | bytes | None, retain: bool = False, first: bool = False
     ) -> asyncio.Future[str | None]:
-        """Gives None once the broker has the message, or else why not. MQTT 3 cannot tell that one was denied."""
+        """Gives None once the broker has the message, or else why not. MQTT 3 cannot tell that one was denied.
+
+        A broker without QoS 1 confirms nothing, so there a message counts as delivered once it is sent.
+        """
         answer = asyncio.get_running_loop().create_future()
-        if self.connected.is_set():
-            self._queued.insert(0 if first else len(self._queued), (topic, payload, retain, answer))
-            self._send()
-        else:
+        content = payload.encode() if isinstance(payload, str) else payload or b""
+        if not self.connected.is_set():
             answer.set_result(LOST)
+        elif OVERHEAD + len(topic.encode()) + len(content) > self._largest:  # or it would end the connection
+            answer.set_result(TOO_LARGE)
+        else:
+            self._queued.insert(0 if first else len(self._queued), (topic, content, retain and self._retains, answer))
+            self._send()
         return answer
 
     def tell(self, topic: str, payload: bytes) -> None:
@@ -141,7 +152,7 @@ class Broker:
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
         client.on_message, client.on_publish, client.on_subscribe = self._on_message, self._on_publish, self._on_answer
         if kept:
-            client.will_set(f"{settings.prefix}/status", "offline", qos=1, retain=True)
+            client.will_set(f"{settings.prefix}/status", "offline", qos=self._qos, retain=self._retains)
         if settings.username:
             client.username_pw_set(
                 settings.username, settings.password.get_secret_value() if settings.password else None
@@ -161,8 +172,10 @@ class Broker:
         self.connected.set()
         status = self.publish(f"{self._settings.prefix}/status", "online", retain=True) if self._name else None
         topics, refused = sorted(self.topics), []
-        for start in range(0, len(topics), GROUP):
-            group = topics[start : start + GROUP]
+        longest = max((len(topic.encode()) + 3 for topic in topics), default=1)
+        most = max(int(min(GROUP * longest, self._largest - OVERHEAD)) // longest, 1)
+        for start in range(0, len(topics), most):
+            group = topics[start : start + most]
             wishes: list[Any] = [(topic, self._options(topic)) for topic in group]
             reasons = await self._answer(self._client.subscribe(wishes)[1] or 0)
             refused += [topic for topic, reason in zip(group, reasons, strict=False) if reason.is_failure]
@@ -187,7 +200,7 @@ class Broker:
     def _leave(self) -> None:
         if self._client.socket():
             if self._name:
-                self._client.publish(f"{self._settings.prefix}/status", "offline", retain=True)
+                self._client.publish(f"{self._settings.prefix}/status", "offline", retain=self._retains)
             self._client.on_disconnect = None
             self._client.disconnect()
             self._client.loop_write()
@@ -210,14 +223,21 @@ class Broker:
     def _send(self) -> None:
         while self._queued and len(self._answers) < self._window:
             topic, payload, retain, answer = self._queued.popleft()
-            self._answers[self._client.publish(topic, payload, qos=1, retain=retain).mid] = answer
+            self._answers[self._client.publish(topic, payload, qos=self._qos, retain=retain).mid] = answer
 
     def _on_connect(self, client: Client, _: Any, flags: Any, reason: Any, properties: Any) -> None:
         if reason == "Unsupported protocol version":
             self._version = MQTTv311
+        if reason == "QoS not supported":  # these two are about the will
+            self._qos = 0
+        if reason == "Retain not supported":
+            self._retains = False
         if reason.is_failure:
             self._trouble = f"it refused the connection: {reason}"
         else:
+            self._qos = min(getattr(properties, "MaximumQoS", 1), 1)
+            self._retains = bool(getattr(properties, "RetainAvailable", True))
+            self._largest = getattr(properties, "MaximumPacketSize", math.inf)
             self._window = min(getattr(properties, "ReceiveMaximum", WINDOW), WINDOW)
             self._on_answer(client, _, 0, None)
 
@@ -227,6 +247,8 @@ class Broker:
 
     def _on_written(self, *_: Any) -> None:
         self._loop.remove_writer(self._socket)
+        if self._queued and not self._qos:  # no confirmation will come to make room for them
+            self._loop.call_soon(self._send)
 
     def _on_close(self, *_: Any) -> None:
         self._loop.remove_reader(self._socket)

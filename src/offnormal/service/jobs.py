@@ -41,6 +41,9 @@ class Jobs:
             link = plant.add_link(f"opcua-{number}", list(server.tags))
             self._jobs.append((f"OPC UA at {server.url}", Subscriber(plant, server, link).follow))
         self.couriers = {name: Courier(plant, name, one) for name, one in receivers_of(settings, broker).items()}
+        with plant.saving():
+            for table in {name.partition(":")[0] for name in self.couriers if ":" in name}:
+                plant.outbox.split(table, [name for name in self.couriers if name.startswith(f"{table}:")])
         self._jobs += [(f"Announcing to {name}", courier.run) for name, courier in self.couriers.items()]
         self._jobs.append(("The watch for outages", Outages(plant, self.couriers).watch))
 

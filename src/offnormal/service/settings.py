@@ -193,6 +193,7 @@ class MqttSettings(_Login):
     tags: dict[AssetName, dict[str, Topic]] = {}  # asset -> channel -> a topic of bare values
     sparkplug: dict[AssetName, Annotated[str, AfterValidator(_sparkplug_path)]] = {}  # asset -> its node or device
     rebirth: bool = True
+    reorder_s: Seconds = 2.0  # for which Sparkplug messages wait for one that they overtook
 
     @model_validator(mode="after")
     def _encrypted(self) -> Self:

@@ -35,7 +35,14 @@ class Outbox:
     """Its changes join the store's open transaction, so an event and its messages are kept or lost together."""
 
     def __init__(self, store: sqlite3.Connection, routes: Mapping[str, Route]) -> None:
-        self._store, self.routes = store, routes
+        self._store, self.routes = store, dict(routes)
+
+    def split(self, receiver: str, parts: list[str]) -> None:
+        """Let several receivers take the place of one, each with a copy of what waited for it."""
+        self.routes |= dict.fromkeys(parts, self.routes.pop(receiver))
+        query = "INSERT INTO outbox (receiver, message, posted_at) SELECT ?, message, posted_at FROM outbox"
+        self._store.executemany(f"{query} WHERE receiver = ? ORDER BY id", [(part, receiver) for part in parts])
+        self.discard(receiver)
 
     def post(self, change: str, event: dict[str, Any], severity: str) -> None:
         """Queue a message for each receiver that wants the event at this severity."""

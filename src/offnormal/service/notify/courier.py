@@ -8,7 +8,7 @@ import sqlite3
 import time
 from collections import deque
 
-from offnormal.service.notify.receivers import Receiver, Undelivered
+from offnormal.service.notify.delivery import Receiver, Undelivered
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Refusal
 from offnormal.store.outbox import announcement
@@ -81,6 +81,8 @@ class Courier:
 
     async def _deliver(self, rows: list[sqlite3.Row]) -> None:
         refused = await self._send([row["message"] for row in rows])
+        if refused and len(rows) > 1:  # it may object to only one of them, or to their length together
+            return await self._deliver(rows[:1])
         self._settled |= {row["id"]: refused for row in rows}
 
     async def _send(self, messages: list[str]) -> str | None:

@@ -1,17 +1,19 @@
 """MQTT out: rows, expected values and states, all under the service's own prefix."""
 
 import asyncio
+import math
 import re
 import sqlite3
 import time
 from urllib.parse import quote
 
-from offnormal.service.broker import LOST, WINDOW, Broker
+from offnormal.service.broker import LOST, TOO_LARGE, WINDOW, Broker
 from offnormal.service.plant import Plant
 from offnormal.service.settings import MqttSettings
 from offnormal.store.unpublished import Unpublished
 
 AGAIN = 2.0  # seconds between tries at a topic that the broker denies
+TOLD = 3600.0  # seconds for which a message that was too large is a trouble of the link
 
 
 def topic_of(settings: MqttSettings, asset: str, leaf: str) -> str:
@@ -22,6 +24,7 @@ def topic_of(settings: MqttSettings, asset: str, leaf: str) -> str:
 class Publisher:
     def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
         self._plant, self._settings, self._broker = plant, settings, broker
+        self._too_large, self._too_large_at = "", -math.inf  # the topic of the last such message, and when that was
         with plant.saving():
             self._unpublished = Unpublished(plant.store, settings.publish)
 
@@ -56,6 +59,10 @@ class Publisher:
     async def _publish(self, rows: list[sqlite3.Row]) -> list[str | None]:
         topics = [topic_of(self._settings, row["asset"], row["leaf"]) for row in rows]
         causes = await asyncio.gather(*map(self._broker.publish, topics, [row["payload"] for row in rows]))
+        if large := causes.count(TOO_LARGE):  # they would hold up their topic for ever
+            self._plant.counts["rows_unpublished"] += large
+            self._too_large, causes = topics[causes.index(TOO_LARGE)], [None if x == TOO_LARGE else x for x in causes]
+            self._too_large_at = time.monotonic()
         with self._plant.saving():
             self._unpublished.published(row["id"] for row, cause in zip(rows, causes, strict=True) if not cause)
         return causes
@@ -86,4 +93,6 @@ class Publisher:
             self._plant.counts["rows_unpublished"] += dropped
             cause = "rows are dropped unpublished, since more wait than limits.unpublished"
             self._broker.link.troubles["backlog"] = cause if dropped else None
+            large = f"messages on {self._too_large} are dropped, since they are larger than the broker takes"
+            self._broker.link.troubles["size"] = large if time.monotonic() - self._too_large_at < TOLD else None
             await asyncio.sleep(5)

@@ -2,41 +2,20 @@
 
 import asyncio
 import json
-import logging
-import ssl
 import time
 from email.utils import parsedate_to_datetime
-from typing import Any, Protocol
 
 import httpx
 
-from offnormal.core.errors import InputError
 from offnormal.service.broker import LOST, Broker
-from offnormal.service.notify.messages import readable
+from offnormal.service.notify.chat import chats
+from offnormal.service.notify.delivery import OBJECTIONS, PATIENCE, Receiver, Undelivered
 from offnormal.service.notify.publisher import topic_of
-from offnormal.service.settings import MqttSettings, NotifySettings, Settings, WebhookSettings, is_remote
+from offnormal.service.settings import MqttSettings, Settings, WebhookSettings, is_remote
+from offnormal.service.trust import trusting
 
-PATIENCE = 10.0  # seconds for one post, however its answer trickles
 LONGEST_DELAY = 3600.0  # seconds of a Retry-After that are heeded
-OBJECTIONS = (400, 413, 415, 422)  # to this one message
 MOVED = (301, 307, 308)  # 302 and 303 often lead to a page for signing in, which answers 200 to anything
-# A post that is redirected would come back as a page, and count as delivered.
-APPRISE: dict[str, Any] = {"app_id": "offnormal", "app_desc": "offnormal", "http_redirects": False}
-
-
-class Undelivered(Exception):
-    """Its text holds no secret. With `refused`, the same message would fail again."""
-
-    def __init__(self, cause: str, refused: bool = False, delay: float = 0.0) -> None:
-        super().__init__(cause)
-        self.refused, self.delay = refused, delay
-
-
-class Receiver(Protocol):
-    most: int  # messages in one `send`
-
-    async def send(self, messages: list[str]) -> None:
-        """Return only when the receiver has them, or raise `Undelivered`."""
 
 
 class Webhook:
@@ -44,7 +23,7 @@ class Webhook:
 
     def __init__(self, settings: WebhookSettings) -> None:
         self._url = settings.url.get_secret_value()
-        self._trust = ssl.create_default_context(cafile=settings.ca)
+        self._trust = trusting(settings.ca)
         self._headers = {"Content-Type": "application/json"}
         if settings.token:
             self._headers["Authorization"] = f"Bearer {settings.token.get_secret_value()}"
@@ -85,27 +64,6 @@ def _delay(retry_after: str) -> float:
     return min(given if retry_after.isdecimal() else given - time.time(), LONGEST_DELAY)
 
 
-class Chat:
-    """Any service that Apprise knows. Announcements that wait together go as one message."""
-
-    most = 20
-
-    def __init__(self, name: str, settings: NotifySettings, page: str | None) -> None:
-        import apprise  # it takes a while to load
-
-        logging.getLogger("apprise").propagate = False  # we log each failure once, and no address
-        self._apprise, self._page = apprise.Apprise(asset=apprise.AppriseAsset(**APPRISE)), page
-        if not self._apprise.add(settings.url.get_secret_value()) or len(self._apprise) > 1:
-            raise InputError(f"notify.{name}.url is not one address that Apprise knows, such as mailtos://...")
-
-    async def send(self, messages: list[str]) -> None:
-        title, body, kind = readable(list(map(json.loads, messages)), self._page)
-        result = await asyncio.to_thread(self._apprise.notify, body, title, kind, "text", timeout=3 * PATIENCE)
-        if not result:
-            causes = [entry.message for entry in result.logs()]
-            raise Undelivered(causes[0][:200] if causes else "it did not take the message")
-
-
 class MqttEvents:
     most = 1
 
@@ -125,7 +83,10 @@ class MqttEvents:
 
 
 def receivers_of(settings: Settings, broker: Broker | None) -> dict[str, Receiver]:
-    found: dict[str, Receiver] = {name: Chat(name, own, settings.http.url) for name, own in settings.notify.items()}
+    """By name. The part of a name before a colon is that of its table in the settings."""
+    found: dict[str, Receiver] = {}
+    for name, own in settings.notify.items():
+        found |= chats(name, own, settings.http.url)
     if settings.webhook:
         found["webhook"] = Webhook(settings.webhook)
     if settings.mqtt and broker:

@@ -8,7 +8,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, ConfigDict, Field
 
 from offnormal.service.notify.courier import Courier
-from offnormal.service.notify.receivers import Undelivered
+from offnormal.service.notify.delivery import Undelivered
 from offnormal.service.plant import Plant
 from offnormal.service.routes.access import Engineer, Operator
 from offnormal.service.routes.bodies import Count

@@ -14,11 +14,13 @@ from asyncua.crypto import security_policies, uacrypto
 from cryptography import x509
 
 from offnormal.core.errors import InputError
-from offnormal.reader import match
+from offnormal.core.run import GAP
+from offnormal.reader import match, time_text
+from offnormal.report.words import listing
 from offnormal.service.link import Link
 from offnormal.service.plant import Plant
 from offnormal.service.settings import OpcuaSettings
-from offnormal.service.sources.opcua_history import missed
+from offnormal.service.sources.opcua_history import Gap
 from offnormal.service.sources.opcua_nodes import Labels, labels_of, node_id, stamp_of, value_of
 from offnormal.service.sources.timeline import SKEW, Timeline
 
@@ -73,6 +75,7 @@ class Subscriber:
                 raise
 
     async def _serve(self, client: Client) -> None:
+        self._lead = await _lead_of(client)
         wishes = ua.CreateSubscriptionParameters(1000 * PUBLISHING, 1200, 1, 10_000, True)  # it outlives us by 5 min
         granted = await client.uaclient.create_subscription(wishes, self._on_message)
         self._heard = time.time()
@@ -168,18 +171,36 @@ class Subscriber:
     async def _catch_up(self, client: Client) -> None:
         """Read the history from each asset's last sample to where the subscription begins."""
         for name in self._timelines:
-            asset = self._plant.asset(name)
+            asset, present = self._plant.asset(name), time.time() + SKEW
+            last, period = asset.newest, asset.model.schema.period
             changed = {
                 channel: tag
                 for tag in self._tags
                 for reader, channel in tag.readers
-                if reader == name and (tag.began or -math.inf) > asset.newest > -math.inf
+                if reader == name and (tag.began or -math.inf) > last > -math.inf
             }
-            until = min(max((tag.began or 0 for tag in changed.values()), default=0), time.time() + SKEW)
-            since = max(asset.newest, until - self._settings.history_s)
+            until = min(max((tag.began or 0 for tag in changed.values()), default=0), present)
+            since = max(last, until - self._settings.history_s)
             nodes = {own: (tag.node, tag.labels.get((name, own), {})) for own, tag in changed.items() if tag.node}
-            async for samples in missed(client, nodes, since, until, asset.model.schema.period):
+            # Their rows count from their arrival, so nothing says which of the recorded values are new.
+            ahead = {
+                own: "its timestamps lie in the future" for own, tag in changed.items() if (tag.began or 0) > present
+            }
+            gap = Gap(client, nodes, ahead, self._lead)
+            async for samples in gap.samples(since, until, period):
                 await self._plant.hand_in(name, samples)
+            end = time.time() if ahead else until
+            if gap.unread and end - last > GAP * period:
+                self._report(name, last, end, f"for {listing(list(gap.unread), 4)}: {next(iter(gap.unread.values()))}")
+            elif changed and since - last > GAP * period:
+                self._report(name, last, since, "since it is longer than history_s")
+
+    def _report(self, name: str, since: float, until: float, cause: str) -> None:
+        clock = self._plant.asset(name).clock
+        remark = f"The gap from {time_text(since, clock)} to {time_text(until, clock)} cannot be read {cause}."
+        log.warning("OPC UA: %r: %s", name, remark)
+        with self._plant.saving():
+            self._plant.events.end_outage(self._plant.events.begin_outage("gap", name, since, "warning", remark))
 
     async def _feed(self, now: float) -> None:
         periods = {asset: self._plant.models.of(asset).schema.period for asset in self._timelines}
@@ -199,11 +220,19 @@ class Subscriber:
             return
         self._heard, self._sequence = now, message.SequenceNumber + bool(notifications)
         for item in [item for one in notifications for item in getattr(one, "MonitoredItems", ())]:
-            tag, stamp = self._tags[item.ClientHandle], stamp_of(item.Value)
+            tag, stamp = self._tags[item.ClientHandle], max(stamp_of(item.Value) - self._lead, 0.0)
             tag.began = stamp if tag.began is None else tag.began
             for asset, channel in tag.readers:
                 value = value_of(item.Value, tag.labels.get((asset, channel), {}))
                 self._timelines[asset].add(channel, value, stamp, now)
+
+
+async def _lead_of(client: Client) -> float:
+    """The seconds by which the server's clock is ahead of ours. They are taken off all its times, live or recorded."""
+    now = await client.get_node(ua.ObjectIds.Server_ServerStatus_CurrentTime).read_data_value(raise_on_bad_status=False)
+    lead = found.timestamp() - time.time() if (found := value_of(now, {})) else 0.0
+    # It states its time only now and then, and the result must be the same at each connection.
+    return 60.0 * round(lead / 60) if lead > SKEW else 0.0
 
 
 def _pem_or_der(path: Path) -> uacrypto.CertProperties:

@@ -6,8 +6,9 @@ import math
 import time
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from google.protobuf.message import DecodeError
 
 from offnormal.reader import match
@@ -15,7 +16,7 @@ from offnormal.service.broker import Broker
 from offnormal.service.plant import Plant
 from offnormal.service.samples import Refusal, Sample
 from offnormal.service.settings import MqttSettings
-from offnormal.service.sources.sparkplug_payload import BOOLEAN, Payload, leaves, value_of
+from offnormal.service.sources.sparkplug_payload import BOOLEAN, Payload, bad_templates, leaves, value_of
 from offnormal.service.sources.timeline import Timeline
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,14 @@ log = logging.getLogger(__name__)
 NAMESPACE = "spBv1.0/"
 DELAY = 1.0  # seconds for which a change waits for those of other metrics
 ASK_AGAIN = 10.0  # seconds between two requests for a node's birth
+MOST_EARLY = 100  # messages that wait for a missing one; their numbers come round after 256
+
+
+class _Message(NamedTuple):
+    kind: str
+    device: str
+    payload: Any
+    arrival: float
 
 
 @dataclass
@@ -45,6 +54,7 @@ class _Node:
     heard: float = -math.inf
     asked: float = -math.inf
     trouble: str = "has sent no birth"
+    early: dict[int, _Message] = field(default_factory=dict)  # by seq: those that overtook one that has yet to come
 
 
 class Host:
@@ -52,6 +62,7 @@ class Host:
 
     def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
         self._plant, self._rebirth, self._broker = plant, settings.rebirth, broker
+        self._reorder = settings.reorder_s
         self._nodes: dict[tuple[str, str], _Node] = defaultdict(_Node)
         self._ready: dict[str, list[Sample]] = defaultdict(list)  # by asset
         self._connection = 0
@@ -82,18 +93,38 @@ class Host:
             node.session, node.asked = session, arrival - ASK_AGAIN + DELAY  # it answers, so it may be asked soon
         elif node.seq is None:
             return self._ask(group, name)
-        elif self._rebirth and payload.HasField("seq") and payload.seq != (node.seq + 1) % 256:
-            self._forget(node, "lost a message, and has sent no birth since")  # with it, a value may have changed
-            return self._ask(group, name)
-        node.seq, node.heard = payload.seq, arrival
-        if device not in node.assets:
+        elif payload.HasField("seq") and payload.seq != (node.seq + 1) % 256:
+            if len(node.early) >= MOST_EARLY:
+                self._give_up(group, name)
+            if node.seq is not None:
+                node.early[payload.seq] = _Message(kind, device, payload, arrival)
             return
-        if kind[1:] != "DATA":
-            self._end(node, device)
-        if kind[1:] == "BIRTH":
-            node.devices[device] = self._born(node.assets[device], payload, arrival)
-        if kind != "DDEATH" and not (device in node.devices and self._read(node.devices[device], payload, arrival)):
+        self._handle(group, name, _Message(kind, device, payload, arrival))
+
+    def _handle(self, group: str, name: str, message: _Message | None) -> None:
+        """The node's next message, and those that overtook it."""
+        node = self._nodes[group, name]
+        while message:
+            kind, device, payload, arrival = message
+            node.seq, node.heard = payload.seq, max(node.heard, arrival)
+            if device in node.assets:
+                if kind[1:] != "DATA":
+                    self._end(node, device)
+                if kind[1:] == "BIRTH":
+                    node.devices[device] = self._born(node.assets[device], payload, arrival)
+                known = device in node.devices and self._read(node.devices[device], payload, arrival)
+                if kind != "DDEATH" and not known:
+                    self._ask(group, name)
+            message = node.early.pop((payload.seq + 1) % 256, None)
+
+    def _give_up(self, group: str, name: str) -> None:
+        """A message is lost. With it a value may have changed, so we ask for all of them if we may."""
+        node = self._nodes[group, name]
+        if self._rebirth:
+            self._forget(node, "lost a message, and has sent no birth since")
             self._ask(group, name)
+        while node.early:
+            self._handle(group, name, node.early.pop(min(node.early, key=lambda seq: (seq - (node.seq or 0)) % 256)))
 
     async def follow(self) -> None:
         """Hand in what is ready, and carry the values of living nodes on."""
@@ -102,7 +133,9 @@ class Host:
             for (group, name), node in self._nodes.items():
                 if node.seq is None and node.trouble != "is offline":
                     self._ask(group, name)
-                for device in node.devices.values():
+                if node.early and time.time() - min(one.arrival for one in node.early.values()) > self._reorder:
+                    self._give_up(group, name)
+                for device in () if node.early else node.devices.values():  # what is missing may be a change
                     if time.time() - device.catching_up > DELAY:
                         self._collect(device, node.heard, alive=True)
             silent = [f"{'/'.join(key)} {node.trouble}" for key, node in self._nodes.items() if node.seq is None]
@@ -119,7 +152,7 @@ class Host:
 
     def _born(self, assets: list[str], payload: Any, arrival: float) -> _Device:
         names = {metric.alias: metric.name for metric in payload.metrics if metric.HasField("alias")}
-        types = {name: leaf.datatype for metric in payload.metrics for name, leaf in leaves(metric.name, metric)}
+        types = {leaf.path: leaf.metric.datatype for metric in payload.metrics for leaf in leaves(metric.name, metric)}
         device, metrics = _Device(names, types, {}, {}), list(types)
         for asset in assets:
             tags = {tag: channel for channel, tag in self._plant.settings.asset(asset).tags.items()}
@@ -138,19 +171,29 @@ class Host:
         known = True
         for outer in payload.metrics:
             name = outer.name or device.names.get(outer.alias, "")
-            for path, metric in leaves(name, outer):
-                known &= path in device.types
+            found = list(leaves(name, outer))
+            spoiled = tuple(bad_templates(name, outer))
+            known &= all(leaf.path in device.types or f"{leaf.path}/" in spoiled for leaf in found)
+            changes = {path: (None, outer) for path in device.types if path.startswith(spoiled)} if spoiled else {}
+            for path, metric, bad in found:
+                changes[path] = None if bad else value_of(metric, device.types.get(path, 0)), metric
+            for path, (value, metric) in changes.items():
                 stamp = (metric.timestamp or outer.timestamp or payload.timestamp) / 1000
                 for asset in [asset for asset, wanted in device.wanted.items() if path in wanted]:
-                    value = value_of(metric, device.types[path])
-                    if not (metric.is_historical or outer.is_historical):
+                    if metric.is_historical or outer.is_historical:
+                        self._take_stored(device, asset, Sample(time=stamp, values={path: value}), arrival)
+                    else:
                         device.timelines[asset].add(path, value, stamp, arrival)
-                    elif stamp >= self._plant.asset(asset).newest:
-                        device.catching_up = arrival
-                        self._ready[asset].append(Sample(time=stamp, values={path: value}))
-                    else:  # it would pass for a clock that has gone back
-                        self._plant.asset(asset).dropped["late"] += 1
         return known
+
+    def _take_stored(self, device: _Device, name: str, sample: Sample, arrival: float) -> None:
+        asset = self._plant.asset(name)
+        if sample.time >= asset.newest:
+            device.catching_up = arrival
+        elif not asset.stored.record.lacks(np.array([sample.time]))[0]:  # it would pass for a clock that has gone back
+            asset.dropped["late"] += 1
+            return
+        self._ready[name].append(sample)
 
     def _collect(self, device: _Device, heard: float, alive: bool) -> None:
         """A node's death is told a minute late, in which repeats of its values would look like stuck sensors. So only
@@ -167,7 +210,7 @@ class Host:
     def _forget(self, node: _Node, trouble: str) -> None:
         for name in list(node.devices):
             self._end(node, name)
-        node.seq, node.session, node.trouble = None, None, trouble
+        node.seq, node.session, node.trouble, node.early = None, None, trouble, {}
 
     def _check_connection(self) -> None:
         """What nodes send is not kept for us, so after a break we know nothing of them."""
