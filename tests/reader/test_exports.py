@@ -324,6 +324,11 @@ def test_tags_on_different_clocks_share_no_rows(save, load, heads, stamps, cause
         load("\n".join(map(",".join, zip(a, b, strict=True))), layout="pairs")
 
 
+def test_a_tag_that_changes_its_case_is_one_channel_unless_both_spellings_share_a_time(load):
+    assert load(lines("time,tag,value", "@,Flow,{a}").replace("Flow", "FLOW", 4)).values.T.tolist() == [A]
+    assert load(lines("time,tag,value", "@,Flow,{a}\n@,FLOW,{b}")).values.T.tolist() == [A, B]
+
+
 def test_a_tag_of_a_long_table_keeps_to_one_unit(load):
     def table(units):
         return "time,tag,value,unit\n" + "".join(f"{i},a,{A[i]},{units[i % 3]}\n{i},b,{A[i]},V\n" for i in ROWS)

@@ -1,4 +1,7 @@
-"""Users' files and live samples to rows. `pipeline.py` leads through the steps for files, and `feed.py` for samples."""
+"""Users' files, queries and live samples to rows.
+
+`pipeline.py` leads through the steps for files, and `feed.py` for samples.
+"""
 
 from offnormal.reader.cells import reading
 from offnormal.reader.describing import describe

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ from offnormal.reader.table import LINE, NotData, Omission, Table, each_spelling
 from offnormal.reader.time.columns import TimeReader, shared_zone
 from offnormal.reader.time.stamps import DAY
 
+_SYMBOL = 2  # letters. In so short a name the case has a meaning, as in T and t
 _BEGINS_WITH_NUMBER = r"^\W*\d"
 _NUMBER_OR_MISSING = rf'(?i)^[\s"]*(?:\W?[.,]?\d|(?:{MISSING}|nan|null|n/?a)[\s"]*$)'
 _OUT_OF_PLACE = Omission(
@@ -49,6 +51,7 @@ class Parser:
         self._places: dict[int | str, int] = {}  # in `columns`, by a place in the table or by a tag; -1 if left out
         for j in (j for group in layout.groups for j in group.columns if j != layout.value):
             self._places[j] = self._add(layout.names[j], table.units[j], layout.roles.get(j, "reading"))
+        self._spellings: dict[str, str] = {}  # the first of each tag, by its letters whatever their case
         self._quality = Quality(table, settings.good_quality)
         self._runs: dict[str, int] = {}
         self._with_unit: set[Column] = set()  # those whose unit a column of units has given
@@ -120,7 +123,7 @@ class Parser:
     def _numbers(self, rows: pl.DataFrame, places: list[int], time: Array, run_keys: Array) -> Array:
         layout = self.layout
         if places == [layout.value]:
-            owners = each_spelling(rows[str(layout.tag)], self._tag)[:, None]
+            owners = each_spelling(tags := rows[str(layout.tag)], lambda tag: self._tag(tag, tags, time))[:, None]
             if not (read := owners[:, 0] >= 0).all():
                 rows, time, run_keys, owners = rows.filter(read), time[read], run_keys[read], owners[read]
         else:
@@ -173,10 +176,19 @@ class Parser:
                 self.table.leave_out(_OUT_OF_PLACE, len(lost), lost[LINE][0], "has numbers, but not under the names")
         return block, self._rows + np.arange(len(block), dtype=float)
 
-    def _tag(self, spelled: str) -> int:
-        if (name := clean(spelled)) not in self._places:
-            role = role_of(name, self.settings, self.wanted) if name else None
-            self._places[name] = self._add(name, split_unit(name)[1], role) if role else -1
+    def _tag(self, spelled: str, tags: pl.Series, time: Array) -> int:
+        """The place of a tag. `FLOW` is another spelling of `Flow`, unless this block has both at one time."""
+        name = clean(spelled)
+        if name in self._places:
+            return self._places[name]
+        first = self._spellings.setdefault(normalize("NFKC", name).casefold(), spelled)
+        if first != spelled and len(name) > _SYMBOL and not {name, clean(first)} <= set(self.wanted):
+            own, other = (time[(tags.cast(pl.String) == one).fill_null(False).to_numpy()] for one in (spelled, first))
+            if not np.isin(own, other).any():
+                self._places[name] = self._places[clean(first)]
+                return self._places[name]
+        role = role_of(name, self.settings, self.wanted) if name else None
+        self._places[name] = self._add(name, split_unit(name)[1], role) if role else -1
         return self._places[name]
 
     def _take_units(self, cells: pl.Series, owners: Array) -> None:
