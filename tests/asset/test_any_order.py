@@ -88,7 +88,7 @@ class Life(RuleBasedStateMachine):
 
     @rule(way=WAYS)
     def the_clock_loses_its_date(self, way):
-        self.give(rows(-24 * YEAR, -24 * YEAR + 4), way)
+        self.give(rows(-24 * YEAR, -24 * YEAR + 4, seed=self.now), way)
         self.recorded |= set(range(-24 * YEAR, -24 * YEAR + 4))
         self.nothing_ends()
 

@@ -41,7 +41,8 @@ def test_a_buffer_that_comes_after_the_live_rows_is_history(service, batch):
 def test_a_clock_that_has_lost_its_date_withdraws_nothing_and_is_named(service):
     service.send(pl.concat([rows(0, 340), rows(340, 400, **HOT)]))
     before, seen = service.events, service.status["seen"]
-    service.send(dated(rows(400, 404), datetime(2000, 1, 1)), 1)
+    for power_cut in range(2):
+        service.send(dated(rows(400, 404, seed=power_cut), datetime(2000, 1, 1)), 1)
     assert (service.events, service.status["seen"], service.minutes[4:]) == (before, seen, list(range(400)))
     assert "Check the source's clock" in service.plant.why_silent("unit")
 

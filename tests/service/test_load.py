@@ -19,7 +19,13 @@ def test_the_load_benchmark_counts_every_sample(reactor, tmp_path, way):
 
 
 @needs_mosquitto
-def test_kills_broker_restarts_a_full_disk_and_a_failing_receiver_lose_nothing(reactor, tmp_path):
+def test_kills_broker_restarts_a_full_disk_a_failing_receiver_and_disorder_lose_nothing(reactor, tmp_path):
     figures = chaos.endure(reactor.model, tmp_path, kills=8)
-    assert min(figures[name] for name in ("broker_restarts", "failed_posts", "events", "announcements")) > 0
+    assert (
+        min(
+            figures[name]
+            for name in ("broker_restarts", "failed_posts", "jobs", "late_rows", "events", "announcements")
+        )
+        > 0
+    )
     assert {name: count for name, count in figures.items() if name.endswith(("wrong", "missing")) and count} == {}

@@ -109,7 +109,10 @@ class Asset:
         count, self.time, self._late = self.record.withdraw(since), -math.inf, None
         for alarm in self.alarms.open:
             alarm.held_until = held_until
-        self._rebuild(self.model)
+        self._warm_up(self.model)
+        open_ids = {alarm.event.id for alarm in self.alarms.open}
+        seen = (self.record.fault(event.id) for event in self.monitor.standing if event.id not in open_ids)
+        self._hand_over(filter(None, seen))  # one that the dropped rows had ended is open again
         return count
 
     def adopt(self, model: Diagnoser, ends: Collection[int], since: float = -math.inf) -> None:
@@ -118,7 +121,8 @@ class Asset:
         self.lineage, self._late = self.lineage.with_newest(model), None
         self.end(ends, "It was accepted.")
         if self.alarms.open:  # they are none of this accept's business
-            self._rebuild(self.lineage.at(self.time), since)
+            self._warm_up(self.lineage.at(self.time), since)
+            self._hand_over()
         else:
             self.monitor.adopt(self._use(self.lineage.at(self.time)), "")
             self.snapshot()
@@ -126,7 +130,9 @@ class Asset:
     def revert(self, model: Diagnoser, ended: Sequence[Event]) -> None:
         """An accept is undone. Of the events that it `ended`, those that the earlier model sees are open again."""
         self.lineage, self._late = self.lineage.with_newest(model), None
-        self._rebuild(self.lineage.at(self.time), ended=ended)
+        self._warm_up(self.lineage.at(self.time))
+        onset = min((event.onset for event in self.monitor.standing), default=math.inf)
+        self._hand_over(event for event in ended if event.cleared is not None and event.cleared >= onset)
 
     def end(self, ids: Collection[int], remark: str) -> None:
         """A person ends these events."""
@@ -178,7 +184,8 @@ class Asset:
             if len(times):
                 self.monitor.advance(times, values)
         else:
-            self._rebuild(model)
+            self._warm_up(model)
+            self._hand_over()
 
     def _restore(self, model: Diagnoser, state: bytes | None) -> bool:
         try:
@@ -187,16 +194,18 @@ class Asset:
             return False
         return True
 
-    def _rebuild(self, model: Diagnoser, since: float = -math.inf, ended: Sequence[Event] = ()) -> None:
-        """A new monitor, which warms up on the kept rows. Those are not new, so they end nothing."""
+    def _warm_up(self, model: Diagnoser, since: float = -math.inf) -> None:
+        """Make a new monitor, which judges the kept rows again. Those are not new, so they end nothing."""
         times, values = self.record.readings(after=-math.inf)
         self.time = max([self.time, *times[-1:].tolist()])
         self.monitor = Monitor(self._use(model), self.name)
         if (own := times >= max(since, self.lineage.last_service(self.time))).any():
             resampler = Resampler(self.lineage.period, np.zeros(values.shape[1]))  # its period may be longer
             self.monitor.advance(*resampler.add_samples(times[own], values[own]))
-        onset = min((event.onset for event in self.monitor.standing), default=math.inf)
-        self.alarms.open += [Alarm(replace(one, cleared=None)) for one in ended if (one.cleared or -math.inf) >= onset]
+
+    def _hand_over(self, reopened: Iterable[Event] = ()) -> None:
+        """Pass the open events to a new monitor, as far as it sees them."""
+        self.alarms.open += [Alarm(replace(event, cleared=None)) for event in reopened]
         self.alarms.lose(self.alarms.open)
         self.review()
         self.snapshot()

@@ -49,6 +49,9 @@ class Record(Protocol):
     def unused_id(self, wanted: int) -> int:
         """The id for a new event."""
 
+    def fault(self, event: int) -> Event | None:
+        """The event with an id, if it is kept."""
+
     def note(self, alarms: Iterable[Alarm]) -> None:
         """Keep how these stand now."""
 
@@ -99,6 +102,9 @@ class MemoryRecord:
 
     def unused_id(self, wanted: int) -> int:
         return wanted
+
+    def fault(self, event: int) -> Event | None:
+        return self.ended if self.ended and self.ended.id == event else None
 
     def note(self, alarms: Iterable[Alarm]) -> None:
         for alarm in alarms:

@@ -48,7 +48,8 @@ class StoredRecord:
         self._absent = np.zeros(len(schema.measured.channels), int)  # each channel's latest rows without a reading
         self._missing = "[]"
         self.filled = 0  # late rows since the oldest rows were last dropped
-        self.readings, self.recall, self.unused_id = self.journal.readings, self.journal.recall, events.unused_id
+        self.readings, self.recall = self.journal.readings, self.journal.recall
+        self.unused_id, self.fault = events.unused_id, events.fault
 
     def count_absent(self, values: Array, state: Array) -> None:
         width = len(self._absent)

@@ -1,7 +1,9 @@
-"""The service under kills, broker restarts, a full disk and a failing receiver, checked against `diagnose`."""
+"""The service under kills, broker restarts, a full disk and a failing receiver, checked against `diagnose`.
+
+Some sources are in disorder too: buffers come after live rows, clocks lose their date or leap, and jobs take turns.
+"""
 
 import contextlib
-import csv
 import json
 import math
 import random
@@ -14,17 +16,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 import offnormal
-from offnormal.core.run import Run
 from offnormal.datasets import catalog, cstr
 
 if TYPE_CHECKING:
+    from offnormal.benchmarks.chaos_plays import Play
     from offnormal.benchmarks.chaos_rig import Mosquitto, Receiver, Service
 
-ASSETS = ("http-1", "http-2", "mqtt-1", "mqtt-2")
-STEP = 20  # samples of each asset between two kills
-LEAD = 100  # and before the first
-EVERY = 10  # kills, with one broker restart and one full disk among them
+ASSETS = ("http-plain", "http-buffer", "http-leap", "http-job", "mqtt-plain", "mqtt-buffer")
+EVERY = 10  # kills, with one broker restart, one full disk and one job among them
+MOST_ROWS = 10_000  # that the service gives in one answer
 PATIENCE = 300.0  # seconds for the service to catch up; what has not come by then is missing
 ROW = ("time", "state", "fault", "sensors")
 EVENT = ("id", "onset", "raised", "cleared", "state", "fault", "sensors")
@@ -43,20 +46,25 @@ def measure(folder: Path, kills: int) -> dict[str, Any]:
 
 def endure(model: Path, folder: Path, kills: int) -> dict[str, Any]:
     """Each kill comes while samples are on their way. The sources send again whatever was not confirmed."""
+    from offnormal.benchmarks.chaos_plays import LEAD, STEP, play
     from offnormal.benchmarks.chaos_rig import Mosquitto, Receiver, Service
 
     folder, chance = folder / "run", random.Random(0)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    plays = {name: _play(model, folder / name, LEAD + STEP * kills, seed) for seed, name in enumerate(ASSETS, 3)}
+    plays = {name: play(model, folder / name, kills, seed) for seed, name in enumerate(ASSETS, 3)}
     figures = Counter(kills=kills)
     with Mosquitto(folder) as broker, Receiver() as receiver, Service(model, folder, broker, receiver) as service:
         answers: dict[str, Table] = {name: [] for name in ASSETS if name.startswith("http")}
         for kill in range(kills):
-            start, stop = (LEAD + STEP * kill) * (kill > 0), LEAD + STEP * (kill + 1)
+            due, stop = {name: own.steps[kill] for name, own in plays.items()}, LEAD + STEP * (kill + 1)
+            if kill % EVERY == 5:
+                with service.stopped():
+                    _job(model, folder, due.pop("http-job"), plays["http-job"].steps[0])
+                figures["jobs"] += 1
             senders = [
-                threading.Thread(target=_send, args=(service, broker, name, play[0][start:stop], answers), daemon=True)
-                for name, play in plays.items()
+                threading.Thread(target=_send, args=(service, broker, name, batches, answers), daemon=True)
+                for name, batches in due.items()
             ]
             for sender in senders:
                 sender.start()
@@ -77,36 +85,24 @@ def endure(model: Path, folder: Path, kills: int) -> dict[str, Any]:
         _wait(lambda: not any(_faults(service, broker, receiver, plays, answers).values()), 1.0)
         faults = _faults(service, broker, receiver, plays, answers)
         figures.update(failed_posts=receiver.failures, announcements=len(_announced(receiver.messages)))
-    figures.update(
-        rows=sum(len(play[1]) for play in plays.values()), events=sum(len(play[2]) for play in plays.values())
-    )
+    for own in plays.values():
+        figures.update(rows=len(own.rows), late_rows=len(own.late), events=len(own.events))
     return dict(figures) | faults
 
 
-def _play(model: Path, place: Path, rows: int, seed: int) -> tuple[Table, Table, Table]:
-    """A reactor's samples, with sensors that die and are mended and a last fault; and what `diagnose` makes of them."""
-    from offnormal.api.results import write_results
-    from offnormal.service.replay import samples_of
-
-    run: Run = cstr.simulate(1, rows, rows - 3 * STEP, seed=seed)
-    for number, start in enumerate(range(LEAD + seed, rows - 6 * STEP, 7 * STEP)):
-        run.values[start : start + 2 * STEP, (number + seed) % len(run.channels)] = 0
-    catalog.write_run(run, file := place.with_suffix(".csv"))
-    write_results(offnormal.load(model), file, place)
-    return samples_of(offnormal.read(file)[0]), _table(place / "rows.csv"), _table(place / "events.csv")
+def _job(model: Path, folder: Path, *nights: list[Table]) -> None:
+    """Each is a file: the next rows, and then old ones."""
+    for batches in nights:
+        table = pl.DataFrame([{"time": one["time"]} | one["values"] for batch in batches for one in batch])
+        offnormal.load(model).diagnose(table, state=folder / "state", asset="http-job")
 
 
-def _table(path: Path) -> Table:
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def _send(service: "Service", broker: "Mosquitto", name: str, samples: Table, answers: dict[str, Table]) -> None:
-    for sample in samples:
+def _send(service: "Service", broker: "Mosquitto", name: str, batches: list[Table], answers: dict[str, Table]) -> None:
+    for batch in batches:
         if name in answers:
-            answers[name] += service.ask(f"assets/{name}/samples", {"samples": [sample]})["rows"]
+            answers[name] += service.ask(f"assets/{name}/samples", {"samples": batch})["rows"]
         else:
-            broker.publish(f"offnormal/{name}/samples", json.dumps(sample))
+            broker.publish(f"offnormal/{name}/samples", json.dumps({"samples": batch}))
             time.sleep(0.002)
 
 
@@ -120,22 +116,38 @@ def _faults(
     service: "Service",
     broker: "Mosquitto",
     receiver: "Receiver",
-    plays: dict[str, tuple[Table, Table, Table]],
+    plays: dict[str, "Play"],
     answers: dict[str, Table],
 ) -> dict[str, int]:
     """What differs from `diagnose`, and what has not arrived."""
     faults = Counter[str]()
-    for name, (_, rows, events) in plays.items():
-        published = {row["time"]: row for row in broker.heard(f"offnormal/{name}/rows")}
-        faults["stored_rows_wrong"] += _differing(service.ask(f"assets/{name}/rows?limit=10000").get("rows", []), rows)
-        faults["answered_rows_wrong"] += _differing(answers[name], rows) if name in answers else 0
-        faults["published_rows_wrong"] += _differing(list(published.values()), rows)
-        told = service.ask(f"events?asset={name}&limit=10000")["events"][::-1]
-        faults["events_wrong"] += _differing(told, events, EVENT)
-        changes = {(event["id"], change) for event in told for change in ("raised", "cleared") if event[change]}
-        faults["webhook_missing"] += len(changes - _announced(receiver.messages))
-        faults["mqtt_missing"] += len(changes - _announced(broker.heard(f"offnormal/{name}/events")))
+    for name, play in plays.items():
+        stored = service.ask(f"assets/{name}/rows?limit={MOST_ROWS}").get("rows", [])
+        first = stored[0]["time"] if len(stored) == MOST_ROWS else ""
+        in_order = [row for row in stored if row["time"] not in play.late]
+        faults["stored_rows_wrong"] += _differing(in_order, [row for row in play.rows if row["time"] >= first])
+        faults["late_rows_missing"] += len({time for time in play.late if time >= first} - _by_time(stored).keys())
+        given = {"published": broker.heard(f"offnormal/{name}/rows"), "answered": answers.get(name)}
+        for way, rows in given.items() if name != "http-job" else ():  # a job answers and publishes nothing
+            if rows is not None:  # a row that leapt is among them, until the real one of its time comes
+                found = _by_time(rows)
+                in_order = [found[row["time"]] for row in play.rows if row["time"] in found]
+                faults[f"{way}_rows_wrong"] += _differing(in_order, play.rows)
+        events = service.ask(f"events?asset={name}&limit=10000")["events"][::-1]
+        events = [event for event in events if "came late" not in event["remark"]]
+        faults["events_wrong"] += _differing(events, play.events, EVENT)
+        for way, messages in (("webhook", receiver.messages), ("mqtt", broker.heard(f"offnormal/{name}/events"))):
+            heard = _announced([one for one in list(messages) if one["event"]["asset"] == name])
+            # An event that began and ended in one job was never raised to anyone.
+            due = [one for one in events if name != "http-job" or not one["cleared"] or (one["id"], "raised") in heard]
+            changes = {(event["id"], change) for event in due for change in ("raised", "cleared") if event[change]}
+            faults[f"{way}_missing"] += len(changes - heard)
+            faults[f"{way}_wrong"] += len(heard - changes)
     return dict(faults)
+
+
+def _by_time(rows: Table) -> dict[str, dict[str, Any]]:
+    return {row["time"]: row for row in rows}
 
 
 def _announced(messages: Table) -> set[tuple[int, str]]:

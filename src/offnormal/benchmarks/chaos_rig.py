@@ -13,6 +13,8 @@ import sys
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any, Self, cast
@@ -156,7 +158,7 @@ class Service:
         port, token = _free_port(), secrets.token_hex()
         (folder / "token").write_text(token)
         (folder / "live.toml").write_text(
-            f"http.token.file = 'token'\nlimits.rows = 10000\nmqtt.url = 'mqtt://{HOST}:{broker.port}'\n"
+            f"http.token.file = 'token'\nlimits.rows = 100000\nmqtt.url = 'mqtt://{HOST}:{broker.port}'\n"
             f"webhook.url = 'http://{HOST}:{receiver.server_port}'\n"
         )
         self._arguments = model, folder, port
@@ -177,6 +179,12 @@ class Service:
 
     def restart(self) -> None:
         self._stop()
+        self._start()
+
+    @contextmanager
+    def stopped(self) -> Iterator[None]:
+        self._stop()
+        yield
         self._start()
 
     def fill_disk(self, seconds: float, relieved: bool) -> None:

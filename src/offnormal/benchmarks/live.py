@@ -36,7 +36,7 @@ def cells(options: Options) -> list[Cell]:
         settings = {"source": source, "assets": 20 if quick else assets, "seconds": seconds, "quick": quick} | way
         return Cell(name, measure, settings, seconds + (20 if quick else 120), CODE)
 
-    kills = 10 if quick else 200
+    kills = 10 if quick else 500
     return [
         load("live", 500),
         load("batches", 3000, batch=5),

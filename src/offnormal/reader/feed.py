@@ -242,12 +242,13 @@ class Feed:
         return _NOT_SET_BACK if retried else (old[0].time, "set back")
 
     def _may_be_set_back(self, time: float, recall: Recall, in_gap: InGap | None, now: float) -> bool:
-        """Whether an old time is that of a row, or is right where the newest is ahead, or is a counter's."""
-        if (row := recall(time - self._period / 2)) and row[0] <= time + self._period / 2:
-            return True
+        """Whether an old time is a counter's, that of a recent row, or right where the newest is ahead."""
+        has_row = (row := recall(time - self._period / 2)) is not None and row[0] <= time + self._period / 2
         if math.isnan(now):
-            return not (in_gap and in_gap(np.array([time]))[0])
-        return abs(time - now) <= GAP * self._period + _SKEW < self.newest - now
+            return has_row or not (in_gap and in_gap(np.array([time]))[0])
+        margin = GAP * self._period + _SKEW
+        # A clock that has lost its date begins at the same time after every power cut, so that has rows too.
+        return (has_row and self.newest - time <= AHEAD + margin) or abs(time - now) <= margin < self.newest - now
 
     def _rewind(self, time: float, dropped: Counter[str]) -> None:
         last = math.nextafter(time, -math.inf)
