@@ -54,6 +54,12 @@ def test_a_time_of_day_that_cannot_be_read_is_never_offered_as_a_run_column(load
     assert "'Period'" in message and "13:30" in message and "run_column" not in message
 
 
+def test_many_rows_a_day_without_a_time_of_day_stop_until_they_are_numbered(load):
+    text = "Date,No,a\n" + "".join(f"2024-02-{13 + i // 48},{i % 48 + 1},{i * i % 97 + i / 7}\n" for i in range(240))
+    assert "time_column = []" in refusal(load, text)
+    assert len(load(text, time_column=[])) == 240
+
+
 def test_a_second_table_above_the_names_stops_unless_header_row_chooses(load):
     text = rows("{i},{a},7") + "\nTime,Flow,Level\n" + rows("{t},{a},{i}.25", TIMES[:30])
     advice = re.search(r"header_row = \d+", refusal(load, text))[0]

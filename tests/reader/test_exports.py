@@ -54,6 +54,12 @@ LABVIEW = (
         (",Time,1,2\nSerial,,77,77\nPlace,,Shed,Shed\nQuantity,,Inlet,Bath", "{i},@,{a},{b}", []),
         ("Point ID,Point Name,Time,Value", "4,Inlet,@,{a}\n9,Bath,@,{b}", []),
         ("When,Buoy,Description,Data,Units", "@,B7,Inlet,{a},kPa\n@,B7,Bath,{b},K", ["kPa", "K"]),
+        (
+            "When,Description,Data,Units" + "".join(f"\n2023-08-17 06:00:00,Step {i},done," for i in range(12)),
+            "@,Inlet,{a},kPa\n@,Bath,{b},K",
+            ["kPa", "K"],
+        ),
+        ("Date,Time,Inlet,Bath\nMMDDYY,HHMMSS,drops,NTU", "81723,60{i}00,{a},{b}", ["drops", "NTU"]),
         ("Time,Inlet,Unit,Bath,Unit", "@,{a},kPa,{b},K", ["kPa", "K"]),
         ("# Bench 4\n" + "# gain 3 = 0.5, 1.5\n" * 700 + "time,Inlet,Bath", "@,{a},{b}", []),
     ],
@@ -90,7 +96,7 @@ def test_each_labview_segment_has_its_own_start(load, x0, clock, start):
     ],
 )
 def test_facts_about_the_logger_are_neither_names_nor_data(load, header, row):
-    run = load(lines(header, row))
+    run = load(lines(header, row) + "END OF THE FILE OF THIS LOGGER\n" * ("Well" in header))
     assert all(name.startswith("column_") for name in run.channels)
     assert (run.units, run.values.T.tolist()) == ({}, [A, B])
 

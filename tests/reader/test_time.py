@@ -76,8 +76,9 @@ def test_a_time_may_span_columns(load, header, times):
 
 
 @pytest.mark.parametrize(("header", "gap"), [("Date,Period", ","), ("Interval", " ")])
-def test_an_interval_has_the_time_of_its_start(load, header, gap):
-    run = load(table([f"2024-01-15{gap}{hour:02}:00-{hour:02}:59" for hour in range(24)], f"{header},a"))
+@pytest.mark.parametrize("dash", ["-", " - "])
+def test_an_interval_has_the_time_of_its_start(load, header, gap, dash):
+    run = load(table([f"2024-01-15{gap}{hour:02}:00{dash}{hour:02}:59" for hour in range(24)], f"{header},a"))
     assert shown(run) == [f"2024-01-15T{hour:02}:00:00" for hour in range(24)]
 
 

@@ -45,9 +45,9 @@ class Column:
         self.words = {"bad quality": BAD, "\0other": OTHER}
         self.cells = self.filled = 0
         self._units: dict[str, str] = {}  # the word that stands for the cells in each other unit
-        self._said = defaultdict[float, int](int)  # each word's count
-        self._hits = defaultdict[float, int](int)  # readings on each sentinel, and
-        self._near = defaultdict[float, int](int)  # those close to it
+        self._said: dict[float, int] = defaultdict(int)  # each word's count
+        self._hits: dict[float, int] = defaultdict(int)  # readings on each sentinel, and
+        self._near: dict[float, int] = defaultdict(int)  # those close to it
 
     def read(self, text: str, decimal: str | None) -> float:
         """A clean cell's number, or the code of its word."""

@@ -99,8 +99,10 @@ def _blocks(file: File, dialect: Dialect, table: Table) -> Iterator[pl.DataFrame
 def _fitting(block: pl.DataFrame, line: int, table: Table, spaced: bool) -> pl.DataFrame:
     """The lines whose cells fit the names. Short lines do, but not between spaces, where their cells may have moved."""
     width = len(table.names)
-    rows = block[block.columns[:width]].hstack([pl.Series(LINE, np.arange(line, line + len(block)))])
-    if not spaced and all(block.to_series(j).null_count() == len(block) for j in range(width, block.width)):
+    rows = block.clone()
+    spare = [rows.drop_in_place(str(j)) for j in range(width, block.width)]
+    rows.hstack([pl.Series(LINE, np.arange(line, line + len(block)))], in_place=True)
+    if not spaced and all(cells.null_count() == len(block) for cells in spare):
         return rows
     places = range(0 if spaced else width, block.width)
     filled = ((pl.nth(j).cast(pl.String).str.strip_chars() != "") * (j + 1) for j in places)

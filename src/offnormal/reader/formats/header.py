@@ -22,6 +22,7 @@ TIME_NAME = re.compile(
     r"( ?(utc|gmt|local|iso|ms|us|s|secs?|seconds|min|minutes|h|hrs?|hours|days))?|seconds|secs|millis|minutes"
 )
 PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
+_PATTERN = re.compile(r"(?i)(?:(?:dd|mm|yy|hh|ss)\W?){3,4}")  # such as MMDDYY, the unit of a date
 _SURE = 5  # rows of data, after which no header is looked for
 _UNLIKE = Omission("Lines of numbers before the data", "Correct them, or delete them.", spare=20)
 
@@ -85,7 +86,7 @@ def find_header(rows: list[Row], place: str, names_line: int | None, separator: 
             f"{place}, line {row + 1}: there are {len(names)} names over rows of {width} cells. "
             f"{commas}Name every column, or set header_row under [read]."
         )
-    columns = max(map(_width, rows[top.start :]), default=0) if row is None else width
+    columns = max(map(_width, rows[top.start :]), default=0) if row is None and not top.spaced else width
     names += [""] * (columns - len(names))
     units = [
         unit.strip("[]() ") or own for own, unit in zip_longest(units_in(names), units[: len(names)], fillvalue="")
@@ -214,7 +215,10 @@ class _Top:
         first, cells = self.cells(i)[:2], self._beside_time(i)
         if re.fullmatch(r"(eng\w* ?)?units?|uom", gist(first[0])) or first == ["TS", "RN"]:  # as Campbell loggers say
             return True
-        known = sum(cell[0] + cell[-1] in ("[]", "()") or bool(UNIT.fullmatch(cell)) for cell in cells)
+        known = sum(
+            cell[0] + cell[-1] in ("[]", "()") or bool(UNIT.fullmatch(cell) or _PATTERN.fullmatch(cell))
+            for cell in cells
+        )
         return 2 * known >= max(len(cells), 1)
 
     def _names_time(self, i: int) -> bool:

@@ -1,5 +1,6 @@
 """What the user gave, as the tables in it."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -48,9 +49,9 @@ class Source:
 
 def items(data: Any) -> list[Item]:
     """The files and frames in `data`, with each file once."""
-    unique: dict[Path | int, Item] = {}
+    unique: dict[str | int, Item] = {}
     for item in _expand(data):
-        unique.setdefault(item.data.resolve() if isinstance(item.data, Path) else len(unique), item)
+        unique.setdefault(os.path.realpath(item.data) if isinstance(item.data, Path) else len(unique), item)
     return list(unique.values())
 
 

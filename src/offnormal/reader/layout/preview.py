@@ -26,7 +26,7 @@ class Preview:
         self.cells = table.head.get_columns()[:-1]
         self.sample = cache(lambda j: [clean(str(cell)) for cell in self.cells[j].drop_nulls().head(9)])
         first = enumerate(table.head.row(0)[:-1])
-        self.kinds = ["number" if PLAIN.fullmatch(str(cell)) else _kind(self.sample(j)) for j, cell in first]
+        self.kinds = ["number" if PLAIN.fullmatch(str(cell)) else self._kind(j) for j, cell in first]
         self.kept = {j for j in match(self.names, self.wanted) if j is not None and table.names[j]}
         self.free = list(range(len(self.names)))  # those that no step has taken yet
 
@@ -61,12 +61,14 @@ class Preview:
         """Whether times repeat, and this column tells their rows apart."""
         return bool(time) and self.combinations(*time, j) > REPEATS * self.combinations(*time)
 
-
-def _kind(sample: list[str]) -> str:
-    """What most cells hold. A column with any numbers in it holds numbers."""
-    kinds = Counter(map(kind, sample))
-    if kinds["time"] > kinds["number"] and 2 * kinds["time"] >= kinds["word"]:
-        return "time"
-    if kinds["number"]:
-        return "number"
-    return "word" if kinds["word"] or kinds["missing"] else ""
+    def _kind(self, j: int) -> str:
+        """What most of a column's first cells hold. One number among them, or mostly numbers later, makes it those."""
+        kinds = Counter(map(kind, self.sample(j)))
+        if kinds["time"] > kinds["number"] and 2 * kinds["time"] >= kinds["word"]:
+            return "time"
+        if kinds["number"]:
+            return "number"
+        if not kinds["word"] and not kinds["missing"]:
+            return ""
+        later = self.cells[j].head(2000).drop_nulls().cast(pl.String)
+        return "number" if 2 * later.str.contains(r"^ *-?\d+([.,]\d+)? *$").sum() > len(later) > 0 else "word"

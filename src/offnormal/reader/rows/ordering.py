@@ -143,6 +143,8 @@ def refuse_mixed_runs(parsed: Parsed, time: Array, cells: Array, repeats: bool) 
     else:
         names = [one.name for one, own in readings if _takes_turns(parsed.channels.get(one, ()), own)]
     if not names:
+        if parsed.wide and repeats:
+            _refuse_bare_dates(parsed, time)
         return
     name = next((one for one in names if _TIME_OF_DAY.search(gist(one))), names[0])
     if repeats and _TIME_OF_DAY.search(gist(name)):
@@ -157,6 +159,13 @@ def refuse_mixed_runs(parsed: Parsed, time: Array, cells: Array, repeats: bool) 
     )
 
 
+def _refuse_bare_dates(parsed: Parsed, time: Array) -> None:
+    """Of many rows a day without their time of day, only each day's last would count."""
+    if parsed.clock.kind == "dated" and not (time % DAY).any() and len(time) > 3 * len(np.unique(time)):
+        cure = "Add one, spelled as 13:30, or set time_column = [] under [read] to number the rows."
+        raise refusal(parsed, f" has many rows for each date, and no time of day that can be read. {cure}")
+
+
 def _takes_turns(states: tuple[str, ...], cells: Array) -> bool:
     """Whether a column's words come round in a fixed order, as the names of devices that are polled do."""
     if len(states) < 2 or states in SWITCHES:
@@ -166,7 +175,7 @@ def _takes_turns(states: tuple[str, ...], cells: Array) -> bool:
 
 
 def _tells_repeats_apart(time: Array, cells: Array) -> bool:
-    if np.isnan(cells).any():
+    if np.isnan(cells).any() or len(np.unique(cells)) > len(cells) / 2:
         return False
     groups = pl.DataFrame({"time": time, "name": cells}).group_by("time", "name").len()["len"].to_numpy()
     even = cells[0] >= WORD or np.bincount(groups).max() >= 0.9 * len(groups)  # as the readings of a sensor are not

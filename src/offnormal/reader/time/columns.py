@@ -74,9 +74,11 @@ class TimeReader:
         self._joined = joiner(table, columns, settings.time_format)
         cells = self._joined(table.head)
         self._type = cells.dtype
-        first = cells.drop_nulls().head(200).cast(pl.String)
+        first = (cells.drop_nulls() if cells.has_nulls() else cells).head(200).cast(pl.String).to_list()
         self._sample = list(islice(filter(None, map(clean, first)), 20))
         self._ranges = _are_ranges(cells, "".join(self._sample[:1]))
+        if self._ranges:
+            self._sample = [re.sub(stamps.RANGE_END, "", cell) for cell in self._sample]
         self._year_first = _year_comes_first(cells)
         self.form, self.clock = self._form(cells)
 

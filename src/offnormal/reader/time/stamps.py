@@ -41,7 +41,7 @@ _RESPELLED = {
 }
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)?")
 _TAIL = re.compile(
-    r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?:(?:UTC|GMT)?(?P<sign>[-+])(?P<h>[01]?[0-9]|2[0-4])(?::?(?P<m>[0-5][0-9]))?)?"
+    r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?:(?:UTC|GMT)?(?P<sign>[-+])(?P<h>[01]?[0-9])(?::?(?P<m>[0-5][0-9]))?)?"
     r" ?(?:[(\[]?(?P<zone>Z|[A-Z]{3,4}|[A-Z]+/[A-Z_]+)[)\]]?)? ?(?P<year>[0-9]{4})?",
     re.IGNORECASE,
 )
@@ -50,12 +50,12 @@ _ELAPSED = (
     r"(?:[.,](?P<f>[0-9]+))? ?(?P<half>[AaPp][Mm])?$"
 )
 RANGE_END = r" ?[-\u2013] ?[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?$"  # of a meter's interval, as in 13:00-13:30
-_IS_STAMP, _IS_ELAPSED = re.compile(_STAMP), re.compile(_ELAPSED)
+_IS_STAMP, _IS_ELAPSED, _RANGE_END = map(re.compile, (_STAMP, _ELAPSED, RANGE_END))
 
 
 def is_date(text: str) -> bool:
     """Whether a cell holds a date, with or without a time."""
-    text = text[:99]
+    text = _RANGE_END.sub("", text[:99])
     for spelled, plain in _RESPELLED.items():
         text = re.sub(spelled, plain, text)
     found = _IS_STAMP.match(text)
@@ -64,7 +64,7 @@ def is_date(text: str) -> bool:
 
 def is_elapsed(text: str) -> bool:
     """Whether a cell holds a time of day or a duration, with no date."""
-    return bool(_IS_ELAPSED.match(re.sub(RANGE_END, "", text[:99])))
+    return bool(_IS_ELAPSED.match(_RANGE_END.sub("", text[:99])))
 
 
 def plausible(wall: Array) -> Array:
