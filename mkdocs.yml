@@ -25,6 +25,7 @@ nav:
   - Keep it running:
       - Nightly jobs: nightly.md
       - Fleets: fleet.md
+      - An asset's record: record.md
       - A year with an asset: year.md
   - Watch a plant live:
       - Going live: live.md
