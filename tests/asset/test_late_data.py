@@ -65,6 +65,14 @@ def test_a_monitor_keeps_its_event_through_a_buffer_and_a_lost_date(model):
     assert monitor.event == event and event.cleared is None and send(rows(260, 262, **HOT))[-1]["state"] != "normal"
 
 
+def test_an_event_that_its_monitor_ends_among_doubtful_rows_is_ended_by_later_rows_of_the_same_batch(service):
+    service.send(pl.concat([rows(0, 100), rows(100, 1500, **HOT)]))
+    (event,) = service.open
+    service.send(rows(130, 133, seed=1, **HOT), 1)
+    service.send(rows(133, 1600, seed=1))
+    assert event not in service.open and service.events[0]["cleared"] > at(1499).isoformat()
+
+
 def test_after_a_clock_is_set_back_an_event_waits_for_rows_that_are_surely_newer(service):
     service.send(pl.concat([rows(0, 340), rows(340, 400, **HOT)]))
     (event,) = service.open
@@ -162,3 +170,18 @@ def test_the_record_adds_up_the_time_running_and_watched_long_after_the_rows_hav
     assert 0.8 * first.running < first.watched < first.running
     with closing(sqlite3.connect(tmp_path / "state" / "state.sqlite")) as store:
         assert store.execute("SELECT count(*) FROM stretches").fetchone()[0] <= 3
+
+
+def test_a_channel_stays_missing_while_the_unit_rests(tmp_path):
+    def running(table, on):
+        return table.with_columns(running=pl.lit(float(on)))
+
+    history = pl.concat([running(rows(-3000, -100), True), running(rows(-100, 0), False)])
+    offnormal.fit(history, run_when="running > 0.5").save(tmp_path / "unit.offnormal")
+    service, missing = Service(tmp_path / "unit.offnormal", tmp_path / "state"), []
+    for start, on, oil in [(0, False, None), (50, True, None), (100, False, None), (150, True, None), (200, True, 250)]:
+        service.send(running(rows(start, start + 50), on).with_columns(oil=pl.lit(oil, pl.Float64)), 10)
+        missing.append(service.status["missing"])
+        service.restart()
+    assert missing == [[], ["oil"], ["oil"], ["oil"], []]
+    service.close()

@@ -102,7 +102,9 @@ class Monitor(Generic[Model]):
         return self._as_model(model)
 
     def _judge(self, taken: Delivery) -> None:
-        self.rows = [row for verdicts in taken.late for row in self._rows(verdicts.time, vars(verdicts))]
+        self.rows = []
+        for verdicts in taken.late:
+            self.rows += self._rows(verdicts.time, vars(verdicts))
         if len(taken.time):
             for rows in self._asset.judge(taken.time, taken.values, describe=False):
                 self._asset.keep(rows)

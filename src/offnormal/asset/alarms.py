@@ -42,11 +42,15 @@ class Alarms:
         numbers = {event.number for event in events}
         self.lose(alarm for alarm in self.open if alarm.event.number not in numbers)
         ends = {alarm: _count_normal(alarm, time, state) for alarm in self.open if alarm.unseen}
-        followed = [self._take(event, ends) for event in events]
+        followed = []
+        for event in events:
+            followed.append(alarm := self._take(event, ends))
+            if alarm.unseen:  # its monitor has ended it too early
+                ends[alarm] = _count_normal(alarm, time, state)
         for alarm, end in ends.items():
             alarm.event = replace(alarm.event, cleared=end)
         self.open = [alarm for alarm in self.open if alarm.event.cleared is None]
-        return [*ends, *followed]
+        return list(dict.fromkeys([*ends, *followed]))
 
     def lose(self, alarms: Iterable[Alarm]) -> None:
         """Their monitor has gone."""

@@ -60,13 +60,9 @@ class Asset:
 
         Describing an open event costs as much as judging a row. Without `describe`, it waits for `review`.
         """
-        parts = []
-        for rows, serviced in self._by_model(time):
-            _, columns, ended, _ = self.monitor.judge(time[rows], values[rows])
-            due = describe or serviced or ended or any(alarm.unseen for alarm in self.alarms.open)
-            events = (*serviced, *ended, *self.monitor.standing) if due else None
-            parts.append(Rows(time[rows], values[rows], columns, events))
-        return parts
+        if time.item(-1) < self._next_service:  # as it mostly is
+            return [self._judge(time, values, (), describe)]
+        return [self._judge(time[rows], values[rows], ended, True) for rows, ended in self._by_model(time)]
 
     def keep(self, rows: Rows) -> list[str]:
         """Put judged rows into the record, with their events. Gives what `Record.write` does."""
@@ -146,6 +142,12 @@ class Asset:
     def snapshot(self) -> None:
         self.record.snapshot(self.monitor, self.time)
         self.unsaved = 0
+
+    def _judge(self, time: Array, values: Array, serviced: tuple[Event, ...], describe: bool) -> Rows:
+        _, columns, ended, _ = self.monitor.judge(time, values)
+        if describe or ended or (self.alarms.open and any(alarm.unseen for alarm in self.alarms.open)):
+            return Rows(time, values, columns, (*serviced, *ended, *self.monitor.standing))
+        return Rows(time, values, columns, None)
 
     def _follow(self, rows: Rows) -> list[Alarm]:
         self.time, self.unsaved = rows.time.item(-1), self.unsaved + len(rows.time)

@@ -45,19 +45,26 @@ class StoredRecord:
         self._stretches = Stretches(store, name, schema.period)
         self.clock, self.keep = schema.clock, KEPT_ROWS
         self.seen_at: float | None = None  # when the last new reading came, if that was after the newest row's
-        self._absent = np.zeros(len(schema.measured.channels), int)  # each channel's latest rows without a reading
+        self._absent = np.zeros(len(schema.measured.channels), int)  # each channel's running rows since a reading
         self._missing = "[]"
         self.filled = 0  # late rows since the oldest rows were last dropped
         self.readings, self.recall = self.journal.readings, self.journal.recall
         self.unused_id, self.fault = events.unused_id, events.fault
 
-    def count_absent(self, values: Array, state: Array) -> None:
-        width = len(self._absent)
-        if not self._absent.any() and not math.isnan(values[-1].sum()):
+    def resume_absent(self, missing: list[str]) -> None:
+        """Go on from the channels that were missing, and the last rows."""
+        self._absent = MISSING_ROWS * np.isin(self._schema.measured.channels, missing)
+        values, state = self.journal.latest(MISSING_ROWS)
+        if len(values):
+            self._count_absent(values, state)
+
+    def _count_absent(self, values: Array, state: Array) -> None:
+        """Bring the missing channels up to date with the next rows."""
+        if not (np.count_nonzero(self._absent) or np.count_nonzero(np.isnan(values))):  # as it mostly is
             return
-        absent = np.isnan(values[-MISSING_ROWS:, :width]) & (state[-MISSING_ROWS:, None] != State.OFF)
-        latest = np.logical_and.accumulate(absent[::-1]).sum(axis=0)
-        self._absent = np.where(latest == len(values), self._absent + latest, latest)
+        unread = np.logical_and.accumulate(np.isnan(values[::-1, : len(self._absent)]))  # since each one's last reading
+        running = (unread & (state[::-1, None] != State.OFF)).sum(axis=0)
+        self._absent = np.where(unread[-1], self._absent + running, running)
         self._missing = json.dumps([self._schema.channels[j] for j in np.flatnonzero(self._absent >= MISSING_ROWS)])
 
     def write(self, rows: Rows, late: bool = False) -> list[str]:
@@ -73,7 +80,7 @@ class StoredRecord:
         if late:
             self.filled += len(time)
         else:
-            self.count_absent(values, columns["state"])
+            self._count_absent(values, columns["state"])
             self._assets.set_latest(self._name, self.seen_at or machine.time(), answers[-1], self._missing)
         return answers
 
@@ -139,8 +146,7 @@ class StoredAsset(Asset):
                 check_successor(self.layout, schema)
                 record.journal.rearrange(self.layout)
             self._take_up(store, name, saved.model, lineage)
-            if len((latest := record.journal.latest(MISSING_ROWS))[0]):
-                record.count_absent(*latest)
+            record.resume_absent(json.loads(found["missing"] or "[]"))
         super().__init__(name, lineage, record, saved, [Alarm(*one) for one in events.standing(name)])
 
     @property

@@ -26,7 +26,7 @@ from offnormal.store import recent
 from offnormal.store.accepted import AcceptedModels
 from offnormal.store.actions import Actions
 from offnormal.store.assets import Assets
-from offnormal.store.database import explained, open_store
+from offnormal.store.database import open_store, opening
 from offnormal.store.events import EventLog
 from offnormal.store.history import History
 from offnormal.store.outbox import Outbox
@@ -74,7 +74,7 @@ class Plant:
         self._silences: dict[str, float] = {}
         self._outdated = False  # whether some asset may still have the model of an earlier file
         self.renewing = asyncio.Lock()  # held while a model changes
-        with explained(folder):
+        with opening(folder):
             self.records.add(settings.names())
             for name in self.records.names():
                 try:

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import deque
 
 from offnormal.core.verdict import FAULT_STATES, SEVERITIES, STATES
 from offnormal.store.events import event_of
@@ -14,7 +15,10 @@ ANSWER = {"run", "time", "state", "fault", "sensors", "confidence", "score"}
 def check(store: sqlite3.Connection) -> None:
     """SQLite checks its own pages, but not the values in them. Raises one of DAMAGE."""
     _require((verdict := store.execute("PRAGMA integrity_check(1)").fetchone()[0]) == "ok", verdict.splitlines()[-1])
-    for (answer,) in store.execute("SELECT latest FROM assets WHERE latest NOT NULL UNION ALL SELECT answer FROM rows"):
+    for (table,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'rows'").fetchall():
+        deque(store.execute(f'SELECT * FROM "{table}"'), maxlen=0)  # all text must be UTF-8
+    answers = "SELECT answer FROM rows UNION ALL SELECT answer FROM recent"
+    for (answer,) in store.execute(f"SELECT latest FROM assets WHERE latest NOT NULL UNION ALL {answers}"):
         row = json.loads(answer)
         _require(row.keys() >= ANSWER and row["state"] in STATES, "a row cannot be read")
     for name, layout, time in store.execute("SELECT asset, layout, time FROM monitors").fetchall():

@@ -30,7 +30,7 @@ PRAGMAS = (
 def open_store(folder: Path) -> sqlite3.Connection:
     """Open the state, and hold it against every other process until this one ends."""
     path = folder / FILE
-    with explained(folder):
+    with opening(folder):
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
@@ -45,11 +45,19 @@ def open_store(folder: Path) -> sqlite3.Connection:
                 raise
         except OSError as error:
             raise InputError(f"Cannot keep state in {path}: {error}. Give another folder with --state.") from None
+    return store
+
+
+@contextmanager
+def opening(folder: Path) -> Iterator[None]:
+    """As `explained`, for a block that only takes up what is stored: a value that it cannot read is damage."""
+    with explained(folder):
+        try:
+            yield
         except InputError:
             raise
         except DAMAGE as error:
-            raise _damaged(folder, error) from None
-    return store
+            raise _damaged(folder, error) from error
 
 
 @contextmanager
@@ -98,7 +106,8 @@ def _prepare(store: sqlite3.Connection, path: Path) -> None:
         store.execute(f"PRAGMA {pragma}")
     if 0 < version < VERSION:
         _keep_copy(store, path.with_name(f"state-{version}.sqlite"))
-        for file in path.parent.glob(f"{FILE}*"):  # with its log; the first release let everyone read them
+    if version == 1:  # that release let everyone read it, and its log
+        for file in path.parent.glob(f"{FILE}*"):
             make_private(file)
     if version < VERSION:
         migrate(store, version)

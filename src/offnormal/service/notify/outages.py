@@ -74,11 +74,15 @@ class Outages:
                     self._chattering.add(name)
             elif not lately:
                 self._chattering.discard(name)
+            unjudged = bool(latest) and from_json(latest)["state"] == "no_data"
             if silent or (told and name in self._chattering):
                 yield Sign("silence", name, silence, "urgent", self._plant.why_silent(name), seen)
-            elif latest and from_json(latest)["state"] == "no_data":
+            elif unjudged:
                 yield Sign("not_judged", name, silence, "urgent", UNJUDGED)
-            elif missing := from_json(row["missing"] or "[]"):
+            missing = from_json(row["missing"] or "[]")
+            if missing and (
+                ("missing", name) in standing or not (silent or unjudged)
+            ):  # a worse outage does not end it
                 yield Sign("missing", name, 0, "warning", f"No readings come of {listing(missing, 10)}.")
 
     def _links(self) -> Iterator[Sign]:
