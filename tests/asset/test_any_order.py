@@ -10,7 +10,14 @@ import pytest
 from asset.unit import Service, at, rows
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 import offnormal
 from offnormal.service.samples import Refusal
@@ -18,6 +25,7 @@ from offnormal.store.stretches import Stretches
 
 YEAR = 525_600  # minutes
 PLAIN = 30  # faulty rows, after which any model is in alarm
+MENDED = 200  # healthy rows, after which most models are out of it
 WAYS = st.sampled_from(["file", 1, 7, 5000])  # a job, or so many samples in a request
 
 
@@ -62,9 +70,15 @@ class Life(RuleBasedStateMachine):
         assert self.open - but <= self.service.open
         self.open = self.service.open
 
-    @rule()
-    def the_fault_comes_or_goes(self):
+    @initialize(changes=st.sampled_from([3, 1, 0]), way=WAYS)
+    def it_has_a_past(self, changes, way):
+        for _ in range(changes):
+            self.the_fault_comes_or_goes(way)
+
+    @rule(way=WAYS)
+    def the_fault_comes_or_goes(self, way):
         self.hot = not self.hot
+        self.deliver(*self.passes(PLAIN if self.hot else MENDED), way)
 
     @rule(minutes=st.sampled_from([3, PLAIN, 90]), again=st.sampled_from([0, 4]), way=WAYS)
     def rows_come(self, minutes, again, way):
@@ -102,10 +116,12 @@ class Life(RuleBasedStateMachine):
 
     @rule()
     def healthy_readings_come_under_times_that_have_rows(self):
-        self.deliver(*self.passes(20), 5000)
-        self.service.send(rows(self.now - 18, self.now - 2, seed=1), 1)
+        self.deliver(*self.passes(MENDED), 5000)
+        other = rows(self.now - MENDED + 2, self.now, seed=1)
+        self.service.send(other[:3], 1)  # the third is the first to be believed
+        self.service.send(other[3:-2], 50)
         self.recorded -= {self.now - 2, self.now - 1}
-        self.truth[-1] = pl.concat([self.truth[-1][:4], rows(self.now - 16, self.now, seed=1).with_columns(hot=False)])
+        self.truth[-1] = pl.concat([self.truth[-1][:4], other[2:].with_columns(hot=False)])
         self.nothing_ends()
         self.deliver(self.now - 2, self.now, 1)
 
@@ -174,4 +190,4 @@ class Life(RuleBasedStateMachine):
 
 
 def test_no_alarm_ends_but_by_newer_readings_or_a_person_and_every_end_is_announced(models):
-    run_state_machine_as_test(lambda: Life(models), settings=settings(max_examples=15, stateful_step_count=30))
+    run_state_machine_as_test(lambda: Life(models), settings=settings(max_examples=16, stateful_step_count=20))

@@ -61,7 +61,12 @@ def test_a_note_in_the_history_may_go_back_to_an_earlier_text_but_an_old_file_re
 
 @pytest.mark.parametrize(
     ("separator", "shown"),
-    [(",", "{:.5E}".format), (";", lambda key: f"{key:.2E}".replace(".", ",")), (",", lambda key: round(key, -5))],
+    [
+        (",", "{:.5E}".format),
+        (";", lambda key: f"{key:.2E}".replace(".", ",")),
+        (",", lambda key: round(key, -5)),
+        ("\t", float),
+    ],
 )
 def test_a_note_finds_its_event_after_a_spreadsheet_has_rounded_the_id(night, faulty, tmp_path, separator, shown):
     night(faulty)

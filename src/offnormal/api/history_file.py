@@ -47,12 +47,14 @@ def _rows(path: Path) -> list[dict[str, str]]:
     try:
         text = path.read_bytes().decode("utf-8-sig")
         for separator in ",;\t":
-            table = csv.DictReader(io.StringIO(text, newline=""), restkey="", restval="", delimiter=separator)
-            if {"id", "note"} <= set(table.fieldnames or ()):
+            lines = io.StringIO(text, newline="")
+            table = csv.DictReader(lines, restkey="", restval="", delimiter=separator, skipinitialspace=True)
+            table.fieldnames = [name.strip().lower() for name in table.fieldnames or ()]
+            if {"id", "note"} <= set(table.fieldnames):
                 return [row | {"note": separator.join([row["note"], *row.get("", ())])} for row in table]
     except (UnicodeDecodeError, csv.Error):
         pass
-    raise InputError(f"{path} is not a history of events, in UTF-8. {CURE}")
+    raise InputError(f"{path} is not a history of events: UTF-8, with id and note in its first line. {CURE}")
 
 
 def _as_typed(cell: str) -> str:
@@ -65,7 +67,7 @@ def _event(history: History, row: dict[str, str]) -> dict[str, Any] | None:
     Those digits, with the asset and if need be the time, still name one event.
     """
     text = row["id"].strip().replace(",", ".")
-    if not re.fullmatch(r"[0-9]{1,18}|[0-9](\.[0-9]{1,18})?[Ee]\+?1[0-7]", text):
+    if not re.fullmatch(r"[0-9]{1,18}(\.0+)?|[0-9](\.[0-9]{1,18})?[Ee]\+?1[0-7]", text):
         return None
     if found := history.get(int(Decimal(text))):
         return found
