@@ -6,8 +6,9 @@ import pytest
 
 import offnormal
 from offnormal.datasets import cstr
-from offnormal.datasets.faults import KINDS, bursts, lagged, random_walk
+from offnormal.datasets.faults import KINDS, lagged
 from offnormal.datasets.injection import inject
+from offnormal.method.learn.injection import bursts, random_walk
 
 
 def test_healthy_channels_that_look_odd_are_not_blamed(model, later):
@@ -24,7 +25,7 @@ def test_each_injected_kind_is_found_and_named(model, later, named, kind):
     (run,) = offnormal.read(later)
     rows = model.diagnose(inject(run, ["g1"], [kind], onset=0.4)).rows
     assert named(rows[:1200], "") == 1
-    assert named(rows[2000:], "g1") > 0.85
+    assert named(rows[2000:], "g1") > 0.9
     assert rows[2000:]["fault"].mode()[0] == kind
 
 
@@ -60,7 +61,7 @@ def test_a_sensor_that_recovers_is_cleared(model, later, misread, named, how):
 
 
 def test_an_offset_in_a_channel_that_nothing_backs_stays_blamed(model, later, misread, named):
-    assert named(model.diagnose(misread(later, "lone", 500, lambda x: x + 9)).rows[510:], "lone") > 0.95
+    assert named(model.diagnose(misread(later, "lone", 500, lambda x: x + 6)).rows[510:], "lone") > 0.95
 
 
 def test_one_wild_reading_is_soon_forgotten(model, later, misread, named):
@@ -102,15 +103,16 @@ def reactor():
     return offnormal.fit(cstr.simulate(0, 600, seed=20), epochs=1)
 
 
-@pytest.mark.parametrize("fault", [1, 2, 3, 5])
+@pytest.mark.parametrize("fault", [1, 2, 3, 5, 6])
 def test_a_change_that_related_channels_share_is_the_process(reactor, named, fault):
     rows = reactor.diagnose(cstr.simulate(fault, 400, 150, seed=30 + fault)).rows[250:]
     assert (rows["state"] == "unknown_fault").mean() > 0.8
-    assert named(rows, "") > 0.85
+    assert named(rows, "") > 0.95
 
 
 @pytest.mark.parametrize("kind", ["dead", "stuck", "offset"])
 def test_a_channel_that_breaks_from_a_steady_plant_is_a_sensor(reactor, named, kind):
-    rows = reactor.diagnose(inject(cstr.simulate(0, 400, seed=40), ["TC"], [kind])).rows[215:]
+    delay = 45 if kind == "stuck" else 15  # a plant's reading may rest for 30 rows, as a historian holds it
+    rows = reactor.diagnose(inject(cstr.simulate(0, 400, seed=40), ["TC"], [kind])).rows[200 + delay :]
     assert set(rows["state"]) == {"sensor_fault"}
     assert named(rows, "TC") == 1

@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import polars as pl
 import pytest
 from spine.plants import alarmed, machine
@@ -80,7 +81,9 @@ def test_the_newest_level_is_normal_whatever_the_files_are_called(folder, tmp_pa
 def test_a_model_that_is_replaced_is_kept_and_said_to_have_been_sharper(command, folder, tmp_path):
     path = shutil.copy(folder / "old.offnormal", tmp_path / "unit.offnormal")
     originals = [path.read_bytes()]
-    said = command("accept", path, folder / "later.csv", "--until", "2024-03-01 10:00", "-o", path).stdout
+    noise = pl.Series(np.random.default_rng(0).normal(0, 3, 1000))
+    machine(1000, 2).with_columns(pl.col("bearing") + noise).write_csv(tmp_path / "later.csv")
+    said = command("accept", path, tmp_path / "later.csv", "--until", "2024-03-01 10:00", "-o", path).stdout
     assert "600 rows of the run later" in said and "healthy too" in said and "was sharper" in said
     assert "600 rows of the run later" in command("inspect", path, "-o", tmp_path / "model.html").stdout
     assert "600 rows of the run later" in (tmp_path / "model.html").read_text(encoding="utf-8")

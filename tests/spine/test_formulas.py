@@ -122,7 +122,9 @@ def test_files_samples_and_a_restarted_monitor_agree(model):
     rows, monitor = model.diagnose(table).rows, model.monitor()
     live = [monitor.update(row[1:], row[0]) for row in table.iter_rows()]
     assert [row["state"] for row in live] == list(rows["state"]) and "unknown_fault" in rows["state"]
-    assert monitor.event.evidence[0].channel == "rise [K]" and not monitor.dropped
+    ((_, said),) = model.stream(table, labelled=False)
+    assert [event.evidence[0].channel for event in said.events] == ["rise [K]", "oil"]
+    assert monitor.event.evidence == said.events[-1].evidence and not monitor.dropped
     (run,) = offnormal.read(table)
     whole, first = Monitor(model.diagnoser).advance(run.time, run.values), Monitor(model.diagnoser)
     first.advance(run.time[:200], run.values[:200])

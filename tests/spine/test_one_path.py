@@ -130,20 +130,16 @@ def test_the_command_writes_the_tables_of_the_api(command, demo, table, whole, t
         assert_frame_equal(pl.read_csv(tmp_path / "out" / f"{name}.csv", schema=wanted.schema), wanted)
 
 
-def test_a_first_short_diagnosis_compiles_nothing_and_gives_the_same_tables(
-    offnormal, demo, table, whole, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    table.write_csv(tmp_path / "live.csv")
-    done = offnormal("diagnose", demo / "plant.offnormal", tmp_path / "live.csv", "-o", tmp_path / "out", "--repair")
-    assert "Warning" not in done.stderr
-    assert not list((tmp_path / "cache").rglob("*.nbc"))
-    for name in ("rows", "repaired"):
-        wanted = getattr(whole, name).with_columns(pl.col(pl.String).replace("", None))
-        written = pl.read_csv(tmp_path / "out" / f"{name}.csv", schema=wanted.schema)
-        assert_frame_equal(
-            written.drop("uncertainty", strict=False), wanted.drop("uncertainty", strict=False), abs_tol=0.002
-        )
+def test_a_damaged_compiler_cache_is_rebuilt(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    script = (
+        "import numpy as np; from offnormal.method.charts.level import unexplained as u; print(u(*np.eye(2)[:, None]))"
+    )
+    first = subprocess.check_output([sys.executable, "-c", script])
+    for kept in ("*.nbc", "*.nbi"):
+        (path,) = tmp_path.rglob(kept)
+        path.write_bytes(path.read_bytes()[:40])
+        assert subprocess.check_output([sys.executable, "-c", script]) == first
 
 
 def test_samples_one_at_a_time_get_the_rows_of_a_file(default, table, whole):

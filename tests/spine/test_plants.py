@@ -193,18 +193,18 @@ def test_a_lone_creep_may_be_a_hot_bearing_so_it_says_so_and_keeps_the_reading(m
 
 
 def test_a_change_too_small_to_alarm_is_a_notice_with_its_size_and_rate(model):
-    ((_, said),) = model.stream(machine(2000, 1).with_columns(pl.col("bearing") + creep(500, 3)), labelled=False)
+    ((_, said),) = model.stream(machine(2000, 1).with_columns(pl.col("bearing") + creep(500, 1.8)), labelled=False)
     (notice,) = said.notices
     assert notice.channel == "bearing"
-    assert not said.events and notice.stands and notice.size == pytest.approx(3, abs=0.5)
-    assert notice.rate == pytest.approx(3 / 1500 / 60, rel=0.3)
-    assert notice.time_to_limit() == pytest.approx((notice.limit - 3) * 500 * 60, rel=0.5)
+    assert not said.events and notice.stands and notice.size == pytest.approx(1.8, abs=0.3)
+    assert notice.rate == pytest.approx(1.8 / 1500 / 60, rel=0.3)
+    assert notice.time_to_limit() == pytest.approx((notice.limit - 1.8) * 1500 / 1.8 * 60, rel=0.5)
     assert not next(model.stream(machine(2000, 1), labelled=False))[1].notices
 
 
 def test_an_onset_is_not_that_of_an_earlier_alarm_or_a_small_standing_change(model):
     later = changed(
-        changed(machine(4000, 1), 100, 200, flow=0.0), 300, oil=pl.col("oil") + creep(300, 3, 1000).clip(0, 3)
+        changed(machine(4000, 1), 100, 200, flow=0.0), 300, oil=pl.col("oil") + creep(300, 1.2, 2000).clip(0, 1.2)
     )
     events = model.diagnose(changed(later, 3500, bearing=pl.col("bearing") + 30, oil=pl.col("oil") + 25)).events
     assert [minute(onset) for onset in events["onset"]] == pytest.approx([100, 3500], abs=2)
@@ -234,11 +234,8 @@ def test_thinning_keeps_the_blocks_that_are_unlike_the_rest():
 
 def test_each_channel_alarms_at_about_the_change_that_the_summary_gives(model):
     for name, size in model.summary.detectable.items():
-        small, large = (
-            machine(1500, 2).with_columns(pl.col(name) + creep(0, share * size, 1000).clip(0, share * size))
-            for share in (0.4, 1.6)
-        )
-        assert alarmed(model.diagnose(small).rows) == 0 and alarmed(model.diagnose(large).rows[1200:]) > 0.7, name
+        small, large = (changed(machine(1000, 2), 500, **{name: pl.col(name) + share * size}) for share in (0.4, 1.2))
+        assert alarmed(model.diagnose(small).rows) == 0 and alarmed(model.diagnose(large).rows[600:]) > 0.9, name
 
 
 def test_settings_of_a_channel_give_its_range_direction_limits_and_priority():
@@ -248,7 +245,7 @@ def test_settings_of_a_channel_give_its_range_direction_limits_and_priority():
         "oil": {"ignore": True},
         "current": {"priority": "high"},
     }
-    model = offnormal.fit(machine(3000, 0), channel=channels)
+    model = offnormal.fit(machine(3000, 0), channel=channels, inputs="outside")  # or it and the bearing are twins
 
     def events(**how):
         return model.diagnose(machine(1500, 1).with_columns(**how)).events.select("fault", "severity").rows()

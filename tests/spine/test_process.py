@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from spine.plants import DECAY, FOULING, NOISE, STEP, alarmed, minute, pump, reactor_history, upset
+from spine.plants import DECAY, FOULING, NOISE, STEP, alarmed, changed, minute, pump, reactor_history, upset
 
 import offnormal
 from offnormal.datasets import cstr
@@ -211,13 +211,13 @@ def test_missing_values_alone_never_raise_a_process_fault(model, request):
     assert rows.filter(pl.col("state").is_in(["process_fault", "unknown_fault"]))["run"].unique().to_list() == []
 
 
-def test_the_false_alarm_rate_trades_quiet_for_sensitivity():
-    healthy, faint = pump(20_000, 1), pump(1000, 2).with_columns(pl.col("current") + 0.3)
+def test_the_false_alarm_rate_is_about_what_it_says_and_trades_quiet_for_sensitivity():
+    healthy, faint = pump(20_000, 1), changed(pump(1000, 2), 300, current=pl.col("current") + 0.04)
     found = []
-    for rate in (1e-6, 0.001, 0.1):
-        model = fit(pump(4000, 0), false_alarm_rate=rate)
-        assert alarmed(model.diagnose(healthy).rows) <= rate
-        found.append(alarmed(model.diagnose(faint).rows))
+    for rate in (1e-6, 0.02, 0.2):
+        model = fit(pump(8000, 0), false_alarm_rate=rate)
+        assert rate / 3 - 1e-6 <= alarmed(model.diagnose(healthy).rows) <= 1.5 * rate
+        found.append(alarmed(model.diagnose(faint).rows[300:]))
     assert found == sorted(found)
     assert found[0] < found[-1] - 0.3
 

@@ -93,10 +93,10 @@ def test_a_stored_asset_goes_on_with_its_open_event(number):
 
 
 def arrays(tree):
-    for key, value in tree.items():
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
         if isinstance(value, np.ndarray):
             yield tree, key
-        elif isinstance(value, dict):
+        elif isinstance(value, dict | list) and key != "occurrences":  # which no loop reads
             yield from arrays(value)
 
 
@@ -105,7 +105,9 @@ def test_a_forged_array_is_refused_before_any_compiled_loop_reads_it(tmp_path):
     forgeries = [(part, key, part[key][..., :-1]) for part, key in arrays(tree) if part[key].shape[-1] > 1]
     forest = tree["model"]["classifier"]["voter"]
     forgeries += [(forest, "right", 0 * forest["right"]), (forest, "feature", forest["feature"] + 10**6)]
-    for part, key, forged in (one for one in forgeries if one[1] not in ("roots", "spans")):  # fewer of those are whole
+    for part, key, forged in (
+        one for one in forgeries if one[1] not in ("roots", "spans", "calibration")
+    ):  # fewer of those are whole
         (tmp_path / "forged").write_bytes(forge(tree, part, key, forged))
         with pytest.raises(offnormal.InputError, match="damaged"):
             offnormal.load(tmp_path / "forged")
@@ -129,6 +131,6 @@ def test_a_zip_bomb_is_refused_unread(tmp_path):
 
 def test_a_part_from_a_later_release_asks_for_an_upgrade(tmp_path):
     tree = archive.unpack((NEWEST / "model.offnormal").read_bytes())
-    (tmp_path / "later").write_bytes(forge(tree, tree["model"]["detector"]["limits"], "$version", 99))
+    (tmp_path / "later").write_bytes(forge(tree, tree["model"]["detector"]["charts"][0], "$version", 99))
     with pytest.raises(offnormal.InputError, match="Upgrade offnormal"):
         offnormal.load(tmp_path / "later")

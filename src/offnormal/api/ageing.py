@@ -11,7 +11,6 @@ import numpy as np
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.predict.linear import CURVE
 from offnormal.report.tables import Aged, Repaired
 
 BLOCK, LONGEST = 16, 10_000  # paces in a block; and rows, at most
@@ -25,18 +24,11 @@ class Ageing:
     def __init__(self, model: Diagnoser) -> None:
         if model.watch != "sensors":
             raise InputError("Only a model that was fitted with --watch sensors follows ageing. See the notices.")
-        predictor = model.detector.predictor
-        linear, count = predictor.linear, len(model.schema.channels)
+        plant = model.detector.plant
         self.block = min(round(BLOCK * model.detector.rules.pace), LONGEST)
-        self._unit = predictor.modes.scale[0] * predictor.scaling.scale
-        self._sensors = model.detector.roles.judged
-        shown = np.eye(count)
-        for j in range(count):
-            own = linear.precision[0, j::count].astype(float)
-            weights = np.linalg.lstsq(own[:, j::count], own)[0][0].reshape(-1, count)[linear.spans != CURVE].sum(axis=0)
-            shown[j] += linear.trust[0, j] * weights * (np.arange(count) != j)
-        self._weight = 1 / np.maximum(linear.spread[0], 1e-3)
-        self._shown = shown * self._weight[:, None]
+        self._unit, self._sensors = plant.condition.unit[0], model.detector.isolation.judged
+        self._weight = 1 / np.maximum(plant.predictor.gaussian.spread[0], 1e-3)
+        self._shown = plant.predictor.gaussian.influence(0) * self._weight[:, None]
 
     def measure(self, piece: Repaired) -> Aged:
         """A piece that starts with a block. A sensor that was sound in under half of a block has no offset there."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.core.training import Training
-from offnormal.method.classify.network import Network, padded
-from offnormal.method.failure import KINDS
 from offnormal.method.fit import Networks
+from offnormal.method.name.failures import KINDS
+from offnormal.method.name.network import Network, padded
+from offnormal.method.name.waveform import SensorNetwork
 from offnormal.method.settings import FitSettings
-from offnormal.method.waveform import SensorNetwork
 
 
 def networks_of(settings: FitSettings) -> Networks:

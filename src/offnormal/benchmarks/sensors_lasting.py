@@ -7,8 +7,9 @@ import numpy as np
 
 from offnormal.benchmarks.trial import judged
 from offnormal.core.run import Array, Run
-from offnormal.datasets.faults import bursts, lagged, random_walk
+from offnormal.datasets.faults import lagged
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.learn.injection import bursts, random_walk
 
 FROM_FIRST_ROW = ("dead", "sensitivity", "bursts")
 SHAPES = (*FROM_FIRST_ROW, "offset", "gain", "random walk", "lag", "replay")

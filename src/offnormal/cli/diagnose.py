@@ -15,7 +15,6 @@ FAULT_FOUND, LITTLE_JUDGED = 3, 4  # 1 is a crash and 2 a user's mistake
 
 
 def diagnose(
-    context: typer.Context,
     model: ModelFile,
     data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for rows, events and the report.")],
@@ -46,10 +45,8 @@ def diagnose(
         from offnormal.api import load
         from offnormal.api.results import FILES, OPTIONS, PAGE, write_results
         from offnormal.cli.terminal import progress_bar, say, show_events, tell
-        from offnormal.method.kernel import brief_job
         from offnormal.reader import NoNewRows
 
-        context.with_resource(brief_job())
         protect([model, *filter(None, [config])], [output / name for name in FILES])
         loaded = load(model)
     kept: AbstractContextManager[Any] = nullcontext()

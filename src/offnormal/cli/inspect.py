@@ -41,7 +41,7 @@ def inspect(
             "watch": model.watch,
             "classes": model.classes,
             "reading": model.reading,
-            "alarm": model.detector.rules._asdict(),
+            "alarm": asdict(model.detector.rules),
         }
         show_json(asdict(model.schema) | facts | asdict(model.summary)) if as_json else show_model(model)
         if output:

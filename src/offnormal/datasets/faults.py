@@ -91,56 +91,6 @@ def draw_windows(stretches: Sequence[Array], count: int, length: int, rng: np.ra
     return np.array([stretches[i][first : first + length].T for i, first in zip(chosen, firsts, strict=True)], float)
 
 
-def fault(signal: Array, kind: str, mean: float, spread: float, size: float, rng: np.random.Generator) -> Array:
-    """`signal` from the onset on, under a fault that lasts to its end.
-
-    `mean` and `spread` are the sensor's healthy mean and standard deviation. `size` runs from 0, mild, to 1, severe.
-    """
-    rows, sign = len(signal), rng.choice([-1.0, 1.0])
-
-    def between(mild: float, severe: float) -> float:
-        return float(mild * (severe / mild) ** size)
-
-    match kind:
-        case "dead":
-            return np.zeros(rows)
-        case "stuck":
-            return np.full(rows, signal[0])
-        case "spikes":
-            struck = rng.random(rows) < between(0.02, 0.1)
-            struck[0] = True
-            return signal + struck * sign * spread * between(5, 20) * rng.uniform(0.7, 1.3, rows)
-        case "noise":
-            return signal + rng.normal(0, spread * between(1, 8), rows)
-        case "gain":
-            return signal * between(1.4, 3)
-        case "offset":
-            return signal + sign * spread * between(3, 12)
-        case "drift":
-            return signal + np.linspace(0, sign * spread * between(4, 20), rows)
-        case "saturation":
-            return np.minimum(signal, np.quantile(signal, between(0.6, 0.15)))
-        case "low_sensitivity":
-            return mean + (signal - mean) * between(0.3, 0.03)
-        case "dropouts":
-            return np.where(bursts(rows, 1, max(2, rows // 20), rng), 0.0, signal)
-        case "other":
-            return signal[0] + between(1, 4) * random_walk(rows, spread, rng)
-    raise ValueError(kind)
-
-
-def bursts(rows: int, shortest: float, longest: float, rng: np.random.Generator) -> Array:
-    """True half of the time, from the first row on, in stretches of `shortest` to `longest` rows."""
-    edges = np.cumsum(rng.uniform(shortest, longest, int(rows / shortest) + 1))
-    return np.searchsorted(edges, np.arange(rows), side="right") % 2 == 0
-
-
-def random_walk(rows: int, spread: float, rng: np.random.Generator) -> Array:
-    """A walk from 0, scaled to a standard deviation of `spread`."""
-    walk = np.cumsum(rng.normal(size=rows))
-    return (walk - walk[0]) * spread / (walk.std() or 1.0)
-
-
 def lagged(signal: Array, rows: float) -> Array:
     """`signal` through a first-order lag whose time constant is `rows`."""
     keep = np.exp(-1 / rows)

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.core.run import HEALTHY, UNKNOWN_STATE, Array, Run, overflowed
-from offnormal.datasets.faults import KINDS, LEAST_FAULTY, fault, with_paper_faults
+from offnormal.datasets.faults import KINDS, LEAST_FAULTY, with_paper_faults
 from offnormal.datasets.recording import labels_of
+from offnormal.method.learn.injection import fault
 from offnormal.reader import format_time, match, split_unit, write_csv
 
 LABEL_COLUMN = "fault"

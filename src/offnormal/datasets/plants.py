@@ -21,6 +21,9 @@ AIR_INPUTS = (
     "AHU: Supply Air Temperature Heating Set Point",
     "AHU: Supply Air Temperature Cooling Set Point",
     "AHU: Outdoor Air Temperature",
+    "Occupancy Mode Indicator",
+)  # setpoints, the weather and the run condition
+AIR_COMMANDS = (
     "AHU: Supply Air Fan Status",
     "AHU: Supply Air Fan Speed Control Signal",
     "AHU: Outdoor Air Damper Control Signal",
@@ -28,8 +31,7 @@ AIR_INPUTS = (
     "AHU: Exhaust Air Damper Control Signal",
     "AHU: Cooling Coil Valve Control Signal",
     "AHU: Heating Coil Valve Control Signal",
-    "Occupancy Mode Indicator",
-)  # setpoints, the weather and commands
+)  # a fault that the controller makes up for shows only in these
 _AIR_DAYS = {
     11: "cooling leak", 12: "heating leak", 14: "heating valve stuck", 15: "heating valve stuck", 18: "damper stuck",
     19: "damper stuck", 20: HEALTHY, 21: HEALTHY, 22: "cooling valve stuck", 23: HEALTHY, 24: HEALTHY,
@@ -57,7 +59,7 @@ def read_skab(folder: Path) -> Dataset:
 def read_air_handlers(source: Path) -> Dataset:
     """`SZVAV.csv`, a run for each day of September 2017. Its labels cover whole days."""
     path = source / "SZVAV.csv" if source.is_dir() else source
-    channels = (*AIR_TEMPERATURES, *AIR_INPUTS)
+    channels = (*AIR_TEMPERATURES, *AIR_INPUTS[:-1], *AIR_COMMANDS, AIR_INPUTS[-1])
     table = read_columns(path, path.read_bytes(), ["Datetime", *channels])
     time, values = seconds(path, table["Datetime"], "%m/%d/%Y %H:%M"), numbers(table.drop("Datetime"))
     units = {channel: "degF" for channel in channels if "Temperature" in channel}

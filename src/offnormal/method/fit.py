@@ -3,36 +3,32 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from importlib.metadata import version
-from itertools import compress, pairwise
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, spans
 from offnormal.core.summary import Summary
-from offnormal.method import calculated, parts
-from offnormal.method.accept import accept
-from offnormal.method.calibrate import limit_of, summarise
-from offnormal.method.classify.learn import VoterTrainer, learn_classes
-from offnormal.method.classify.lesson import prepare
-from offnormal.method.decide import Roles
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.distrust import bad_stretches, strays
-from offnormal.method.health import WANDERS, HeldOut, learn_health
-from offnormal.method.history import History, gather, valid_range
-from offnormal.method.measure import FLAT_LINE, LEVEL
-from offnormal.method.predict.regression import in_folds
-from offnormal.method.predict.scaling import learn_scaling, wraps
-from offnormal.method.services import find_step
+from offnormal.method.learn import quiet, sight
+from offnormal.method.learn.distrust import bad_stretches, strays
+from offnormal.method.learn.failures import Healthy, learn_failures
+from offnormal.method.learn.health import Health, learn_health, learn_notices, with_warnings
+from offnormal.method.learn.history import History, gather
+from offnormal.method.learn.refit import refitted
+from offnormal.method.learn.services import levelled
+from offnormal.method.name.examples import prepare
+from offnormal.method.name.teaching import VoterTrainer, learn_classes
+from offnormal.method.name.waveform import SensorNetwork
+from offnormal.method.records import rows_of
 from offnormal.method.settings import FitSettings
-from offnormal.method.track import AlarmRules
-from offnormal.method.waveform import SensorNetwork
 
-DAY = 86_400.0
+DAY = 86_400.0  # seconds
 LASTING = 0.05  # of the history, or a day if that is less: what lasts so long is a way of running
 LASTING_ROWS = 2000  # for a day, where rows have no time
-PROBE_ROWS = 96
+PROBE_ROWS, PROBE_FAULT = 96, 30.0  # and the noise in its last third, in standard deviations
 
 
 class Networks(NamedTuple):
@@ -40,6 +36,14 @@ class Networks(NamedTuple):
 
     process: VoterTrainer | None = None
     sensors: Callable[[list[Array], Array], tuple[SensorNetwork | None, dict[str, Any]]] | None = None
+
+
+class Cleaned(NamedTuple):
+    """The history without what is not to be learned as healthy."""
+
+    values: Array  # all rows
+    healthy: Array  # (rows,) bool
+    notes: list[str]
 
 
 def fit_runs(
@@ -50,81 +54,81 @@ def fit_runs(
 ) -> Diagnoser:
     """Fit on runs, or on a stream of their chunks. `reading` holds the settings that they were read with."""
     history = gather(runs, settings)
-    model = _fit(calculated.measured(history), settings, reading, networks)
-    for own in calculated.own_histories(history):
-        model = calculated.joined(model, _fit(own, settings, None, Networks()))
-    return parts.sealed(model)
+    health, cleaned = _learn_health(history, settings)
+    values, fresh = cleaned.values[cleaned.healthy], history.starts(cleaned.healthy)
 
+    rate, warnings = settings.false_alarm_rate, np.array([one.warning or np.nan for one in history.channels])
+    factor = quiet.factor_for(rate, quiet.trials(health.detector, health, values, fresh)) if rate else 1.0
+    detector = _with_rare_health(health.detector, values, fresh, _lasting(history))
+    detector = with_warnings(quiet.scaled(detector, factor), warnings)
+    judged, pace = detector.isolation.judged, detector.rules.pace
+    caught = sight.smallest_caught(quiet.trials(detector, health, values, fresh), judged & np.isnan(warnings))
+    summary = replace(
+        _summary(history, cleaned, health, settings),
+        detectable=sight.as_summary(history.schema.channels, np.where(judged, np.fmin(caught, warnings), np.inf)),
+        **_false_alarms(quiet.last_quarter(health, values, fresh, factor), history.schema),
+    )
 
-def _fit(history: History, settings: FitSettings, reading: dict[str, Any] | None, networks: Networks) -> Diagnoser:
-    schema, healthy, values = history.schema, history.label == 0, history.values.copy()
-    stray = np.zeros(values.shape, bool)
-    stray[healthy] = strays(values[healthy])
-    values[stray] = np.nan
-    lasting = min(LASTING * healthy.sum(), DAY / seconds if (seconds := _row_seconds(schema)) else LASTING_ROWS)
-    steps = _level(history, values, healthy) if settings.watch != "sensors" else []
-    detector, held_out = _learn(history, values[healthy], history.starts(healthy), settings, lasting)
-    if settings.watch != "sensors" and (bad := bad_stretches(held_out, int(healthy.sum()), lasting)).any():
-        healthy[healthy] = ~bad
-        detector, held_out = _learn(history, values[healthy], history.starts(healthy), settings, lasting)
-    time, seen, fresh = history.time[healthy], values[healthy], history.starts(healthy)
-    for start, stop in spans(detector.judge(detector.start(), time, seen, fresh).alarmed):
-        if stop - start >= lasting:  # too rare for the limits to allow for it, but said to be healthy
-            detector = accept(detector, seen[start:stop], fresh[start:stop] | (np.arange(stop - start) == 0), False)[0]
-    detector = _with_settings(detector, history)
-
-    judged, backed = detector.roles.judged, detector.predictor.linear.spread[-1] < 0.5**0.5
-    notes = [
-        f"{count:,} stray readings of {name!r} were not learned."
-        for name, count in zip(schema.channels, stray.sum(axis=0).tolist(), strict=True)
-        if count
-    ]
-    summary = Summary(
-        version("offnormal"), settings.seed, history.runs,
-        dict(zip(history.labels, np.bincount(history.label).tolist(), strict=True)),
-        sensor_model=None if settings.watch == "process" else settings.sensor_model,
-        modes=max(len(held_out) - 1, 1),
-        cycle=detector.predictor.cycle.profile.shape[1],
-        pace=detector.rules.pace,
-        spans=history.spans(),
-        distrusted=tuple(history.period(*stretch) for stretch in history.stretches((history.label == 0) & ~healthy)),
-        wandering=tuple(compress(schema.channels, judged & (held_out[-1].healthy.wander > WANDERS))),
-        backed=tuple(compress(schema.channels, judged & backed)),
-        shape_only=tuple(compress(schema.channels, judged & ~backed)),
-        detectable=detector.detectable(schema.channels),
-        notes=(*history.notes, *notes, *steps),
-        **_false_alarms(held_out, seen, settings, schema),
-    )  # fmt: skip
+    whole = rows_of(health.learned.held_out, slice(len(values)))
+    estimates = Healthy(whole.raw, *detector.plant.in_units(whole, whole.expected))
+    scaling, instruments = detector.plant.condition.scaling, detector.isolation.instrument
+    failures = learn_failures(estimates, scaling, instruments, pace, settings.seed)
 
     classifier = network = None
     if settings.watch != "sensors" and len(history.labels) > 1:
-        lesson = prepare(history, values, healthy, detector, held_out)
+        lesson = prepare(history, cleaned.values, cleaned.healthy, detector, failures, health.learned)
         classifier, figures = learn_classes(lesson, history.labels, detector, settings.seed, networks.process)
         summary = replace(summary, process_model=settings.process_model, **figures)
     if settings.watch != "process" and networks.sensors:
-        network, figures = networks.sensors([values[a:b] for a, b in history.stretches(healthy)], detector.roles.sensor)
+        stretches = [cleaned.values[start:stop] for start, stop in history.stretches(cleaned.healthy)]
+        network, figures = networks.sensors(stretches, instruments)
         summary = replace(summary, **figures | {"curves": summary.curves | figures["curves"]})
-    quorum = max((int(np.median((~np.isnan(seen[:, judged])).sum(axis=1))) + 1) // 2, 1)
-    learned = (detector, classifier, network, history.condition, quorum, _probe(detector, history))
-    return Diagnoser(schema, settings.watch, *learned, reading or {}, summary)
+    return Diagnoser(
+        schema=history.schema,
+        watch=settings.watch,
+        condition=history.condition,
+        quorum=max((int(np.median((~np.isnan(values[:, judged])).sum(axis=1))) + 1) // 2, 1),
+        detector=detector,
+        notices=learn_notices(detector, health.learned.held_out),
+        failures=failures,
+        classifier=classifier,
+        network=network,
+        probe=_probe(detector, history),
+        reading=reading or {},
+        summary=summary,
+    ).sealed()
 
 
-def _level(history: History, values: Array, healthy: Array) -> list[str]:
-    """Move the rows before each service, and before any other lasting step, to the newest level. Gives the notes."""
-    places, notes, told = np.flatnonzero(healthy), [], history.services
-    for row, stop in pairwise([*np.unique(np.searchsorted(places, told)).tolist(), None, None, None]):
-        if row not in (0, len(places)) and (step := find_step(values[places[:stop]], row)):  # up to the next service
-            values[: places[step.row]] += step.sizes
-            moved = [
-                f"{name!r} by {size:.3g}"
-                for name, size in zip(history.schema.channels, step.sizes, strict=True)
-                if size
-            ]
-            when = history.period(places[step.row], places[step.row] + 1)
-            notes.append(
-                f"{', '.join(moved)} stepped for good at {when.start} in {when.run}. The new level is the normal one."
-            )
-    return notes
+def _learn_health(history: History, settings: FitSettings) -> tuple[Health, Cleaned]:
+    """Stray readings go first. Bad stretches show only under a detector, so it is learned again without them."""
+    healthy, values, process = history.label == 0, history.values.copy(), settings.watch != "sensors"
+    stray = np.zeros(values.shape, bool)
+    stray[healthy] = strays(values[healthy])
+    values[stray] = np.nan
+    counts = zip(history.schema.channels, stray.sum(axis=0).tolist(), strict=True)
+    notes = [f"{count:,} stray readings of {name!r} were not learned." for name, count in counts if count]
+    if process:
+        values, steps = levelled(history, values, healthy)
+        notes += steps
+    lasting = _lasting(history)
+    health = learn_health(history, values[healthy], history.starts(healthy), settings, lasting)
+    if process and (bad := bad_stretches(health, lasting)).any():
+        healthy[healthy] = ~bad
+        health = learn_health(history, values[healthy], history.starts(healthy), settings, lasting)
+    return health, Cleaned(values, healthy, notes)
+
+
+def _with_rare_health(detector: Detector, values: Array, fresh: Array, lasting: float) -> Detector:
+    """Accept what lasted in the history, but was too rare for the limits to allow for it."""
+    for start, stop in spans(detector.run(values, fresh).alarmed):
+        if stop - start >= lasting:
+            detector, _ = refitted(detector, values[start:stop], fresh[start:stop], serviced=False)
+    return detector
+
+
+def _lasting(history: History) -> float:
+    seconds = _row_seconds(history.schema)
+    return min(LASTING * np.count_nonzero(history.label == 0), DAY / seconds if seconds else LASTING_ROWS)
 
 
 def _row_seconds(schema: Schema) -> float | None:
@@ -132,63 +136,39 @@ def _row_seconds(schema: Schema) -> float | None:
     return seconds and seconds * schema.period
 
 
-def _learn(
-    history: History, values: Array, fresh: Array, settings: FitSettings, lasting: float
-) -> tuple[Detector, list[HeldOut]]:
-    schema, process = history.schema, settings.watch != "sensors"
-    judged = ~np.isin(schema.channels, schema.inputs) & ((~np.isnan(values)).sum(axis=0) >= 20)
-    # A state, or a channel that mostly rests, is a command or a flag, whose change is a matter of the process.
-    counts = [
-        np.unique(column[~np.isnan(column)], return_counts=True)[1] for column in values[:: 1 + len(values) // 20_000].T
-    ]
-    varies = np.array([len(one) > 2 and one.max() < 0.8 * one.sum() for one in counts])
-    sensor = judged & varies & ~np.isin(schema.channels, list(schema.states))
-    urgent = [{"low": np.inf, "high": 0.0}.get(one.priority, one.urgent or np.nan) for one in history.channels]
-    roles = Roles(judged, sensor, np.array(urgent), 1 if process else max((int(sensor.sum()) - 1) // 2, 1), process)
-    angle = np.array(
-        [found if one.angle is None else one.angle for one, found in zip(history.channels, wraps(values), strict=True)]
+def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSettings) -> Summary:
+    plant, judged, channels = health.detector.plant, health.detector.isolation.judged, history.schema.channels
+    backed = plant.predictor.gaussian.spread[-1] ** 2 < 0.5
+    distrusted = history.stretches((history.label == 0) & ~cleaned.healthy)
+    return Summary(
+        version=version("offnormal"),
+        seed=settings.seed,
+        runs=history.runs,
+        rows=dict(zip(history.labels, np.bincount(history.label).tolist(), strict=True)),
+        sensor_model=None if settings.watch == "process" else settings.sensor_model,
+        modes=max(len(plant.condition.unit) - 1, 1),
+        cycle=plant.condition.cycle.phases,
+        pace=health.learned.pace,
+        spans=history.spans(),
+        distrusted=tuple(history.period(*stretch) for stretch in distrusted),
+        wandering=tuple(compress(channels, judged & health.learned.wandering)),
+        backed=tuple(compress(channels, judged & backed)),
+        shape_only=tuple(compress(channels, judged & ~backed)),
+        notes=(*history.notes, *cleaned.notes),
     )
-    rules = AlarmRules(settings.on_delay, settings.off_delay, settings.hysteresis, period=float(schema.period))
-    scaling = learn_scaling(values, angle, valid_range(history.channels))
-    return learn_health(values, fresh, scaling, roles, rules, settings.false_alarm_rate, lasting)
 
 
-def _with_settings(detector: Detector, history: History) -> Detector:
-    """A warning that the user gave is the limit of the level, and no smaller change of another kind alarms."""
-    limit, predictor = detector.limits.limit.copy(), detector.predictor
-    for j, one in enumerate(history.channels):
-        if one.warning and detector.roles.judged[j]:
-            size = one.warning / (predictor.modes.scale[:, j] * predictor.scaling.scale[j])
-            limit[:, :FLAT_LINE, j] = np.maximum(limit[:, :FLAT_LINE, j], size[:, None])
-            limit[:, LEVEL, j] = size
-    direction = np.array([{"both": 0.0, "up": 1.0, "down": -1.0}[one.direction] for one in history.channels])
-    return detector._replace(limits=detector.limits._replace(limit=limit, direction=direction))
-
-
-def _false_alarms(held_out: list[HeldOut], values: Array, settings: FitSettings, schema: Schema) -> dict[str, Any]:
-    """The real detector on the last quarter of each mode, with relations and limits from the first three."""
-    alarms = []
-    for mode in held_out[len(held_out) > 1 :]:
-        fold, last = mode.folds[-1], in_folds(len(mode.rows))[-1]
-        earlier = (one[: last.start] for one in (mode.charts, mode.own, mode.deviations))
-        healthy = summarise(*earlier, fold.predictor.linear.spread[0], fold.rules)  # type: ignore[call-arg, arg-type]
-        limit = np.where(
-            np.isinf(fold.limits.limit), np.inf, limit_of(healthy, fold.roles.process, settings.false_alarm_rate)
-        )
-        limit[:, FLAT_LINE] = np.maximum(limit[:, FLAT_LINE], fold.limits.limit[:, FLAT_LINE] / 2)
-        fold = fold._replace(limits=fold.limits._replace(usual=healthy.usual[None], limit=limit))
-        at = mode.rows[last]
-        alarms.append(fold.judge(fold.start(), 1.0 * at, values[at], mode.fresh[last]).alarmed)
-    rows, events, seconds = sum(map(len, alarms)), sum(len(spans(one)) for one in alarms), _row_seconds(schema)
-    a_day = events / (rows * seconds / DAY) if seconds else None
-    return {"held_out": rows, "false_alarms": float(np.concatenate(alarms).mean()), "false_events_a_day": a_day}
+def _false_alarms(alarmed: Array, schema: Schema) -> dict[str, Any]:
+    seconds = _row_seconds(schema)
+    a_day = len(spans(alarmed)) / (len(alarmed) * seconds / DAY) if seconds else None
+    return {"held_out": len(alarmed), "false_alarms": float(alarmed.mean()), "false_events_a_day": a_day}
 
 
 def _probe(detector: Detector, history: History) -> Array:
     """Noise about the healthy means: a model file holds none of the user's rows."""
-    scaling = detector.predictor.scaling
+    scaling = detector.plant.condition.scaling
     noise = np.random.default_rng(0).normal(size=(PROBE_ROWS, len(scaling.mean)))
-    noise[-PROBE_ROWS // 3 :, detector.roles.judged.argmax()] *= 30  # so that every stage has something to say
+    noise[-PROBE_ROWS // 3 :, detector.isolation.judged.argmax()] *= PROBE_FAULT  # so that every stage has a say
     probe = scaling.mean + noise * scaling.scale
     if history.condition:
         named = [k for j in history.condition.formula.channels for k in history.schema.ingredients(j)]

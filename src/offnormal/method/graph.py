@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.method.parts import part
 
 
+@part("graph")
 @dataclass(frozen=True)
 class Graph:
     """An ONNX graph with one float32 input, whose first axis is the batch."""

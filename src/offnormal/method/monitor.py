@@ -8,27 +8,13 @@ import numpy as np
 
 from offnormal.core.run import GAP, Array, Clock, Run
 from offnormal.core.verdict import Event, Notice, State, Verdicts
-from offnormal.method import calculated, drift, state
-from offnormal.method.bench import Bench
-from offnormal.method.condition import admit
-from offnormal.method.detector import NOBODY, Detector, Memory
+from offnormal.method.assess import assess
+from offnormal.method.condition.running import admit
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.events import EventLog
-from offnormal.method.kernel import record_of, spend
-from offnormal.method.verdicts import conclude
-
-NEVER = 2**40  # rows
-
-
-class Stream(NamedTuple):
-    """All that a monitor remembers, but for its events."""
-
-    detector: Memory
-    classifier: Any
-    network: Any
-    last: Array  # (1,) the time of the last row judged
-    counts: Array  # (2,) the rows since the unit stood still, and the rows judged
-    calculated: tuple[Memory, ...]
+from offnormal.method.state import Memory, dump, restore
+from offnormal.method.track.events import Details, EventLog
+from offnormal.method.track.notices import NOTICE
+from offnormal.method.verdicts import Kinds, conclude, unjudged
 
 
 class Judged(NamedTuple):
@@ -45,16 +31,17 @@ class Monitor:
 
     def __init__(self, diagnoser: Diagnoser, run: str = "", state: bytes | None = None) -> None:
         self.diagnoser, self.run = diagnoser, run
-        self._detector, *self._calculated = _timed(diagnoser, diagnoser.schema.period)
-        self._stream, self._benches = _started(diagnoser), _benches(diagnoser)
-        self._log = EventLog()
+        self._memory, self._log = Memory.blank(diagnoser), EventLog()
         if state is not None:
-            self._restore(state)
+            self._memory, self._log = restore(state, diagnoser, run)
 
     def advance(self, time: Array, values: Array) -> Verdicts:
         """Judge the next rows: `time` rises, `values` (rows, channels) is in the schema's order, NaN is missing."""
-        time, columns, events, notices = self.judge(time, values)
-        return Verdicts(time=time, events=(*events, *self.standing), **columns, **self._slow(notices))
+        time, columns, events, ended = self.judge(time, values)
+        drifts, latest = self._memory.notices
+        notices = (*self._notices(ended, stand=False), *self._notices(latest[drifts["noticed"]], stand=True))
+        ageing = drifts["offset"] / self.diagnoser.detector.plant.condition.scaling.scale
+        return Verdicts(time=time, events=(*events, *self.standing), notices=notices, ageing=ageing, **columns)
 
     @property
     def standing(self) -> tuple[Event, ...]:
@@ -64,11 +51,10 @@ class Monitor:
     def judge(self, time: Array, values: Array) -> Judged:
         """As `advance`, without describing what stands after the rows."""
         time, values = _plain(time), _plain(self.diagnoser.schema.completed(values))
-        spend(*values.shape)
         idle, fresh = self._admit(time, values)
         if len(time) and not np.count_nonzero(idle):
             return self._judge(time, values, fresh)
-        at, whole = np.flatnonzero(idle == 0), Judged(time, _unjudged(idle, values.shape), [], np.empty((0, 0)))
+        at, whole = np.flatnonzero(idle == 0), Judged(time, unjudged(idle, values.shape), [], np.empty(0, NOTICE))
         if not len(at):
             return whole
         part = self._judge(time[at], values[at], fresh[at])
@@ -76,97 +62,63 @@ class Monitor:
             column[at] = part.columns[name]
         return part._replace(time=time, columns=whole.columns)
 
-    def _judge(self, time: Array, values: Array, fresh: Array) -> Judged:
-        model, stream, (detecting, naming), read = self.diagnoser, self._stream, self._benches, values
-        if model.schema.calculated:  # their digits would hide how the readings were rounded
-            read = np.where(np.arange(values.shape[1]) < values.shape[1] - len(model.schema.calculated), values, np.nan)
-        accused, attention = model.network.accuse(stream.network, read, fresh) if model.network else (NOBODY, None)
-        found = self._detector.judge(stream.detector, time, read, fresh, accused, bench=detecting)
-        named = None
-        if model.classifier:
-            named = model.classifier.name(stream.classifier, self._detector, time, read, fresh, found, naming)
-        for own, memory in zip(self._calculated, stream.calculated, strict=True):
-            found = calculated.judge(model, own, memory, time, values, fresh, found)
-        columns, details = conclude(model, values, found, named, attention, detecting.call)
-        if (young := self._detector.rules.on_delay - 1 - (judged := stream.counts.item(1))) > 0:
-            first = columns["state"][:young]
-            first[first == State.NORMAL] = State.WARMING_UP  # no alarm could have been raised yet
-        stream.counts[1] = judged + len(time)
-        return Judged(time, columns, self._log.advance(self.run, model, time, columns, details), found.ended)
-
     def adopt(self, diagnoser: Diagnoser, remark: str) -> tuple[Event, ...]:
         """Go on with a model that `accept` made of this one. The open event is closed, and given."""
-        events = self._log.close(
-            self.run, self.diagnoser, float(self._stream.last[0]) + diagnoser.schema.period, remark
-        )
-        self.diagnoser, self._benches = diagnoser, _benches(diagnoser)
-        self._detector, *self._calculated = _timed(diagnoser, self._detector.rules.period)
-        self._stream = _started(diagnoser)._replace(last=self._stream.last, counts=self._stream.counts)
+        old, next_row = self._memory, float(self._memory.last[0]) + diagnoser.schema.period
+        events = self._log.close(self.run, self.diagnoser, next_row, remark)
+        self.diagnoser = on_clock(diagnoser, self.diagnoser.schema.clock, self.diagnoser.schema.period)
+        self._memory = Memory.blank(diagnoser)._replace(last=old.last, running=old.running, judged=old.judged)
         return events
 
     def dump(self) -> bytes:
         """All that it remembers. A monitor made with these bytes goes on as this one would."""
-        return state.dump(self.diagnoser.fingerprint, self._stream, self._log)
-
-    def _restore(self, saved: bytes) -> None:
-        self._log = state.restore(saved, self.diagnoser.fingerprint, self._stream, self.run)
+        return dump(self.diagnoser, self._memory, self._log)
 
     def _admit(self, time: Array, values: Array) -> tuple[Array, Array]:
         """The state of each row that is not judged, and 0 for the others; and which of those have no past."""
         model, idle, fresh = self.diagnoser, np.zeros(len(time), np.int8), np.zeros(len(time), bool)
         if model.condition and len(time):
-            running, unknown = model.condition.running(values, self._stream.counts[:1])
+            running, unknown = model.condition.running(values, self._memory.running)
             idle[running <= model.condition.settle] = State.WARMING_UP
             idle[unknown] = State.NO_DATA  # it may have stopped
             idle[running == 0], fresh = State.OFF, running == model.condition.settle + 1
-        gap, watched = GAP * self._detector.rules.period, model.detector.roles.judged
-        self._benches[0].call(admit, watched, model.quorum, gap, self._stream.last, time, values, idle, fresh)
+        watched, gap = model.detector.isolation.judged, GAP * model.schema.period
+        admit(watched, model.quorum, gap, self._memory.last, time, values, idle, fresh)
         return idle, fresh
 
-    def _slow(self, ended: Array) -> dict[str, Any]:
-        """Each channel's ageing, and the notices that ended or stand."""
-        channels, slow, rows = self.diagnoser.schema.channels, self._stream.detector.drift, ended.tolist()
-        for one in (self._stream.detector, *self._stream.calculated):
-            rows += one.drift.notices[one.drift.noticed].tolist() if np.count_nonzero(one.drift.noticed) else ()
-        notices = [
-            record_of(Notice, self.run, channels[int(one[drift.CHANNEL])], *one[drift.SINCE :], at >= len(ended))
-            for at, one in enumerate(rows)
-        ]
-        return {"ageing": slow.offset / self._detector.predictor.scaling.scale, "notices": tuple(notices)}
+    def _judge(self, time: Array, values: Array, fresh: Array) -> Judged:
+        """Rows that are all to be judged, through every stage."""
+        model, memory, plant = self.diagnoser, self._memory, self.diagnoser.detector.plant
+        accused = attention = named = None
+        if model.network:
+            accused, attention = model.network.accuse(memory.network, values, fresh)
+        remembered, found = model.detector.judge(memory.detector, time, values, fresh, accused)
+        if remembered is not memory.detector:
+            self._memory = memory._replace(detector=remembered)
+        assessed, isolated = assess(model.detector, found), found.isolated
+        ended, offsets = model.notices.step(
+            memory.notices, time, found.signals, assessed.expected, isolated.upset, found.alarms.raised
+        )
+        if model.watch == "sensors":  # a sensor had aged before it failed
+            aged = np.where(isolated.failed, offsets, 0)
+            assessed = assessed._replace(expected=assessed.expected + aged, spread=np.hypot(assessed.spread, aged))
+        kinds = Kinds(*model.failures.name(memory.failures, plant, found))
+        if accused is not None:
+            kinds = kinds._replace(kind=np.where((accused > 0) & isolated.failed, accused, kinds.kind))
+        if model.classifier:
+            named = model.classifier.name(memory.classifier, plant, time, values, fresh, isolated, kinds.kind)
+        columns = conclude(found, assessed, kinds, named, model.classes)
 
+        if (young := model.detector.rules.on_delay - 1 - memory.judged.item()) > 0:
+            first = columns["state"][:young]
+            first[first == State.NORMAL] = State.WARMING_UP  # no alarm could have been raised yet
+        memory.judged[0] += len(time)
+        details = Details(values, found.alarms, assessed.onset, assessed.urgent, named, attention)
+        return Judged(time, columns, self._log.advance(self.run, model, time, columns, details), ended)
 
-def _unjudged(state: Array, shape: tuple[int, ...]) -> dict[str, Any]:
-    return {
-        "state": state,
-        "fault": np.full(len(state), "", object),
-        "failed": np.zeros(shape, bool),
-        "repairable": np.zeros(shape, bool),
-        "confidence": np.zeros(len(state)),
-        "score": np.full(len(state), np.nan),
-        "expected": np.full(shape, np.nan),
-        "spread": np.full(shape, np.nan, np.float32),
-        "evidence": np.full(shape, np.nan, np.float32),
-    }
-
-
-def _benches(model: Diagnoser) -> tuple[Bench, Bench]:
-    """The detector's and the classifier's, which hide different channels."""
-    detecting = Bench(model.detector.predictor.linear)
-    return detecting, Bench(model.detector.predictor.linear) if model.classifier else detecting
-
-
-def _started(model: Diagnoser) -> Stream:
-    classifier, network = (
-        model.classifier and model.classifier.start(model.detector),
-        model.network and model.network.start(),
-    )
-    own = tuple(one.start() for one in model.calculated)
-    return Stream(model.detector.start(), classifier, network, np.array([-np.inf]), np.array([NEVER, 0]), own)
-
-
-def _timed(model: Diagnoser, period: float) -> list[Detector]:
-    """Its detector and those of its calculated channels, for rows of this period."""
-    return [one._replace(rules=one.rules._replace(period=float(period))) for one in (model.detector, *model.calculated)]
+    def _notices(self, records: Array, stand: bool) -> list[Notice]:
+        channels = self.diagnoser.schema.channels
+        return [Notice(self.run, channels[int(channel)], *rest, stand) for channel, *rest in records.tolist()]  # type: ignore[call-arg]
 
 
 def _plain(array: Array) -> Array:
@@ -177,7 +129,7 @@ def _plain(array: Array) -> Array:
 
 def on_clock(diagnoser: Diagnoser, clock: Clock, period: float) -> Diagnoser:
     """The model for rows on this clock: either the rows or its history may have no times."""
-    return replace(diagnoser, schema=replace(diagnoser.schema, clock=clock, period=period))
+    return replace(diagnoser, schema=replace(diagnoser.schema, clock=clock, period=float(period)))
 
 
 def diagnose(diagnoser: Diagnoser, chunks: Iterable[Run]) -> Iterator[tuple[Run, Verdicts]]:

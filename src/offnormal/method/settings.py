@@ -44,10 +44,10 @@ class FitSettings(BaseModel):
     calculated: dict[str, str] = {}
     run_when: str | None = None
     settle: int | None = Field(default=None, ge=0)
-    false_alarm_rate: float = Field(default=0.001, ge=1e-9, le=0.2)
+    false_alarm_rate: float | None = Field(default=None, ge=1e-9, le=0.2)
     on_delay: int = Field(default=3, ge=1, le=10**6)
     off_delay: int = Field(default=5, ge=1, le=10**6)
-    hysteresis: float = Field(default=0.8, gt=0, le=1)
+    hysteresis: float | None = Field(default=None, gt=0, le=1)
     epochs: int | None = Field(default=None, ge=1)
     seed: int = Field(default=0, ge=0, lt=2**31)
     device: str = "auto"

@@ -1,43 +1,111 @@
-"""A monitor's state as bytes."""
+"""What a monitor remembers, and that as bytes."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from offnormal.core import archive
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
-from offnormal.method.events import EventLog
+from offnormal.method import detector
+from offnormal.method.condition.running import LONG_AGO
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.track.events import EventLog
 
-FORMAT = 2
+FORMAT = 3
 
 
-def dump(fingerprint: str, memory: Any, log: EventLog) -> bytes:
-    """`memory` is a tree of named tuples of arrays, which are laid end to end."""
+class Memory(NamedTuple):
+    """All that a monitor remembers, but for its events."""
+
+    detector: detector.Memory
+    notices: tuple[Array, Array]
+    failures: Array
+    classifier: Any
+    network: Any
+    last: Array  # (1,) the time of the last row judged
+    running: Array  # (1,) the rows since the unit stood still
+    judged: Array  # (1,) the rows judged
+
+    @classmethod
+    def blank(cls, model: Diagnoser) -> "Memory":
+        return cls(
+            detector=model.detector.start(),
+            notices=model.notices.start(),
+            failures=model.failures.start(),
+            classifier=model.classifier and model.classifier.start(model.detector.plant),
+            network=model.network and model.network.start(),
+            last=np.array([-np.inf]),
+            running=np.array([LONG_AGO]),
+            judged=np.array([0]),
+        )
+
+
+def dump(model: Diagnoser, memory: Memory, log: EventLog) -> bytes:
+    """The arrays are laid end to end, and `layout` has the path and the size of each."""
     arrays = dict(_leaves(memory, ""))
     layout = {name: array.nbytes for name, array in arrays.items()}
     content = np.frombuffer(b"".join(array.tobytes() for array in arrays.values()), np.uint8)
-    return archive.pack(
-        {"format": FORMAT, "model": fingerprint, "layout": layout, "memory": content, "log": asdict(log)}
-    )
+    tree = {"format": FORMAT, "model": model.fingerprint, "layout": layout, "memory": content, "log": asdict(log)}
+    return archive.pack(tree)
 
 
-def restore(saved: bytes, fingerprint: str, memory: Any, run: str) -> EventLog:
-    """Fill `memory`, and give the events. An array that the state lacks, as format 1 lacks all, stays as it starts."""
+def restore(saved: bytes, model: Diagnoser, run: str) -> tuple[Memory, EventLog]:
+    """An array that the state lacks stays as it starts."""
     try:
         tree = archive.unpack(saved)
-        if tree["format"] <= FORMAT and tree["model"] == fingerprint:
-            arrays, start = dict(_leaves(memory, "")), 0
-            for name, size in tree.get("layout", {}).items():
-                if name in arrays and arrays[name].nbytes == size:
-                    arrays[name].flat[:] = tree["memory"][start : start + size].view(arrays[name].dtype)
-                start += size
-            return EventLog.of(tree["log"])
+        if tree["format"] <= FORMAT and tree["model"] == model.fingerprint:
+            memory, log, stored = Memory.blank(model), EventLog.of(tree["log"]), _stored(tree)
+            for name, array in _leaves(memory, ""):
+                if name in stored and stored[name].nbytes == array.nbytes and _means_the_same(name, tree["format"]):
+                    array.flat[:] = stored[name].view(array.dtype)
+            if tree["format"] < FORMAT:
+                _carry_over(stored, model, memory, log)
+            return memory, log
     except archive.DAMAGE as error:
         raise InputError(f"The saved state of {run!r} is damaged.") from error
     raise InputError(f"The saved state of {run!r} belongs to another model, or to a newer release.")
+
+
+def _stored(tree: dict[str, Any]) -> dict[str, Array]:
+    """Each array's bytes. Format 1 has none."""
+    layout = tree.get("layout", {})
+    ends = np.cumsum(list(layout.values()))
+    return {
+        name: tree["memory"][end - size : end].copy() for (name, size), end in zip(layout.items(), ends, strict=True)
+    }
+
+
+def _means_the_same(name: str, stored_format: int) -> bool:
+    return stored_format == FORMAT or name == "/last" or name.startswith(("/network", "/classifier"))
+
+
+def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: Memory, log: EventLog) -> None:
+    """From formats 1 and 2, whose charts were others. A standing alarm is held until today's can have seen it."""
+    if "/counts" in stored:
+        memory.running[0], memory.judged[0] = stored["/counts"].view(np.int64)
+    drifts, notices = memory.notices
+    if "/detector/drift/notices" in stored:
+        old = {name: stored[f"/detector/drift/{name}"] for name in ("offset", "variance", "weight", "since", "sums")}
+        for field, name in (("offset", "offset"), ("variance", "variance"), ("rows", "weight"), ("since", "since")):
+            drifts[field] = old[name].view(float)
+        for field, sums in zip(
+            ("n", "t", "tt", "r", "tr", "rr"), old["sums"].view(float).reshape(-1, len(drifts)), strict=True
+        ):
+            drifts[field] = sums
+        drifts["noticed"] = stored["/detector/drift/noticed"].view(bool)
+        drifts["trend"] = np.sign(drifts["offset"]) * drifts["noticed"]
+        notices[:] = stored["/detector/drift/notices"].view(notices.dtype)
+    if (open_event := log.present) and not log.quiet and open_event.evidence is not None:
+        failed = [model.schema.channels.index(name) for name in open_event.sensors]
+        alarmed, latches = failed or [open_event.evidence[0].argmax()], memory.detector.latches
+        rests = [one.limit[0, alarmed] for one in model.detector.charts if one.conclusive]
+        latches["raised"][alarmed], latches["onset"][alarmed] = True, open_event.onset
+        latches["off_delay"][alarmed] = model.detector.rules.pace + np.nan_to_num(rests, posinf=0).max(initial=0)
+        memory.detector.channels["hidden"][failed] = memory.detector.channels["broken"][failed] = True
+        log.channels = [int(channel) for channel in alarmed]
 
 
 def _leaves(tree: Any, path: str) -> Iterator[tuple[str, Array]]:

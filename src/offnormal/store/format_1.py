@@ -1,11 +1,12 @@
-"""The manifest of a format 1 model file, as today's parts.
+"""The manifest of a format 1 model file, as format 2 would have held it, and so as today's parts.
 
-Its ridge weights become the linear predictor, or its sensors' panels where it has no baseline. Its trees, likelihoods
-and graphs carry over with their features. The limits of the level and of a flat line are its own. It had none of the
-other statistics, which get cautious limits or stay off.
+Its ridge weights become the Gaussian, or its sensors' panels where it has no baseline. Its trees, likelihoods and
+graphs carry over with their features. The limits of the level and of a flat line are its own. It had none of the other
+statistics, which get cautious limits or stay off.
 """
 
 from dataclasses import replace
+from types import SimpleNamespace as Part
 from typing import Any
 
 import numpy as np
@@ -14,31 +15,25 @@ from pydantic import TypeAdapter
 from offnormal.core.formula import Formula
 from offnormal.core.run import Array, Schema
 from offnormal.core.summary import Summary
-from offnormal.method import failure
-from offnormal.method.classify import Classifier
-from offnormal.method.classify.features import SIGNALS, Features
-from offnormal.method.classify.filter import Filter
-from offnormal.method.classify.forest import Forest
-from offnormal.method.classify.likelihoods import Likelihoods
-from offnormal.method.classify.network import Network
-from offnormal.method.condition import RunCondition
-from offnormal.method.decide import Roles
-from offnormal.method.detector import Detector
+from offnormal.method.condition.cycle import Cycle
+from offnormal.method.condition.running import RunCondition
+from offnormal.method.condition.scaling import FINEST
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.graph import Graph
-from offnormal.method.health import AGEING, blank_limits
-from offnormal.method.measure import EXCURSION, FLAT_LINE, LEVEL, ROUGHNESS, STEP
-from offnormal.method.predict import Predictor
-from offnormal.method.predict.cycle import Cycle
-from offnormal.method.predict.linear import Linear
-from offnormal.method.predict.modes import Modes
-from offnormal.method.predict.regression import from_covariance, joined
-from offnormal.method.predict.scaling import FINEST, Scaling
-from offnormal.method.track import AlarmRules
-from offnormal.method.waveform import SensorNetwork
+from offnormal.method.learn.sight import as_summary
+from offnormal.method.name.classifier import Classifier
+from offnormal.method.name.failures import KINDS, LEARNED
+from offnormal.method.name.features import SIGNALS, Features
+from offnormal.method.name.filter import Filter
+from offnormal.method.name.forest import Forest
+from offnormal.method.name.likelihoods import Likelihoods
+from offnormal.method.name.network import Network
+from offnormal.method.name.waveform import SensorNetwork
+from offnormal.method.predict.gaussian import Gaussian, from_covariance, stacked
+from offnormal.store.format_2 import EXCURSION, FLAT_LINE, LEVEL, ROUGHNESS, STATISTICS, STEP, converted
 
 Old = dict[str, Any]
-NOTE = "This model is from format 1, and keeps its old limits. A new fit raises far fewer false alarms."
+AGEING = 1.5  # standard deviations by which a sensor of an array might slowly leave the others
 PACE = 24.0  # rows, where it had no sensor model
 OLD_SIGNALS, SPANS = 4, (3.0, 12.0)  # of its trees: today's first four, over these rows
 ODDS = (4.5, 2.5, 2.0, 0.0, 0.0)  # it holds no held-out fit of its classes, so that clue has no weight
@@ -54,14 +49,22 @@ def migrate(old: Old) -> Diagnoser:
     if network := network if network and network["whole_array"] else None:  # the other kind only renamed a failure
         parts = (network["window"], tuple(network["kinds"]), network["mean"], network["scale"], network["limit"])
         network = SensorNetwork(Graph(network["graph"]["onnx"]), *parts)
-    summary = replace(
-        summary, notes=(*summary.notes, NOTE), detectable=detector.detectable(schema.channels), pace=detector.rules.pace
+    smallest = np.median(detector.limits.limit[:, LEVEL], axis=0) * detector.predictor.scaling.scale
+    return converted(
+        Part(
+            schema=schema,
+            watch=old["watch"],
+            condition=old["condition"] and _condition(schema, **old["condition"]),
+            quorum=(int(detector.roles.judged.sum()) + 1) // 2,
+            detector=detector,
+            classifier=old["process"] and _classifier(old["process"], old["baseline"], detector),
+            network=network,
+            probe=old["probe"],
+            reading=old["reading"],
+            summary=replace(summary, detectable=as_summary(schema.channels, smallest), pace=detector.rules.pace),
+            fingerprint=old["fingerprint"],
+        )
     )
-    return Diagnoser(
-        schema, old["watch"], detector, old["process"] and _classifier(old["process"], old["baseline"], detector),
-        network, old["condition"] and _condition(schema, **old["condition"]),
-        (int(detector.roles.judged.sum()) + 1) // 2, old["probe"], old["reading"], summary, old["fingerprint"],
-    )  # fmt: skip
 
 
 def _condition(schema: Schema, channel: int, comparison: str, value: float, settle: int) -> RunCondition:
@@ -69,7 +72,7 @@ def _condition(schema: Schema, channel: int, comparison: str, value: float, sett
     return RunCondition(Formula(f"{schema.channels[channel]} {sign} {value:g}", (channel, float(value), sign)), settle)
 
 
-def _detector(old: Old, schema: Schema) -> Detector:
+def _detector(old: Old, schema: Schema) -> Part:
     baseline, sensors, count = old["baseline"], old["sensors"], len(schema.channels)
     habits = {name: np.array(values) for name, values in sensors["habits"].items()} if sensors else {}
     mean, scale = (np.array((baseline or habits)[name], float) for name in ("mean", "scale"))
@@ -79,18 +82,20 @@ def _detector(old: Old, schema: Schema) -> Detector:
         singles = singles[:1] * (len(singles) > 1) + singles  # mode 0 is for rows outside every mode, and it knew none
     else:
         singles = [_panels(sensors["levels"], (np.array([habits["lowest"], habits["highest"]]) - mean) / scale)]
-    linear, k = joined(singles), len(singles)
-    modes = Modes(
-        linear.mean[:, None].copy(),
-        np.ones((k, count)),
-        np.full((k, count), np.inf),
-        np.full(k, 2.0),
-        linear.spread.mean(axis=0) + 0.02,
-        0.0,
+    linear, k = stacked(singles), len(singles)
+    modes = Part(
+        centre=linear.mean[:, None].copy(),
+        scale=np.ones((k, count)),
+        reach=np.full((k, count), np.inf),
+        quorum=np.full(k, 2.0),
+        pooled=linear.spread.mean(axis=0) + 0.02,
+        settle=0.0,
     )
-    linear = linear._replace(mean=0 * linear.mean, extent=linear.extent - linear.mean[:, None])
+    linear = replace(linear, mean=0 * linear.mean, extent=linear.extent - linear.mean[:, None])
 
-    limits, spread = blank_limits(k, count, pace), linear.spread
+    shape, spread = (k, STATISTICS, count), linear.spread
+    rails = np.array([habits["lowest"], habits["highest"]]) if sensors else np.full((2, count), np.nan)
+    limits = Part(limit=np.full(shape, np.inf), usual=np.zeros(shape), direction=np.zeros(count), rails=rails)
     limit, sensor = limits.limit, judged & (habits["judged"] > 0) if sensors else judged & False
     if baseline:
         limit[:, LEVEL] = baseline["level_limits"][(np.arange(k) - (k > 1)).clip(0)] * spread
@@ -105,19 +110,26 @@ def _detector(old: Old, schema: Schema) -> Detector:
         limit[:, STEP], limit[:, ROUGHNESS] = np.maximum(habits["jump"], 1.0) + 4 * spread, habits["rough"] + 2 * spread
     if sensors:
         limit[:, FLAT_LINE] = np.where(sensor, habits["rest"], np.inf)
-        limits = limits._replace(rails=np.array([habits["lowest"], habits["highest"]]))
     limit[:, :, ~(judged if baseline else sensor)] = np.inf
 
     valid = np.array([[-np.inf], [np.inf]]) * np.ones(count)
-    scaling = Scaling(mean, scale, np.zeros(count, bool), valid, np.zeros(count), _grain(habits))
-    predictor = Predictor(scaling, Cycle.none(), modes, linear, np.zeros((k, 1, count)), np.zeros((1, count)), ~judged)
-    roles = Roles(
-        judged, sensor, np.full(count, np.nan), 1 if baseline else max((int(sensor.sum()) - 1) // 2, 1), bool(baseline)
+    scaling = Part(
+        mean=mean, scale=scale, angle=np.zeros(count, bool), valid=valid, step=spread[0], grain=_grain(habits)
     )
-    roles = roles._replace(stirred=0.9)  # its limits lie so near that healthy channels often pass half of them
-    alarm = old["alarm"]
-    rules = AlarmRules(alarm["on_delay"], alarm["off_delay"], float(alarm["hysteresis"]), pace, float(schema.period))
-    return Detector(predictor, limits, roles, rules, 0.0 if baseline else AGEING)
+    predictor = Part(
+        scaling=scaling,
+        cycle=Cycle.none(),
+        modes=modes,
+        linear=linear,
+        jitter=np.zeros((k, 1, count)),
+        levels=np.zeros((1, count)),
+        inputs=~judged,
+        caution=2.5,
+    )
+    suspects = 1 if baseline else max((int(sensor.sum()) - 1) // 2, 1)
+    roles = Part(judged=judged, sensor=sensor, urgent=np.full(count, np.nan), suspects=suspects, process=bool(baseline))
+    rules = Part(**old["alarm"] | {"pace": pace})
+    return Part(predictor=predictor, limits=limits, roles=roles, rules=rules, ageing=0.0 if baseline else AGEING)
 
 
 def _grain(habits: dict[str, Array]) -> float:
@@ -129,7 +141,7 @@ def _grain(habits: dict[str, Array]) -> float:
     )
 
 
-def _ridge(baseline: Old, mode: int) -> Linear:
+def _ridge(baseline: Old, mode: int) -> Gaussian:
     """A row of its weights, times that row's own weight, is a column of a precision matrix, though no symmetric one."""
     weights = baseline["level_weights"][mode].astype(float)
     own = weights.diagonal()
@@ -141,10 +153,10 @@ def _ridge(baseline: Old, mode: int) -> Linear:
         precision[j, j] += (column**2 / precision.diagonal()).sum()
     extent = baseline["reach"].astype(float).clip(-1e3, 1e3)
     arrays = (mean, precision.T.astype(np.float32), 1.0 * ~alone, 1 / precision.diagonal(), 1 / own, extent)
-    return Linear(np.ones(1), *(np.ascontiguousarray(array[None]) for array in arrays))
+    return Gaussian(np.ones(1), *(np.ascontiguousarray(array[None]) for array in arrays))
 
 
-def _panels(panels: Old, extent: Array) -> Linear:
+def _panels(panels: Old, extent: Array) -> Gaussian:
     """The Gaussian of greatest entropy that agrees with every panel, by iterative proportional scaling."""
     members, count = panels["members"], len(panels["members"])
     covariance = np.eye(count)
@@ -157,10 +169,10 @@ def _panels(panels: Old, extent: Array) -> Linear:
             through = np.linalg.solve(covariance[np.ix_(places, places)], covariance[places]).T
             covariance += through @ (wanted - covariance[np.ix_(places, places)]) @ through.T
     linear = from_covariance(np.ones(1), np.zeros(count), covariance, extent)
-    return linear._replace(spread=np.sqrt(linear.variance + panels["excess"][:, -1]))
+    return replace(linear, spread=np.sqrt(linear.variance + panels["excess"][:, -1]))
 
 
-def _classifier(process: Old, baseline: Old, detector: Detector) -> Classifier:
+def _classifier(process: Old, baseline: Old, detector: Part) -> Classifier:
     spread, classes, voter, old = (
         detector.predictor.linear.spread,
         len(process["gates"]),
@@ -181,9 +193,9 @@ def _classifier(process: Old, baseline: Old, detector: Detector) -> Classifier:
         voter = Forest(voter["roots"], feature, voter["threshold"], voter["right"], voter["classes"])
     odds = np.array(ODDS) * [1, 1, process["weight"] > 0, 1, 1]
     patience = np.where(process["gates"] < 1, process["patience"] + detector.rules.on_delay, np.inf)
-    shows = np.zeros((classes, count, len(failure.KINDS)), bool)
-    shows[:, :, 1 : failure.OVERFLOW] = old["shows"][:, :, None] > 0
-    shows[:, :, [failure.DEAD, failure.STUCK, failure.SATURATION, failure.DROPOUTS]] = old["shows"][:, :, None] > 2
+    shows = np.zeros((classes, count, len(KINDS)), bool)
+    shows[:, :, 1 : 1 + len(LEARNED)] = old["shows"][:, :, None] > 0
+    shows[:, :, np.isin(KINDS, ("dead", "stuck", "saturation", "dropouts"))] = old["shows"][:, :, None] > 2
     likelihoods = Likelihoods(old["weights"], old["offsets"], old["heights"].astype(float), old["news"].astype(float))
     model = Filter(np.zeros(classes), np.ones(classes), patience, odds, float(process["weight"]), PACE)
     return Classifier(tuple(process["classes"]), features, voter, likelihoods, model, shows)

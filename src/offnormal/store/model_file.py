@@ -1,6 +1,7 @@
 """The model file: one zip of a JSON manifest, arrays and graphs."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor
 from offnormal.store.shapes import check
 
-FORMAT = 2
+FORMAT = 3
 
 
 def dumps(model: Diagnoser) -> bytes:
@@ -42,24 +43,25 @@ def loads(packed: bytes, name: str = "The model") -> Diagnoser:
     try:
         tree = archive.unpack(packed)
         if tree["format"] > FORMAT:
-            raise parts.NewerPartError(f"format {tree['format']}; this release reads {FORMAT}")
-        if tree["format"] == 1:
-            from offnormal.store.format_1 import migrate
-
-            model = migrate(tree["model"])
-        else:
-            model = parts.decode(tree["model"])
+            raise parts.UnknownPartError(f"the newer format {tree['format']}")
+        model = parts.decode(tree["model"]) if tree["format"] == FORMAT else _migrated(tree["format"], tree["model"])
         check(model)
         probed = _probed(model)
-        # Another processor rounds differently, which may move a verdict by a row. Format 1 was scored otherwise.
-        same = tree["format"] == 1 or np.isclose(probed, tree["probed"], 0.01, 0.01, equal_nan=True).mean() >= 0.9
-    except parts.NewerPartError as error:
-        raise InputError(f"{name} is in the newer {error}. Upgrade offnormal.") from None
+        # Another processor rounds differently, which may move a verdict by a row. Older formats scored otherwise.
+        same = tree["format"] < FORMAT or np.isclose(probed, tree["probed"], 0.01, 0.01, equal_nan=True).mean() >= 0.9
+    except parts.UnknownPartError as error:
+        raise InputError(f"{name} needs {error}. Upgrade offnormal, or import the plug-in that wrote it.") from None
     except Exception as error:  # a forged file can make any library fail, in any way
         raise InputError(f"{name} is damaged, or is not a model file. Restore it, or fit again.") from error
     if not same:
         raise InputError(f"{name} does not score its own probe as it did when saved. Restore it, or fit again.")
     return model
+
+
+def _migrated(number: int, stored: dict[str, Any]) -> Diagnoser:
+    from offnormal.store import format_1, format_2
+
+    return {1: format_1, 2: format_2}[number].migrate(stored)
 
 
 def _probed(model: Diagnoser) -> Array:

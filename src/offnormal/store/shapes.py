@@ -3,77 +3,118 @@
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.classify import Classifier
-from offnormal.method.classify.features import SIGNALS
-from offnormal.method.classify.filter import CLUES
-from offnormal.method.classify.forest import Forest
-from offnormal.method.classify.likelihoods import BLOCKS
+from offnormal.method.charts.recurrence import Recurrence
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.failure import KINDS
-from offnormal.method.measure import STATISTICS
+from offnormal.method.name import failures
+from offnormal.method.name.classifier import Classifier
+from offnormal.method.name.features import SIGNALS
+from offnormal.method.name.filter import CLUES
+from offnormal.method.name.forest import Forest
+from offnormal.method.name.likelihoods import BLOCKS
+from offnormal.method.plant import Plant
+from offnormal.method.predict.gaussian import Gaussian
 
 MOST = 1000  # rows of a probe or a window, and accepted levels
 
 
 def check(model: Diagnoser) -> None:
     """Raise ValueError unless every array fits the others."""
-    n = len(model.schema.channels)
-    for detector in (model.detector, *model.calculated):
-        _check_detector(detector, n)
+    n, notices = len(model.schema.channels), model.notices
+    modes, phases, _ = model.detector.plant.condition.modes.centre.shape
+    _check_plant(model.detector.plant, modes, phases, n)
+    _check_detector(model.detector, modes, phases, n)
+    _shaped((modes, n), notices.limit, notices.alarm)
+    _shaped((n, n), notices.influence)
+    _shaped((n,), notices.spread, notices.direction)
+    _within(np.array([notices.pace, notices.span / notices.pace]), 1, np.inf)
+    _within(np.array([model.failures.channels]), n, n + 1)
+    _shaped((2, model.failures.calibration.shape[1]), model.failures.calibration)
+    _check_forest(model.failures.forest, failures.FEATURES, len(failures.LEARNED))
     _shaped((min(len(model.probe), MOST), n), model.probe)
     _within(np.array([model.network.window if model.network else 1]), 1, MOST)
     if model.classifier:
-        _check_classifier(model.classifier, n, len(model.detector.predictor.modes.centre))
+        _check_classifier(model.classifier, n, modes)
 
 
-def _check_detector(detector: Detector, n: int) -> None:
-    predictor, limits, roles = detector[:3]
-    scaling, cycle, modes, linear = predictor[:4]
-    (k, phases, _), s, size = modes.centre.shape, len(STATISTICS), len(linear.spans) * n
-    _shaped((n,), scaling.mean, scaling.scale, scaling.angle, scaling.step, modes.pooled, predictor.inputs)
-    _shaped((n,), limits.direction, roles.judged, roles.sensor, roles.urgent)
-    _shaped((2, n), scaling.valid, limits.rails)
-    _shaped((k, n), modes.scale, modes.reach, linear.trust, linear.variance, linear.spread)
-    _shaped((k, phases, n), modes.centre, predictor.jitter)
-    _shaped((s,), limits.span, limits.averaged, limits.signed, limits.wind_up)
-    _shaped((k, s, n), limits.usual, limits.limit)
+def _check_plant(plant: Plant, k: int, phases: int, n: int) -> None:
+    scaling, cycle, modes, predictor = (
+        plant.condition.scaling,
+        plant.condition.cycle,
+        plant.condition.modes,
+        plant.predictor,
+    )
+    _shaped(
+        (n,),
+        scaling.mean,
+        scaling.scale,
+        scaling.angle,
+        scaling.working,
+        scaling.step,
+        scaling.resolution,
+        modes.pooled,
+    )
+    _shaped((n,), predictor.inputs, predictor.drivers.sole)
+    _shaped((2, n), scaling.valid, scaling.rails)
     _shaped((k,), modes.quorum)
-    _shaped((k, size), linear.mean)
-    _shaped((k, size, size), linear.precision)
-    _shaped((k, 2, n), linear.extent)
+    _shaped((k, n), modes.scale, modes.reach, predictor.drivers.offsets)
+    _shaped((k, phases, n), modes.centre, predictor.jitter)
+    _shaped((*predictor.gaussian.mean.shape, n), predictor.drivers.weights)
     _shaped((len(cycle.guides), phases), cycle.profile)
-    _shaped((min(len(predictor.levels), MOST), n), predictor.levels)
     _within(cycle.guides, 0, n)
-    if not scaling.grain > 0:
-        raise ValueError("grain")
+    _within(np.array([plant.condition.rounding.grain]), np.finfo(float).eps, np.inf)
+    _check_gaussian(predictor.gaussian, k, n)
+    if levels := predictor.levels:
+        _shaped((min(len(levels.offsets), MOST), k, n), levels.offsets)
+        _check_gaussian(levels.steady, k, n)
+
+
+def _check_gaussian(gaussian: Gaussian, k: int, n: int) -> None:
+    size = len(gaussian.spans) * n
+    _shaped((k, size), gaussian.mean)
+    _shaped((k, size, size), gaussian.precision)
+    _shaped((k, n), gaussian.trust, gaussian.variance, gaussian.spread)
+    _shaped((k, 2, n), gaussian.extent)
+
+
+def _check_detector(detector: Detector, k: int, phases: int, n: int) -> None:
+    """A chart's arrays have a column for each channel, and any that it keeps by mode a line for each mode."""
+    roles = detector.isolation
+    _shaped((n,), detector.direction, detector.urgent, roles.judged, roles.instrument, roles.states)
+    _shaped((n, n), roles.ingredients)
+    for chart in detector.charts:
+        blank = type(chart)(view=chart.view, span=chart.span)
+        for name, array in vars(chart).items():
+            if isinstance(array, np.ndarray):
+                _shaped((*(size or k for size in getattr(blank, name).shape[:-1]), n), array)
+        if isinstance(chart, Recurrence):
+            _within(np.array([chart.span]), phases, phases + 1)
 
 
 def _check_classifier(classifier: Classifier, n: int, modes: int) -> None:
-    c, features, likelihoods, voter = (
-        len(classifier.classes) + 1,
-        classifier.features,
-        classifier.likelihoods,
-        classifier.voter,
-    )
+    c, features, likelihoods = len(classifier.classes) + 1, classifier.features, classifier.likelihoods
     _shaped((n,), features.shown, likelihoods.news)
     _shaped((modes, n), features.rough)
-    _shaped((c,), likelihoods.heights, *classifier.filter[:3])
+    _shaped((c,), likelihoods.heights, classifier.filter.usual, classifier.filter.spread, classifier.filter.patience)
     _shaped((c, n), likelihoods.offsets)
     _shaped((c, n, BLOCKS * n), likelihoods.weights)
-    _shaped((c, n, len(KINDS)), classifier.shows)
+    _shaped((c, n, len(failures.KINDS)), classifier.shows)
     _shaped((1 + CLUES,), classifier.filter.odds)
     _within(np.array([len(features.spans)]), 2, 10)
-    if isinstance(voter, Forest):
-        nodes, leaf = len(voter.feature), voter.feature < 0
-        _shaped((nodes,), voter.feature, voter.threshold, voter.right)
-        _within(voter.roots, 0, nodes)
-        _within(voter.feature, -1, len(features.spans) * SIGNALS * (n + 2))
-        _within(voter.right[leaf], 0, c)
-        _within(voter.right[~leaf], np.flatnonzero(~leaf) + 1, nodes)  # every path leads on, and so ends
-        _within(np.array([voter.classes]), c, c + 1)
+    if isinstance(voter := classifier.voter, Forest):
+        _check_forest(voter, len(features.spans) * SIGNALS * (n + 2), c)
     else:
         _within(np.array([voter.window, voter.inputs]), 1, np.array([MOST, SIGNALS * n]))
+
+
+def _check_forest(forest: Forest, features: int, classes: int) -> None:
+    nodes, leaf = len(forest.feature), forest.feature < 0
+    _shaped((nodes,), forest.feature, forest.threshold, forest.right)
+    _within(forest.roots, 0, nodes)
+    _within(forest.feature, -1, features)
+    _within(forest.right[leaf], 0, classes)
+    _within(forest.right[~leaf], np.flatnonzero(~leaf) + 1, nodes)  # every path leads on, and so ends
+    _within(np.array([forest.classes]), classes, classes + 1)
 
 
 def _shaped(shape: tuple[int, ...], *arrays: Array) -> None:
@@ -81,6 +122,6 @@ def _shaped(shape: tuple[int, ...], *arrays: Array) -> None:
         raise ValueError(f"an array is not of the shape {shape}")
 
 
-def _within(values: Array, low: int | Array, high: int | Array) -> None:
+def _within(values: Array, low: float | Array, high: float | Array) -> None:
     if not ((low <= values) & (values < high)).all():
         raise ValueError("an index is out of range")

@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPRegressor
 from offnormal.benchmarks.field import injected
 from offnormal.benchmarks.field.sets import read_cases, scored
 from offnormal.core.run import Array, Run
-from offnormal.method.settings import FitSettings
+from offnormal.method.track.alarms import AlarmRules
 
 QUANTILE = 0.99  # of the held-out rows: the limit, before its margin
 MARGINS = 2.0 ** np.arange(13)
@@ -86,7 +86,7 @@ def _detector(healthy: Array, learn: Callable[[Array], Scorer]) -> injected.Alar
 
 def _delayed(scores: Array) -> Array:
     """(rows, margins) an alarm stands if it was raised later than it was last cleared."""
-    rules, rows = FitSettings(), np.arange(len(scores))[:, None]
+    rules, rows = AlarmRules(), np.arange(len(scores))[:, None]
 
     def latest(happens: Array) -> Array:
         return np.maximum.accumulate(np.where(happens, rows, -1))

@@ -1,104 +1,134 @@
-"""Predict: a row and the channels not to trust, to what each channel should read. It is the only such estimate."""
+"""Predict: what should each channel read, given the others and given the drivers alone?"""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import step
-from offnormal.method.predict.cycle import Cycle, follow_cycle
-from offnormal.method.predict.linear import Factors, Linear, estimate
-from offnormal.method.predict.modes import Modes, Whereabouts, locate
-from offnormal.method.predict.scaling import TURN, Scaling, scale
-from offnormal.method.row import MODE, PHASE, Row, shrink
+from offnormal.method.condition import Situation
+from offnormal.method.kernel import clip, kernel, subroutine
+from offnormal.method.parts import part
+from offnormal.method.predict.drivers import Drivers
+from offnormal.method.predict.gaussian import Gaussian
+from offnormal.method.predict.levels import InForce, Levels
+from offnormal.method.predict.signals import Signals, View
 
 
-class Predictor(NamedTuple):
-    """A healthy plant."""
+class Memory(NamedTuple):
+    terms: Array
+    levels: InForce | None
 
-    scaling: Scaling
-    cycle: Cycle
-    modes: Modes
-    linear: Linear
+
+@part("predictor")
+@dataclass(frozen=True)
+class Predictor:
+    gaussian: Gaussian
+    drivers: Drivers
     jitter: Array  # (modes, phases, channels) the variance that a phase adds to the residual, as at a steep edge
-    levels: Array  # (levels, channels) scaled offsets that were accepted as healthy too; the first is 0
     inputs: Array  # (channels,) bool
-    caution: float = 2.5  # standard deviations of a doubt that are taken off a residual
-    bending: float = 0.1  # the doubt for each standard deviation beyond the history, where relations may bend
+    levels: Levels | None = None  # None until one is accepted
+    caution: float = 3.0  # standard deviations of an added uncertainty that a residual is forgiven
+    bending: float = 0.3  # of the way beyond the history, where relations may bend, that it is forgiven
 
-    def start(self) -> "Past":
-        count = len(self.inputs)
-        counters = np.array([-1, 0])
-        return Past(self.cycle.start(), self.modes.start(), self.linear.start(), np.ones(count, bool), counters)
+    def start(self) -> Memory:
+        return Memory(self.gaussian.start(), self.levels.start() if self.levels else None)
 
-
-class Past(NamedTuple):
-    """What the predictor remembers of an asset."""
-
-    costs: Array
-    whereabouts: Whereabouts
-    means: Array
-    unseen: Array  # (channels,) bool: it has had no reading since the last gap or change of mode
-    place: Array  # (2,) the last row's mode, and the accepted level in force
-
-
-IN_FORCE = 1  # of `Past.place`
-
-
-@step
-def take(predictor: Predictor, past: Past, values: Array, masked: Array, fresh: bool, row: Row) -> None:
-    """Scale the next row, and find its phase and mode."""
-    scale(predictor.scaling, values, row)
-    level = predictor.levels[past.place[IN_FORCE]]
-    for j in range(len(values)):
-        row.scaled[j] -= level[j]
-        row.hidden[j] = row.absent[j] | masked[j] | (row.coarse[j] > 0.5)
-    row.place[PHASE] = follow_cycle(predictor.cycle, past.costs, row.scaled, row.hidden, fresh)
-    row.place[MODE] = locate(predictor.modes, past.whereabouts, row.scaled, row.hidden, row.place[PHASE], fresh)
-    fresh, past.place[MODE] = fresh or row.place[MODE] != past.place[MODE], row.place[MODE]
-    for j in range(len(values)):
-        row.restart[j] = fresh or past.unseen[j]
-        past.unseen[j] = row.restart[j] and row.absent[j]
-
-
-@step
-def predict(predictor: Predictor, past: Past, work: Factors, row: Row) -> None:
-    """Write what each channel should read, and its residual. It changes no state, so it may be asked again."""
-    mode, phase, count = row.place[MODE], row.place[PHASE], len(row.scaled)
-    centre, unit, extent = (
-        predictor.modes.centre[mode, phase],
-        predictor.modes.scale[mode],
-        predictor.linear.extent[mode],
-    )
-    strange = 0.0  # how far the inputs are beyond the history
-    for j in range(count):
-        value = row.deviation[j] = (row.scaled[j] - centre[j]) / unit[j]
-        if predictor.inputs[j] and not row.hidden[j]:
-            strange += min(max(extent[0, j] - value, value - extent[1, j], 0.0), 10.0)
-    estimate(predictor.linear, past.means, work, mode, row)
-    for j in range(count):
-        value, held, low, high = row.deviation[j], _held(extent, row, j), extent[0, j], extent[1, j]
-        blur = predictor.jitter[mode, phase, j] + (row.coarse[j] / unit[j]) ** 2 / 16
-        added = blur + (predictor.bending * (max(low - held, held - high, 0.0) + strange)) ** 2
-        row.slack[j] = predictor.caution * np.sqrt(blur) + 2 * strange
-        row.spread[j] = np.sqrt(row.spread[j] ** 2 + added)
-        row.doubt[j] = predictor.caution * np.sqrt(row.doubt[j] + added)
-        row.residual[j] = 0.0 if row.absent[j] else shrink(value - held, row.doubt[j])
+    def step(self, memory: Memory, now: Situation) -> Signals:
+        gaussian, deviation, restart = self.gaussian, now.deviation, now.restart
+        if self.levels and memory.levels:
+            level, changes = self.levels.step(memory.levels, now)
+            deviation, restart = deviation - level, restart | changes
+        else:
+            level = np.zeros(deviation.shape, np.float32)
+        others = gaussian.step(memory.terms, deviation, now.hidden, now.mode, restart)
+        unknown = _unknown(self.caution, gaussian.spread, others.lost, now.hidden, now.mode)
+        driven, misled = self.drivers.predict(others.terms, unknown, now.mode)
+        learned = (self.caution, self.bending, gaussian.spread, gaussian.extent, self.jitter, self.inputs)
+        estimates = (self.drivers.sole, others.expected, others.lost, driven, misled)
+        out = _compare(*learned, *estimates, deviation, now.grain, now.hidden, now.mode, now.phase)
+        expected, spread, residual, residual_tolerance, from_drivers, drivers_tolerance, reading_tolerance = out
+        return Signals(
+            residual=View(residual, residual_tolerance),
+            drivers=View(from_drivers, drivers_tolerance),
+            reading=View(deviation, reading_tolerance),
+            expected=expected,
+            spread=spread,
+            level=level,
+            raw=now.raw,
+            grain=now.grain,
+            hidden=now.hidden,
+            impossible=now.impossible,
+            rounded=now.rounded,
+            mode=now.mode,
+            phase=now.phase,
+            restart=restart,
+        )
 
 
-@step
-def _held(extent: Array, row: Row, j: int) -> float:
+@kernel
+def _unknown(caution: float, spread: Array, lost: Array, hidden: Array, mode: Array) -> Array:
+    """How far the estimate that stands in for each hidden reading may be off."""
+    unknown = np.zeros(lost.shape, np.float32)
+    for t in range(len(lost)):
+        for j in range(lost.shape[1]):
+            if hidden[t, j]:
+                unknown[t, j] = caution * np.sqrt(spread[mode[t], j] ** 2 + lost[t, j])
+    return unknown
+
+
+@subroutine
+def _held(estimate: float, reading: float, low: float, high: float) -> float:
     """Beyond the history an estimate may only bear a reading out. So a wild channel accuses no calm one."""
-    return min(max(row.expected[j], min(extent[0, j], row.deviation[j])), max(extent[1, j], row.deviation[j]))
+    return estimate if np.isnan(reading) else clip(estimate, min(low, reading), max(high, reading))
 
 
-@step
-def in_units(predictor: Predictor, past: Past, row: Row, out: Array) -> None:
-    """Write what each channel should read. An angle is given within half a turn of its reading."""
-    mode, scaling, level = row.place[MODE], predictor.scaling, predictor.levels[past.place[IN_FORCE]]
-    centre, unit = predictor.modes.centre[mode, row.place[PHASE]], predictor.modes.scale[mode]
-    for j in range(len(out)):
-        expected = row.expected[j] if row.hidden[j] else _held(predictor.linear.extent[mode], row, j)
-        out[j] = scaling.mean[j] + (level[j] + centre[j] + expected * unit[j]) * scaling.scale[j]
-        if scaling.angle[j]:
-            out[j] += TURN * np.rint(((TURN / 2 if row.absent[j] else row.reading[j]) - out[j]) / TURN)
+@subroutine
+def _beyond(value: float, low: float, high: float) -> float:
+    return max(low - value, value - high, 0.0)
+
+
+@kernel
+def _compare(
+    caution: float,
+    bending: float,
+    usual_spread: Array,
+    extent: Array,
+    jitter: Array,
+    inputs: Array,
+    sole: Array,
+    from_others: Array,
+    lost: Array,
+    from_drivers: Array,
+    misled: Array,
+    deviation: Array,
+    grain: Array,
+    hidden: Array,
+    mode: Array,
+    phase: Array,
+) -> Array:
+    rows, channels = deviation.shape
+    out = np.empty((7, rows, channels), np.float32)
+    expected, spread, residual, residual_tolerance, drivers, drivers_tolerance, reading_tolerance = out
+    for t in range(rows):
+        low, high = extent[mode[t], 0], extent[mode[t], 1]
+        coarsest, new_input = 0.0, False
+        for j in range(channels):
+            if not hidden[t, j]:
+                coarsest = max(coarsest, grain[t, j])
+                new_input |= inputs[j] and not low[j] <= deviation[t, j] <= high[j]
+        for j in range(channels):
+            reading, edge = deviation[t, j], jitter[mode[t], phase[t], j]
+            blur = caution * np.sqrt(edge) + max(grain[t, j], coarsest)
+            driven = _held(from_drivers[t, j], reading, low[j], high[j])
+            drivers[t, j] = reading - driven
+            drivers_tolerance[t, j] = blur + misled[t, j] + bending * _beyond(driven, low[j], high[j])
+            reading_tolerance[t, j] = blur + new_input * _beyond(driven, low[j], high[j])
+            estimate = from_drivers[t, j] if sole[j] else from_others[t, j]
+            held = _held(estimate, reading, low[j], high[j])
+            added = misled[t, j] if sole[j] else caution * np.sqrt(lost[t, j])
+            residual[t, j] = reading - held
+            residual_tolerance[t, j] = blur + added + bending * _beyond(held, low[j], high[j])
+            expected[t, j] = estimate
+            spread[t, j] = np.sqrt(usual_spread[mode[t], j] ** 2 + lost[t, j] + edge)
+    return out

@@ -1,0 +1,74 @@
+"""A detector's findings as users see them: in the channels' units, with a score and a severity."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.method.detector import Detector, Findings
+from offnormal.method.kernel import kernel
+
+
+class Assessment(NamedTuple):
+    """Consecutive rows. The first three are (rows, channels)."""
+
+    expected: Array
+    spread: Array
+    evidence: Array  # in limits
+    score: Array
+    onset: Array  # of the earliest alarm that stands; NaN without one
+    urgent: Array  # bool
+
+
+def assess(detector: Detector, found: Findings) -> Assessment:
+    signals, isolated, limits = found.signals, found.isolated, detector.level_limits
+    views = (signals.reading.value, signals.residual.value, signals.drivers.value)
+    rules = (detector.plant.condition.unit, detector.urgent, detector.rules.urgency, detector.isolation.process)
+    expected, *rest = _assess(
+        *limits, *rules, signals.expected, *views, signals.mode, found.evidence, *found.alarms, *isolated
+    )
+    return Assessment(*detector.plant.in_units(signals, expected), *rest)
+
+
+@kernel
+def _assess(
+    residual_limit: Array,
+    drivers_limit: Array,
+    unit: Array,
+    urgent_at: Array,
+    urgency: float,
+    process: bool,
+    estimate: Array,
+    reading: Array,
+    residual: Array,
+    from_drivers: Array,
+    mode: Array,
+    charted: Array,
+    raised: Array,
+    onset: Array,
+    failed: Array,
+    sure: Array,
+    upset: Array,
+) -> tuple[Array, Array, Array, Array, Array]:
+    """A chart stops at its wind-up, so a channel in alarm also shows how far its level is off.
+
+    In an upset process it shows that in whichever view sees more: a bearing and its oil hide each other in one.
+    """
+    expected, evidence = np.empty(reading.shape, np.float32), charted.copy()
+    score, first, urgent = np.zeros(len(mode)), np.full(len(mode), np.nan), np.zeros(len(mode), np.bool_)
+    for t in range(len(mode)):
+        for j in range(reading.shape[1]):
+            miss = residual[t, j]
+            if raised[t, j] and (process or failed[t, j]):
+                size = abs(miss) / residual_limit[mode[t], j]
+                if upset[t] and not failed[t, j] and abs(from_drivers[t, j]) / drivers_limit[mode[t], j] > size:
+                    miss, size = from_drivers[t, j], abs(from_drivers[t, j]) / drivers_limit[mode[t], j]
+                evidence[t, j] = max(evidence[t, j], 1.0 if np.isnan(size) else size)
+                if np.isnan(urgent_at[j]):
+                    urgent[t] |= size > urgency and not sure[t, j]
+                else:
+                    urgent[t] |= abs(miss) * unit[mode[t], j] >= urgent_at[j]
+                first[t] = np.fmin(first[t], onset[t, j])
+            expected[t, j] = estimate[t, j] if failed[t, j] or np.isnan(miss) else reading[t, j] - miss
+            score[t] = max(score[t], evidence[t, j])
+    return expected, evidence, score, first, urgent

@@ -1,0 +1,114 @@
+"""Change: has the residual left its own recent past? It sees a small fault in a plant whose relations wander.
+
+It is a quick EWMA of the distance from a slow one, the *baseline*. A move from there back towards 0 is a recovery, and
+does not count. The baseline stands still while the chart alarms and the residual is outside the history's range. So a
+change that settles within that range clears by itself, and any other stays open.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.method.charts.chart import Chart, Setting, by_mode, chart, follow
+from offnormal.method.kernel import clip, kernel, shrink
+from offnormal.method.predict.signals import Signals
+
+
+@chart("change")
+@dataclass(frozen=True, kw_only=True)
+class Change(Chart):
+    signed = True
+
+    slower: float = 7.0  # the baseline's span over the chart's
+    stands: float = 0.8  # limits beyond which the baseline may stand still
+    rebases: bool = False  # beside a new suspect. Aged sensors stand elsewhere once another no longer predicts them
+    usual: Array = field(default_factory=lambda: np.empty((0, 2, 0)))  # (modes, 2, channels) the history's range
+
+    @classmethod
+    def defaults(cls, setting: Setting) -> Sequence[Self]:
+        charts = [
+            cls(view="residual", span=4.0, reach=16.0),
+            *(cls(view="residual", span=span) for span in (24.0, 128.0)),
+        ]
+        if not setting.array:
+            charts.append(cls(view="drivers", span=8.0, slower=24.0))
+        return [replace(one, stands=setting.hysteresis, rebases=setting.array) for one in charts]
+
+    @property
+    def name(self) -> str:
+        return f"{super().name} over {self.span:g} rows"
+
+    @property
+    def memory(self) -> float:
+        return self.span * self.slower
+
+    def learn(self, healthy: Signals, modes: int) -> Self:
+        def ends(smoothed: Array) -> Array:
+            return np.array([smoothed.min(axis=0), smoothed.max(axis=0)])
+
+        smoothed = _smoothed(self.span, self.seen(healthy).value)
+        return replace(self, usual=by_mode(ends, smoothed, healthy.mode, modes))
+
+    def start(self, channels: int) -> Array:
+        """The evidence, the smoothed residual, the baseline, and the rows in that."""
+        return np.zeros((4, channels))
+
+    def forget(self, memory: Array, channels: Array) -> None:
+        evidence, _, _, count = memory
+        evidence[channels] = 0.0
+        if self.rebases:
+            count[channels] = 0
+
+    def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
+        constants = (self.span, self.memory, self.reach, self.wind_up, self.stands)
+        rows = (signals.mode, signals.restart, waiting)
+        return _change(self.limit, self.usual, *constants, memory, *self.seen(signals), *rows)
+
+
+@kernel
+def _smoothed(span: float, value: Array) -> Array:
+    out, mean = np.empty(value.shape, np.float32), np.zeros(value.shape[1])
+    for t in range(len(value)):
+        for j in range(len(mean)):
+            out[t, j] = mean[j] = mean[j] if np.isnan(value[t, j]) else mean[j] + (value[t, j] - mean[j]) / span
+    return out
+
+
+@kernel
+def _change(
+    limit: Array,
+    usual: Array,
+    span: float,
+    slow_span: float,
+    reach: float,
+    wind_up: float,
+    stands: float,
+    memory: Array,
+    value: Array,
+    tolerance: Array,
+    mode: Array,
+    restart: Array,
+    waiting: Array,
+) -> Array:
+    out = np.empty(value.shape, np.float32)
+    evidence, smoothed, baseline, count = memory
+    for t in range(len(value)):
+        limits, low, high = limit[mode[t]], usual[mode[t], 0], usual[mode[t], 1]
+        for j in range(len(evidence)):
+            if restart[t] and abs(evidence[j]) < stands:
+                count[j] = 0
+            if not (waiting[t, j] or np.isnan(value[t, j])):
+                if count[j] == 0:
+                    smoothed[j] = baseline[j] = value[t, j]
+                change = shrink(value[t, j] - baseline[j], tolerance[t, j])
+                away = value[t, j] - clip(value[t, j], min(baseline[j], 0.0), max(baseline[j], 0.0))
+                evidence[j] = follow(evidence[j], shrink(away, tolerance[t, j]) / limits[j], span, reach, wind_up)
+                smoothed[j] += (baseline[j] + change - smoothed[j]) / span
+                if abs(evidence[j]) < stands or low[j] <= smoothed[j] <= high[j]:
+                    count[j] = min(count[j] + 1, slow_span)
+                    baseline[j] += clip(change, -reach * limits[j], reach * limits[j]) / count[j]
+            out[t, j] = evidence[j]
+    return out

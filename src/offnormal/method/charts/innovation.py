@@ -1,0 +1,87 @@
+"""Innovation: how large is the error in predicting the next row? It sees noise, spikes and fast oscillation.
+
+The prediction is a first-order autoregression about a running mean (Alwan and Roberts, 1988). So slow wander does not
+widen the limit, and a lasting offset is left to the charts that measure it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.method.charts.chart import Chart, Setting, by_mode, chart, mean_of
+from offnormal.method.kernel import kernel
+from offnormal.method.predict.signals import Signals, ViewName
+
+
+@chart("innovation")
+@dataclass(frozen=True, kw_only=True)
+class Innovation(Chart):
+    centring: float = 32.0  # rows of the running mean
+    # Each is (modes, channels): the share of a value that the next one keeps, and the error's mean size.
+    keep: Array = field(default_factory=lambda: np.empty((0, 0)))
+    usual: Array = field(default_factory=lambda: np.empty((0, 0)))
+
+    @classmethod
+    def defaults(cls, setting: Setting) -> Sequence[Self]:
+        """A spike makes up to two large errors. These reaches let it pass, but not several spikes."""
+        views: tuple[ViewName, ...] = ("residual",) if setting.array else ("residual", "reading")
+        return [*(cls(view=view, span=8.0, reach=4.0) for view in views), cls(view="residual", span=64.0, reach=24.0)]
+
+    @property
+    def name(self) -> str:
+        return f"{super().name} over {self.span:g} rows"
+
+    def learn(self, healthy: Signals, modes: int) -> Self:
+        def slope(rows: Array) -> Array:
+            return mean_of(rows[:-1] * rows[1:]) / np.maximum(mean_of(rows**2), np.finfo(float).tiny)
+
+        keep = by_mode(slope, self.seen(healthy).value, healthy.mode, modes).clip(0, 1)
+        never = np.zeros(healthy.raw.shape, bool)
+        errors, _ = replace(self, keep=keep, usual=0 * keep)._errors(self.start(keep.shape[1]), healthy, never)
+        return replace(self, keep=keep, usual=by_mode(mean_of, errors, healthy.mode, modes))
+
+    def start(self, channels: int) -> Array:
+        """The evidence; the last value and its tolerance; the running mean and its rows; the rows told to wait."""
+        return np.zeros((6, channels))
+
+    def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
+        errors, waits = self._errors(memory, signals, waiting)
+        return self.averaged(memory, errors, signals.mode, waits)
+
+    def _errors(self, memory: Array, signals: Signals, waiting: Array) -> tuple[Array, Array]:
+        return _errors(
+            self.keep, self.usual, self.centring, memory, *self.seen(signals), signals.mode, signals.restart, waiting
+        )
+
+
+@kernel
+def _errors(
+    keep: Array,
+    usual: Array,
+    centring: float,
+    memory: Array,
+    value: Array,
+    tolerance: Array,
+    mode: Array,
+    restart: Array,
+    waiting: Array,
+) -> tuple[Array, Array]:
+    """It waits from the third row only: a spike sets the quick charts off for two, and must count here all the same."""
+    out, waits = np.empty(value.shape, np.float32), np.empty(value.shape, np.bool_)
+    _, last, last_tolerance, mean, count, told = memory
+    for t in range(len(value)):
+        for j in range(len(last)):
+            told[j] = (told[j] + 1) * waiting[t, j]
+            waits[t, j] = told[j] > 2
+            count[j] = 0 if restart[t] or waits[t, j] else count[j]
+            predicted = mean[j] + keep[mode[t], j] * (last[j] - mean[j])
+            error = abs(value[t, j] - predicted) - tolerance[t, j] - last_tolerance[j]
+            out[t, j] = max(error, 0.0) - usual[mode[t], j] if count[j] else np.nan
+            last[j], last_tolerance[j] = value[t, j], tolerance[t, j]
+            if not (waiting[t, j] or np.isnan(value[t, j])):
+                count[j] = min(count[j] + 1, centring)
+                mean[j] += (value[t, j] - mean[j]) / count[j]
+    return out, waits

@@ -1,0 +1,210 @@
+"""Isolate: is it these sensors, or the process? This is the only place that asks.
+
+The channel whose reconstruction best explains the others' residuals is the *suspect* (Alcala and Qin, 2009). It is
+hidden from the predictor. If the rest is then normal, that sensor has failed; if another channel is off too, it is the
+process. A sensor is *broken* if its own signal shows that: it is frozen or impossible, or it leapt and then stood
+alone. Any number may be broken, and a broken one makes room for the next suspect.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.method.charts import Evidence
+from offnormal.method.kernel import kernel, subroutine
+from offnormal.method.parts import part
+from offnormal.method.predict.signals import Signals
+from offnormal.method.track.alarms import AlarmRules, Alarms
+
+CHANNEL = np.dtype(
+    [
+        ("hidden", bool),
+        ("broken", bool),
+        (
+            "void",
+            bool,
+        ),  # it is an ingredient, and hidden for more than a creep, which a calculated channel is there to see
+        ("shares", bool),  # it is visible, and off enough to share in a suspect's change
+        ("reading", float),  # in the last row
+        ("residual", float),
+        ("rested", float),  # rows since that changed
+        ("baseline", float),  # the slow mean of its residual while that is calm
+        ("step", float),  # and the usual size of its steps
+        ("surprise", float),  # the running mean square of its residual about the baseline, in spreads
+        ("leap", float),  # the largest step since its onset that the others did not call for
+        ("farthest", float),  # from the baseline, since its onset
+        ("alone", float),  # rows for which it has explained every alarm
+    ],
+    align=True,
+)
+
+
+class Isolated(NamedTuple):
+    """The rows up to the first that changes which channels are hidden. The first two are (rows, channels)."""
+
+    failed: Array  # bool
+    sure: Array  # bool: the process cannot have done that
+    upset: Array  # (rows,) bool: the process is not normal
+
+
+@part("isolation")
+@dataclass(frozen=True, kw_only=True)
+class Isolation:
+    judged: Array  # (channels,) bool: not an input
+    instrument: Array  # (channels,) bool: not a command, a flag or a formula, which only the process can upset
+    states: Array  # (channels,) bool: it holds words, and one that the history never had is the process's doing
+    ingredients: Array  # (channels, channels) bool: those of each calculated channel
+    process: bool  # whether that is watched
+    sensors: bool  # and whether they are
+    suspects: int  # at one time
+    alone: float  # rows: long enough for the rest of the plant to have answered a real change
+    leap: float = 6.0  # usual steps: a larger one is a leap
+    shared: float = 0.6  # limits: another channel that has gone this far off since the suspect did makes it the process
+    backed: float = 0.5  # the others can vouch for a channel if they leave less than this of its standard deviation
+
+    @cached_property
+    def _roles(self) -> tuple[Array, Array, Array]:
+        """The channels that may be suspected, those that may be blamed, and those that others are calculated from."""
+        return (
+            self.judged & ~self.ingredients.any(axis=1),
+            self.instrument & self.sensors,
+            self.ingredients.sum(axis=0) > 0,
+        )
+
+    def start(self) -> Array:
+        channels = np.zeros(len(self.judged), CHANNEL)
+        channels["reading"] = channels["residual"] = np.nan
+        return channels
+
+    def step(
+        self, channels: Array, rules: AlarmRules, signals: Signals, evidence: Evidence, alarms: Alarms, wrong: Array
+    ) -> Isolated:
+        """`wrong` readings are known to be so: they are impossible, or a network says it."""
+        roles = (*self._roles, self.process, self.suspects)
+        constants = (self.alone, self.leap, self.shared, self.backed, rules.calm, rules.hysteresis, rules.pace)
+        seen = (signals.reading.value, signals.residual.value, signals.spread, signals.restart)
+        return Isolated(*_isolate(*roles, *constants, channels, *seen, *evidence, *alarms, wrong & ~self.states))
+
+
+@subroutine
+def _observe(
+    one: np.record, reading: float, residual: float, spread: float, restart: bool, calm: bool, leap: float, pace: float
+) -> None:
+    """Follow a channel's residual through a row."""
+    one.rested = one.rested + 1 if reading == one.reading else 0
+    if restart or np.isnan(one.residual):
+        one.reading, one.residual = reading, residual
+    step = abs(residual - one.residual)
+    own_step = min(step, abs(reading - one.reading))
+    if calm:
+        one.leap = one.farthest = 0.0
+        one.step += (step - one.step) / pace
+        one.baseline += (residual - one.baseline) / (8 * pace)
+    elif own_step > leap * one.step:
+        one.leap = max(one.leap, own_step)
+    one.farthest = max(one.farthest, abs(residual - one.baseline))
+    surprise = ((residual - one.baseline) / spread) ** 2
+    one.surprise += (surprise - one.surprise) * 2 / pace
+    one.reading, one.residual = reading, residual
+
+
+@subroutine
+def _abrupt(one: np.record) -> bool:
+    """Whether it got most of the way in one leap."""
+    return one.leap > one.farthest / 2
+
+
+@subroutine
+def _void(one: np.record, ingredient: bool) -> bool:
+    return ingredient and one.hidden and (one.broken or one.leap > 0 or one.rested > 1)
+
+
+@kernel
+def _isolate(
+    suspectable: Array,
+    blamable: Array,
+    ingredient: Array,
+    process: bool,
+    suspects: int,
+    alone: float,
+    leap: float,
+    shared: float,
+    backed: float,
+    calm: float,
+    hysteresis: float,
+    pace: float,
+    channels: Array,
+    reading: Array,
+    residual: Array,
+    spread: Array,
+    restart: Array,
+    strongest: Array,
+    own: Array,
+    conclusive: Array,
+    raised: Array,
+    onset: Array,
+    wrong: Array,
+) -> tuple[Array, Array, Array]:
+    failed, sure = np.zeros(reading.shape, np.bool_), np.zeros(reading.shape, np.bool_)
+    upset = np.zeros(len(reading), np.bool_)
+    for t in range(len(reading)):
+        frozen_for = np.inf
+        for j in range(len(channels)):
+            one = channels[j]
+            if not np.isnan(residual[t, j]):
+                _observe(
+                    one, reading[t, j], residual[t, j], spread[t, j], restart[t], np.isnan(onset[t, j]), leap, pace
+                )
+            if conclusive[t, j] > 1 and one.rested > 1:
+                frozen_for = min(frozen_for, one.rested)
+
+        # Is a channel broken, or sound again? One that is off, and stopped with a frozen one, shares its chip or link.
+        changed, suspected, recent = False, 0, 0
+        for j in range(len(channels)):
+            one, before = channels[j], (channels[j].hidden, channels[j].void)
+            frozen_too = strongest[t, j] > 1 and abs(one.rested - frozen_for) <= 1
+            if wrong[t, j] or (blamable[j] and (conclusive[t, j] > 1 or frozen_too)):
+                one.hidden = one.broken = True
+            elif not raised[t, j] and strongest[t, j] < hysteresis:
+                one.hidden = one.broken = False
+            one.shares = not one.hidden and strongest[t, j] > (calm if one.shares else shared)
+            one.void = _void(one, ingredient[j])
+            changed |= (one.hidden, one.void) != before
+            suspected += one.hidden and not one.broken
+            recent += one.hidden and not one.broken and one.alone <= alone
+
+        # The next suspect: the one that leapt or, of two that explain the row as well, whose own signal is stranger.
+        leader, most = -1, (0.0, 0.0)
+        for j in range(len(channels)):
+            blame = (channels[j].leap, channels[j].surprise * (1 + own[t, j]))
+            if suspectable[j] and not channels[j].hidden and (strongest[t, j] > calm or not process) and blame > most:
+                leader, most = j, blame
+        room = suspects - (recent if most[0] > 0 else suspected)  # a leap is a new problem beside an old suspect
+        if room > 0 and not changed and leader >= 0 and strongest[t, leader] > 1:
+            channels[leader].hidden = changed = True
+            channels[leader].void = _void(channels[leader], ingredient[leader])
+
+        # Does that explain every alarm?
+        unexplained, suspected_since, shared_since = False, np.inf, -np.inf
+        for j in range(len(channels)):
+            one = channels[j]
+            if one.shares:
+                shared_since = max(shared_since, onset[t, j])
+            if raised[t, j] and not one.broken:
+                unexplained |= not (one.hidden and blamable[j])
+                suspected_since = min(suspected_since, onset[t, j])
+        upset[t] = process and (unexplained or shared_since >= suspected_since)
+        for j in range(len(channels)):
+            one, accused = channels[j], raised[t, j] and channels[j].hidden
+            # In an array the process is meant to change, so a creep counts only where the others can vouch for that.
+            certain = one.broken or _abrupt(one) or (spread[t, j] < backed and not process)
+            failed[t, j] = accused and (one.broken or (blamable[j] and (not upset[t] if process else certain)))
+            sure[t, j] = failed[t, j] and certain
+            one.alone = one.alone + 1 if failed[t, j] else 0
+            one.broken |= one.alone > alone and _abrupt(one)
+        if changed:
+            return failed[: t + 1], sure[: t + 1], upset[: t + 1]
+    return failed, sure, upset

@@ -1,0 +1,145 @@
+"""Healthy rows to a detector."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.method.charts import default_charts
+from offnormal.method.charts.chart import Chart, Setting
+from offnormal.method.charts.level import Level
+from offnormal.method.condition.scaling import learn_scaling, wraps
+from offnormal.method.detector import Detector
+from offnormal.method.isolate import Isolation
+from offnormal.method.learn.history import History, valid_range
+from offnormal.method.learn.plant import Learned, Roles, learn_plant
+from offnormal.method.learn.refit import widened
+from offnormal.method.limits import LimitRule
+from offnormal.method.predict.regression import FOLDS
+from offnormal.method.predict.signals import Signals
+from offnormal.method.records import rows_of
+from offnormal.method.settings import FitSettings
+from offnormal.method.track.alarms import AlarmRules
+from offnormal.method.track.notices import Notices
+
+FEWEST_READINGS = 20  # of a channel, for it to be judged
+FEW_VALUES, MOSTLY = 4, 0.8  # a channel with no more values, or with one in more of its rows, is a command or a flag
+# In an array the process is meant to change, so all that it has ever done is healthy. Gas sensors age, so their floors
+# are wide. They are read directly, and not through a historian that holds a value, so a short rest already tells.
+ARRAY_RULE = LimitRule(margin=3.0, quantile=1.0, level=3.0, change=1.5, rows=8.0)
+ARRAY_HYSTERESIS = 0.4  # a failed sensor does not mend by degrees: it only happens to agree for a while
+NOTICE_SPAN = 8.0  # paces
+
+
+class Health(NamedTuple):
+    detector: Detector
+    learned: Learned
+
+
+def learn_health(history: History, values: Array, fresh: Array, settings: FitSettings, lasting: float) -> Health:
+    """`values` are the history's healthy rows. `lasting` rows of them make a way of running."""
+    schema, array = history.schema, settings.watch == "sensors"
+    calculated = np.arange(values.shape[1]) >= len(schema.measured.channels)
+    ingredients = np.array([np.isin(np.arange(len(calculated)), schema.ingredients(j)) for j in range(len(calculated))])
+    sources = {int(j): ~ingredients[j] & ~calculated for j in np.flatnonzero(calculated)}
+    inputs = np.isin(schema.channels, schema.inputs)
+    angle = np.array(
+        [
+            own.angle if own.angle is not None else found
+            for own, found in zip(history.channels, wraps(values), strict=True)
+        ]
+    )
+    valid, states = valid_range(history.channels), np.isin(schema.channels, list(schema.states))
+    last_code = [len(schema.states[name]) - 1 if name in schema.states else np.inf for name in schema.channels]
+    scaling = learn_scaling(values, angle, np.array([valid[0], np.minimum(valid[1], last_code)]))
+    learned = learn_plant(values, fresh, scaling, Roles(inputs, calculated, sources, array), lasting)
+
+    judged = ~inputs & ((~np.isnan(values)).sum(axis=0) >= FEWEST_READINGS)
+    instrument = judged & _varies(values) & ~states & ~calculated
+    isolation = Isolation(
+        judged=judged,
+        instrument=instrument,
+        states=states,
+        ingredients=ingredients & calculated[:, None],
+        process=not array,
+        sensors=settings.watch != "process",
+        suspects=max((int(instrument.sum()) - 1) // 2, 1) if array else 1,
+        alone=learned.pace + learned.plant.condition.cycle.phases,
+    )
+    hysteresis = settings.hysteresis or (ARRAY_HYSTERESIS if array else AlarmRules.hysteresis)
+    modes, phases, _ = learned.plant.condition.modes.centre.shape
+    setting = Setting(learned.pace, phases, hysteresis, array)
+    detector = Detector(
+        plant=learned.plant,
+        charts=tuple(chart.learn(learned.held_out, modes) for chart in default_charts(setting)),
+        rule=ARRAY_RULE if array else LimitRule(),
+        rules=AlarmRules(settings.on_delay, settings.off_delay, hysteresis, learned.pace),
+        isolation=isolation,
+        direction=np.array([{"both": 0.0, "up": 1.0, "down": -1.0}[own.direction] for own in history.channels]),
+        urgent=np.array(
+            [{"low": np.inf, "high": 0.0}.get(own.priority, own.urgent or np.nan) for own in history.channels]
+        ),
+    )
+    return Health(with_limits(detector, learned), learned)
+
+
+def _varies(values: Array) -> Array:
+    """A state, or a channel that mostly rests, is a command or a flag, whose change is a matter of the process."""
+    counts = [np.unique(column[~np.isnan(column)], return_counts=True)[1] for column in values.T]
+    return np.array([len(one) > FEW_VALUES and one.max() < MOSTLY * one.sum() for one in counts])
+
+
+def with_limits(detector: Detector, learned: Learned, folds: int = FOLDS) -> Detector:
+    """With every chart's limit set from the first so many blocks of the held-out rows.
+
+    Mode 0 judges the first rows in every other mode, so it then accepts each, however rare that is.
+    """
+    used, held_out = learned.fold < folds, learned.held_out
+    healthy = held_out if used.all() else rows_of(held_out, used)
+    charts = [_limited(detector, chart, healthy) for chart in detector.charts]
+    for mode in range(1, len(detector.plant.condition.unit)):
+        rows = learned.rows[used & (held_out.mode == mode)]  # places in the history, and so among mode 0's rows
+        quarters = [rows_of(held_out, quarter) for quarter in np.array_split(rows, 4)]
+        charts = [widened(chart, quarters, detector.rules.hysteresis) for chart in charts]
+    return replace(detector, charts=tuple(charts))
+
+
+def _limited(detector: Detector, chart: Chart, held_out: Signals) -> Chart:
+    roles, limited = (
+        detector.isolation,
+        detector.rule.applied(chart, held_out, detector.plant.condition, detector.rules.pace),
+    )
+    watched = roles.instrument if chart.measure == "rows" or not roles.process else roles.judged
+    if chart.view == "reading" and chart.measure != "rows":  # an angle's own reading leaps as it passes north
+        watched = watched & ~detector.plant.condition.scaling.angle
+    return replace(limited, limit=np.where(watched, limited.limit, np.inf))
+
+
+def with_warnings(detector: Detector, warnings: Array) -> Detector:
+    """A warning that the user gave is the limit of the residual's level, and no smaller change of another kind alarms.
+
+    `warnings` (channels,) are in the channels' units, and NaN where none is given.
+    """
+    size, charts = np.where(detector.isolation.judged, warnings, np.nan) / detector.plant.condition.unit, []
+    for chart in detector.charts:
+        if isinstance(chart, Level) and chart.view == "residual":
+            chart = replace(chart, limit=np.where(np.isnan(size), chart.limit, size))
+        elif chart.measure != "rows":
+            chart = replace(chart, limit=np.fmax(chart.limit, size))
+        charts.append(chart)
+    return replace(detector, charts=tuple(charts))
+
+
+def learn_notices(detector: Detector, held_out: Signals) -> Notices:
+    """A notice is a level chart with a long memory, and the floor of a change."""
+    slow = Level(view="residual", span=NOTICE_SPAN * detector.rules.pace)
+    rule = replace(detector.rule, level=detector.rule.change)
+    return notices_of(detector, slow.span, _limited(replace(detector, rule=rule), slow, held_out).limit)
+
+
+def notices_of(detector: Detector, span: float, limit: Array) -> Notices:
+    gaussian, unit = detector.plant.predictor.gaussian, detector.plant.condition.unit
+    influence = gaussian.influence(0) * unit[0, :, None] / unit[0]
+    alarm = detector.level_limits[0] * unit
+    return Notices(span, limit, alarm, influence, gaussian.spread[0] * unit[0], detector.direction, detector.rules.pace)

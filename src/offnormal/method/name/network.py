@@ -1,0 +1,48 @@
+"""A process network, such as DMCA-BiGRUN, which votes on a window of the readings and their residuals."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.method.graph import Graph
+from offnormal.method.parts import part
+
+BATCH = 256  # windows at a time
+
+
+class Recent(NamedTuple):
+    rows: Array  # (window - 1, inputs)
+
+
+@part("process network")
+@dataclass(frozen=True)
+class Network:
+    """It takes the first `inputs` signals."""
+
+    graph: Graph
+    window: int
+    inputs: int
+
+    def start(self) -> Recent:
+        return Recent(np.zeros((self.window - 1, self.inputs), np.float32))
+
+    def vote(self, state: Recent, signals: Array, means: Array, fresh: Array) -> tuple[Array, Array | None]:
+        """Each row's class probabilities, and the network's attention over its window where it has any."""
+        rows, ends = padded(signals, fresh, state.rows)
+        state.rows[:] = rows[len(rows) - self.window + 1 :]
+        back = np.arange(1 - self.window, 1)
+        batches = [
+            self.graph(rows[ends[at : at + BATCH, None] + back].transpose(0, 2, 1)) for at in range(0, len(ends), BATCH)
+        ]
+        logits, *attention = (np.concatenate(part).astype(np.float64) for part in zip(*batches, strict=True))
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True), attention[0] if attention else None
+
+
+def padded(signals: Array, fresh: Array, before: Array) -> tuple[Array, Array]:
+    """The signals after those `before`, each fresh row repeated to fill its window; and where each row is."""
+    repeats = np.where(fresh, len(before) + 1, 1)
+    stacked = np.concatenate([before, np.repeat(signals[:, : before.shape[1]], repeats, axis=0)])
+    return stacked, len(before) + np.cumsum(repeats) - 1

@@ -1,0 +1,265 @@
+"""Rows to events: one for each problem, however its diagnosis wavers or its alarm comes and goes."""
+
+from dataclasses import dataclass, field, fields, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from offnormal.core.run import Array
+from offnormal.core.verdict import SEVERITIES, STATES, Event, Evidence, State
+from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.name.classifier import Names
+from offnormal.method.track.alarms import Alarms
+
+LINGER = 2.0  # paces: an alarm that returns within this many normal rows is the same problem
+SETTLED = 30  # rows after which a diagnosis stands. They also choose the channels of the evidence, as causes show first
+NEW_PROBLEM, NEW_FAULT = 10, 60  # rows of a rival diagnosis that start a new event: of any kind; in a known fault
+EVIDENCE = 5  # channels
+MILLION = 10**6  # sums are kept in whole millionths, which add up the same in any chunks
+UNSURE = "The data cannot tell a failed sensor from a real change in this reading alone: check it on site."
+FOLLOWED = "A further problem began while it stood, and the next event has both."
+
+
+class Details(NamedTuple):
+    """What events need to know of each row, beside its verdict."""
+
+    values: Array  # (rows, channels)
+    alarms: Alarms
+    onset: Array
+    urgent: Array  # bool
+    named: Names | None
+    attention: Array | None  # a sensor network's
+
+
+@dataclass
+class Stretch:
+    """Rows with one diagnosis."""
+
+    state: int
+    fault: str
+    sensors: list[str]
+    onset: float
+    raised: float
+    rows: int = 0
+    confidence: int = 0
+    unsure: int = 0  # rows in which the process could explain it as well as a sensor
+    urgent: int = 0
+    runner_up: str = ""
+    similar: list[int] = field(default_factory=list)
+    attention: list[float] = field(default_factory=list)
+    evidence: Array | None = None  # (4, channels): blame; and the worst squared deviation, as measured and as expected
+
+    @property
+    def diagnosis(self) -> tuple[int, str, list[str]]:
+        return self.state, self.fault, self.sensors
+
+    @property
+    def sensor(self) -> bool:
+        """Whether it is surely no matter of the process."""
+        return self.state == State.SENSOR_FAULT and 2 * self.unsure <= self.rows
+
+
+@dataclass
+class EventLog:
+    """The open event of one run, if any."""
+
+    number: int = 0
+    past: list[Stretch] = field(default_factory=list)  # one for each diagnosis that it has had, in order of first sight
+    present: Stretch | None = None
+    quiet: int = 0  # normal rows since its last alarm
+    cleared: float = -1e300  # the first of them
+    channels: list[int] = field(default_factory=list)  # those that have alarmed in it
+    grown: float = 1e300  # when the last of them did
+    inherited: list[int] = field(default_factory=list)  # those among them that alarmed in the event before
+
+    @classmethod
+    def of(cls, saved: dict[str, Any]) -> "EventLog":
+        """From `asdict` of one."""
+        log = cls(**{one.name: saved[one.name] for one in fields(cls) if one.name in saved})
+        log.past = [Stretch(**one) for one in saved["past"]]
+        log.present = saved["present"] and Stretch(**saved["present"])
+        return log
+
+    def advance(self, run: str, model: Diagnoser, time: Array, rows: dict[str, Array], details: Details) -> list[Event]:
+        """The events that end in these rows."""
+        events: list[Event] = []
+        if self.present is None and not np.count_nonzero(rows["state"]):
+            return events
+        for start, stop in pairwise([0, *_changes(rows, details.alarms.raised), len(time)]):
+            state = rows["state"].item(start)
+            if state == State.NORMAL and self.present is not None:
+                self.cleared = self.cleared if self.quiet else float(time[start])
+                self.quiet += stop - start
+                if self.quiet >= LINGER * model.detector.rules.pace:
+                    events += self.close(run, model, self.cleared)
+            elif State.NORMAL < state <= State.SENSOR_FAULT:
+                events += self._spread(run, model, float(time[start]), rows, details, start)
+                events += self._continue(run, model, float(time[start]), rows, details, slice(start, stop))
+        return events
+
+    def standing(self, run: str, model: Diagnoser) -> tuple[Event, ...]:
+        """The open event, or none."""
+        return (self._event(run, model, _merged(self.past, self.present), None),) if self.present else ()
+
+    def close(self, run: str, model: Diagnoser, cleared: float, remark: str = "") -> tuple[Event, ...]:
+        """End the open event, if there is one, and give it."""
+        events = tuple(replace(one, cleared=cleared, remark=remark or one.remark) for one in self.standing(run, model))
+        self.number, self.past, self.present, self.cleared = self.number + len(events), [], None, cleared
+        self.channels, self.inherited = [], []
+        return events
+
+    def _spread(
+        self, run: str, model: Diagnoser, now: float, rows: dict[str, Array], details: Details, row: int
+    ) -> tuple[Event, ...]:
+        """Note the channels in alarm. One that was calm until the event had settled begins another.
+
+        A taught fault is known to spread, so it stays one event.
+        """
+        alarmed = details.alarms.raised[row] if model.detector.isolation.process else rows["failed"][row]
+        if not (new := [j for j in alarmed.nonzero()[0].tolist() if j not in self.channels]):
+            return ()
+        onset, ended = float(details.alarms.onset[row, new].min()), tuple[Event, ...]()
+        settled = onset >= self.grown + (SETTLED + model.detector.rules.pace) * model.schema.period
+        if self.present and settled and State.PROCESS_FAULT not in (self.present.state, rows["state"][row]):
+            standing = [j for j in self.channels if alarmed[j]]
+            ended = self.close(run, model, self.cleared if self.quiet else now, FOLLOWED if standing else "")
+            self.channels, self.inherited, self.cleared = standing, standing, onset
+        self.channels, self.grown = [*self.channels, *new], now
+        return ended
+
+    def _continue(
+        self, run: str, model: Diagnoser, now: float, rows: dict[str, Array], details: Details, at: slice
+    ) -> list[Event]:
+        """Add rows with one diagnosis. If that proves to be a problem of its own, the event before it ends."""
+        sensors = [model.schema.channels[j] for j in rows["failed"][at.start].nonzero()[0].tolist()]
+        diagnosis = (rows["state"].item(at.start), rows["fault"][at.start], sensors)
+        if self.present is None or self.present.diagnosis != diagnosis:
+            onset = np.fmin(details.onset[at.start], now)
+            if details.named and diagnosis[0] == State.PROCESS_FAULT:
+                onset = np.fmin(onset, details.named.onset[at.start])
+            onset = onset if self.present else max(onset, self.cleared)  # not that of an earlier problem
+            self.past, self.present = _merged(self.past, self.present), Stretch(*diagnosis, float(onset), now)
+        self.quiet = 0
+        _grow(self.present, model, rows, details, at)
+        if not (self.past and _rivals(_leader(self.past), self.present)):
+            return []
+        ended = self._event(run, model, self.past, self.present.raised)
+        if self.present.onset <= max(old.raised for old in self.past):  # that of the earlier problem
+            self.present.onset = self.present.raised
+        self.number, self.past, self.inherited = self.number + 1, [], []
+        return [ended]
+
+    def _event(self, run: str, model: Diagnoser, stretches: list[Stretch], cleared: float | None) -> Event:
+        leader, channels = _leader(stretches), model.schema.channels
+        assert leader.evidence is not None
+        blame, squared, measured, expected = leader.evidence
+        failed = [channels.index(name) for name in leader.sensors]
+        calm = min(model.detector.rules.calm**2 * min(leader.rows, SETTLED) * MILLION, blame.max() / 4)
+        strongest = sorted((-blame).argsort(kind="stable").tolist(), key=lambda j: j in self.inherited)
+        chosen = [j for j in strongest if (blame[j] > calm or j in self.channels) and j not in failed][:EVIDENCE]
+        remark, runner_up = "", leader.runner_up
+        if leader.state == State.SENSOR_FAULT:
+            chosen = sorted(failed, key=lambda j: j in self.inherited)
+            remark, runner_up = ("", "") if leader.sensor else (UNSURE, "a change in the process")
+        elif leader.state == State.UNKNOWN_FAULT and runner_up:
+            remark = f"It resembles {runner_up}."
+        return Event(
+            run=run,
+            number=self.number,
+            onset=min(one.onset for one in stretches if one is stretches[0] or one is leader),
+            raised=stretches[0].raised,
+            cleared=cleared,
+            state=STATES[leader.state],
+            fault=leader.fault,
+            sensors=tuple(leader.sensors),
+            confidence=round(leader.confidence / leader.rows / MILLION, 3),
+            evidence=tuple(
+                Evidence(channels[j], float(measured[j]), float(expected[j]), float(squared[j] ** 0.5)) for j in chosen
+            ),
+            runner_up=runner_up,
+            remark=remark,
+            attention=tuple(leader.attention),
+            severity=SEVERITIES[sum(one.urgent for one in stretches) >= model.detector.rules.on_delay],
+            similar=tuple(leader.similar),
+        )
+
+
+def _changes(rows: dict[str, Array], raised: Array) -> list[int]:
+    """The rows whose diagnosis or alarms are not those of the row before."""
+    state, fault, failed = rows["state"], rows["fault"], rows["failed"]
+    if len(state) == 1:
+        return []
+    changes, at = np.diff(state) != 0, np.flatnonzero(state[1:])
+    changes[at] |= (fault[at + 1] != fault[at]) | (failed[at + 1] != failed[at]).any(axis=1)
+    changes[at] |= (raised[at + 1] > raised[at]).any(axis=1)
+    return (np.flatnonzero(changes) + 1).tolist()
+
+
+def _grow(stretch: Stretch, model: Diagnoser, rows: dict[str, Array], details: Details, at: slice) -> None:
+    values, expected = details.values[at], rows["expected"][at]
+    squared = np.fmin(np.fmax(np.abs(values - expected) / rows["spread"][at], 0), MILLION) ** 2  # 0 for NaN
+    if stretch.evidence is None:
+        stretch.evidence = np.stack([0 * squared[0], 0 * squared[0], values[0], expected[0]])
+    worst = squared.argmax(axis=0), np.arange(values.shape[1])
+    if (farther := squared[worst] > stretch.evidence[1]).any():
+        stretch.evidence[1:, farther] = squared[worst][farther], values[worst][farther], expected[worst][farther]
+    if (first := slice(at.start, min(at.stop, at.start + SETTLED - stretch.rows))).stop > at.start:
+        blame = np.fmin(rows["evidence"][first].astype(float) ** 2, MILLION)
+        stretch.evidence[0] += np.rint(blame * MILLION).sum(axis=0)
+        _describe(stretch, model, details, first.stop - 1)
+    stretch.rows += at.stop - at.start
+    stretch.confidence += int(np.rint(rows["confidence"][at] * MILLION).sum())
+    stretch.unsure += int(np.count_nonzero((rows["failed"][at] > rows["repairable"][at]).any(axis=1)))
+    stretch.urgent += int(np.count_nonzero(details.urgent[at]))
+
+
+def _describe(stretch: Stretch, model: Diagnoser, details: Details, row: int) -> None:
+    """What the classifier and the networks say of a row."""
+    if named := details.named:
+        other = named.second[row] if stretch.state == State.PROCESS_FAULT else named.best[row]
+        stretch.runner_up = model.classes[other - 1] if other else ""
+        stretch.attention = [] if named.attention is None else named.attention[row].round(4).tolist()
+        stretch.similar = named.similar(row, stretch.state, stretch.fault)
+    if details.attention is not None and stretch.state == State.SENSOR_FAULT:
+        stretch.attention = details.attention[row].astype(float).round(4).tolist()
+
+
+def _merged(past: list[Stretch], new: Stretch | None) -> list[Stretch]:
+    """`past` with `new` added to the record of its diagnosis. Neither is changed."""
+    if new is None:
+        return past
+    for place, old in enumerate(past):
+        if old.diagnosis == new.diagnosis:
+            sums = {
+                name: getattr(old, name) + getattr(new, name) for name in ("rows", "confidence", "unsure", "urgent")
+            }
+            fuller = old if min(old.rows, SETTLED) >= min(new.rows, SETTLED) else new
+            assert old.evidence is not None and new.evidence is not None and fuller.evidence is not None
+            evidence = np.where(new.evidence[1] > old.evidence[1], new.evidence, old.evidence)
+            evidence[0] = fuller.evidence[0]
+            both = replace(fuller, **sums, onset=old.onset, raised=old.raised, evidence=evidence)
+            return [*past[:place], both, *past[place + 1 :]]
+    return [*past, new]
+
+
+def _leader(stretches: list[Stretch]) -> Stretch:
+    """The diagnosis with the most rows. But a name that has settled stands when the fault outgrows its examples, and
+    a sensor in doubt gives way when the process follows it."""
+
+    def rank(one: Stretch) -> tuple[bool, bool, int]:
+        settled = one.rows >= NEW_PROBLEM and (one.sensor or one.state != State.SENSOR_FAULT)
+        return one.state == State.PROCESS_FAULT and one.rows >= NEW_FAULT, settled, one.rows
+
+    return max(stretches, key=rank)
+
+
+def _rivals(standing: Stretch, new: Stretch) -> bool:
+    """Whether `new` is a problem of its own."""
+    if standing.rows < SETTLED:
+        return False
+    other_sensors = not set(new.sensors) <= set(standing.sensors)
+    if standing.state == new.state == State.PROCESS_FAULT:
+        return new.rows >= NEW_FAULT and (standing.fault != new.fault or other_sensors)
+    turns_to_process = standing.sensor and new.state != State.SENSOR_FAULT
+    return new.rows >= NEW_PROBLEM and ((new.sensor and other_sensors) or turns_to_process)
