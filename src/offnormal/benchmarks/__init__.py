@@ -3,6 +3,7 @@
 # A name, and the function that lists its cells: see `cells.Cell`.
 BENCHMARKS = {
     "field": "offnormal.benchmarks.field:cells",
+    "field-charts": "offnormal.benchmarks.field:charts",
     "field-study": "offnormal.benchmarks.field:study",
     "field-dmca-bigrun": "offnormal.benchmarks.field:with_network",
     "te-simulated": "offnormal.benchmarks.process:te_simulated",
@@ -15,6 +16,8 @@ BENCHMARKS = {
     "air-handlers": "offnormal.benchmarks.plants:air_handlers",
     "gas-mixtures": "offnormal.benchmarks.sensors:gas_mixtures",
     "gas-mixtures-mam-net": "offnormal.benchmarks.sensors:with_network",
+    "gas-life": "offnormal.benchmarks.sensors:life",
+    "gas-life-mam-net": "offnormal.benchmarks.sensors:life_with_network",
     "smellnet": "offnormal.benchmarks.sensors:smellnet",
     "dmca-bigrun": "offnormal.benchmarks.papers.dmca_bigrun:cells",
     "mam-net": "offnormal.benchmarks.papers.mam_net:cells",

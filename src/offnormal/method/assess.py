@@ -21,11 +21,12 @@ class Assessment(NamedTuple):
 
 
 def assess(detector: Detector, found: Findings) -> Assessment:
-    signals, isolated, limits = found.signals, found.isolated, detector.level_limits
+    signals, isolated = found.signals, found.isolated
     views = (signals.reading.value, signals.residual.value, signals.drivers.value)
-    rules = (detector.plant.condition.unit, detector.urgent, detector.rules.urgency, detector.isolation.process)
+    learned = (*detector.level_limits, detector.plant.condition.unit, detector.urgent)
+    rules = (detector.rules.urgency, detector.isolation.process)
     expected, *rest = _assess(
-        *limits, *rules, signals.expected, *views, signals.mode, found.evidence, *found.alarms, *isolated
+        *learned, *rules, signals.expected, *views, signals.mode, found.evidence, *found.alarms, *isolated
     )
     return Assessment(*detector.plant.in_units(signals, expected), *rest)
 

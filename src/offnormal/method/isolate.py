@@ -33,6 +33,8 @@ CHANNEL = np.dtype(
         ("rested", float),  # rows since that changed
         ("baseline", float),  # the slow mean of its residual while that is calm
         ("step", float),  # and the usual size of its steps
+        ("activity", float),  # the recent size of its reading's steps
+        ("usual_activity", float),  # and its slow mean
         ("surprise", float),  # the running mean square of its residual about the baseline, in spreads
         ("leap", float),  # the largest step since its onset that the others did not call for
         ("farthest", float),  # from the baseline, since its onset
@@ -85,7 +87,7 @@ class Isolation:
         """`wrong` readings are known to be so: they are impossible, or a network says it."""
         roles = (*self._roles, self.process, self.suspects)
         constants = (self.alone, self.leap, self.shared, self.backed, rules.calm, rules.hysteresis, rules.pace)
-        seen = (signals.reading.value, signals.residual.value, signals.spread, signals.restart)
+        seen = (signals.reading.value, *signals.residual, signals.spread, signals.restart)
         return Isolated(*_isolate(*roles, *constants, channels, *seen, *evidence, *alarms, wrong & ~self.states))
 
 
@@ -99,12 +101,14 @@ def _observe(
         one.reading, one.residual = reading, residual
     step = abs(residual - one.residual)
     own_step = min(step, abs(reading - one.reading))
+    leapt = own_step if own_step > leap * one.step + spread else 0.0
+    one.leap = leapt if calm else max(one.leap, leapt)
     if calm:
-        one.leap = one.farthest = 0.0
+        one.farthest = 0.0
         one.step += (step - one.step) / pace
+        one.usual_activity += (one.activity - one.usual_activity) / (8 * pace)
         one.baseline += (residual - one.baseline) / (8 * pace)
-    elif own_step > leap * one.step:
-        one.leap = max(one.leap, own_step)
+    one.activity += (abs(reading - one.reading) - one.activity) * 2 / pace
     one.farthest = max(one.farthest, abs(residual - one.baseline))
     surprise = ((residual - one.baseline) / spread) ** 2
     one.surprise += (surprise - one.surprise) * 2 / pace
@@ -139,6 +143,7 @@ def _isolate(
     channels: Array,
     reading: Array,
     residual: Array,
+    tolerance: Array,
     spread: Array,
     restart: Array,
     strongest: Array,
@@ -179,7 +184,8 @@ def _isolate(
         # The next suspect: the one that leapt or, of two that explain the row as well, whose own signal is stranger.
         leader, most = -1, (0.0, 0.0)
         for j in range(len(channels)):
-            blame = (channels[j].leap, channels[j].surprise * (1 + own[t, j]))
+            stranger = own[t, j] + (channels[j].activity < channels[j].usual_activity / 2)
+            blame = (channels[j].leap, channels[j].surprise * (1 + stranger))
             if suspectable[j] and not channels[j].hidden and (strongest[t, j] > calm or not process) and blame > most:
                 leader, most = j, blame
         room = suspects - (recent if most[0] > 0 else suspected)  # a leap is a new problem beside an old suspect
@@ -199,8 +205,9 @@ def _isolate(
         upset[t] = process and (unexplained or shared_since >= suspected_since)
         for j in range(len(channels)):
             one, accused = channels[j], raised[t, j] and channels[j].hidden
-            # In an array the process is meant to change, so a creep counts only where the others can vouch for that.
-            certain = one.broken or _abrupt(one) or (spread[t, j] < backed and not process)
+            # In an array the process is meant to change, so a creep counts only once the others could vouch for it.
+            vouched = one.alone > 0 or spread[t, j] + tolerance[t, j] / 3 < backed
+            certain = one.broken or _abrupt(one) or (vouched and not process)
             failed[t, j] = accused and (one.broken or (blamable[j] and (not upset[t] if process else certain)))
             sure[t, j] = failed[t, j] and certain
             one.alone = one.alone + 1 if failed[t, j] else 0

@@ -46,5 +46,11 @@ def study(options: Options) -> list[Cell]:
     ]
 
 
+def charts(options: Options) -> list[Cell]:
+    """What each chart is worth."""
+    sets = find_sets(options.source)
+    return [Cell("variants", detection.without_each_chart, {"source": sets[name]}, 20, CODE, name) for name in sets]
+
+
 def publish(results: Sequence[Result], options: Options) -> str:
     return write_board(results, options.output / "board.md")

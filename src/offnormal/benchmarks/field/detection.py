@@ -1,6 +1,7 @@
 """offnormal on one set, with no settings: alone, attended, and with each chart left out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,21 @@ def detect(folder: Path, source: Path) -> dict[str, Any]:
     attended = [(run, attend(model, run)) for model, case in zip(models, cases, strict=True) for run in case.test]
     alone = unattended([model.diagnoser for model in models], cases)
     return {"set": source.name, "alone": alone, "attended": scored(attended)}
+
+
+def without_each_chart(folder: Path, source: Path) -> dict[str, Any]:
+    """Alone, with all charts and with each left out."""
+    models, cases = fitted(folder, source)
+    diagnosers = [model.diagnoser for model in models]
+    variants = {"all": unattended(diagnosers, cases)}
+    for name in dict.fromkeys(chart.name for model in diagnosers for chart in model.detector.charts):
+        variants[f"without the {name}"] = unattended([_without(model, name) for model in diagnosers], cases)
+    return {"set": source.name, "variants": variants}
+
+
+def _without(model: Diagnoser, name: str) -> Diagnoser:
+    charts = tuple(chart for chart in model.detector.charts if chart.name != name)
+    return replace(model, detector=replace(model.detector, charts=charts))
 
 
 def fitted(folder: Path, source: Path) -> tuple[list[offnormal.Model], list[injected.Case]]:

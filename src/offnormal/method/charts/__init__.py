@@ -6,12 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.charts import change, flat_line, innovation, level, movement, recurrence, straight_line, swing
+from offnormal.method.charts import (  # noqa: F401
+    change,
+    flat_line,
+    innovation,
+    level,
+    movement,
+    open_circuit,
+    recurrence,
+    response,
+    straight_line,
+    swing,
+)
 from offnormal.method.charts.chart import CHARTS, Chart, Setting
 from offnormal.method.kernel import kernel
 from offnormal.method.predict.signals import Signals
-
-__all__ = ["change", "flat_line", "innovation", "level", "movement", "recurrence", "straight_line", "swing"]
 
 
 class Evidence(NamedTuple):

@@ -27,7 +27,7 @@ FEWEST_READINGS = 20  # of a channel, for it to be judged
 FEW_VALUES, MOSTLY = 4, 0.8  # a channel with no more values, or with one in more of its rows, is a command or a flag
 # In an array the process is meant to change, so all that it has ever done is healthy. Gas sensors age, so their floors
 # are wide. They are read directly, and not through a historian that holds a value, so a short rest already tells.
-ARRAY_RULE = LimitRule(margin=3.0, quantile=1.0, level=3.0, change=1.5, rows=8.0)
+ARRAY_RULE = LimitRule(margin=3.0, quantile=1.0, level=3.0, change=2.0, rows=8.0)
 ARRAY_HYSTERESIS = 0.4  # a failed sensor does not mend by degrees: it only happens to agree for a while
 NOTICE_SPAN = 8.0  # paces
 
