@@ -106,8 +106,8 @@ def test_a_damaged_or_newer_model_is_refused(refused):
         refused(f"diagnose {name} data.csv -o out", name, "damaged")
         refused(f"inspect {name}", name, "damaged")
     refused("diagnose data.csv model -o out", "data.csv", "not a model file")
-    rewritten("model", "newer", lambda _, content: content.replace(b'"format": 2', b'"format": 3'))
-    refused("diagnose newer data.csv -o out", "newer format 3", "Upgrade")
+    rewritten("model", "newer", lambda _, content: content.replace(b'"format": 3', b'"format": 4'))
+    refused("diagnose newer data.csv -o out", "newer format 4", "Upgrade")
 
 
 def test_a_place_that_cannot_be_written_is_refused(refused):

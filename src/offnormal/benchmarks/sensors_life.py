@@ -40,7 +40,7 @@ def roadside(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
 
 
 def slow_losses(model: Diagnoser, healthy: Run, later: Run, sensors: list[str], lost: Array) -> dict[str, Any]:
-    """`lost` (rows,) is the share of its distance from its baseline that a sensor has lost. Its last rows are scored."""
+    """`lost` (rows,) is the share of its distance from its baseline that a sensor has lost. Its end is scored."""
     ((_, untouched),) = judged(model, [later])
     scored, cases = (lost == lost.max()) & ~np.isnan(untouched.score), {}
     for name in sensors:

@@ -24,18 +24,19 @@ class Change(Chart):
 
     slower: float = 7.0  # the baseline's span over the chart's
     stands: float = 0.8  # limits beyond which the baseline may stand still
-    rebases: bool = False  # beside a new suspect. Aged sensors stand elsewhere once another no longer predicts them
+    array: bool = False  # of sensors: no change settles there
     usual: Array = field(default_factory=lambda: np.empty((0, 2, 0)))  # (modes, 2, channels) the history's range
 
     @classmethod
     def defaults(cls, setting: Setting) -> Sequence[Self]:
-        charts = [
-            cls(view="residual", span=4.0, reach=16.0),
-            *(cls(view="residual", span=span) for span in (24.0, 128.0)),
+        if setting.array:  # a new gas moves sensors unlike any before, so only quick changes tell
+            quick = cls(view="residual", span=2.0, slower=2.0, reach=16.0, stands=setting.hysteresis, array=True)
+            return [quick, cls(view="residual", span=24.0, stands=setting.hysteresis, array=True)]
+        return [
+            cls(view="residual", span=4.0, reach=16.0, stands=setting.hysteresis),
+            *(cls(view="residual", span=span, stands=setting.hysteresis) for span in (24.0, 128.0)),
+            cls(view="drivers", span=8.0, slower=24.0, stands=setting.hysteresis),
         ]
-        if not setting.array:
-            charts.append(cls(view="drivers", span=8.0, slower=24.0))
-        return [replace(one, stands=setting.hysteresis, rebases=setting.array) for one in charts]
 
     @property
     def name(self) -> str:
@@ -50,7 +51,7 @@ class Change(Chart):
             return np.array([smoothed.min(axis=0), smoothed.max(axis=0)])
 
         smoothed = _smoothed(self.span, self.seen(healthy).value)
-        return replace(self, usual=by_mode(ends, smoothed, healthy.mode, modes))
+        return replace(self, usual=by_mode(ends, smoothed, healthy.mode, modes) * (not self.array))
 
     def start(self, channels: int) -> Array:
         """The evidence, the smoothed residual, the baseline, and the rows in that."""
@@ -59,7 +60,7 @@ class Change(Chart):
     def forget(self, memory: Array, channels: Array) -> None:
         evidence, _, _, count = memory
         evidence[channels] = 0.0
-        if self.rebases:
+        if self.array:  # an aged sensor stands elsewhere once the suspect no longer predicts it
             count[channels] = 0
 
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:

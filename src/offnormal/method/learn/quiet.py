@@ -41,7 +41,10 @@ def scaled(detector: Detector, factor: float) -> Detector:
 
 
 def factor_for(rate: float, held_out: Sequence[Trial]) -> float:
-    """The least factor on the limits at which no more than this share of the held-out rows alarms."""
+    """The least factor on the limits at which no more than this share of the held-out rows alarms.
+
+    Rows alarm in runs, so the count is known only roughly. Two standard errors are added to it.
+    """
     rows = sum(len(trial.values) for trial in held_out)
     if rate * rows < FEWEST:  # so the tail is taken to be a normal one
         return max(float(ndtri(rate) / ndtri(NOMINAL)), 1.0)
@@ -49,5 +52,5 @@ def factor_for(rate: float, held_out: Sequence[Trial]) -> float:
     for _ in range(HALVINGS):
         middle = (tight * wide) ** 0.5
         alarms = sum(scaled(one.detector, middle).run(one.values, one.fresh).alarmed.sum() for one in held_out)
-        tight, wide = (middle, wide) if alarms > rate * rows else (tight, middle)
+        tight, wide = (middle, wide) if alarms + 2 * np.sqrt(alarms * FEWEST) > rate * rows else (tight, middle)
     return wide

@@ -86,11 +86,10 @@ def _follow(
             else:
                 latch.quiet += 1
                 latch.streak = latch.streak + 1 if size > 1 else 0
-                if size <= calm and reading[t, j] != latch.reading:
+                moved, leapt = reading[t, j] != latch.reading, size > max(latch.size + calm, 1.0)
+                if size <= calm and moved:
                     latch.onset = np.nan
-                elif np.isnan(latch.onset) or (
-                    latch.size < hysteresis and size > max(latch.size + calm, 1.0)
-                ):  # a leap has its own
+                elif np.isnan(latch.onset) or (leapt and moved and latch.size < hysteresis):  # a leap has its own
                     latch.onset = time[t]
                 if at_once[t, j] or latch.streak >= on_delay:
                     held = min(2 * (latch.off_delay + latch.quiet), soon) if latch.quiet < soon else 0
