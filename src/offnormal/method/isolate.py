@@ -97,6 +97,8 @@ def _observe(
 ) -> None:
     """Follow a channel's residual through a row."""
     one.rested = one.rested + 1 if reading == one.reading else 0
+    if np.isnan(one.residual):
+        one.step = spread
     if restart or np.isnan(one.residual):
         one.reading, one.residual = reading, residual
     step = abs(residual - one.residual)
@@ -185,7 +187,7 @@ def _isolate(
         leader, most = -1, (0.0, 0.0)
         for j in range(len(channels)):
             stranger = own[t, j] + (channels[j].activity < channels[j].usual_activity / 2)
-            blame = (channels[j].leap, channels[j].surprise * (1 + stranger))
+            blame = (channels[j].leap * (strongest[t, j] > calm), channels[j].surprise * (1 + stranger))
             if suspectable[j] and not channels[j].hidden and (strongest[t, j] > calm or not process) and blame > most:
                 leader, most = j, blame
         room = suspects - (recent if most[0] > 0 else suspected)  # a leap is a new problem beside an old suspect

@@ -46,7 +46,8 @@ class Response(Chart):
 
     def loss(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         """(rows, channels) it is 0.69 for a sensor that has lost half of its response."""
-        return _loss(self.usual, self.span, *memory[3:], self._movements(memory, signals), signals.mode, waiting)
+        moved, called = memory[3:]
+        return _loss(self.usual, self.span, moved, called, self._movements(memory, signals), signals.mode, waiting)
 
     def _movements(self, memory: Array, signals: Signals) -> Array:
         seen = (signals.reading.value, signals.expected, signals.restart)

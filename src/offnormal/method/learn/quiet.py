@@ -52,5 +52,5 @@ def factor_for(rate: float, held_out: Sequence[Trial]) -> float:
     for _ in range(HALVINGS):
         middle = (tight * wide) ** 0.5
         alarms = sum(scaled(one.detector, middle).run(one.values, one.fresh).alarmed.sum() for one in held_out)
-        tight, wide = (middle, wide) if alarms + 2 * np.sqrt(alarms * FEWEST) > rate * rows else (tight, middle)
+        tight, wide = (middle, wide) if alarms + 2 * (alarms * FEWEST) ** 0.5 > rate * rows else (tight, middle)
     return wide
