@@ -45,7 +45,7 @@ class AlarmRules:
 
     def start(self, channels: int) -> Array:
         latches = np.zeros(channels, LATCH)
-        latches["quiet"], latches["onset"] = np.inf, np.nan
+        latches["quiet"], latches["onset"], latches["reading"] = np.inf, np.nan, np.nan
         return latches
 
     def step(
