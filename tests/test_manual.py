@@ -56,7 +56,7 @@ def test_the_worked_example_finds_the_unbalanced_rotor(data, offnormal, tmp_path
 
     with (tmp_path / "results/events.csv").open(encoding="utf-8") as file:
         events = list(csv.DictReader(file))
-    sure = [event for event in events if float(event["confidence"]) > 0.7]
+    sure = [event for event in events if event["severity"] == "urgent"]
     assert len(events) - len(sure) == 2
     for event, labelled in zip(sure, ["16:16:48", "16:37:09", "16:57:11", "17:37:18"], strict=True):
         late = datetime.fromisoformat(event["onset"]) - datetime.fromisoformat(f"2020-02-08 {labelled}")

@@ -172,7 +172,7 @@ def test_samples_faster_than_the_model_are_thinned_as_a_file_is():
     answers = {row["time"]: row for sample in fast.to_dicts() for row in [monitor.update(sample, sample["time"])]}
     wanted = model.diagnose(fast).rows
     assert [time.isoformat() for time in answers] == wanted["time"].to_list()
-    assert_frame_equal(pl.DataFrame(list(answers.values()))[VERDICT], wanted[VERDICT])
+    assert_frame_equal(pl.DataFrame(list(answers.values()), wanted[VERDICT].schema), wanted[VERDICT])
 
 
 def test_a_source_slower_than_the_model_is_refused_but_a_later_lull_is_not(default, table):

@@ -12,9 +12,11 @@ from offnormal.api.model import Model, prepare_model
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.core.run import HEALTHY, Run
+from offnormal.core.summary import Period
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, State, Verdicts
 from offnormal.reader import format_time, match
-from offnormal.report.words import diagnosis
+from offnormal.reader.time.clock import read_time
+from offnormal.report.words import acceptance, diagnosis
 from offnormal.store import model_file
 
 DULLER = 1.3  # times the smallest change that alarmed; two fits on like histories differ by less
@@ -47,6 +49,26 @@ def sharpness(old: Model, new: Model) -> list[dict[str, Any]]:
         duller = first is not None and (second is None or second > DULLER * first)
         lines.append({"channel": now or was, "unit": unit, "old": first, "new": second, "duller": duller})
     return lines
+
+
+def forgotten(old: Model, new: Model) -> list[str]:
+    """The faults, accepts and services that the old model knew and the new one lacks, as a sentence each."""
+    was, now, clock = old.summary, new.summary, new.diagnoser.schema.clock
+
+    def learned(period: Period) -> bool:
+        """Whether the new model's history has the start of it. Only dated rows can be known in another file."""
+        start = read_time(period.start, clock)
+        spans = [span for run, span in now.spans.items() if clock.kind == "dated" or run == period.run]
+        return start is not None and any(first <= start <= last for first, last in spans)
+
+    lines = [f"The fault {name!r}." for name in old.classes if name not in new.classes]
+    lines += [
+        acceptance(one)
+        for one in was.accepted
+        if one not in now.accepted and not (learned(one.period) and (now.services or not one.serviced))
+    ]
+    logged = {one.start for one in now.services}
+    return lines + [f"The service before {one.start} in {one.run}." for one in was.services if one.start not in logged]
 
 
 def replace_model(model: Model, path: Path) -> tuple[Path | None, Model | None]:

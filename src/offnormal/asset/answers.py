@@ -22,8 +22,8 @@ def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[s
             "state": STATES[state],
             "fault": fault,
             "sensors": sensors,
-            "confidence": round(confidence * _SCALE) / _SCALE,  # as NumPy rounds
-            "score": round(score * _SCALE) / _SCALE if math.isfinite(score) else None,
+            "confidence": _rounded(confidence),
+            "score": _rounded(score),
         }
         for state, fault, sensors, confidence, score in rows
     ]
@@ -33,6 +33,10 @@ def row_answers(run: str, schema: Schema, clock: Clock, time: Array, columns: Ma
     """Each row as the JSON that an asset stores and answers with."""
     rows = zip(time.tolist(), verdict_records(schema, columns), strict=True)
     return [to_json({"run": run, "time": time_text(when, clock), **record}).decode() for when, record in rows]
+
+
+def _rounded(number: float) -> float | None:
+    return round(number * _SCALE) / _SCALE if math.isfinite(number) else None  # as NumPy rounds
 
 
 def _named(failed: Array, channels: tuple[str, ...]) -> list[str]:

@@ -43,13 +43,18 @@ def accept(
 
 
 def write_model(model: "Model", path: Path) -> None:
-    """Save a model, and say where the one that it replaces is kept, and whether that was sharper."""
-    from offnormal.api.comparison import replace_model
+    """Save a model, and say where the one that it replaces is kept, and what is lost with it."""
+    from offnormal.api.comparison import forgotten, replace_model
     from offnormal.cli.terminal import say
 
     kept, old = replace_model(model, path)
     if old:
         _say_if_sharper("The model that it replaces", old, model)
+        if lost := forgotten(old, model):
+            say("Warning: the model that it replaces knew these, and this one does not.")
+            for line in lost:
+                say(f"- {line}")
+            say("A fit starts afresh. To keep them, give it the earlier data too, with one event log for it all.")
     if kept:
         say(f"To have the replaced model back, copy {kept} to {path}")
     say(f"The model is in {path}")

@@ -171,7 +171,7 @@ def show_events(report: Report) -> None:
             case.event.state,
             case.event.severity,
             diagnosis(case.event),
-            percent(case.event.confidence),
+            "" if case.event.confidence is None else percent(case.event.confidence),
         )
         for case in sorted(sorted(cases, key=lambda one: one.weight)[-MOST_LINES:], key=lambda one: one.place)
     ]

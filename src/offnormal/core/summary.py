@@ -52,4 +52,5 @@ class Summary:
     pace: float = 0.0  # rows: the data's own time scale
     untested: tuple[str, ...] = ()  # faults with a single occurrence, so without a held-out recall
     accepted: tuple[Acceptance, ...] = ()  # since the fit, oldest first
+    services: tuple[Period, ...] = ()  # the first row after each that the history's labels told of
     spans: dict[str, tuple[float, float]] = field(default_factory=dict)  # each run's first and last time learned

@@ -52,7 +52,7 @@ class Event:
     state: str  # one of FAULT_STATES
     fault: str
     sensors: tuple[str, ...]
-    confidence: float
+    confidence: float | None  # the chance that `fault` is right, where that was measured
     evidence: tuple[Evidence, ...]  # strongest first
     runner_up: str = ""  # the next best diagnosis
     remark: str = ""  # a sentence, such as that the data cannot tell a sensor from the process here
@@ -96,7 +96,7 @@ class Verdicts:
     fault: Array  # (rows,) str objects; "" where there is none
     failed: Array  # (rows, channels) bool: judged a failed sensor
     repairable: Array  # (rows, channels) bool: so surely that its reading may give way to `expected`
-    confidence: Array  # (rows,)
+    confidence: Array  # (rows,) the chance that `fault` is right; NaN where that was not measured
     score: Array  # (rows,) 1 is the alarm limit; NaN where nothing was judged
     expected: Array  # (rows, channels) what it should read; NaN where nothing was judged
     spread: Array  # (rows, channels) the standard deviation of `expected`

@@ -13,14 +13,15 @@ from offnormal.core.summary import Summary
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.learn import quiet, sight
+from offnormal.method.learn.classifier import learn_classifier
 from offnormal.method.learn.distrust import bad_stretches, strays
+from offnormal.method.learn.examples import gather_examples
 from offnormal.method.learn.failures import Healthy, learn_failures
 from offnormal.method.learn.health import Health, learn_health, learn_notices, with_warnings
 from offnormal.method.learn.history import History, gather
 from offnormal.method.learn.refit import refitted
 from offnormal.method.learn.services import levelled
-from offnormal.method.name.examples import prepare
-from offnormal.method.name.teaching import VoterTrainer, learn_classes
+from offnormal.method.learn.voters import VoterTrainer
 from offnormal.method.name.waveform import SensorNetwork
 from offnormal.method.records import rows_of
 from offnormal.method.settings import FitSettings
@@ -76,8 +77,8 @@ def fit_runs(
 
     classifier = network = None
     if settings.watch != "sensors" and len(history.labels) > 1:
-        lesson = prepare(history, cleaned.values, cleaned.healthy, detector, failures, health.learned)
-        classifier, figures = learn_classes(lesson, history.labels, detector, settings.seed, networks.process)
+        examples = gather_examples(history, cleaned.values, cleaned.healthy, detector, failures, health.learned)
+        classifier, figures = learn_classifier(examples, history.labels, detector, settings.seed, networks.process)
         summary = replace(summary, process_model=settings.process_model, **figures)
     if settings.watch != "process" and networks.sensors:
         stretches = [cleaned.values[start:stop] for start, stop in history.stretches(cleaned.healthy)]
@@ -150,6 +151,7 @@ def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSe
         cycle=plant.condition.cycle.phases,
         pace=health.learned.pace,
         spans=history.spans(),
+        services=tuple(history.period(row, row + 1) for row in history.services if row < len(history.time)),
         distrusted=tuple(history.period(*stretch) for stretch in distrusted),
         wandering=tuple(compress(channels, judged & health.learned.wandering)),
         backed=tuple(compress(channels, judged & backed)),

@@ -22,20 +22,23 @@ class Kinds(NamedTuple):
 def conclude(
     found: Findings, assessed: Assessment, kinds: Kinds, named: Names | None, classes: tuple[str, ...]
 ) -> dict[str, Any]:
-    """The columns of `Verdicts`. A taught fault comes before an upset process, and that before a failed sensor."""
+    """The columns of `Verdicts`. A taught fault comes before an upset process, and that before a failed sensor.
+
+    `confidence` is the measured chance that `fault` is right. It is NaN where no fault is named, and where the process
+    could explain a sensor's failure, since nothing measures how often it does.
+    """
     upset, failed, rows = found.isolated.upset, found.isolated.failed, len(assessed.score)
     state, fault = np.zeros(rows, np.int8), np.full(rows, "", object)
-    confidence = normal = 1 / (1 + np.minimum(assessed.score, 1e3) ** 4)
+    confidence = np.full(rows, np.nan)
     if named:
         failed = failed & ~named.accounted
     if failed.any():
         sensor = failed.any(axis=1)
         newest = np.arange(rows), np.where(failed, found.alarms.onset, -np.inf).argmax(axis=1)
         state[sensor], fault[sensor] = State.SENSOR_FAULT, np.array(KINDS, object)[kinds.kind[newest][sensor]]
-        confidence = np.where(sensor, kinds.confidence[newest] / np.where(found.isolated.sure[newest], 1, 2), normal)
+        confidence = np.where(sensor & found.isolated.sure[newest], kinds.confidence[newest], np.nan)
     if upset.any():
-        state[upset], fault[upset] = State.UNKNOWN_FAULT, ""
-        confidence = np.where(upset, np.maximum(1 - normal, 0.5) * (1 - named.chance if named else 1), confidence)
+        state[upset], fault[upset], confidence[upset] = State.UNKNOWN_FAULT, "", np.nan
     if named and named.known.any():
         state[named.known] = State.PROCESS_FAULT
         fault[named.known] = np.array(classes, object)[named.best[named.known] - 1]
@@ -60,7 +63,7 @@ def unjudged(state: Array, shape: tuple[int, ...]) -> dict[str, Any]:
         "fault": np.full(len(state), "", object),
         "failed": np.zeros(shape, bool),
         "repairable": np.zeros(shape, bool),
-        "confidence": np.zeros(len(state)),
+        "confidence": np.full(len(state), np.nan),
         "score": np.full(len(state), np.nan),
         "expected": np.full(shape, np.nan),
         "spread": np.full(shape, np.nan, np.float32),

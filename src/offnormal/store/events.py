@@ -34,7 +34,7 @@ def _record(event: Event, clock: Clock) -> dict[str, Any]:
         "state": event.state,
         "fault": event.fault,
         "sensors": "|".join(event.sensors),
-        "confidence": _finite(event.confidence),
+        "confidence": event.confidence,
         "evidence": [
             {
                 "channel": item.channel,
@@ -65,7 +65,7 @@ def event_of(row: sqlite3.Row) -> Event:
         state=row["state"],
         fault=record["fault"],
         sensors=tuple(filter(None, record["sensors"].split("|"))),
-        confidence=_or_nan(record["confidence"]),
+        confidence=record["confidence"],
         evidence=tuple(evidence),
         runner_up=record["runner_up"],
         remark=record["remark"],

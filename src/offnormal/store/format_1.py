@@ -21,10 +21,8 @@ from offnormal.method.condition.scaling import FINEST
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.graph import Graph
 from offnormal.method.learn.sight import as_summary
-from offnormal.method.name.classifier import Classifier
 from offnormal.method.name.failures import KINDS, LEARNED
 from offnormal.method.name.features import SIGNALS, Features
-from offnormal.method.name.filter import Filter
 from offnormal.method.name.forest import Forest
 from offnormal.method.name.likelihoods import Likelihoods
 from offnormal.method.name.network import Network
@@ -36,7 +34,6 @@ Old = dict[str, Any]
 AGEING = 1.5  # standard deviations by which a sensor of an array might slowly leave the others
 PACE = 24.0  # rows, where it had no sensor model
 OLD_SIGNALS, SPANS = 4, (3.0, 12.0)  # of its trees: today's first four, over these rows
-ODDS = (4.5, 2.5, 2.0, 0.0, 0.0)  # it holds no held-out fit of its classes, so that clue has no weight
 
 
 def migrate(old: Old) -> Diagnoser:
@@ -172,7 +169,7 @@ def _panels(panels: Old, extent: Array) -> Gaussian:
     return replace(linear, spread=np.sqrt(linear.variance + panels["excess"][:, -1]))
 
 
-def _classifier(process: Old, baseline: Old, detector: Part) -> Classifier:
+def _classifier(process: Old, baseline: Old, detector: Part) -> Part:
     spread, classes, voter, old = (
         detector.predictor.linear.spread,
         len(process["gates"]),
@@ -191,11 +188,17 @@ def _classifier(process: Old, baseline: Old, detector: Part) -> Classifier:
         span, place = np.divmod(voter["feature"], OLD_SIGNALS * count)
         feature = np.where(voter["feature"] < 0, -1, span * SIGNALS * count + place).astype(np.int32)
         voter = Forest(voter["roots"], feature, voter["threshold"], voter["right"], voter["classes"])
-    odds = np.array(ODDS) * [1, 1, process["weight"] > 0, 1, 1]
     patience = np.where(process["gates"] < 1, process["patience"] + detector.rules.on_delay, np.inf)
     shows = np.zeros((classes, count, len(KINDS)), bool)
     shows[:, :, 1 : 1 + len(LEARNED)] = old["shows"][:, :, None] > 0
     shows[:, :, np.isin(KINDS, ("dead", "stuck", "saturation", "dropouts"))] = old["shows"][:, :, None] > 2
     likelihoods = Likelihoods(old["weights"], old["offsets"], old["heights"].astype(float), old["news"].astype(float))
-    model = Filter(np.zeros(classes), np.ones(classes), patience, odds, float(process["weight"]), PACE)
-    return Classifier(tuple(process["classes"]), features, voter, likelihoods, model, shows)
+    return Part(
+        classes=tuple(process["classes"]),
+        features=features,
+        voter=voter,
+        likelihoods=likelihoods,
+        filter=Part(patience=patience),
+        shows=shows,
+        occurrences=(),
+    )

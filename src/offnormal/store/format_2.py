@@ -1,8 +1,9 @@
 """The manifest of a format 2 model file, as today's parts.
 
-Its description of the plant and its classifier carry over as they are. Each of its statistics becomes the chart that
-measures the same thing, with the limit that it had. It had no view from the drivers and no slow change charts, so those
-are off. It had rules for the kinds of sensor failure, which are now learned from rows that its Gaussian makes up.
+Its description of the plant, and its trees, likelihoods and networks, carry over as they are. Each of its statistics
+becomes the chart that measures the same thing, with the limit that it had. It had no view from the drivers and no slow
+change charts, so those are off. It had rules for the kinds of sensor failure, which are now learned from rows that its
+Gaussian makes up.
 """
 
 from dataclasses import replace
@@ -34,6 +35,8 @@ from offnormal.method.learn.failures import Healthy, learn_failures
 from offnormal.method.learn.health import NOTICE_SPAN, notices_of
 from offnormal.method.learn.refit import with_levels
 from offnormal.method.limits import LimitRule
+from offnormal.method.name.classifier import Classifier
+from offnormal.method.name.cusum import Cusum
 from offnormal.method.name.failures import Failures
 from offnormal.method.plant import Plant
 from offnormal.method.predict import Predictor
@@ -43,7 +46,21 @@ from offnormal.method.track.alarms import AlarmRules
 
 NOTE = "This model is from an earlier release, and keeps its old limits. A new fit sees much smaller faults."
 LEVEL, STEP, ROUGHNESS, GAIN, RECURRENCE, SWING, EXCURSION, SPIKES, FLAT_LINE, TREND = range(STATISTICS := 10)
-REPLACED = ("model", "detector", "predictor", "scaling", "cycle", "modes", "linear", "limits", "roles", "alarm rules")
+UNKNOWN = -1.5  # its voter has no unknown class, which so stands at a fixed 9% of the votes
+REPLACED = (
+    "classifier",
+    "filter",
+    "model",
+    "detector",
+    "predictor",
+    "scaling",
+    "cycle",
+    "modes",
+    "linear",
+    "limits",
+    "roles",
+    "alarm rules",
+)
 STEP_OVER_ROUGHNESS = 1.3  # the size of a residual's step, over its distance from its mean of three rows
 
 
@@ -67,12 +84,28 @@ def converted(old: Old) -> Diagnoser:
         detector=detector,
         notices=notices_of(detector, NOTICE_SPAN * detector.rules.pace, limits[:, TREND].copy()),
         failures=_failures(detector),
-        classifier=old.classifier,
+        classifier=old.classifier and _classifier(old.classifier),
         network=old.network,
         probe=old.probe,
         reading=old.reading,
         summary=replace(old.summary, notes=(*old.summary.notes, NOTE)),
         fingerprint=old.fingerprint,
+    )
+
+
+def _classifier(old: Old) -> Classifier:
+    """Its voter and likelihoods stay. Its confidence was no measured chance, so its names now have none."""
+    classes = len(old.classes) + 1
+    return Classifier(
+        classes=old.classes,
+        features=old.features,
+        voter=old.voter,
+        likelihoods=old.likelihoods,
+        cusum=Cusum(old.filter.patience, UNKNOWN),
+        shows=old.shows,
+        precision=np.full(classes, np.nan),
+        trials=np.ones(classes),
+        occurrences=old.occurrences,
     )
 
 

@@ -9,7 +9,6 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.name import failures
 from offnormal.method.name.classifier import Classifier
 from offnormal.method.name.features import SIGNALS
-from offnormal.method.name.filter import CLUES
 from offnormal.method.name.forest import Forest
 from offnormal.method.name.likelihoods import BLOCKS
 from offnormal.method.plant import Plant
@@ -95,14 +94,14 @@ def _check_classifier(classifier: Classifier, n: int, modes: int) -> None:
     c, features, likelihoods = len(classifier.classes) + 1, classifier.features, classifier.likelihoods
     _shaped((n,), features.shown, likelihoods.news)
     _shaped((modes, n), features.rough)
-    _shaped((c,), likelihoods.heights, classifier.filter.usual, classifier.filter.spread, classifier.filter.patience)
+    _shaped((c,), likelihoods.heights, classifier.precision, classifier.trials, classifier.cusum.patience)
     _shaped((c, n), likelihoods.offsets)
     _shaped((c, n, BLOCKS * n), likelihoods.weights)
     _shaped((c, n, len(failures.KINDS)), classifier.shows)
-    _shaped((1 + CLUES,), classifier.filter.odds)
     _within(np.array([len(features.spans)]), 2, 10)
     if isinstance(voter := classifier.voter, Forest):
-        _check_forest(voter, len(features.spans) * SIGNALS * (n + 2), c)
+        _within(np.array([voter.classes]), c, c + 2)  # the trees of an older format have no unknown class
+        _check_forest(voter, len(features.spans) * SIGNALS * (n + 2), voter.classes)
     else:
         _within(np.array([voter.window, voter.inputs]), 1, np.array([MOST, SIGNALS * n]))
 
@@ -111,6 +110,7 @@ def _check_forest(forest: Forest, features: int, classes: int) -> None:
     nodes, leaf = len(forest.feature), forest.feature < 0
     _shaped((nodes,), forest.feature, forest.threshold, forest.right)
     _within(forest.roots, 0, nodes)
+    _within(np.array([forest.first]), 1, np.inf)
     _within(forest.feature, -1, features)
     _within(forest.right[leaf], 0, classes)
     _within(forest.right[~leaf], np.flatnonzero(~leaf) + 1, nodes)  # every path leads on, and so ends

@@ -38,11 +38,19 @@ def with_network(options: Options) -> list[Cell]:
 
 
 def study(options: Options) -> list[Cell]:
-    """Each taught fault as a new one."""
+    """Each taught fault as a new one; and where nothing is taught, each occurrence of a fault from the others."""
+    sets = find_sets(options.source)
     return [
-        Cell("left-out", naming.left_out, {"source": folder, "fault": fault}, 15, CODE, f"{name}/{fault}")
-        for name, folder in find_sets(options.source).items()
-        for fault in naming.rivals(folder)
+        *(
+            Cell("left-out", naming.left_out, {"source": folder, "fault": fault}, 15, CODE, f"{name}/{fault}")
+            for name, folder in sets.items()
+            for fault in naming.rivals(folder)
+        ),
+        *(
+            Cell("by-occurrence", naming.by_occurrence, {"source": folder}, 15, CODE, name)
+            for name, folder in sets.items()
+            if naming.recurs(folder)
+        ),
     ]
 
 

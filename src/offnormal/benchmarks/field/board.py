@@ -23,16 +23,10 @@ def write_board(results: Sequence[Result], path: Path) -> str:
     for result in results:
         cells[result.name].append(result.figures)
     naming, studied, left_out = (cells.pop(name, []) for name in ("naming", "variants", "left-out"))
+    recurring = cells.pop("by-occurrence", [])
     tables = _detection(cells) if "offnormal" in cells else []
-    if naming:
-        lines = [[one["set"], *(one[name] for name in NAMING)] for one in naming]
-        tables.append(_table(["Naming", *NAMING], [*lines, ["**Mean**", *(_mean(naming, name) for name in NAMING)]]))
-        thirds = np.sum([one["thirds"] for one in naming], axis=0)
-        lines = [
-            [name, int(rows), *(100 * np.array(sums) / max(rows, 1))]
-            for name, (rows, *sums) in zip(("lowest", "middle", "highest"), thirds, strict=True)
-        ]
-        tables.append(_table(["Third of the confidence", "named rows", "mean confidence %", "right %"], lines))
+    for title, sets in (("Naming", naming), ("Naming, one occurrence left out", recurring)):
+        tables += _naming(title, sets) if sets else []
     if studied:
         tables.append(_table(["Alone", *DETECTION, "sets that lose"], _ablation([one["variants"] for one in studied])))
     if left_out:
@@ -69,6 +63,20 @@ def _detection(methods: dict[str, list[Figures]]) -> list[str]:
     return [
         _table(["Board", *DETECTION, *sizes], [[name, *board(sets), *_by_size(sets)] for name, sets in rivals.items()]),
         _table(["Attended", *DETECTION, "false rows alone %"], by_set),
+    ]
+
+
+def _naming(title: str, sets: list[Figures]) -> list[str]:
+    """Each set's figures, and the confidence of all their names."""
+    by_set = [[one["set"], *(one[name] for name in NAMING)] for one in sets]
+    thirds = np.sum([one["thirds"] for one in sets], axis=0)
+    by_third = [
+        [name, int(rows), *(100 * np.array(sums) / max(rows, 1))]
+        for name, (rows, *sums) in zip(("under 67", "67 to 83", "over 83"), thirds, strict=True)
+    ]
+    return [
+        _table([title, *NAMING], [*by_set, ["**Mean**", *(_mean(sets, name) for name in NAMING)]]),
+        _table(["Confidence %", "named rows", "mean confidence %", "right %"], by_third),
     ]
 
 

@@ -1,4 +1,7 @@
-"""Classify: where faults were taught, which one is it, and is that likelier right than wrong?"""
+"""Name: which of the taught faults is it, or is it an unknown one?
+
+Trees or a network vote on each row, the class likelihoods check that vote, and a CUSUM adds both up over time.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,17 +14,14 @@ from offnormal.core.run import Array
 from offnormal.core.verdict import State
 from offnormal.method.isolate import Isolated
 from offnormal.method.name import features
+from offnormal.method.name.cusum import Cusum
 from offnormal.method.name.features import Features
-from offnormal.method.name.filter import Belief, Filter
 from offnormal.method.name.forest import Forest
 from offnormal.method.name.likelihoods import Likelihoods
-from offnormal.method.name.network import Network
+from offnormal.method.name.network import BATCH, Network
 from offnormal.method.name.occurrences import Occurrence, most_similar
 from offnormal.method.parts import part
 from offnormal.method.plant import Plant
-
-HEALTHY = 0.82  # of the votes: beyond it no likelihood could give a fault more weight
-BATCH = 256  # rows at a time, so that their features stay in the cache
 
 
 class Names(NamedTuple):
@@ -29,8 +29,8 @@ class Names(NamedTuple):
 
     best: Array
     second: Array
-    chance: Array  # that the best is right
-    known: Array  # bool: the row has that name
+    chance: Array  # that the best is right; NaN where that was not measured
+    known: Array  # bool: the row has the name of the best
     onset: Array  # a time; NaN without a name
     accounted: Array  # (rows, channels) bool: it looks failed, and that is how the named fault shows
     attention: Array | None  # (rows, parts of a network's window)
@@ -47,26 +47,26 @@ class Remembered(NamedTuple):
     signals: features.Memory
     view: Array
     voter: Any
-    belief: Belief
+    sums: Array
 
 
-@part("classifier")
-@dataclass(frozen=True)
+@part("classifier", version=2)
+@dataclass(frozen=True, kw_only=True)
 class Classifier:
-    """Tells the taught faults apart."""
+    """Its arrays have a line for health, and then one for each fault."""
 
-    classes: tuple[str, ...]  # the faults, which are classes 1 and up
+    classes: tuple[str, ...]  # the faults
     features: Features
     voter: Forest | Network
     likelihoods: Likelihoods
-    filter: Filter
-    shows: Array  # (classes + 1, channels, kinds of failure) bool: the class makes that sensor look so
+    cusum: Cusum
+    shows: Array  # (classes, channels, kinds of failure) bool: the class makes that sensor look so
+    precision: Array  # the share of the held-out rows with its name that had its label; NaN if that was not measured
+    trials: Array  # the occurrences on which that rests
     occurrences: tuple[Occurrence, ...] = ()
-    lone: float = 0.9  # the chance that a name needs, to stand in place of a sensor that has leapt alone
 
     def start(self, plant: Plant) -> Remembered:
-        signals = self.features.start(plant)
-        return Remembered(signals, self.likelihoods.start(), self.voter.start(), self.filter.start())
+        return Remembered(self.features.start(plant), self.likelihoods.start(), self.voter.start(), self.cusum.start())
 
     def name(
         self,
@@ -78,43 +78,51 @@ class Classifier:
         isolated: Isolated,
         kind: Array,
     ) -> Names:
-        """A failed sensor gives way to its estimate, unless some taught fault makes it look just so."""
-        shown = masked = kind.astype(bool)
-        alarmed, channels = isolated.upset, np.arange(values.shape[1])
-        if np.count_nonzero(shown):
-            shown = shown & self._ever_shows[channels, kind]
+        """A failed sensor gives way to its estimate, unless some taught fault makes it look just so.
+
+        If nothing else is wrong, only such a fault can be named.
+        """
+        channels, masked, alarmed = np.arange(values.shape[1]), kind.astype(bool), isolated.upset
+        shown = accounted = masked
+        if failures := np.count_nonzero(masked):
+            shown = masked & self._ever_shows[channels, kind]
             masked, alarmed = masked & ~shown, alarmed | shown.any(axis=1)
-        opinions = partial(self._opinions, state, plant)
-        parts = _in_batches(opinions, time, values, fresh, masked, isolated.upset, alarmed)
-        best, second, chance, known, onset, attention, signature = parts
-        accounted = shown
-        if np.count_nonzero(shown):
-            # Where the rest is normal a failure is as likely as a fault, which must account for it, and be surer.
+        columns = _in_batches(partial(self._lead, state, plant), time, values, fresh, masked, isolated.upset, alarmed)
+        best, second, share, known, onset, attention, signature = columns
+        if failures:
             accounted = shown & self.shows[best[:, None], channels, kind]
-            lone = ~isolated.upset & (shown & isolated.sure).any(axis=1)
-            known = known & ~(lone & ((accounted != shown).any(axis=1) | (chance < self.lone)))
+            known = known & (isolated.upset | (accounted == shown).all(axis=1))
             accounted &= known[:, None]
+        chance = self._chance(best, share)
         return Names(best, second, chance, known, onset, accounted, attention, signature, self.occurrences)
 
-    def _opinions(
+    def _lead(
         self, state: Remembered, plant: Plant,
         time: Array, values: Array, fresh: Array, masked: Array, upset: Array, alarmed: Array,
     ) -> Sequence[Any]:  # fmt: skip
         seen = self.features.signals(state.signals, plant, values, masked, fresh)
         means = self.features.means(state.signals, seen.signals, fresh)
         votes, attention = self.voter.vote(state.voter, seen.signals, means, fresh)
-        healthy = (votes[:, 0] > HEALTHY) & ~alarmed
-        likelihood = self.likelihoods.weigh(state.view, seen.filled, seen.hidden, seen.restart, healthy)
-        opinions = self.filter.follow(state.belief, time, votes, likelihood, upset, alarmed)
-        return *opinions[:5], attention, self.features.signature(means)
+        unlikely = self.likelihoods.unlikely(state.view, seen, in_question(votes, alarmed))
+        lead = self.cusum.step(state.sums, time, votes, unlikely, upset, alarmed)
+        return *lead, attention, self.features.signature(means)
+
+    def _chance(self, best: Array, share: Array) -> Array:
+        """The held-out precision counts once for each occurrence, the row's own votes once, and an even chance once."""
+        return (self.trials[best] * self.precision[best] + share + 0.5) / (self.trials[best] + 2)
 
     @cached_property
     def _ever_shows(self) -> Array:
         return np.asarray(self.shows.any(axis=0))
 
 
+def in_question(votes: Array, alarmed: Array) -> Array:
+    """The rows that need the likelihoods. In the others health has most of the votes, so no fault can gain on it."""
+    return alarmed | (votes[:, 0] <= 0.5)
+
+
 def _in_batches(work: Callable[..., Sequence[Any]], *rows: Array) -> Sequence[Any]:
-    """What `work` gives for all the rows."""
+    """What `work` gives for all the rows, taken so few at a time that their features stay in the cache."""
     if len(rows[0]) <= BATCH:  # a single row should not pay for cutting and joining
         return work(*rows)
     parts = (work(*(one[at : at + BATCH] for one in rows)) for at in range(0, len(rows[0]), BATCH))

@@ -1,4 +1,8 @@
-"""What the classifiers see. Sizes are those of the row's operating mode, so a fault carries from one to another."""
+"""What the classifier sees of a row: six signals for each channel, and their running means.
+
+Sizes are those of the row's operating mode, so a fault carries over from one mode to another. Stored trees and networks
+read these signals by their place, so neither their order nor their meaning may change.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,12 +11,23 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.method import plant
-from offnormal.method.kernel import clip, kernel, subroutine
+from offnormal.method.kernel import clip, kernel
 from offnormal.method.parts import part
 from offnormal.method.plant import Plant
 from offnormal.method.predict.gaussian import FARTHEST
 
-READING, RESIDUAL, SIZE, ROUGHNESS, SWING, PEAK = range(SIGNALS := 6)  # for each channel
+USUAL = np.array(  # each signal in a healthy row. That is taken off, so health is near 0 in them all
+    [
+        0,  # the reading, from the centre of its mode
+        0,  # the residual, in spreads
+        0.7,  # the size of the residual
+        1,  # the roughness: the residual's step, in usual steps
+        0.443,  # the swing: the distance of the reading from its slow mean
+        0,  # the residual's recent peak
+    ],
+    np.float32,
+)
+READING, RESIDUAL, SIZE, ROUGHNESS, SWING, PEAK = range(SIGNALS := len(USUAL))
 
 
 class Memory(NamedTuple):
@@ -26,6 +41,7 @@ class Seen(NamedTuple):
 
     signals: Array  # (rows, signals * channels)
     filled: Array  # (rows, channels) the readings, with estimates for the hidden ones
+    residual: Array  # (rows, channels) in spreads
     hidden: Array
     restart: Array  # (rows,)
     mode: Array
@@ -34,11 +50,9 @@ class Seen(NamedTuple):
 @part("features")
 @dataclass(frozen=True)
 class Features:
-    """Running means of each signal."""
-
-    spans: Array  # rows
-    shown: Array  # (channels,) 0 for readings that tell when a row was recorded, and not what is wrong: wanderers
-    rough: Array  # (modes, channels) the usual step of the standardised residual
+    spans: Array  # rows, of each running mean
+    shown: Array  # (channels,) 0 for a reading that wanders: it tells when a row was recorded, and not what is wrong
+    rough: Array  # (modes, channels) the usual step of the residual, in spreads
     slow: float  # rows in the mean about which a reading swings
     hold: float  # rows for which the residual's peak is held: a cycle, or a pace
     by_mode: bool = True  # whether readings are taken from their mode's centre, or from the history's mean
@@ -56,11 +70,12 @@ class Features:
             modes = healthy.condition.modes
             filled = (modes.centre[now.mode, now.phase] + filled * modes.scale[now.mode]).astype(np.float32)
         constants = (self.shown, self.rough, self.slow, self.hold)
-        signals = _signals(*constants, memory.channels, filled, residual, now.hidden, now.mode, now.restart, fresh)
-        return Seen(signals, filled, now.hidden, now.restart if self.by_mode else fresh, now.mode)
+        plain = _signals(*constants, memory.channels, filled, residual, now.hidden, now.mode, now.restart, fresh)
+        signals = (_compressed(plain) - _HEALTHY).reshape(len(values), -1)
+        return Seen(signals, filled, residual, now.hidden, now.restart if self.by_mode else fresh, now.mode)
 
     def means(self, memory: Memory, signals: Array, fresh: Array) -> Array:
-        """For each span, signal and channel; and then the two largest over the channels, which no one channel owns."""
+        """For each span, signal and channel; and then for each span and signal, the two largest over the channels."""
         return _means(self.spans, memory.means, signals, fresh)
 
     def signature(self, means: Array) -> Array:
@@ -69,10 +84,12 @@ class Features:
         return means[:, (SIGNALS + RESIDUAL) * count : (SIGNALS + ROUGHNESS) * count].copy()
 
 
-@subroutine
-def _compressed(value: float) -> float:
+def _compressed(values: Array) -> Array:
     """So that a fault twice the size of its example looks much the same."""
-    return np.copysign(np.log(np.float32(1 + abs(clip(value, -FARTHEST, FARTHEST)) / 2)), value)
+    return np.copysign(np.log(1 + np.abs(values) / 2), values)
+
+
+_HEALTHY = _compressed(USUAL)[:, None]
 
 
 @kernel
@@ -95,17 +112,17 @@ def _signals(
         for j in range(channels):
             if restart[t]:
                 last[j], slow[j] = residual[t, j], reading[t, j]
-            size, step = _compressed(residual[t, j]), abs(residual[t, j] - last[j]) / rough[mode[t], j]
-            anew = fresh[t] or abs(size) > abs(peak[j]) or age[j] + 1 >= hold
-            peak[j], age[j] = (size, 0.0) if anew else (peak[j], age[j] + 1)
-            out[t, READING, j] = shown[j] * _compressed(reading[t, j])
-            out[t, RESIDUAL, j] = size
-            out[t, SIZE, j] = 0.0 if hidden[t, j] else abs(size) - 0.3  # the mean for normal noise
-            out[t, ROUGHNESS, j] = 0.0 if restart[t] or hidden[t, j] else np.log(np.float32(1 + (step - 1) / 3))
-            out[t, SWING, j] = _compressed(abs(reading[t, j] - slow[j])) - 0.2
+            miss, step = clip(residual[t, j], -FARTHEST, FARTHEST), abs(residual[t, j] - last[j]) / rough[mode[t], j]
+            anew = fresh[t] or abs(miss) > abs(peak[j]) or age[j] + 1 >= hold
+            peak[j], age[j] = (miss, 0.0) if anew else (peak[j], age[j] + 1)
+            out[t, READING, j] = shown[j] * clip(reading[t, j], -FARTHEST, FARTHEST)
+            out[t, RESIDUAL, j] = miss
+            out[t, SIZE, j] = USUAL[SIZE] if hidden[t, j] else abs(miss)
+            out[t, ROUGHNESS, j] = USUAL[ROUGHNESS] if restart[t] or hidden[t, j] else step
+            out[t, SWING, j] = min(abs(reading[t, j] - slow[j]), FARTHEST)
             out[t, PEAK, j] = peak[j]
             last[j], slow[j] = residual[t, j], slow[j] + (reading[t, j] - slow[j]) / slow_span
-    return out.reshape(rows, SIGNALS * channels)
+    return out
 
 
 @kernel
@@ -115,12 +132,13 @@ def _means(spans: Array, means: Array, signals: Array, fresh: Array) -> Array:
     for t in range(len(signals)):
         for s in range(len(spans)):
             rate, keep = np.float32(1 / spans[s]), np.float32(0 if fresh[t] else 1 - 1 / spans[s])
+            mean, row, written = means[s], signals[t], out[t, s * size :]
             for i in range(size):
-                means[s, i] = out[t, s * size + i] = keep * means[s, i] + rate * signals[t, i]
+                mean[i] = written[i] = keep * mean[i] + rate * row[i]
             for k in range(SIGNALS):
                 first = second = np.float32(0)
-                for i in range(k * count, (k + 1) * count):
-                    first, second = max(first, abs(means[s, i])), max(second, min(first, abs(means[s, i])))
+                for value in mean[k * count : (k + 1) * count]:
+                    first, second = max(first, abs(value)), max(second, min(first, abs(value)))
                 pooled = means.size + 2 * (SIGNALS * s + k)
                 out[t, pooled], out[t, pooled + 1] = first, second
     return out

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import kernel
+from offnormal.method.kernel import kernel, subroutine
 from offnormal.method.parts import part
 
 
@@ -20,6 +20,8 @@ class Forest:
     threshold: Array
     right: Array  # for a leaf, its class
     classes: int
+    first: int = 24  # trees that vote on every row
+    clear: float = 0.8  # the share of them that must agree, for the others not to be asked
 
     def start(self) -> None:
         """Trees remember nothing."""
@@ -30,7 +32,9 @@ class Forest:
 
     def tally(self, features: Array) -> Array:
         """(rows, classes) the share of trees for each class."""
-        return _tally(self.roots, self.feature, self.threshold, self.right, self.classes, features)
+        return _tally(
+            self.roots, self.feature, self.threshold, self.right, self.classes, self.first, self.clear, features
+        )
 
 
 def grow(features: Array, label: Array, classes: int, count: int, seed: int, **shape: Any) -> Forest:
@@ -54,12 +58,41 @@ def grow(features: Array, label: Array, classes: int, count: int, seed: int, **s
 
 
 @kernel
-def _tally(roots: Array, feature: Array, threshold: Array, right: Array, classes: int, features: Array) -> Array:
-    votes = np.zeros((len(features), classes))
-    for root in roots:
-        for t in range(len(features)):
-            node = root
-            while feature[node] >= 0:
-                node = node + 1 if features[t, feature[node]] <= threshold[node] else right[node]
-            votes[t, right[node]] += 1 / len(roots)
+def _tally(
+    roots: Array, feature: Array, threshold: Array, right: Array, classes: int, first: int, clear: float, rows: Array
+) -> Array:
+    votes, (nodes, leaves) = np.zeros((len(rows), classes)), np.empty((2, len(roots)), np.uint32)
+    for t in range(len(rows)):
+        asked = most = 0
+        while asked < len(roots) and most <= clear * asked:
+            trees = roots[asked:] if asked else roots[:first]
+            _descend(feature, threshold, right, trees, rows[t], nodes, leaves)
+            for tree in range(len(trees)):
+                votes[t, leaves[tree]] += 1
+                most = max(most, int(votes[t, leaves[tree]]))
+            asked += len(trees)
+        for k in range(classes):
+            votes[t, k] /= asked
     return votes
+
+
+@subroutine
+def _descend(
+    feature: Array, threshold: Array, right: Array, roots: Array, row: Array, nodes: Array, leaves: Array
+) -> None:
+    """Write the class of each tree's leaf to `leaves`, in any order.
+
+    A row goes down all the trees together, and without a branch: no processor can foresee which way it turns.
+    """
+    for tree in range(len(roots)):
+        nodes[tree] = roots[tree]
+    going, ended, index = len(roots), 0, np.uintp  # an unsigned index needs no check for counting from the end
+    while going:
+        kept = 0
+        for i in range(going):
+            node = nodes[i]
+            leaf, other = feature[node] < 0, right[node]
+            left = row[index(max(feature[node], 0))] <= threshold[node]
+            nodes[index(kept)], leaves[index(ended)] = other + left * (np.int64(node) + 1 - other), other
+            kept, ended = kept + 1 - leaf, ended + leaf
+        going = kept

@@ -17,6 +17,7 @@ SETTLED = 30  # rows after which a diagnosis stands. They also choose the channe
 NEW_PROBLEM, NEW_FAULT = 10, 60  # rows of a rival diagnosis that start a new event: of any kind; in a known fault
 EVIDENCE = 5  # channels
 MILLION = 10**6  # sums are kept in whole millionths, which add up the same in any chunks
+SUMS = ("rows", "confidence", "unrated", "unsure", "urgent")  # of a `Stretch`
 UNSURE = "The data cannot tell a failed sensor from a real change in this reading alone: check it on site."
 FOLLOWED = "A further problem began while it stood, and the next event has both."
 
@@ -43,6 +44,7 @@ class Stretch:
     raised: float
     rows: int = 0
     confidence: int = 0
+    unrated: int = 0  # rows without a confidence
     unsure: int = 0  # rows in which the process could explain it as well as a sensor
     urgent: int = 0
     runner_up: str = ""
@@ -53,6 +55,12 @@ class Stretch:
     @property
     def diagnosis(self) -> tuple[int, str, list[str]]:
         return self.state, self.fault, self.sensors
+
+    @property
+    def mean_confidence(self) -> float | None:
+        """None unless most of its rows have one."""
+        rated = self.rows - self.unrated
+        return round(self.confidence / rated / MILLION, 3) if rated >= self.unrated else None
 
     @property
     def sensor(self) -> bool:
@@ -164,6 +172,8 @@ class EventLog:
             remark, runner_up = ("", "") if leader.sensor else (UNSURE, "a change in the process")
         elif leader.state == State.UNKNOWN_FAULT and runner_up:
             remark = f"It resembles {runner_up}."
+        elif twins := _twins(model, leader.fault):
+            remark, runner_up = f"It may as well be {' or '.join(twins)}: their examples look the same.", twins[0]
         return Event(
             run=run,
             number=self.number,
@@ -173,7 +183,7 @@ class EventLog:
             state=STATES[leader.state],
             fault=leader.fault,
             sensors=tuple(leader.sensors),
-            confidence=round(leader.confidence / leader.rows / MILLION, 3),
+            confidence=leader.mean_confidence,
             evidence=tuple(
                 Evidence(channels[j], float(measured[j]), float(expected[j]), float(squared[j] ** 0.5)) for j in chosen
             ),
@@ -183,6 +193,11 @@ class EventLog:
             severity=SEVERITIES[sum(one.urgent for one in stretches) >= model.detector.rules.on_delay],
             similar=tuple(leader.similar),
         )
+
+
+def _twins(model: Diagnoser, fault: str) -> list[str]:
+    """The taught faults that the model cannot tell from this one."""
+    return [other for pair in model.summary.confusable if fault in pair for other in pair if other != fault]
 
 
 def _changes(rows: dict[str, Array], raised: Array) -> list[int]:
@@ -209,7 +224,8 @@ def _grow(stretch: Stretch, model: Diagnoser, rows: dict[str, Array], details: D
         stretch.evidence[0] += np.rint(blame * MILLION).sum(axis=0)
         _describe(stretch, model, details, first.stop - 1)
     stretch.rows += at.stop - at.start
-    stretch.confidence += int(np.rint(rows["confidence"][at] * MILLION).sum())
+    stretch.confidence += int(np.rint(np.fmax(rows["confidence"][at], 0) * MILLION).sum())  # 0 for NaN
+    stretch.unrated += int(np.count_nonzero(np.isnan(rows["confidence"][at])))
     stretch.unsure += int(np.count_nonzero((rows["failed"][at] > rows["repairable"][at]).any(axis=1)))
     stretch.urgent += int(np.count_nonzero(details.urgent[at]))
 
@@ -217,7 +233,7 @@ def _grow(stretch: Stretch, model: Diagnoser, rows: dict[str, Array], details: D
 def _describe(stretch: Stretch, model: Diagnoser, details: Details, row: int) -> None:
     """What the classifier and the networks say of a row."""
     if named := details.named:
-        other = named.second[row] if stretch.state == State.PROCESS_FAULT else named.best[row]
+        other = named.second[row]
         stretch.runner_up = model.classes[other - 1] if other else ""
         stretch.attention = [] if named.attention is None else named.attention[row].round(4).tolist()
         stretch.similar = named.similar(row, stretch.state, stretch.fault)
@@ -231,9 +247,7 @@ def _merged(past: list[Stretch], new: Stretch | None) -> list[Stretch]:
         return past
     for place, old in enumerate(past):
         if old.diagnosis == new.diagnosis:
-            sums = {
-                name: getattr(old, name) + getattr(new, name) for name in ("rows", "confidence", "unsure", "urgent")
-            }
+            sums = {name: getattr(old, name) + getattr(new, name) for name in SUMS}
             fuller = old if min(old.rows, SETTLED) >= min(new.rows, SETTLED) else new
             assert old.evidence is not None and new.evidence is not None and fuller.evidence is not None
             evidence = np.where(new.evidence[1] > old.evidence[1], new.evidence, old.evidence)
