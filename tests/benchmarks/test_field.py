@@ -3,7 +3,10 @@
 import json
 
 import polars as pl
+import pytest
 from spine.plants import pump, upset
+
+from offnormal.benchmarks.field import detection
 
 
 def test_the_board_compares_us_with_the_textbook_methods_on_any_folder(offnormal, tmp_path):
@@ -27,3 +30,14 @@ def test_the_board_compares_us_with_the_textbook_methods_on_any_folder(offnormal
         "holds no set"
         in offnormal("benchmark", "field", "-o", tmp_path / "x", "--source", tmp_path / "out", status=2).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "detected", "false_rows", "injected"),
+    [("air-quality", None, 5, 45), ("logan-tonygrove", 70, 15, 15), ("tep-multimode", 88, 0.5, 85)],
+)
+def test_the_board_holds_on_three_sets(data, tmp_path, name, detected, false_rows, injected):
+    models, cases = detection.fitted(tmp_path, data / "field" / name)
+    figures = detection.unattended([model.diagnoser for model in models], cases)
+    assert detected is None or figures["detected %"] >= detected
+    assert figures["false rows %"] <= false_rows and figures["injected %"] >= injected

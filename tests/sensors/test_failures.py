@@ -3,8 +3,10 @@
 import numpy as np
 import polars as pl
 import pytest
+from spine.plants import gas_array
 
 import offnormal
+from offnormal.benchmarks.sensors_life import kinds
 from offnormal.datasets import cstr
 from offnormal.datasets.faults import KINDS, lagged
 from offnormal.datasets.injection import inject
@@ -116,3 +118,37 @@ def test_a_channel_that_breaks_from_a_steady_plant_is_a_sensor(reactor, named, k
     rows = reactor.diagnose(inject(cstr.simulate(0, 400, seed=40), ["TC"], [kind])).rows[200 + delay :]
     assert set(rows["state"]) == {"sensor_fault"}
     assert named(rows, "TC") == 1
+
+
+def poisoned(table, channel, lost):
+    """The sensor loses this share of its distance from a baseline of 80."""
+    return table.with_columns((pl.col(channel) - 80) * (1 - pl.Series(lost)) + 80)
+
+
+def test_a_slow_loss_of_response_is_named_and_its_gain_is_corrected(model, named):
+    true, lost = gas_array(8000, 2), np.linspace(0, 1.2, 8000).clip(max=0.6)
+    result = model.diagnose(poisoned(true, "g1", lost))
+    assert named(result.rows[:1500], "") == named(result.rows[4000:], "g1") == 1
+    responses = result.ageing.filter(channel="g1")["response"].drop_nulls()
+    assert responses[0] > 0.9 and responses[-1] < 0.8
+    errors = [(one["g1"] - true["g1"]).abs().mean() for one in (result.corrected, poisoned(true, "g1", lost))]
+    assert errors[0] < errors[1] / 2
+
+
+def test_the_confidence_in_a_kind_is_about_how_often_it_is_right(model, later):
+    figures = kinds(model.diagnoser, offnormal.read(later)[0], ["g0", "g2", "g5"], np.random.default_rng(0), each=1)
+    assert figures["kinds: right %"] > 90
+    assert figures["kinds: confidence %"] == pytest.approx(figures["kinds: right %"], abs=10)
+
+
+def test_a_monitor_gives_the_expected_and_the_repaired_values_of_each_row(model, later, misread):
+    failed = misread(misread(later[:160], "g1", 100, lambda x: 0), "g3", 150, lambda x: np.nan)
+    monitor, result = model.monitor(), model.diagnose(failed)
+    assert set(monitor.expected.values()) == set(monitor.repaired.values()) == {None}
+    for sample in failed.to_dicts():
+        monitor.update(sample, sample["time"])
+    last = result.expected.tail(len(model.channels))
+    assert list(monitor.expected.values()) == pytest.approx(last["expected"].to_list(), abs=0.01)
+    assert monitor.repaired == pytest.approx(result.repaired.select(model.channels).row(-1, named=True), abs=0.01)
+    assert monitor.repaired["g0"] == later["g0"][159]
+    assert [monitor.repaired[name] for name in ("g1", "g3")] == pytest.approx(later["g1", "g3"].row(159), abs=1.5)

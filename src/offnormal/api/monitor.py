@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from offnormal import reader
+from offnormal.api.repair import replaced
 from offnormal.asset.accepting import choose
 from offnormal.asset.answers import verdict_records
 from offnormal.asset.intake import Delivery, Intake
@@ -38,12 +39,30 @@ class Monitor(Generic[Model]):
         self._feed = self._intake.feed
         self._given: dict[float, Time] = {}  # the times of the samples that may yet make a row, as they were given
         self._standing: dict[str, Any] = {}
+        self._latest: tuple[Array, Mapping[str, Array]] | None = None  # the newest rows' readings and verdicts
         self.rows: list[dict[str, Any]] = []  # those that the last call made
 
     @property
     def event(self) -> Event | None:
         """The latest, open or cleared."""
         return next(reversed(self._asset.review()), self._record.ended)
+
+    @property
+    def expected(self) -> dict[str, float | None]:
+        """What each channel should have read in the newest row. It is None where that row was not judged."""
+        return self._by_channel(None if self._latest is None else self._latest[1]["expected"][-1])
+
+    @property
+    def repaired(self) -> dict[str, float | None]:
+        """The newest row's readings, with estimates for those that are missing or have surely failed.
+
+        A file's repair reaches back to a failure's onset. This cannot, so it begins with the alarm.
+        """
+        if self._latest is None:
+            return self._by_channel(None)
+        readings, columns = self._schema.completed(self._latest[0][-1:]), self._latest[1]
+        estimated = replaced(self._schema, readings, columns["expected"][-1:], columns["repairable"][-1:])
+        return self._by_channel(self._schema.completed(np.where(estimated, columns["expected"][-1:], readings))[0])
 
     @property
     def dropped(self) -> Counter[str]:
@@ -101,6 +120,12 @@ class Monitor(Generic[Model]):
         self._asset.adopt(model, choice.ends)
         return self._as_model(model)
 
+    def _by_channel(self, values: Array | None) -> dict[str, float | None]:
+        numbers = [math.nan] * len(self._schema.channels) if values is None else values.tolist()
+        return {
+            name: None if math.isnan(one) else one for name, one in zip(self._schema.channels, numbers, strict=True)
+        }
+
     def _judge(self, taken: Delivery) -> None:
         self.rows = []
         for verdicts in taken.late:
@@ -109,7 +134,7 @@ class Monitor(Generic[Model]):
             for rows in self._asset.judge(taken.time, taken.values, describe=False):
                 self._asset.keep(rows)
                 self.rows += self._rows(rows.time, rows.columns)
-            self._standing = self.rows[-1].copy()
+            self._standing, self._latest = self.rows[-1].copy(), (taken.values, rows.columns)
         if not self._intake.waiting:
             self._given.clear()
         elif len(taken.time):

@@ -39,7 +39,6 @@ class Repairer:
     """Takes each stream's chunks in order, and gives them back repaired, in multiples of `block` rows."""
 
     def __init__(self, schema: Schema, block: int = 1) -> None:
-        self._sensors = ~np.isin(schema.channels, [*schema.inputs, *schema.calculated])
         self._schema, self._block = schema, block
         self._run: Run | None = None
         self._held: list[Rows] = []
@@ -72,7 +71,7 @@ class Repairer:
         held = Rows(*map(np.concatenate, zip(*self._held, strict=True)))
         self._held, self._count = [held.take(slice(count, None))], self._count - count
         rows, wrong = held.take(slice(count)), _from_onsets(held, self._onsets)[:count]
-        estimated = (wrong | np.isnan(rows.values)) & np.isfinite(rows.expected) & self._sensors
+        estimated = replaced(self._schema, rows.values, rows.expected, wrong)
         values = self._schema.completed(np.where(estimated, rows.expected, rows.values))
         mended = replace(run, time=rows.time, values=values, labels=None)
         residual = np.where(rows.sound & ~wrong & np.isfinite(rows.values), rows.values - rows.expected, np.nan)
@@ -88,6 +87,12 @@ class Repairer:
         squares, weights = np.hsplit(means[1:], 2)
         errors: Array = np.sqrt(squares / np.maximum(weights, 1e-12))
         return errors
+
+
+def replaced(schema: Schema, values: Array, expected: Array, wrong: Array) -> Array:
+    """The readings that give way to their estimates: those of sensors, where they are `wrong` or missing."""
+    sensors = ~np.isin(schema.channels, [*schema.inputs, *schema.calculated])
+    return (wrong | np.isnan(values)) & np.isfinite(expected) & sensors
 
 
 def _from_onsets(rows: Rows, onsets: dict[float, float]) -> Array:

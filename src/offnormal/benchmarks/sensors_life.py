@@ -42,6 +42,7 @@ def roadside(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
 def slow_losses(model: Diagnoser, healthy: Run, later: Run, sensors: list[str], lost: Array) -> dict[str, Any]:
     """`lost` (rows,) is the share of its distance from its baseline that a sensor has lost. Its end is scored."""
     ((_, untouched),) = judged(model, [later])
+    sound = offnormal.Model(model).diagnose(later).corrected
     scored, cases = (lost == lost.max()) & ~np.isnan(untouched.score), {}
     for name in sensors:
         j, values = later.channels.index(name), later.values.copy()
@@ -49,11 +50,13 @@ def slow_losses(model: Diagnoser, healthy: Run, later: Run, sensors: list[str], 
         values[:, j] = baseline + (values[:, j] - baseline) * (1 - lost)
         ((run, said),) = judged(model, [replace(later, values=values)])
         corrected = offnormal.Model(model).diagnose(run).corrected[name].to_numpy()
-        errors = [np.nanmean(np.abs(one - later.values[:, j])[lost > 0]) for one in (corrected, values[:, j])]
+        misses = (values[:, j] - later.values[:, j], corrected - later.values[:, j], corrected - sound[name].to_numpy())
+        errors = [np.nanmean(np.abs(miss[lost > 0])) for miss in misses]
         cases[name] = {
             "named %": 100 * said.failed[scored, j].mean(),
             "another blamed %": 100 * np.delete(said.failed[scored], j, axis=1).any(axis=1).mean(),
-            "corrected error over uncorrected": errors[0] / errors[1],
+            "corrected error over uncorrected": errors[1] / errors[0],
+            "the same, with the recording's own ageing corrected too": errors[2] / errors[0],
         }
     return {
         **{f"slow loss: {name}": np.mean([case[name] for case in cases.values()]) for name in cases[sensors[0]]},

@@ -62,12 +62,13 @@ class Repaired(NamedTuple):
 
 
 class Aged(NamedTuple):
-    """Blocks of rows. The last two are (blocks, channels), and NaN where nothing is known."""
+    """Blocks of rows. The last three are (blocks, channels), and NaN where nothing is known."""
 
     names: pl.Series  # the run and the time of each block's first row
     time: Array
     offset: Array  # in the channel's unit
     size: Array  # in its healthy standard deviations
+    response: Array  # how far it moves, as a share of how far it did when healthy
 
 
 def rows_table(run: str, schema: Schema, verdicts: Verdicts, style: Style) -> pl.DataFrame:
@@ -149,7 +150,8 @@ def expected_table(run: Run, verdicts: Verdicts, style: Style) -> pl.DataFrame:
 
 def ageing_table(aged: Aged, schema: Schema, style: Style) -> pl.DataFrame:
     """One row for each block of rows and sensor."""
-    table = _long(aged.names, style.times(aged.time), schema.channels, {"offset": aged.offset, "ageing": aged.size})
+    figures = {"offset": aged.offset, "ageing": aged.size, "response": aged.response}
+    table = _long(aged.names, style.times(aged.time), schema.channels, figures)
     return table.filter(~pl.col("channel").is_in(schema.inputs)).with_columns(pl.col("offset").round_sig_figs(4))
 
 
