@@ -15,10 +15,12 @@ nav:
   - Start:
       - First run: index.md
       - A worked example: example.md
+      - A real pump: pump.md
   - Build a model:
       - Your data: your-data.md
       - Databases: databases.md
       - Fitting: fitting.md
+      - Settings for common machines: machines.md
   - Read a finding:
       - Reading the results: results.md
       - Failed sensors: sensors.md

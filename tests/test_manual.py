@@ -45,10 +45,10 @@ def test_the_examples_of_a_page_run(page, demo, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_the_worked_example_finds_the_unbalanced_rotor(data, offnormal, tmp_path):
+def test_the_real_pump_s_page_finds_the_unbalanced_rotor(data, offnormal, tmp_path):
     """Its quoted lines keep their wording. Their digits may differ between processors, so the finding is held apart."""
     shutil.copytree(data / "skab", tmp_path / "SKAB/data")
-    page, printed = (ROOT / "docs/example.md").read_text(encoding="utf-8"), ""
+    page, printed = (ROOT / "docs/pump.md").read_text(encoding="utf-8"), ""
     for command, quoted in re.findall(r"^\$ offnormal (.*?)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
         words = [one for word in shlex.split(command) for one in sorted(tmp_path.glob(word)) or [word]]
         printed = offnormal(*words, cwd=tmp_path).stdout

@@ -86,6 +86,10 @@ def store_machines():
     hot = {"bearing": pl.col("bearing") + 30, "oil": pl.col("oil") + 25}
     store("-inputs", offnormal.fit(machine(6000, 0), inputs=["load", "outside"]), changed(machine(400, 1), 200, **hot))
 
+    frozen, named = changed(machine(3000, 0), 1000, 1200, flow=120.0), {"hot bearing": {"up": ["bearing", "oil"]}}
+    signed = offnormal.fit(frozen, inputs=["load", "outside"], signature=named)
+    store("-signature", signed, changed(machine(400, 1), 200, **hot))
+
     rising = machine(700, 1).with_columns(pl.col("bearing") + pl.int_range(700).clip(0, 400) / 130)
     store("-calculated", offnormal.fit(machine(6000, 0), calculated={"rise": "bearing - oil"}), rising)
 

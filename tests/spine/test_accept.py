@@ -48,11 +48,12 @@ def test_what_is_fine_stands_beside_the_old_normal(model, tmp_path):
 @pytest.mark.parametrize(
     "step", [{"bearing": pl.col("bearing") - 5}, SERVICE], ids=["hidden by the load", "two levels"]
 )
-def test_a_history_with_a_lasting_step_is_as_sharp_as_one_without(step):
+def test_a_history_with_a_logged_service_is_as_sharp_as_one_without(step):
     history = machine(20_000, 0).with_columns(
         **{name: pl.when(pl.int_range(20_000) >= 12_000).then(value).otherwise(name) for name, value in step.items()}
     )
-    model, later = offnormal.fit(history), machine(6000, 2).with_columns(**step)
+    log = pl.DataFrame({"start": history["time"][[11_999]], "end": "-", "cause": "serviced"})
+    model, later = offnormal.fit(history, events=log), machine(6000, 2).with_columns(**step)
     assert alarmed(model.diagnose(later).rows) == 0
     assert caught_at(model, later) < 1.3 * caught_at(offnormal.fit(machine(20_000, 3).with_columns(**step)), later)
 

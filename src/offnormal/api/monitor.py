@@ -23,7 +23,7 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader.time.clock import as_datetime, read_time
 
 KEPT = 3000  # rows, for `accept`, and to rebuild the monitor when the source's clock goes back
-_NO_ROW = {"state": "warming_up", "fault": "", "sensors": "", "confidence": None, "score": None}
+_NO_ROW = {"state": "warming_up", "fault": "", "sensors": "", "confidence": None, "score": None, "outside": ""}
 Time = datetime | np.datetime64 | str | float
 Model = TypeVar("Model")
 

@@ -16,7 +16,8 @@ _SCALE = 1000  # three decimals, as in rows.csv
 def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[str, Any]]:
     """Each row's columns from `state` on, from those of `Verdicts`."""
     states, faults, confidences, scores = (columns[name].tolist() for name in ("state", "fault", "confidence", "score"))
-    rows = zip(states, faults, _named(columns["failed"], schema.channels), confidences, scores, strict=True)
+    failed, inputs = (_named(columns[name], schema.channels) for name in ("failed", "outside"))
+    rows = zip(states, faults, failed, confidences, scores, inputs, strict=True)
     return [
         {
             "state": STATES[state],
@@ -24,8 +25,9 @@ def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[s
             "sensors": sensors,
             "confidence": _rounded(confidence),
             "score": _rounded(score),
+            "outside": outside,
         }
-        for state, fault, sensors, confidence, score in rows
+        for state, fault, sensors, confidence, score, outside in rows
     ]
 
 
@@ -39,9 +41,9 @@ def _rounded(number: float) -> float | None:
     return round(number * _SCALE) / _SCALE if math.isfinite(number) else None  # as NumPy rounds
 
 
-def _named(failed: Array, channels: tuple[str, ...]) -> list[str]:
-    names = [""] * len(failed)
-    for at in failed.ravel().nonzero()[0].tolist():
+def _named(mask: Array, channels: tuple[str, ...]) -> list[str]:
+    names = [""] * len(mask)
+    for at in mask.ravel().nonzero()[0].tolist():
         t, j = divmod(at, len(channels))
         names[t] += f"|{channels[j]}" if names[t] else channels[j]
     return names

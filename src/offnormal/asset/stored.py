@@ -73,7 +73,7 @@ class StoredRecord:
             self._stretches.add(time, columns["state"])
         if not (self._answering or events) and len(time) > LEAD_OUT + self.keep:  # no event's trend shows the rest
             lasting = np.r_[:LEAD_OUT, -self.keep : 0]
-            by_row = ("state", "fault", "failed", "confidence", "score", "expected", "spread")
+            by_row = ("state", "fault", "failed", "confidence", "score", "expected", "spread", "outside")
             time, values, columns = time[lasting], values[lasting], {name: columns[name][lasting] for name in by_row}
         answers = row_answers(self._name, self._schema, self.clock, time, columns)
         self.journal.write(time, values, columns, answers, late)

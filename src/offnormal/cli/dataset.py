@@ -6,7 +6,10 @@ from typing import Annotated
 
 import typer
 
-_NAMES = "cstr, te-simulated, gas-simulated, te-braatz, skab, air-handlers, gas-mixtures, gas-modulated or smellnet."
+_NAMES = (
+    "chiller, cstr, te-simulated, gas-simulated, te-braatz, skab, air-handlers, gas-mixtures, gas-modulated "
+    "or smellnet."
+)
 
 
 def dataset(

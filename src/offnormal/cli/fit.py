@@ -26,7 +26,10 @@ def fit(
     inputs: Annotated[
         list[str] | None, typer.Option("--input", help="A setpoint, command or the weather: never blamed. Repeatable.")
     ] = None,
-    run_when: Annotated[str | None, typer.Option(help="The run condition, such as 'Fan speed > 0.2'.")] = None,
+    run_when: Annotated[
+        str | None,
+        typer.Option(help="The run condition, such as 'Fan speed > 0.2', or always. Default: look for stops."),
+    ] = None,
     false_alarm_rate: Annotated[float | None, typer.Option(help="Of healthy rows. Default: 0.001.")] = None,
     epochs: Annotated[int | None, typer.Option(help="Train each network for at most this many.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same model on a CPU.")] = None,

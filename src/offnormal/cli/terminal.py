@@ -136,17 +136,20 @@ def show_model(model: Diagnoser) -> None:
             (name, f"{rows:,}", recall.get(name, "untested: one occurrence")) for name, rows in summary.rows.items()
         ]
         show_table(["Class", "Rows", "Recall on held-out occurrences"], lines)
-    elif model.watch != "sensors":
+    elif model.watch != "sensors" and not model.signatures:
         say("No labelled faults: whatever is wrong with the process is an unknown_fault.")
     if model.network:
         figures = "".join(f" {spoken(name)}: {percent(share, 1)}." for name, share in summary.sensor_validation.items())
         say(f"Sensor model: {summary.sensor_model}.{figures}")
     lists = {
+        "Named by their signatures": model.signatures.names if model.signatures else [],
         "Cannot tell apart": [f"{one} from {other}" for one, other in summary.confusable],
         "Backed by other channels": summary.backed,
         "Judged by their shape alone": summary.shape_only,
         **{f"{name} is calculated as": [formula.text] for name, formula in schema.calculated.items()},
         "Judged while": [model.condition.formula.text] if model.condition else [],
+        "Warming up after each start": [count(model.condition.settle, "row")] if model.condition else [],
+        "Drivers, which move the rest": summary.drivers if model.watch != "sensors" else [],
         "Inputs, never blamed": schema.inputs,
         "Wander when healthy, so their limits are wide": summary.wandering,
         "Distrusted, and left out": [f"{one.run} from {one.start} to {one.end}" for one in summary.distrusted],

@@ -13,6 +13,15 @@ class Period:
 
 
 @dataclass(frozen=True)
+class Omission:
+    """A stretch of one channel that a fit did not learn."""
+
+    channel: str
+    period: Period
+    cause: str  # it follows the channel's name, as in "was frozen at 3.2"
+
+
+@dataclass(frozen=True)
 class Acceptance:
     """Rows that `accept` was told are healthy."""
 
@@ -54,3 +63,5 @@ class Summary:
     accepted: tuple[Acceptance, ...] = ()  # since the fit, oldest first
     services: tuple[Period, ...] = ()  # the first row after each that the history's labels told of
     spans: dict[str, tuple[float, float]] = field(default_factory=dict)  # each run's first and last time learned
+    drivers: tuple[str, ...] = ()  # the channels that move the rest
+    omitted: tuple[Omission, ...] = ()

@@ -104,6 +104,7 @@ class Verdicts:
     ageing: Array  # (channels,) how far each sensor has aged by the last row, in healthy standard deviations
     events: tuple[Event, ...]  # every event that was open in these rows, as it stands after the last of them
     notices: tuple[Notice, ...] = ()  # those that ended in these rows, and those that stand after them
+    outside: Array | None = None  # (rows, channels) bool: an input beyond the range of its history
 
     @property
     def share(self) -> Array:

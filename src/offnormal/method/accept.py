@@ -47,6 +47,7 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
         detector=new,
         notices=notices_of(new, model.notices.span, model.notices.limit),
         summary=summary,
+        experience=model.experience and model.experience.extended(values),
         probe=np.where(new.isolation.judged, probe, model.probe),
     ).sealed()
 

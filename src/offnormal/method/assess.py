@@ -7,14 +7,17 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.method.detector import Detector, Findings
 from offnormal.method.kernel import kernel
+from offnormal.method.predict import Predictor
+from offnormal.method.predict.signals import Signals
 
 
 class Assessment(NamedTuple):
-    """Consecutive rows. The first three are (rows, channels)."""
+    """Consecutive rows. The first four are (rows, channels)."""
 
     expected: Array
     spread: Array
     evidence: Array  # in limits
+    blame: Array  # that, less where only the channel's expected value has moved
     score: Array
     onset: Array  # of the earliest alarm that stands; NaN without one
     urgent: Array  # bool
@@ -25,10 +28,34 @@ def assess(detector: Detector, found: Findings) -> Assessment:
     views = (signals.reading.value, signals.residual.value, signals.drivers.value)
     learned = (*detector.level_limits, detector.plant.condition.unit, detector.urgent)
     rules = (detector.rules.urgency, detector.isolation.process)
-    expected, *rest = _assess(
+    expected, evidence, *rest = _assess(
         *learned, *rules, signals.expected, *views, signals.mode, found.evidence, *found.alarms, *isolated
     )
-    return Assessment(*detector.plant.in_units(signals, expected), *rest)
+    if detector.plant.predictor.drivers.spread.size and np.count_nonzero(isolated.upset):
+        signals, expected, blame = _given_the_drivers(detector.plant.predictor, found, expected, evidence)
+    else:
+        blame = evidence
+    return Assessment(*detector.plant.in_units(signals, expected), evidence, blame, *rest)
+
+
+def _given_the_drivers(
+    predictor: Predictor, found: Findings, expected: Array, evidence: Array
+) -> tuple[Signals, Array, Array]:
+    """The spreads, expected values and blame in an upset that the drivers' view shows.
+
+    A channel that is off drags the estimates of the others along, though they have not changed. So such rows show what
+    the drivers call for, and a channel takes full blame only if they do not explain it.
+    """
+    signals, miss = found.signals, found.signals.drivers.value
+    spread = predictor.drivers.spread[signals.mode].astype(np.float32)
+    sound = ~found.isolated.failed & ~np.isnan(miss)
+    changed = np.where(sound, np.abs(miss) / (predictor.caution * spread), 0)
+    shown = sound & (found.isolated.upset & (changed > 1).any(axis=1))[:, None]
+    return (
+        signals._replace(spread=np.where(shown, spread, signals.spread)),
+        np.where(shown, signals.reading.value - miss, expected),
+        np.where(shown, evidence * changed.clip(max=1), evidence),
+    )
 
 
 @kernel

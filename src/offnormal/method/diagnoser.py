@@ -6,10 +6,12 @@ from typing import Any, Literal
 from offnormal.core.run import Array, Schema
 from offnormal.core.summary import Summary
 from offnormal.method import parts
+from offnormal.method.condition.experience import Experience
 from offnormal.method.condition.running import RunCondition
 from offnormal.method.detector import Detector
 from offnormal.method.name.classifier import Classifier
 from offnormal.method.name.failures import Failures
+from offnormal.method.name.signatures import Signatures
 from offnormal.method.name.waveform import SensorNetwork
 from offnormal.method.track.notices import Notices
 
@@ -31,12 +33,15 @@ class Diagnoser:
     probe: Array  # (rows, channels) made-up readings, on which a loaded model must score as it did when saved
     reading: dict[str, Any]  # the settings with which its data was read
     summary: Summary
+    signatures: Signatures | None = None
+    experience: Experience | None = None  # None without inputs, and in a model of an earlier format
     fingerprint: str = ""  # an asset's state belongs to one model
 
     @property
     def classes(self) -> tuple[str, ...]:
-        """The names of the faults that it knows."""
-        return self.classifier.classes if self.classifier else ()
+        """The names of the faults that it knows: those that it was taught, and then those of its signatures."""
+        taught = self.classifier.classes if self.classifier else ()
+        return tuple(dict.fromkeys((*taught, *(self.signatures.names if self.signatures else ()))))
 
     def sealed(self) -> "Diagnoser":
         """With the fingerprint of what it now holds."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import timedelta
 from importlib.metadata import version
 from itertools import compress
 from typing import Any, NamedTuple
@@ -9,24 +10,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, spans
-from offnormal.core.summary import Summary
+from offnormal.core.summary import Omission, Summary
+from offnormal.method.condition.experience import learn_experience
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.learn import quiet, sight
 from offnormal.method.learn.classifier import learn_classifier
-from offnormal.method.learn.distrust import bad_stretches, strays
+from offnormal.method.learn.distrust import bad_stretches
 from offnormal.method.learn.examples import gather_examples
 from offnormal.method.learn.failures import Healthy, learn_failures
 from offnormal.method.learn.health import Health, learn_health, learn_notices, with_warnings
-from offnormal.method.learn.history import History, gather
+from offnormal.method.learn.history import History, gather, rows_in
+from offnormal.method.learn.readings import check_readings
 from offnormal.method.learn.refit import refitted
-from offnormal.method.learn.services import levelled
 from offnormal.method.learn.voters import VoterTrainer
+from offnormal.method.name.signatures import learn_signatures, patterns_of
 from offnormal.method.name.waveform import SensorNetwork
+from offnormal.method.predict.regression import in_folds
 from offnormal.method.records import rows_of
 from offnormal.method.settings import FitSettings
 
-DAY = 86_400.0  # seconds
+DAY = timedelta(days=1)
 LASTING = 0.05  # of the history, or a day if that is less: what lasts so long is a way of running
 LASTING_ROWS = 2000  # for a day, where rows have no time
 PROBE_ROWS, PROBE_FAULT = 96, 30.0  # and the noise in its last third, in standard deviations
@@ -44,6 +48,7 @@ class Cleaned(NamedTuple):
 
     values: Array  # all rows
     healthy: Array  # (rows,) bool
+    omissions: list[Omission]
     notes: list[str]
 
 
@@ -54,7 +59,16 @@ def fit_runs(
     networks: Networks = Networks(),  # noqa: B008
 ) -> Diagnoser:
     """Fit on runs, or on a stream of their chunks. `reading` holds the settings that they were read with."""
-    history = gather(runs, settings)
+    return fit_history(gather(runs, settings), settings, reading, networks)
+
+
+def fit_history(
+    history: History,
+    settings: FitSettings,
+    reading: dict[str, Any] | None = None,
+    networks: Networks = Networks(),  # noqa: B008
+) -> Diagnoser:
+    patterns = patterns_of(settings.signature, history.schema)
     health, cleaned = _learn_health(history, settings)
     values, fresh = cleaned.values[cleaned.healthy], history.starts(cleaned.healthy)
 
@@ -67,7 +81,7 @@ def fit_runs(
     summary = replace(
         _summary(history, cleaned, health, settings),
         detectable=sight.as_summary(history.schema.channels, np.where(judged, np.fmin(caught, warnings), np.inf)),
-        **_false_alarms(quiet.last_quarter(health, values, fresh, factor), history.schema),
+        **_false_alarms(quiet.last_quarter(health, _without_new_tags(values), fresh, factor), history.schema),
     )
 
     whole = rows_of(health.learned.held_out, slice(len(values)))
@@ -75,7 +89,9 @@ def fit_runs(
     scaling, instruments = detector.plant.condition.scaling, detector.isolation.instrument
     failures = learn_failures(estimates, scaling, instruments, pace, settings.seed)
 
-    classifier = network = None
+    classifier = network = signatures = None
+    if settings.signature:
+        signatures = learn_signatures(tuple(settings.signature), patterns, detector, health.learned.held_out)
     if settings.watch != "sensors" and len(history.labels) > 1:
         examples = gather_examples(history, cleaned.values, cleaned.healthy, detector, failures, health.learned)
         classifier, figures = learn_classifier(examples, history.labels, detector, settings.seed, networks.process)
@@ -97,26 +113,21 @@ def fit_runs(
         probe=_probe(detector, history),
         reading=reading or {},
         summary=summary,
+        signatures=signatures,
+        experience=learn_experience(values, detector.plant.predictor.inputs) if history.schema.inputs else None,
     ).sealed()
 
 
 def _learn_health(history: History, settings: FitSettings) -> tuple[Health, Cleaned]:
-    """Stray readings go first. Bad stretches show only under a detector, so it is learned again without them."""
-    healthy, values, process = history.label == 0, history.values.copy(), settings.watch != "sensors"
-    stray = np.zeros(values.shape, bool)
-    stray[healthy] = strays(values[healthy])
-    values[stray] = np.nan
-    counts = zip(history.schema.channels, stray.sum(axis=0).tolist(), strict=True)
-    notes = [f"{count:,} stray readings of {name!r} were not learned." for name, count in counts if count]
-    if process:
-        values, steps = levelled(history, values, healthy)
-        notes += steps
+    """Wrong readings go first. Bad stretches show only under a detector, so it is learned again without them."""
+    healthy, process = history.label == 0, settings.watch != "sensors"
+    values, omissions, notes = check_readings(history, process)
     lasting = _lasting(history)
     health = learn_health(history, values[healthy], history.starts(healthy), settings, lasting)
     if process and (bad := bad_stretches(health, lasting)).any():
         healthy[healthy] = ~bad
         health = learn_health(history, values[healthy], history.starts(healthy), settings, lasting)
-    return health, Cleaned(values, healthy, notes)
+    return health, Cleaned(values, healthy, omissions, notes)
 
 
 def _with_rare_health(detector: Detector, values: Array, fresh: Array, lasting: float) -> Detector:
@@ -128,13 +139,7 @@ def _with_rare_health(detector: Detector, values: Array, fresh: Array, lasting: 
 
 
 def _lasting(history: History) -> float:
-    seconds = _row_seconds(history.schema)
-    return min(LASTING * np.count_nonzero(history.label == 0), DAY / seconds if seconds else LASTING_ROWS)
-
-
-def _row_seconds(schema: Schema) -> float | None:
-    seconds = 1.0 if schema.clock.kind == "dated" else schema.clock.seconds
-    return seconds and seconds * schema.period
+    return min(LASTING * np.count_nonzero(history.label == 0), rows_in(DAY, history.schema) or LASTING_ROWS)
 
 
 def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSettings) -> Summary:
@@ -156,13 +161,20 @@ def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSe
         wandering=tuple(compress(channels, judged & health.learned.wandering)),
         backed=tuple(compress(channels, judged & backed)),
         shape_only=tuple(compress(channels, judged & ~backed)),
+        drivers=tuple(compress(channels, health.learned.drivers)),
+        omitted=tuple(cleaned.omissions),
         notes=(*history.notes, *cleaned.notes),
     )
 
 
+def _without_new_tags(values: Array) -> Array:
+    """A tag that began in the last quarter cannot be tested there on what the first three taught."""
+    return np.where(np.isnan(values[: in_folds(len(values))[-1].start]).all(axis=0), np.nan, values)
+
+
 def _false_alarms(alarmed: Array, schema: Schema) -> dict[str, Any]:
-    seconds = _row_seconds(schema)
-    a_day = len(spans(alarmed)) / (len(alarmed) * seconds / DAY) if seconds else None
+    day = rows_in(DAY, schema)
+    a_day = len(spans(alarmed)) / len(alarmed) * day if day else None
     return {"held_out": len(alarmed), "false_alarms": float(alarmed.mean()), "false_events_a_day": a_day}
 
 

@@ -61,6 +61,11 @@ def find_channel(name: str, schema: Schema, setting: str) -> int:
     return place
 
 
+def quoted(name: str) -> str:
+    """A channel's name as a formula can hold it, whatever signs it has."""
+    return f'"{name}"' if "'" in name else f"'{name}'"
+
+
 def _words(text: str, schema: Schema, setting: str) -> list[str]:
     """As Python would spell them, with `c3` for the channel in place 3."""
     words, rest = list[str](), text.strip()

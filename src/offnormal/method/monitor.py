@@ -14,7 +14,7 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.state import Memory, dump, restore
 from offnormal.method.track.events import Details, EventLog
 from offnormal.method.track.notices import NOTICE
-from offnormal.method.verdicts import Kinds, conclude, unjudged
+from offnormal.method.verdicts import Kinds, conclude, signed, unjudged
 
 
 class Judged(NamedTuple):
@@ -89,7 +89,7 @@ class Monitor:
     def _judge(self, time: Array, values: Array, fresh: Array) -> Judged:
         """Rows that are all to be judged, through every stage."""
         model, memory, plant = self.diagnoser, self._memory, self.diagnoser.detector.plant
-        accused = attention = named = None
+        accused = attention = named = matches = None
         if model.network:
             accused, attention = model.network.accuse(memory.network, values, fresh)
         remembered, found = model.detector.judge(memory.detector, time, values, fresh, accused)
@@ -108,12 +108,18 @@ class Monitor:
         if model.classifier:
             named = model.classifier.name(memory.classifier, plant, time, values, fresh, isolated, kinds.kind)
         columns = conclude(found, assessed, kinds, named, model.classes)
+        if model.signatures:
+            matches = model.signatures.match(memory.signatures, found, columns["state"])
+            columns |= signed(columns, matches, model.signatures.names)
+        columns["outside"] = model.experience.outside(values) if model.experience else np.zeros(values.shape, bool)
 
         if (young := model.detector.rules.on_delay - 1 - memory.judged.item()) > 0:
             first = columns["state"][:young]
             first[first == State.NORMAL] = State.WARMING_UP  # no alarm could have been raised yet
         memory.judged[0] += len(time)
-        details = Details(values, found.alarms, assessed.onset, assessed.urgent, named, attention)
+        details = Details(
+            values, assessed.blame, found.alarms, assessed.onset, assessed.urgent, named, attention, matches
+        )
         return Judged(time, columns, self._log.advance(self.run, model, time, columns, details), ended)
 
     def _notices(self, records: Array, stand: bool) -> list[Notice]:

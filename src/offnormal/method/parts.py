@@ -14,7 +14,7 @@ import numpy as np
 
 from offnormal.core.formula import Formula
 from offnormal.core.run import Clock, Schema
-from offnormal.core.summary import Acceptance, Period, Summary
+from offnormal.core.summary import Acceptance, Omission, Period, Summary
 
 Class = TypeVar("Class", bound=type)
 KINDS: dict[str, tuple[type, int]] = {}  # each kind's class and version
@@ -35,7 +35,7 @@ def part(kind: str, version: int = 1) -> Callable[[Class], Class]:
     return register
 
 
-for _record in (Schema, Clock, Summary, Period, Acceptance, Formula):
+for _record in (Schema, Clock, Summary, Period, Acceptance, Omission, Formula):
     part(_record.__name__.lower())(_record)
 
 

@@ -1,5 +1,6 @@
 """What a user can set for a fit."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -7,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from offnormal.core.training import Training
 from offnormal.reader.settings import Names
+
+ALWAYS = "always"
 
 
 class ChannelSettings(BaseModel):
@@ -21,6 +24,7 @@ class ChannelSettings(BaseModel):
     priority: Literal["low", "normal", "high"] = "normal"
     angle: bool | None = None
     ignore: bool = False
+    predict_from: Names = ()
 
     @model_validator(mode="after")
     def _ordered(self) -> "ChannelSettings":
@@ -29,6 +33,32 @@ class ChannelSettings(BaseModel):
         if self.warning and self.urgent and self.urgent < self.warning:
             raise ValueError("urgent must be no less than warning")
         return self
+
+
+class SignatureSettings(BaseModel):
+    """A `[fit.signature.NAME]` table: the channels that a fault raises, and those that it lowers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    up: Names = ()
+    down: Names = ()
+
+    @model_validator(mode="after")
+    def _filled(self) -> "SignatureSettings":
+        if not self.up and not self.down:
+            raise ValueError("a signature needs a channel under up or down")
+        return self
+
+
+class OmitSettings(BaseModel):
+    """A `[[fit.omit]]` table: a stretch of the history that is not learned, with both of its ends."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    start: datetime | float | str
+    end: datetime | float | str
+    channels: Names = ()  # all, if none is named
+    run: str | None = None
 
 
 class FitSettings(BaseModel):
@@ -42,7 +72,9 @@ class FitSettings(BaseModel):
     inputs: Names = ()
     channel: dict[str, ChannelSettings] = {}
     calculated: dict[str, str] = {}
-    run_when: str | None = None
+    signature: dict[str, SignatureSettings] = {}
+    omit: tuple[OmitSettings, ...] = ()
+    run_when: str | None = None  # None to look for stops, or ALWAYS
     settle: int | None = Field(default=None, ge=0)
     false_alarm_rate: float | None = Field(default=None, ge=1e-9, le=0.2)
     on_delay: int = Field(default=3, ge=1, le=10**6)
@@ -53,6 +85,12 @@ class FitSettings(BaseModel):
     device: str = "auto"
     checkpoints: Path | None = None
     progress: bool = False
+
+    @model_validator(mode="after")
+    def _watched(self) -> "FitSettings":
+        if self.signature and self.watch == "sensors":
+            raise ValueError("a signature names a fault of the process, which watch = 'sensors' leaves out")
+        return self
 
     @property
     def training(self) -> Training:

@@ -25,6 +25,7 @@ class Memory(NamedTuple):
     failures: Array
     classifier: Any
     network: Any
+    signatures: Any
     last: Array  # (1,) the time of the last row judged
     running: Array  # (1,) the rows since the unit stood still
     judged: Array  # (1,) the rows judged
@@ -37,6 +38,7 @@ class Memory(NamedTuple):
             failures=model.failures.start(),
             classifier=model.classifier and model.classifier.start(model.detector.plant),
             network=model.network and model.network.start(),
+            signatures=model.signatures and model.signatures.start(),
             last=np.array([-np.inf]),
             running=np.array([LONG_AGO]),
             judged=np.array([0]),

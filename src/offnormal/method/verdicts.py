@@ -10,6 +10,7 @@ from offnormal.method.assess import Assessment
 from offnormal.method.detector import Findings
 from offnormal.method.name.classifier import Names
 from offnormal.method.name.failures import KINDS
+from offnormal.method.name.signatures import Matches
 
 
 class Kinds(NamedTuple):
@@ -56,6 +57,20 @@ def conclude(
     }
 
 
+def signed(columns: dict[str, Any], matches: Matches, names: tuple[str, ...]) -> dict[str, Any]:
+    """The columns that change where a signature fits. Only a sensor that has surely failed is still blamed.
+
+    No example has measured how often a signature is right, so it has no confidence.
+    """
+    fits = matches.best >= 0
+    return {
+        "state": np.where(fits, np.int8(State.PROCESS_FAULT), columns["state"]),
+        "fault": np.where(fits, np.array(names, object)[matches.best], columns["fault"]),
+        "failed": np.where(fits[:, None], columns["repairable"], columns["failed"]),
+        "confidence": np.where(fits, np.nan, columns["confidence"]),
+    }
+
+
 def unjudged(state: Array, shape: tuple[int, ...]) -> dict[str, Any]:
     """The same columns, for rows that are off, warming up or without data."""
     return {
@@ -68,4 +83,5 @@ def unjudged(state: Array, shape: tuple[int, ...]) -> dict[str, Any]:
         "expected": np.full(shape, np.nan),
         "spread": np.full(shape, np.nan, np.float32),
         "evidence": np.full(shape, np.nan, np.float32),
+        "outside": np.zeros(shape, bool),
     }

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from offnormal.core.run import Run
 from offnormal.core.verdict import STATES, Notice, Verdicts
 from offnormal.report import charts, findings
@@ -22,6 +24,7 @@ SCORE_POINTS = 40_000  # intervals, over all runs
 SPANS = 25_000  # of timelines and sensor maps
 RUNS = 300
 NOTES = 100
+OUTSIDE = "The input {!r} left the range of its history. Those rows were judged, and rows.csv marks them as outside."
 
 
 class Report:
@@ -41,6 +44,9 @@ class Report:
             self._notes[note][run.name] = None
         if not len(run):
             return
+        if verdicts.outside is not None:
+            for j in np.flatnonzero(verdicts.outside.any(axis=0)):
+                self._notes[OUTSIDE.format(self.diagnoser.schema.channels[j])][run.name] = None
         if self._open is None or self._open.name != run.whole:
             self._end_run()
             self._open = RunLog(run, self.diagnoser.schema, self.shortlist)

@@ -73,6 +73,7 @@ class Aged(NamedTuple):
 
 def rows_table(run: str, schema: Schema, verdicts: Verdicts, style: Style) -> pl.DataFrame:
     """One row for each sample."""
+    outside = np.zeros_like(verdicts.failed) if verdicts.outside is None else verdicts.outside
     columns = {
         "run": pl.repeat(run, len(verdicts.time), dtype=pl.String, eager=True),
         "time": style.times(verdicts.time),
@@ -81,6 +82,7 @@ def rows_table(run: str, schema: Schema, verdicts: Verdicts, style: Style) -> pl
         "sensors": style.names(verdicts.failed, schema.channels),
         "confidence": verdicts.confidence.round(DIGITS),
         "score": verdicts.score.round(DIGITS),
+        "outside": style.names(outside, schema.channels),
     }
     return pl.DataFrame(columns, nan_to_null=True)
 

@@ -32,6 +32,11 @@ def check(model: Diagnoser) -> None:
     _check_forest(model.failures.forest, failures.FEATURES, len(failures.LEARNED))
     _shaped((min(len(model.probe), MOST), n), model.probe)
     _within(np.array([model.network.window if model.network else 1]), 1, MOST)
+    if model.experience:
+        _shaped((n,), model.experience.low, model.experience.high)
+    if model.signatures:
+        _shaped((len(model.signatures.names), n), model.signatures.patterns)
+        _shaped((modes, n), model.signatures.chart.limit)
     if model.classifier:
         _check_classifier(model.classifier, n, modes)
 
@@ -54,6 +59,8 @@ def _check_plant(plant: Plant, k: int, phases: int, n: int) -> None:
         modes.pooled,
     )
     _shaped((n,), predictor.inputs, predictor.drivers.sole)
+    if predictor.drivers.spread.size:
+        _shaped((k, n), predictor.drivers.spread)
     _shaped((2, n), scaling.valid, scaling.rails)
     _shaped((k,), modes.quorum)
     _shaped((k, n), modes.scale, modes.reach, predictor.drivers.offsets)

@@ -22,6 +22,11 @@ class RunCondition:
     formula: Formula
     settle: int
 
+    @property
+    def inputs(self) -> list[int]:
+        """The channels that cannot be judged: if one dies, the unit is off. Alternatives vouch for each other."""
+        return [] if self.formula.steps[-1] == "or" and len(self.formula.channels) > 1 else self.formula.channels
+
     def running(self, values: Array, waited: Array) -> tuple[Array, Array]:
         """The rows for which the unit has run at each row: 0 while it stands. `waited` (1,) carries that on.
 

@@ -1,35 +1,17 @@
-"""What a healthy history holds that is not health: stray readings, and short bad stretches."""
+"""Short upsets in a history that was given as healthy. They show only under a detector that has learned it."""
 
 import numpy as np
 from scipy.ndimage import binary_dilation, binary_propagation
 
 from offnormal.core.run import Array, spans
 from offnormal.method.learn.health import Health
+from offnormal.method.learn.readings import BRIEF
 from offnormal.method.limits import sizes_of, trace
 
-APART = 3.0  # times the range of a channel's bulk: the clear space beyond which a lone reading is a stray
-BRIEF, NEAR = 3, 10  # rows
-STRANGE = 4.0  # times the peak that most of the history shows
-RECURS = 4  # stretches, for a behaviour to be the plant's own
-MOST = 0.2  # of the rows
-
-
-def strays(values: Array) -> Array:
-    """Readings with clear space between them and the rest of their channel, while the other channels are as usual."""
-    ranked, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)
-    apart, varies = np.zeros(values.shape, bool), np.zeros(values.shape[1], bool)
-    for j in np.flatnonzero(counts >= 20):
-        column, tail = ranked[: counts[j], j], counts[j] // 20
-        varies[j] = len(np.unique(column[tail : -1 - tail : 1 + tail // 50])) > 2  # a flag's rare state is no stray
-        zero = (column[:-1] == 0) & (np.arange(len(column) - 1) < tail)  # what a lost signal reads needs less
-        wide = np.flatnonzero(np.diff(column) > np.where(zero, 0.1, 1.0) * APART * (column[-1 - tail] - column[tail]))
-        low, high = column[wide[wide < tail]], column[wide[wide >= len(column) - 1 - tail]]
-        apart[:, j] = (values[:, j] <= low.max(initial=-np.inf)) | (values[:, j] > high.min(initial=np.inf))
-    lone = apart & varies & (apart.sum(axis=1, keepdims=True) == 1)
-    for j in np.flatnonzero(lone.any(axis=0)):
-        for start, stop in spans(lone[:, j]):  # one that lasts and moves is the process
-            lone[start:stop, j] = stop - start <= BRIEF or np.ptp(values[start:stop, j]) == 0
-    return lone
+STRANGE = 4.0  # times the peak that most of the history shows: well beyond the limit that a clean history would give
+MOST_UPSETS = 4  # more are the plant's own behaviour
+NEAR = 10  # rows: upsets that are closer are one, and a chart with a longer memory would blur their ends
+MOST = 0.2  # of the rows: if more look bad, the history is varied and not faulty
 
 
 def bad_stretches(health: Health, lasting: float) -> Array:
@@ -39,7 +21,7 @@ def bad_stretches(health: Health, lasting: float) -> Array:
     bad, modes = np.zeros(rows, bool), np.zeros(rows, int)
     for mode in range(held_out.mode.max() + 1):  # mode 0 first, so that each other then has the word on its own rows
         own = held_out.mode == mode
-        rare = [len(spans(binary_dilation(one > STRANGE, iterations=NEAR))) < RECURS for one in ratios[own].T]
+        rare = [len(spans(binary_dilation(one > STRANGE, iterations=NEAR))) < MOST_UPSETS for one in ratios[own].T]
         ratio = ratios[own][:, rare].max(axis=1, initial=0.0)
         bad[places[own]], modes[places[own]] = binary_propagation(ratio > STRANGE, mask=ratio > STRANGE / 2), mode
     bad, fresh = binary_dilation(bad, iterations=BRIEF), np.append(True, held_out.restart[1:rows])
@@ -48,7 +30,7 @@ def bad_stretches(health: Health, lasting: float) -> Array:
         before, after = (modes[side][modes[side] > 0] for side in (slice(start), slice(stop, None)))
         passage = len(before) and len(after) and before[-1] != after[0]
         bad[start:stop] = stop - start < lasting and not passage and not fresh[start : start + BRIEF + 1].any()
-    return bad & (bad.mean() <= MOST and len(spans(bad)) <= RECURS)
+    return bad & (bad.mean() <= MOST and len(spans(bad)) <= MOST_UPSETS)
 
 
 def _strangeness(health: Health) -> Array:

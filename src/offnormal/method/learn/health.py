@@ -8,6 +8,7 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.method.charts import default_charts
 from offnormal.method.charts.chart import Chart, Setting
+from offnormal.method.charts.flat_line import FlatLine
 from offnormal.method.charts.level import Level
 from offnormal.method.condition.scaling import learn_scaling, wraps
 from offnormal.method.detector import Detector
@@ -16,6 +17,7 @@ from offnormal.method.learn.history import History, valid_range
 from offnormal.method.learn.plant import Learned, Roles, learn_plant
 from offnormal.method.learn.refit import widened
 from offnormal.method.limits import LimitRule
+from offnormal.method.name.signatures import patterns_of
 from offnormal.method.predict.regression import FOLDS
 from offnormal.method.predict.signals import Signals
 from offnormal.method.records import rows_of
@@ -42,7 +44,7 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
     schema, array = history.schema, settings.watch == "sensors"
     calculated = np.arange(values.shape[1]) >= len(schema.measured.channels)
     ingredients = np.array([np.isin(np.arange(len(calculated)), schema.ingredients(j)) for j in range(len(calculated))])
-    sources = {int(j): ~ingredients[j] & ~calculated for j in np.flatnonzero(calculated)}
+    sources = {int(j): ~ingredients[j] & ~calculated for j in np.flatnonzero(calculated)} | history.sources()
     inputs = np.isin(schema.channels, schema.inputs)
     angle = np.array(
         [
@@ -53,7 +55,10 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
     valid, states = valid_range(history.channels), np.isin(schema.channels, list(schema.states))
     last_code = [len(schema.states[name]) - 1 if name in schema.states else np.inf for name in schema.channels]
     scaling = learn_scaling(values, angle, np.array([valid[0], np.minimum(valid[1], last_code)]))
-    learned = learn_plant(values, fresh, scaling, Roles(inputs, calculated, sources, array), lasting)
+    usual = np.ma.median(np.ma.masked_invalid(values), axis=0).filled(-np.inf)  # a loss cannot show near a stop
+    scaling = replace(scaling, working=np.where(history.resting, usual, scaling.working))
+    effects = np.isin(np.arange(len(inputs)), list(sources)) | patterns_of(settings.signature, schema).any(axis=0)
+    learned = learn_plant(values, fresh, scaling, Roles(inputs, calculated, sources, effects, array), lasting)
 
     judged = ~inputs & ((~np.isnan(values)).sum(axis=0) >= FEWEST_READINGS)
     instrument = judged & _varies(values) & ~states & ~calculated
@@ -72,7 +77,7 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
     setting = Setting(learned.pace, phases, hysteresis, array)
     detector = Detector(
         plant=learned.plant,
-        charts=tuple(chart.learn(learned.held_out, modes) for chart in default_charts(setting)),
+        charts=tuple(_at_rest(chart.learn(learned.held_out, modes), history) for chart in default_charts(setting)),
         rule=ARRAY_RULE if array else LimitRule(),
         rules=AlarmRules(settings.on_delay, settings.off_delay, hysteresis, learned.pace),
         isolation=isolation,
@@ -82,6 +87,13 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
         ),
     )
     return Health(with_limits(detector, learned), learned)
+
+
+def _at_rest(chart: Chart, history: History) -> Chart:
+    """The process can take a channel to 0 if a stop does, though no judged row shows it."""
+    if not isinstance(chart, FlatLine):
+        return chart
+    return replace(chart, rails=np.array([np.where(history.resting, 0.0, chart.rails[0]), chart.rails[1]]))
 
 
 def _varies(values: Array) -> Array:

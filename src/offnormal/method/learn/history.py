@@ -3,21 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import chain, pairwise
+from textwrap import shorten
 
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, SERVICED, Array, Run, Schema, after_gap, overflowed, spans
+from offnormal.core.run import HEALTHY, Array, Run, Schema, after_gap, overflowed, spans
 from offnormal.core.summary import Period
 from offnormal.method.condition.running import LONG_AGO, RunCondition
 from offnormal.method.formulas import find_channel, parse, with_calculated
-from offnormal.method.learn.sample import Sample
-from offnormal.method.settings import ChannelSettings, FitSettings
+from offnormal.method.learn.sample import Rows, Sample
+from offnormal.method.learn.stops import find_stops, warm_up
+from offnormal.method.records import rows_of
+from offnormal.method.settings import ALWAYS, ChannelSettings, FitSettings, OmitSettings
 from offnormal.reader import format_time, quiet_rows
+from offnormal.reader.time.clock import read_time
 
-FEWEST_HEALTHY = 50
-SETTLE = 10  # rows after a start, by default; but no more than a tenth of the time for which the unit usually runs
+FEWEST_HEALTHY = 50  # rows: fewer give no limit that means anything
+LONGEST_LIST = 200  # characters of labels in a message
+SETTLE = 10  # the least rows of warming up under a user's run condition, whose history may hold no start at all
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class History:
     fresh: Array  # (rows,) the row before is not its past
     notes: tuple[str, ...]
     services: Array  # the first row after each that the labels tell of
+    resting: Array  # (channels,) bool: it falls to 0 in a stop, and only then
 
     def starts(self, rows: Array) -> Array:
         """`fresh`, for the rows of this mask alone."""
@@ -50,10 +57,26 @@ class History:
             for piece in pairwise(cuts)
         ]
 
+    def sources(self) -> dict[int, Array]:
+        """For each channel with `predict_from`, the channels that it names, as a mask."""
+        sources = {}
+        for j, own in enumerate(self.channels):
+            named = [find_channel(name, self.schema, "The setting predict_from") for name in own.predict_from]
+            if j in named:
+                raise InputError(f"{self.schema.channels[j]!r} is to be predicted from itself. Name other channels.")
+            if named:
+                sources[j] = np.isin(np.arange(len(self.channels)), named)
+        return sources
+
     def spans(self) -> dict[str, tuple[float, float]]:
         """The first and last time of each run."""
         times = {name: self.time[self.run == i] for i, name in enumerate(self.runs)}
         return {name: (float(time.min()), float(time.max())) for name, time in times.items() if len(time)}
+
+    def moment(self, row: int) -> str:
+        """A row as a user would name it."""
+        period = self.period(row, row + 1)
+        return period.start if len(self.runs) == 1 else f"{period.start} in {period.run}"
 
     def period(self, start: int, stop: int) -> Period:
         """A stretch as a user would name it."""
@@ -70,77 +93,56 @@ def gather(chunks: Iterable[Run], settings: FitSettings) -> History:
     schema = with_calculated(schema, settings.calculated)
     given = {find_channel(name, schema, "The setting channel"): one for name, one in settings.channel.items()}
     channels = tuple(given.get(j, ChannelSettings()) for j in range(len(schema.channels)))
-    text = settings.run_when
-    condition = RunCondition(parse(text, schema, "The run condition", test=True), 0) if text else None
-    inputs = {find_channel(name, schema, "The setting inputs") for name in settings.inputs}
-    inputs |= {j for j, one in given.items() if one.ignore} | set(condition.formula.channels if condition else ())
-    if inputs >= set(range(len(first.channels))):
-        raise InputError("Every channel is an input, so there is nothing to watch. Name fewer inputs.")
-    if settings.watch == "sensors" and not inputs >= set(range(len(first.channels), len(schema.channels))):
-        raise InputError("A calculated channel tells of the process, which watch = 'sensors' leaves out. Watch both.")
-    low, high = valid_range(channels)
-    sample = Sample(len(schema.channels))
-    runs, notes, states = list[str](), dict[str, None](), dict[str, tuple[str, ...]]()
-    services, began = list[tuple[int, float]](), list[float]()
-    for chunk in chain([first], stream):
-        if chunk.channels != first.channels:
-            raise InputError(f"{chunk.name} has other channels than {first.name}. Fit on files with the same channels.")
-        if runs[-1:] != [chunk.name]:
-            runs.append(chunk.name)
-            began.append(chunk.time[0] if len(chunk) else np.inf)
-            waited = np.array([LONG_AGO])
-        notes |= dict.fromkeys(chunk.notes)
-        states |= chunk.states
-        values, running, unknown = (
-            schema.completed(chunk.values),
-            np.full(len(chunk), LONG_AGO),
-            np.zeros(len(chunk), bool),
-        )
-        if condition and len(chunk):
-            running, unknown = condition.running(values, waited)
-        values = np.where(overflowed(values) | ~((low <= values) & (values <= high)), np.nan, values)
-        kept = (running > 0) & ~unknown & ~np.isnan(np.delete(values, list(inputs), axis=1)).all(axis=1)
-        if chunk.labels is not None:
-            serviced = chunk.labels == SERVICED
-            kept &= ~serviced
-            services += [(len(runs) - 1, chunk.time[stop - 1]) for _, stop in spans(serviced)]
-        labels = None if chunk.labels is None else chunk.labels[kept]
-        sample.add(len(runs) - 1, chunk.time[kept], values[kept], running[kept], labels)
-    if sample.seen[HEALTHY] < FEWEST_HEALTHY:
-        raise InputError(_too_few(sample.seen, runs, condition))
+    condition = _given_condition(schema, settings)
+    schema = replace(schema, inputs=_inputs(schema, channels, condition, settings))
 
-    names = (HEALTHY, *sorted(set(sample.seen) - {HEALTHY}))
-    columns = list(sample.rows(names))
-    if schema.clock.kind == "dated":  # the newest level is the normal one, whatever the files are called
-        order = np.argsort(began, kind="stable")
-        rank, runs = np.argsort(order), [runs[at] for at in order]
-        columns[0], services = rank[columns[0]], [(rank[at], when) for at, when in services]
-        by_run = np.argsort(columns[0], kind="stable")
-        columns = [column[by_run] for column in columns]
-    run, time, values, running, label = columns
-    for name, rows in zip(names, np.bincount(label).tolist(), strict=True):
-        if rows < sample.seen[name]:
-            notes[
-                f"Learned from {rows:,} of the {sample.seen[name]:,} rows of {name!r}: the blocks that differ most."
-            ] = None
+    sample, schema, notes = _sampled(chain([first], stream), schema, channels, condition, settings)
+    if sample.seen[HEALTHY] < FEWEST_HEALTHY:
+        raise InputError(_too_few(sample.seen, sample.runs, condition))
+    labels = (HEALTHY, *sorted(set(sample.seen) - {HEALTHY}))
+    rows, runs, services = sample.in_order(labels, by_date=schema.clock.kind == "dated")
+    for name, kept in zip(labels, np.bincount(rows.label).tolist(), strict=True):
+        if kept < sample.seen[name]:
+            notes.append(
+                f"Learned from {kept:,} of the {sample.seen[name]:,} rows of {name!r}: the blocks that differ most."
+            )
+
+    if settings.run_when is None and settings.watch != "sensors":
+        condition, rows = _with_stops(rows, schema)
     if condition:
-        usual = len(running) // max(int((running == 1).sum()), 1)
-        condition = replace(condition, settle=min(SETTLE, usual // 10) if settings.settle is None else settings.settle)
-        run, time, values, running, label = (column[running > condition.settle] for column in columns)
-        if (counts := np.bincount(label, minlength=len(names)))[0] < FEWEST_HEALTHY or not counts.all():
+        condition = replace(condition, settle=_settle(rows, settings))
+        rows = rows_of(rows, rows.running > condition.settle)
+        if not _suffice(rows.label, len(labels)):
             raise InputError(f"Too few rows are left once the unit has run for {condition.settle} rows. Lower settle.")
-    fresh = (np.diff(run, prepend=-1) != 0) | after_gap(time, schema.period)
-    if condition:
-        fresh |= np.diff(running, prepend=0) < 0
-    for name, count in zip(schema.channels, (~np.isnan(values[label == 0])).sum(axis=0).tolist(), strict=True):
-        if name in schema.calculated and schema.channels.index(name) not in inputs and count < FEWEST_HEALTHY:
+    fresh = (np.diff(rows.run, prepend=-1) != 0) | after_gap(rows.time, schema.period)
+    fresh[1:] |= (np.diff(rows.running) <= 0) & (rows.running[1:] < LONG_AGO)
+
+    healthy = rows.values[rows.label == 0]
+    for name, count in zip(schema.channels, (~np.isnan(healthy)).sum(axis=0).tolist(), strict=True):
+        if name in schema.calculated and name not in schema.inputs and count < FEWEST_HEALTHY:
             raise InputError(f"{name!r} can be calculated in only {count} healthy rows. Check its formula.")
-    named, quiet = tuple(schema.channels[j] for j in sorted(inputs)), quiet_rows(schema.channels, values[label == 0])
-    schema = replace(schema, states=states, inputs=named, quiet=quiet)
-    after = np.unique([((run < at) | ((run == at) & (time <= when))).sum() for at, when in services])
+    after = [((rows.run < run) | ((rows.run == run) & (rows.time <= time))).sum() for run, time in services]
     return History(
-        schema, condition, channels, values, time, run, tuple(runs), label, names, fresh, tuple(notes), after
+        schema=replace(schema, quiet=quiet_rows(schema.channels, healthy)),
+        condition=condition,
+        channels=channels,
+        values=rows.values,
+        time=rows.time,
+        run=rows.run,
+        runs=runs,
+        label=rows.label,
+        labels=labels,
+        fresh=fresh,
+        notes=tuple(notes),
+        services=np.unique(after),
+        resting=(sample.lowest <= 0) & (np.fmin.reduce(rows.values) > 0) & bool(condition),
     )
+
+
+def rows_in(time: timedelta, schema: Schema) -> float | None:
+    """None where rows carry no time."""
+    seconds = 1.0 if schema.clock.kind == "dated" else schema.clock.seconds
+    return seconds and time.total_seconds() / (seconds * schema.period)
 
 
 def valid_range(channels: tuple[ChannelSettings, ...]) -> Array:
@@ -148,9 +150,102 @@ def valid_range(channels: tuple[ChannelSettings, ...]) -> Array:
     return np.array([(np.inf, -np.inf) if one.ignore else one.valid for one in channels]).T.copy()
 
 
+def _given_condition(schema: Schema, settings: FitSettings) -> RunCondition | None:
+    if not settings.run_when or settings.run_when.strip().lower() == ALWAYS:
+        return None
+    return RunCondition(parse(settings.run_when, schema, "The run condition", test=True), 0)
+
+
+def _inputs(
+    schema: Schema, channels: tuple[ChannelSettings, ...], condition: RunCondition | None, settings: FitSettings
+) -> tuple[str, ...]:
+    inputs = {find_channel(name, schema, "The setting inputs") for name in settings.inputs}
+    inputs |= {j for j, one in enumerate(channels) if one.ignore} | set(condition.inputs if condition else ())
+    measured = len(schema.measured.channels)
+    if inputs >= set(range(measured)):
+        raise InputError("Every channel is an input, so there is nothing to watch. Name fewer inputs.")
+    if settings.watch == "sensors" and not inputs >= set(range(measured, len(schema.channels))):
+        raise InputError("A calculated channel tells of the process, which watch = 'sensors' leaves out. Watch both.")
+    return tuple(schema.channels[j] for j in sorted(inputs))
+
+
+def _sampled(
+    chunks: Iterable[Run],
+    schema: Schema,
+    channels: tuple[ChannelSettings, ...],
+    condition: RunCondition | None,
+    settings: FitSettings,
+) -> tuple[Sample, Schema, list[str]]:
+    """The rows that can be learned, the schema with every state that was read, and the reader's notes."""
+    sample, notes, states = Sample(len(schema.channels)), dict[str, None](), dict[str, tuple[str, ...]]()
+    (low, high), watched = valid_range(channels), ~np.isin(schema.channels, schema.inputs)
+    for chunk in chunks:
+        if chunk.channels != schema.measured.channels:
+            other = sample.runs[0]
+            raise InputError(f"{chunk.name} has other channels than {other}. Fit on files with the same channels.")
+        if sample.runs[-1:] != [chunk.name]:
+            waited = np.array([LONG_AGO])
+        notes |= dict.fromkeys(chunk.notes)
+        states |= chunk.states
+        values = schema.completed(chunk.values)
+        running, unknown = np.full(len(chunk), LONG_AGO), np.zeros(len(chunk), bool)
+        if condition and len(chunk):
+            running, unknown = condition.running(values, waited)
+        possible = ~overflowed(values) & (low <= values) & (values <= high)
+        values = np.where(possible & ~_left_out(chunk, schema, settings.omit), values, np.nan)
+        sample.add(chunk, values, running, (running > 0) & ~unknown & ~np.isnan(values[:, watched]).all(axis=1))
+    return sample, replace(schema, states=states), list(notes)
+
+
+def _left_out(chunk: Run, schema: Schema, stretches: tuple[OmitSettings, ...]) -> Array:
+    """(rows, channels) bool. A calculated channel goes with its ingredients."""
+    out = np.zeros((len(chunk), len(schema.channels)), bool)
+    for one in stretches:
+        start, end = (read_time(time, chunk.clock) for time in (one.start, one.end))
+        if start is None or end is None or end < start:
+            raise InputError(f"omit from {one.start} to {one.end} is no stretch of the data's time. Check both.")
+        named = {find_channel(name, schema, "The setting omit") for name in one.channels}
+        columns = [not named or not named.isdisjoint([j, *schema.ingredients(j)]) for j in range(out.shape[1])]
+        if one.run in (None, chunk.name):
+            out |= np.outer((start <= chunk.time) & (chunk.time <= end), columns)
+    return out
+
+
+def _with_stops(rows: Rows, schema: Schema) -> tuple[RunCondition | None, Rows]:
+    """The run condition that the healthy rows show, and the rows that meet it. It may hide no taught fault."""
+    usable = [j for j, name in enumerate(schema.measured.channels) if name not in schema.states]
+    if not (
+        formula := find_stops(
+            rows.values[rows.label == 0], schema.channels, usable, rows_in(timedelta(hours=1), schema) or np.inf
+        )
+    ):
+        return None, rows
+    condition = RunCondition(formula, 0)
+    runs = np.split(rows.values, np.flatnonzero(np.diff(rows.run)) + 1)
+    running, unknown = map(
+        np.concatenate, zip(*(condition.running(one, np.array([LONG_AGO])) for one in runs), strict=True)
+    )
+    kept = rows_of(rows._replace(running=running), (running > 0) & ~unknown)
+    settled = kept.running > warm_up(kept.values[kept.label == 0], kept.running[kept.label == 0])
+    return (condition, kept) if _suffice(kept.label[settled], rows.label.max() + 1) else (None, rows)
+
+
+def _settle(rows: Rows, settings: FitSettings) -> int:
+    if settings.settle is not None:
+        return settings.settle
+    seen = warm_up(rows.values[rows.label == 0], rows.running[rows.label == 0])
+    usual = len(rows.running) // max(int((rows.running == 1).sum()), 1)
+    return max(seen, min(SETTLE, usual // SETTLE)) if settings.run_when else seen  # short runs wait less
+
+
+def _suffice(label: Array, labels: int) -> bool:
+    counts = np.bincount(label, minlength=labels)
+    return bool(counts[0] >= FEWEST_HEALTHY and counts.all())
+
+
 def _too_few(seen: Counter[str], runs: list[str], condition: RunCondition | None) -> str:
     where = runs[0] if len(runs) == 1 else f"{runs[0]} and the other runs"
-    faults = ", ".join(map(repr, sorted(set(seen) - {HEALTHY})[:8]))
+    faults = shorten(", ".join(map(repr, sorted(set(seen) - {HEALTHY}))), LONGEST_LIST)
     if faults and not seen[HEALTHY]:
         cure = 'Name the healthy one with --healthy, or give --healthy "" if only the faults are marked.'
         return f"No healthy rows in {where}: the labels are {faults}. {cure}"

@@ -32,6 +32,7 @@ class Roles(NamedTuple):
     inputs: Array  # (channels,) bool
     calculated: Array  # (channels,) bool: it would predict its ingredients exactly, so it predicts nothing
     sources: dict[int, Array]  # the channels that a channel is predicted from, where that is given
+    effects: Array  # (channels,) bool: the settings say that other things move it, so it is no driver
     array: bool  # only the sensors are watched
 
 
@@ -74,7 +75,7 @@ def learn_plant(values: Array, fresh: Array, scaling: Scaling, roles: Roles, las
 
     measured = [(np.where(roles.calculated, np.float32("nan"), mode.deviation), mode.restart) for mode in modes]
     fits = learn_gaussian(measured, pace, ARRAY_RIDGE if roles.array else 0.0)
-    drivers = choose_drivers(measured[0][0], roles.inputs, ~roles.calculated)
+    drivers = choose_drivers(measured[0][0], roles.inputs, ~roles.effects)
     sources = drivers & ~np.eye(len(drivers), dtype=bool)
     for channel, given in roles.sources.items():
         sources[channel] = given
@@ -107,6 +108,8 @@ def learn_plant(values: Array, fresh: Array, scaling: Scaling, roles: Roles, las
         jitter = np.array([_jitter(one, condition.cycle.phases) for one in residuals])
         predictors = [replace(one, gaussian=replace(one.gaussian, spread=spread), jitter=jitter) for one in predictors]
         signals = held_out()
+    driven = np.sqrt([mean_of(signals.drivers.value[signals.mode == k] ** 2) for k in range(len(modes))])
+    predictors = [replace(one, drivers=replace(one.drivers, spread=driven.clip(LEAST_SPREAD))) for one in predictors]
     *folds, plant = (Plant(condition, one) for one in predictors)
     fold = [np.full(block.stop - block.start, f) for rows in members for f, block in enumerate(in_folds(len(rows)))]
     return Learned(plant, folds, pace, drivers, signals, np.concatenate(members), np.concatenate(fold))

@@ -4,7 +4,7 @@ A bearing and its oil explain each other, so they can warm together unseen by th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.method.kernel import kernel
 from offnormal.method.parts import part
+from offnormal.method.predict.regression import SCARCE
 
-MOST = 4  # drivers
+MOST = 4  # drivers: few machines have more independent causes, and a further one would be an effect
 WORTH = 0.1  # of one channel's variance: what a driver must explain in the others
-RIDGE = 1e-3
+RIDGE = 1e-3  # of a channel's variance, so that exact relations can be inverted
 
 
 @part("drivers")
@@ -26,6 +27,7 @@ class Drivers:
     weights: Array  # (modes, terms * channels, channels) float32; 0 for the terms that a channel does not use
     offsets: Array  # (modes, channels)
     sole: Array  # (channels,) bool: this is its only prediction, since the user chose its sources or it is calculated
+    spread: Array = field(default_factory=lambda: np.empty((0, 0)))  # (modes, channels) of held-out residuals, if known
 
     @cached_property
     def _used(self) -> Array:
@@ -44,13 +46,16 @@ def choose_drivers(deviations: Array, inputs: Array, candidates: Array) -> Array
     """
     known, chosen = np.nan_to_num(deviations).astype(float), list[int]()
     covariance = known.T @ known / len(known)
+    candidates = candidates & (np.isnan(deviations).mean(axis=0) < SCARCE)  # all rests on a driver
 
     def best(given: list[int]) -> int | None:
         used = [*np.flatnonzero(inputs), *given]
         through = np.linalg.solve(covariance[np.ix_(used, used)] + RIDGE * np.eye(len(used)), covariance[used])
         left = covariance - covariance[:, used] @ through
         shares = left**2 / (left.diagonal() + RIDGE)  # what the column's channel would explain of the row's
-        worthy = candidates & ~inputs & (shares.sum(axis=0) - shares.diagonal() > WORTH)
+        others = shares - np.diag(shares.diagonal())
+        twin = others.max(axis=0) * (left.diagonal() < 0.5)  # an effect earns nothing by its twin, as oil by a bearing
+        worthy = candidates & ~inputs & (others.sum(axis=0) - twin > WORTH)
         worthy[given] = False
         return int(np.where(worthy, shares.sum(axis=0), 0.0).argmax()) if worthy.any() else None
 

@@ -16,6 +16,7 @@ TERM_WORTH = 0.03  # and a further term that of the typical channel
 RIDGE_WORTH = 0.005  # and a lighter ridge: of two that are as good, the stiffer holds longer
 MOST_TERMS = 600  # over all channels: the time for a row grows as their square
 MOST_TESTED = 6000  # rows on which the choices are compared
+SCARCE = 1 / 3  # of its rows: a channel that lacks more is often missing
 LEAST_SPREAD = 0.01  # standard deviations: no relation is trusted beyond that
 
 
@@ -86,13 +87,29 @@ def _fit(filled: Array, deviations: Array, restart: Array, spans: Array, ridges:
 
 
 def completed(deviations: Array) -> Array:
-    """Gaps filled from the other channels, by a few rounds of expectation and maximisation."""
+    """Gaps filled from the other channels, by a few rounds of stochastic expectation and maximisation.
+
+    Each estimate gets the noise that a reading would have. Without it, a tag that is often missing would seem to
+    follow the others exactly, and they would be predicted from it alone. Such a tag starts from a regression on the
+    full channels, since the rounds would take too long to get there.
+    """
     missing, filled, count = np.isnan(deviations), np.nan_to_num(deviations), deviations.shape[1]
-    gappy = (missing & ~missing.all(axis=0)).any(axis=1)
+    gaps = missing & ~missing.all(axis=0)
+    if not (gappy := gaps.any(axis=1)).any():
+        return filled
+    rng, full = np.random.default_rng(0), missing.mean(axis=0) < SCARCE
+    sources = np.insert(filled[:, full].astype(float), 0, 1, axis=1)
+    for j in np.flatnonzero(gaps.any(axis=0) & ~full):
+        read = np.flatnonzero(~gaps[:, j])[:: 1 + np.count_nonzero(~gaps[:, j]) // MOST_TESTED]
+        x, y = sources[read], filled[read, j]
+        weights = np.linalg.solve(x.T @ x + RIDGES[1] * len(x) * np.eye(x.shape[1]), x.T @ y)
+        filled[gaps[:, j], j] = rng.normal(sources[gaps[:, j]] @ weights, np.std(y - x @ weights))
     rows, hidden, always = deviations[gappy], missing[gappy], np.ones(gappy.sum(), bool)
-    for _ in range(FOLDS if gappy.any() else 0):
+    for _ in range(FOLDS):
         covariance = filled.T.astype(float) @ filled / len(filled) + RIDGES[1] * np.eye(count)
         gaussian = from_covariance(np.ones(1), np.zeros(count), covariance, np.zeros((2, count)))
         estimate = gaussian.step(gaussian.start(), rows, hidden, np.zeros(len(rows), np.int64), always)
-        filled[gappy] = np.where(hidden, estimate.expected, rows)
+        noise = rng.normal(size=rows.shape) * gaps[gappy]
+        drawn = estimate.expected + noise * np.sqrt(gaussian.variance + estimate.lost)
+        filled[gappy] = np.where(hidden, drawn, rows)
     return filled

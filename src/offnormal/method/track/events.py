@@ -10,6 +10,7 @@ from offnormal.core.run import Array
 from offnormal.core.verdict import SEVERITIES, STATES, Event, Evidence, State
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.name.classifier import Names
+from offnormal.method.name.signatures import Matches
 from offnormal.method.track.alarms import Alarms
 
 LINGER = 2.0  # paces: an alarm that returns within this many normal rows is the same problem
@@ -26,11 +27,13 @@ class Details(NamedTuple):
     """What events need to know of each row, beside its verdict."""
 
     values: Array  # (rows, channels)
+    blame: Array  # (rows, channels) in limits
     alarms: Alarms
     onset: Array
     urgent: Array  # bool
     named: Names | None
     attention: Array | None  # a sensor network's
+    matches: Matches | None = None
 
 
 @dataclass
@@ -48,6 +51,7 @@ class Stretch:
     unsure: int = 0  # rows in which the process could explain it as well as a sensor
     urgent: int = 0
     runner_up: str = ""
+    matched: str = ""  # the parts of a signature, in its latest row
     similar: list[int] = field(default_factory=list)
     attention: list[float] = field(default_factory=list)
     evidence: Array | None = None  # (4, channels): blame; and the worst squared deviation, as measured and as expected
@@ -166,7 +170,7 @@ class EventLog:
         calm = min(model.detector.rules.calm**2 * min(leader.rows, SETTLED) * MILLION, blame.max() / 4)
         strongest = sorted((-blame).argsort(kind="stable").tolist(), key=lambda j: j in self.inherited)
         chosen = [j for j in strongest if (blame[j] > calm or j in self.channels) and j not in failed][:EVIDENCE]
-        remark, runner_up = "", leader.runner_up
+        remark, runner_up = leader.matched, leader.runner_up
         if leader.state == State.SENSOR_FAULT:
             chosen = sorted(failed, key=lambda j: j in self.inherited)
             remark, runner_up = ("", "") if leader.sensor else (UNSURE, "a change in the process")
@@ -220,9 +224,11 @@ def _grow(stretch: Stretch, model: Diagnoser, rows: dict[str, Array], details: D
     if (farther := squared[worst] > stretch.evidence[1]).any():
         stretch.evidence[1:, farther] = squared[worst][farther], values[worst][farther], expected[worst][farther]
     if (first := slice(at.start, min(at.stop, at.start + SETTLED - stretch.rows))).stop > at.start:
-        blame = np.fmin(rows["evidence"][first].astype(float) ** 2, MILLION)
+        blame = np.fmin(details.blame[first].astype(float) ** 2, MILLION)
         stretch.evidence[0] += np.rint(blame * MILLION).sum(axis=0)
         _describe(stretch, model, details, first.stop - 1)
+    if model.signatures and details.matches and details.matches.best[at.stop - 1] >= 0:
+        stretch.matched = model.signatures.described(details.matches, at.stop - 1, model.schema.channels)
     stretch.rows += at.stop - at.start
     stretch.confidence += int(np.rint(np.fmax(rows["confidence"][at], 0) * MILLION).sum())  # 0 for NaN
     stretch.unrated += int(np.count_nonzero(np.isnan(rows["confidence"][at])))
@@ -252,7 +258,7 @@ def _merged(past: list[Stretch], new: Stretch | None) -> list[Stretch]:
             assert old.evidence is not None and new.evidence is not None and fuller.evidence is not None
             evidence = np.where(new.evidence[1] > old.evidence[1], new.evidence, old.evidence)
             evidence[0] = fuller.evidence[0]
-            both = replace(fuller, **sums, onset=old.onset, raised=old.raised, evidence=evidence)
+            both = replace(fuller, **sums, onset=old.onset, raised=old.raised, evidence=evidence, matched=new.matched)
             return [*past[:place], both, *past[place + 1 :]]
     return [*past, new]
 

@@ -26,6 +26,7 @@ class Row(BaseModel):
     sensors: str
     confidence: float | None
     score: float | None
+    outside: str = ""
 
 
 class Rows(BaseModel):
