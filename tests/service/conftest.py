@@ -85,11 +85,12 @@ class Case:
 
     def check_rows(self, rows, count=None):
         wanted = self.rows[:count]
-        for name in ("time", "state", "fault", "sensors"):
+        for name in ("time", "state", "fault", "sensors", "outside"):
             assert [row[name] for row in rows] == [row[name] for row in wanted], name
         for name in ("confidence", "score"):
-            numbers = [float(row[name]) if row[name] else None for row in wanted]
-            assert [row[name] for row in rows] == pytest.approx(numbers, rel=1e-4, abs=1e-4), name
+            numbers = [float(row[name] or "nan") for row in wanted]
+            given = [float("nan") if row[name] is None else row[name] for row in rows]
+            assert given == pytest.approx(numbers, rel=1e-4, abs=1e-4, nan_ok=True), name
 
     def check_events(self, events):
         names = ("onset", "raised", "cleared", "state", "fault", "sensors")
