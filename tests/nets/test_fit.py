@@ -1,5 +1,6 @@
 """Registered networks through `fit`, the model file and `diagnose`."""
 
+import re
 import subprocess
 import sys
 import time
@@ -46,6 +47,8 @@ def test_a_process_network_names_faults_from_its_model_file(name, tmp_path):
     model = api.fit(plant(0), label_column="fault", watch="process", process_model=name, epochs=12)
     assert model.summary.process_model == name
     assert_both_faults_are_named(rows_of_saved(model, plant(1), tmp_path))
+    leading = re.findall(r"<dt>Contributions</dt><dd>(\w+) ", model.diagnose(plant(1)).html())
+    assert leading == (["a", "b"] if name == "dmca-bigrun" else [])
 
 
 @pytest.mark.parametrize("name", ["mam-net", "mlp"])

@@ -60,6 +60,7 @@ class Event:
     severity: str = "warning"  # one of SEVERITIES
     similar: tuple[int, ...] = ()  # the taught occurrences that are most like it, as places in the classifier's
     key: int | None = None  # its id, where it got that under another name than `run`
+    contributions: tuple[tuple[str, float], ...] = ()  # channels with their shares of a network's attention, by size
 
     @property
     def id(self) -> int:

@@ -33,7 +33,7 @@ class Names(NamedTuple):
     known: Array  # bool: the row has the name of the best
     onset: Array  # a time; NaN without a name
     accounted: Array  # (rows, channels) bool: it looks failed, and that is how the named fault shows
-    attention: Array | None  # (rows, parts of a network's window)
+    attention: Array | None  # (rows,) a network's: see `Network.vote`
     signature: Array  # (rows, 2 * channels) the recent residuals and their sizes
     occurrences: tuple[Occurrence, ...]
 

@@ -1,5 +1,6 @@
 """Rows to events: one for each problem, however its diagnosis wavers or its alarm comes and goes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -54,6 +55,7 @@ class Stretch:
     matched: str = ""  # the parts of a signature, in its latest row
     similar: list[int] = field(default_factory=list)
     attention: list[float] = field(default_factory=list)
+    contributions: list[float] = field(default_factory=list)  # of each channel, by a process network
     evidence: Array | None = None  # (4, channels): blame; and the worst squared deviation, as measured and as expected
 
     @property
@@ -194,6 +196,7 @@ class EventLog:
             runner_up=runner_up,
             remark=remark,
             attention=tuple(leader.attention),
+            contributions=() if leader.state == State.SENSOR_FAULT else _largest(channels, leader.contributions),
             severity=SEVERITIES[sum(one.urgent for one in stretches) >= model.detector.rules.on_delay],
             similar=tuple(leader.similar),
         )
@@ -202,6 +205,11 @@ class EventLog:
 def _twins(model: Diagnoser, fault: str) -> list[str]:
     """The taught faults that the model cannot tell from this one."""
     return [other for pair in model.summary.confusable if fault in pair for other in pair if other != fault]
+
+
+def _largest(channels: Sequence[str], shares: list[float]) -> tuple[tuple[str, float], ...]:
+    order = np.argsort(np.negative(shares), kind="stable")[:EVIDENCE]
+    return tuple((channels[j], shares[j]) for j in order if shares[j] > 0)
 
 
 def _changes(rows: dict[str, Array], raised: Array) -> list[int]:
@@ -241,8 +249,12 @@ def _describe(stretch: Stretch, model: Diagnoser, details: Details, row: int) ->
     if named := details.named:
         other = named.second[row]
         stretch.runner_up = model.classes[other - 1] if other else ""
-        stretch.attention = [] if named.attention is None else named.attention[row].round(4).tolist()
         stretch.similar = named.similar(row, stretch.state, stretch.fault)
+        if named.attention is not None:
+            shares = named.attention[row]
+            stretch.attention = shares["window"].round(4).tolist()
+            by_channel = shares["inputs"].reshape(-1, details.values.shape[1])  # its reading, and its residual
+            stretch.contributions = by_channel.sum(axis=0).round(3).tolist()
     if details.attention is not None and stretch.state == State.SENSOR_FAULT:
         stretch.attention = details.attention[row].astype(float).round(4).tolist()
 
