@@ -133,7 +133,7 @@ def test_each_published_cell_had_today_s_recipe_and_has_converged(paper):
     assert trained
     for cell in trained:
         recipe = nets.entry(cell.settings["model"]).recipe_called("tuned" if "/tuned/" in cell.name else "printed")
-        assert cell.settings.get("recipe", vars(recipe)) == vars(recipe), f"{cell.name} had another recipe"
+        assert nets.Recipe(**cell.settings.get("recipe", vars(recipe))) == recipe, f"{cell.name} had another recipe"
         for network in cell.figures.get("networks", [cell.figures]):
             assert len(network["curve"]) == recipe.last_epoch(network["kept_epoch"]), cell.name
 

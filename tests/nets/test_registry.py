@@ -9,8 +9,8 @@ from offnormal import nets
 from offnormal.core.errors import InputError
 
 SHARED = {
-    "__init__", "catalogue", "examples", "export", "injected", "inputs", "layers", "loop", "network", "precision",
-    "registry", "resnet",
+    "__init__", "augment", "catalogue", "examples", "export", "injected", "inputs", "layers", "loop", "network",
+    "precision", "registry", "resnet",
 }  # fmt: skip
 
 

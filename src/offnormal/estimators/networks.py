@@ -40,6 +40,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     inputs: str | None = None
     healthy_noise: float | None = None
     epoch_windows: int | None = None
+    fault_scaling: float | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -18,7 +18,7 @@ PRINTED = Recipe(
 )  # fmt: skip
 TUNED = Recipe(
     epochs=30, patience=30, batch=64, learning_rate=0.01, weight_decay=0.1, label_smoothing=0.1, schedule="one-cycle",
-    inputs="process planes", healthy_noise=1.0, epoch_windows=3072,
+    inputs="process planes", healthy_noise=1.0, epoch_windows=3072, fault_scaling=0.4,
 )  # fmt: skip
 
 
@@ -212,6 +212,11 @@ DEPARTURES = (
         "Trains on its windows as they are, with a rate that falls in steps",
         "`tuned` adds random healthy windows to them, and takes one cycle of the rate with more weight decay",
         "With one run of each fault, the network learns that run's disturbances as if they were the fault",
+    ),
+    Departure(
+        "Trains on a random fault at the size that its one run had",
+        "`tuned` scales such a fault's windows about the healthy mean, and mirrors a quarter of them",
+        "The next run of a random fault swings by other amounts, and in other directions",
     ),
     Departure(
         "No window length",

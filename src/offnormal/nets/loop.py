@@ -22,13 +22,13 @@ from offnormal import nets
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
 from offnormal.core.training import Training
+from offnormal.nets.augment import Augmentation
 from offnormal.nets.examples import Batches, Examples, epoch_order
 from offnormal.nets.inputs import learn_inputs
 from offnormal.nets.network import Network, outputs_of
 from offnormal.nets.precision import has_bfloat16, stated_precision
 
 LEAST_GAIN = 1e-3  # of validation loss, at equal accuracy
-MIXED = 4  # healthy windows in one draw of noise
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,7 @@ def train_network(
         optimizer = _optimizer(net, recipe)
         state = _resume(checkpoint, net, optimizer)
         batches, held_out = Batches(first, device), Batches(validation, device) if validation else None
-        healthy = first.healthy()
-        variation = torch.tensor(recipe.healthy_noise * (healthy - healthy.mean(axis=0))).float().to(device)
+        augment = Augmentation(recipe, first, device)
         task = bar.add_task(name, total=recipe.epochs, completed=len(state["epochs"]), note="")
         while not state["done"]:
             started, epoch = time.process_time(), len(state["epochs"])
@@ -99,7 +98,7 @@ def train_network(
                 batches = Batches(examples(epoch), device)
             order = epoch_order(batches.targets[:, 0].cpu().numpy(), balanced, _seed(training.seed, epoch + 1))
             drawn = torch.tensor(order[: recipe.epoch_windows])
-            record = _learn(net, optimizer, recipe, batches, variation, drawn, epoch, partial(bar.advance, task))
+            record = _learn(net, optimizer, recipe, batches, augment, drawn, epoch, partial(bar.advance, task))
             if held_out:
                 record |= _validate(net, recipe, held_out, balanced)
                 bar.update(task, note=f"epoch {epoch + 1}, validation {record['validation_accuracy']:.1%}")
@@ -172,12 +171,6 @@ def _learning_rate(recipe: nets.Recipe, epoch: float) -> float:
     return recipe.learning_rate
 
 
-def _disturbed(windows: Tensor, variation: Tensor) -> Tensor:
-    """Windows plus a normal mix of healthy ones, which varies and correlates as health does."""
-    drawn = variation[torch.randint(len(variation), (MIXED, len(windows)))]
-    return windows + (drawn * torch.randn(MIXED, len(windows), 1, 1).to(windows.device)).sum(0) / MIXED**0.5
-
-
 def _forward(net: nn.Module, recipe: nets.Recipe, windows: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
     """Each window's loss, summed over the outputs, and the share of its outputs that are right."""
     # Validation is in float32, as the graph will be.
@@ -193,7 +186,7 @@ def _learn(
     optimizer: torch.optim.Optimizer,
     recipe: nets.Recipe,
     batches: Batches,
-    variation: Tensor,
+    augment: Augmentation,
     order: Tensor,
     epoch: int,
     advance: Callable[[float], None],
@@ -204,9 +197,7 @@ def _learn(
     for step, index in enumerate(order.to(totals.device).tensor_split(steps)):
         optimizer.param_groups[0]["lr"] = _learning_rate(recipe, epoch + step / steps)
         windows, targets = batches[index]
-        losses, right = _forward(
-            net, recipe, _disturbed(windows, variation) if recipe.healthy_noise else windows, targets
-        )
+        losses, right = _forward(net, recipe, augment(windows, targets[:, 0]), targets)
         optimizer.zero_grad()
         losses.mean().backward()
         optimizer.step()

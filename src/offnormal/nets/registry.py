@@ -34,6 +34,7 @@ class Recipe:
     healthy_noise: float = 0.0  # fresh healthy variation added to each training window, as a multiple of its own
     epoch_windows: int | None = None  # the most that an epoch draws: neighbouring windows repeat each other
     window: int | None = None  # rows, where they are not the entry's
+    fault_scaling: float = 0.0  # the spread of the logarithm of a random fault's size in training
 
     def __post_init__(self) -> None:
         for field in fields(self):
