@@ -11,11 +11,13 @@ import numpy as np
 from offnormal.api.model import Model, prepare_model
 from offnormal.core.errors import InputError
 from offnormal.core.files import replacing
-from offnormal.core.run import HEALTHY, Run
+from offnormal.core.run import HEALTHY, LEFT_OUT, SERVICED, Run
 from offnormal.core.summary import Period
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, State, Verdicts
+from offnormal.datasets.recording import labels_of
 from offnormal.reader import format_time, match
 from offnormal.reader.time.clock import read_time
+from offnormal.report.comparison import verdict
 from offnormal.report.words import acceptance, diagnosis
 from offnormal.store import model_file
 
@@ -31,7 +33,8 @@ def compare(old: Model, new: Model, data: Any, **options: Any) -> dict[str, Any]
         for record, pair in zip(records, pairs, strict=True):  # in step, so that each model judges on its own core
             if pair:
                 record.add(*pair)
-    return {"old": records[0].facts(), "new": records[1].facts(), "channels": sharpness(old, new)}
+    found = {"old": records[0].facts(), "new": records[1].facts(), "channels": sharpness(old, new)}
+    return {"verdict": verdict(found).headline} | found
 
 
 def sharpness(old: Model, new: Model) -> list[dict[str, Any]]:
@@ -95,18 +98,21 @@ class _Record:
     """Where a model came from, and what it makes of the data."""
 
     def __init__(self, model: Model) -> None:
-        self._model, self._counts, self._events = model, np.zeros(5, int), dict[tuple[str, int], dict[str, Any]]()
+        self._model, self._counts, self._events = model, np.zeros(7, int), dict[tuple[str, int], dict[str, Any]]()
 
     def add(self, chunk: Run, verdicts: Verdicts) -> None:
         judged, alarmed = ~np.isin(verdicts.state, (State.OFF, State.NO_DATA)), np.isin(verdicts.state, _FAULTS)
         healthy = judged & (chunk.labels == HEALTHY)
-        self._counts += [len(chunk), judged.sum(), alarmed.sum(), healthy.sum(), (healthy & alarmed).sum()]
+        faulty = ~np.isin(labels_of(chunk), (HEALTHY, LEFT_OUT, SERVICED))  # one that is not judged is missed
+        counted = (judged, alarmed, healthy, healthy & alarmed, faulty, faulty & alarmed)
+        self._counts += [len(chunk), *(rows.sum() for rows in counted)]
         for event in verdicts.events:
             times = np.array([event.onset, event.onset if event.cleared is None else event.cleared])
             self._events[event.run, event.number] = _line(event, *format_time(times, chunk.clock))
 
     def facts(self) -> dict[str, Any]:
-        (rows, judged, alarmed, healthy, false), summary = self._counts.tolist(), self._model.summary
+        rows, judged, alarmed, healthy, false, faulty, detected = self._counts.tolist()
+        summary = self._model.summary
         return {
             "fingerprint": self._model.diagnoser.fingerprint,
             "version": summary.version,
@@ -117,6 +123,7 @@ class _Record:
             "rows": rows,
             "judged_rows": judged,
             "alarmed": alarmed / judged if judged else None,
+            "detection": detected / faulty if faulty else None,
             "false_alarms": false / healthy if healthy else None,
             "events": list(self._events.values()),
         }

@@ -21,7 +21,7 @@ class JobReport(Report):
             own = [f"In these rows: {banner.headline}.", *banner.sentences] if self.cases() else []
             headline = f"{count(len(unshown), 'fault event')} from other rows still open"
             return Banner(unshown[-1][1].state, headline, [*remarks, *(own or ["These rows do not end it."])])
-        if remarks and banner.tone == "normal":
+        if remarks and banner.tone in ("normal", "off"):
             return Banner("caution", "No fault found, but some channels are not watched", [*remarks, *banner.sentences])
         return Banner(banner.tone, banner.headline, [*banner.sentences, *remarks])
 

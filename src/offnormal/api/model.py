@@ -20,6 +20,7 @@ from offnormal.core.files import prepare
 from offnormal.core.run import Run
 from offnormal.core.summary import Summary
 from offnormal.evaluate import evaluate_rows
+from offnormal.evaluate.learned import Learned
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader import ReadSettings
 from offnormal.store import model_file
@@ -113,7 +114,9 @@ class Model:
 
     def evaluate(self, data: Any, **options: Any) -> Evaluation:
         """How well its verdicts match the labels of `data`. `options` are those of `read`."""
-        return Evaluation(**vars(evaluate_rows(self.stream(data, labelled=True, **options), self.classes)))
+        learned = Learned(self.summary, self.diagnoser.schema)
+        scores = evaluate_rows(learned.among(self.stream(data, labelled=True, **options)), self.classes)
+        return Evaluation(**vars(scores) | {"learned": tuple(learned.runs)})
 
     def accept(self, data: Any, serviced: bool = False, **options: Any) -> "Model":
         """A model to which these rows are healthy too or, if `serviced`, the new normal. Labelled faults are not."""

@@ -20,12 +20,12 @@ def compare(
     as_json: AsJson = False,
     output: Page = None,
 ) -> None:
-    """Show two models side by side: their events on the same data, their false alarms and how sharp they are."""
+    """Say which of two models does better on the same data, and show their events and how sharp they are."""
     with loading():
         from offnormal import load, reader
         from offnormal.api import comparison
     from offnormal.cli.terminal import MOST_LINES, prepare_page, progress_lines, say, show_json, show_table, write_page
-    from offnormal.report.comparison import SIDES, comparison_page, origins, overview, sizes
+    from offnormal.report.comparison import SIDES, comparison_page, origins, overview, sizes, verdict
 
     if output:
         protect([old, new, *reader.files(data), *filter(None, [events, config])], [output])
@@ -38,6 +38,9 @@ def compare(
     if as_json:
         show_json(found)
         return
+    banner = verdict(found)
+    say(" ".join([f"{banner.headline}.", *banner.sentences]))
+    say("")
     show_table(["", "Old", "New"], overview(found))
     say("")
     show_table(["Smallest lasting change that alarms", "Old", "New", ""], sizes(found["channels"]))

@@ -202,8 +202,13 @@ def show_evaluation(evaluation: Evaluation) -> None:
     lines = [(places[label], *(evaluation.confusion[label].get(one, ".") for one in told)) for label in places]
     show_table(["", *(places.get(one, one) for one in told)], lines)
     a_day = "" if evaluation.false_events_a_day is None else f", {number(evaluation.false_events_a_day, 2)} a day"
-    say(f"Macro recall {percent(evaluation.macro_recall, 1)}, macro F1 {percent(evaluation.macro_f1, 1)}.")
-    say(f"Detected {percent(evaluation.detection, 1)} of faulty rows.")
+    if evaluation.learned:
+        say(f"This scores training data: the model was fitted on rows of {listing(evaluation.learned)}.")
+    if evaluation.detection is None:
+        say("No row is labelled faulty.")
+    else:
+        say(f"Macro recall {percent(evaluation.macro_recall, 1)}, macro F1 {percent(evaluation.macro_f1, 1)}.")
+        say(f"Detected {percent(evaluation.detection, 1)} of faulty rows.")
     events = count(evaluation.false_events, "event")
     say(f"False alarms in {percent(evaluation.false_alarms, 1)} of healthy rows: {events}{a_day}.")
 

@@ -65,3 +65,4 @@ class Summary:
     spans: dict[str, tuple[float, float]] = field(default_factory=dict)  # each run's first and last time learned
     drivers: tuple[str, ...] = ()  # the channels that move the rest
     omitted: tuple[Omission, ...] = ()
+    checksums: tuple[tuple[float, float], ...] = ()  # the time and a checksum of some rows, to know them under any name

@@ -32,7 +32,7 @@ def event_id(asset: str, raised: float) -> int:
 
 @dataclass(frozen=True)
 class Evidence:
-    """A channel behind an event, in its own units, where it was farthest off in the event's first rows."""
+    """A channel behind an event, in its own units, where it was farthest off."""
 
     channel: str
     measured: float

@@ -42,6 +42,7 @@ class Evaluation:
     healthy_days: float | None  # None where rows carry no dates
     false_events_a_day: float | None
     confusion: dict[str, dict[str, int]]  # label -> verdict (a known fault's name, or the state) -> rows
+    learned: tuple[str, ...] = ()  # the runs that hold rows on which the model was fitted
 
     def verdicts(self) -> list[str]:
         """The columns of the confusion matrix: the labels that a verdict can name, and every other verdict given."""

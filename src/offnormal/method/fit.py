@@ -157,6 +157,7 @@ def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSe
         pace=health.learned.pace,
         spans=history.spans(),
         services=tuple(history.period(row, row + 1) for row in history.services if row < len(history.time)),
+        checksums=history.checksums(),
         distrusted=tuple(history.period(*stretch) for stretch in distrusted),
         wandering=tuple(compress(channels, judged & health.learned.wandering)),
         backed=tuple(compress(channels, judged & backed)),

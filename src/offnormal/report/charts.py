@@ -20,7 +20,7 @@ BULK = 0.02  # of the values, at either end, may lie far enough out to be left o
 def axis(clock: Clock, time: float) -> Chart:
     """A chart keeps the offset that holds at `time`, so that it never runs backwards when the clocks change."""
     if clock.kind == "numeric" and time_unit(clock):
-        return {"kind": clock.kind, "label": f"time ({time_unit(clock)})"}
+        return {"kind": clock.kind, "label": f"time ({time_unit(clock)})", "unit": time_unit(clock)}
     if clock.kind != "dated" or clock.zone is None:
         return {"kind": clock.kind}
     date = local(time, clock)

@@ -96,14 +96,14 @@ def _axis(model: "Diagnoser", logs: list[RunLog]) -> tuple[Chart, Array, Array]:
         }
         return axis, np.ones(len(logs)), np.zeros(len(logs))
     firsts, lasts, periods = np.array([(log.first, log.last, log.period) for log in logs]).T
-    starts = np.r_[0, np.cumsum((lasts - firsts) / periods + 1)]
+    if len({(log.clock.kind, log.clock.seconds) for log in logs}) == 1 and logs[0].clock.kind == "numeric":
+        laid, scale = {"label": "time"} | charts.axis(logs[0].clock, 0), np.ones(len(logs))
+    else:
+        laid, scale = {"kind": "rows", "label": "row"}, 1 / periods
+    starts = np.r_[0, np.cumsum((lasts - firsts + periods) * scale)]
     marks = [{"time": at, "label": log.title} for log, at in zip(logs, starts, strict=False) if len(logs) <= NAMED]
-    axis = {
-        "clock": {"kind": "rows", "label": "row, with the runs end to end"},
-        "range": [0, starts[-1]],
-        "marks": marks,
-    }
-    return axis, 1 / periods, starts[:-1] - firsts / periods
+    laid["label"] += ", with the runs end to end"
+    return {"clock": laid, "range": [0, starts[-1]], "marks": marks}, scale, starts[:-1] - firsts * scale
 
 
 def _services(model: "Diagnoser", clock: Clock, first: float, last: float) -> list[Chart]:

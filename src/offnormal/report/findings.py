@@ -11,14 +11,13 @@ from offnormal.core.run import UNKNOWN_STATE, Clock, Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, Notice, State
 from offnormal.report.log import RunLog
 from offnormal.report.tables import SURE
-from offnormal.report.words import count, listing, moment, number, percent, rate_unit, spoken, unnamed_unit
+from offnormal.report.words import count, diagnosis, listing, moment, number, percent, rate_unit, spoken, unnamed_unit
 
 COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
 LITTLE = 0.1  # of the time, with stops and gaps: a job that judged less must not pass for healthy
 WAVERING = 0.2  # the share of an event's alarm that another state must take to be worth a word
 UNJUDGED = {
     State.NO_DATA: "there were no readings",
-    State.OFF: "the unit was off",
     State.WARMING_UP: "the model was still warming up",
 }
 
@@ -45,13 +44,9 @@ class Banner:
 
 def findings(cases: Sequence[Case]) -> list[list[Case]]:
     """Events with the same diagnosis are one finding. Those still present lead, then urgent, then long ones."""
-    groups: defaultdict[tuple[object, ...], list[Case]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
     for case in sorted(cases, key=lambda case: case.weight, reverse=True):
-        event = case.event
-        if event.state == "unknown_fault":  # they have no name, so they are told apart by where they show
-            groups[event.state, *(evidence.channel for evidence in event.evidence[:1])].append(case)
-        else:
-            groups[event.state, event.sensors if event.state == "sensor_fault" else event.fault].append(case)
+        groups[case.event.state, diagnosis(case.event)].append(case)
     return sorted(groups.values(), key=_weight, reverse=True)
 
 
@@ -77,7 +72,18 @@ def clue(evidence: Evidence, schema: Schema) -> str:
         return f"read {measured}"
     if measured == expected:
         return f"departed from its usual pattern, around {measured}"
-    return f"read {measured}, expected {expected}"
+    off = off_by(evidence, schema)
+    return f"read {measured}, expected {expected}" + f" ({off})" * bool(off)
+
+
+def off_by(evidence: Evidence, schema: Schema) -> str:
+    """Reading less expected, in the channel's unit. Words have no such difference."""
+    apart = evidence.measured - evidence.expected
+    return (
+        amount(apart, evidence.channel, schema)
+        if math.isfinite(apart) and evidence.channel not in schema.states
+        else ""
+    )
 
 
 def amount(value: float, channel: str, schema: Schema) -> str:
@@ -117,8 +123,10 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
     """The answer in one line. `silent` names the sensors that mostly gave no reading."""
     rows = {state: sum(int(log.states[state]) for log in logs) for state in State}
     total = sum(rows.values())
-    judged = total - sum(rows[state] for state in UNJUDGED)
+    judged = total - rows[State.OFF] - sum(rows[state] for state in UNJUDGED)
     sentences = [f"{'All' if judged == total else f'{judged:,} of'} {count(total, 'row')} judged."]
+    if resting := rows[State.OFF] > (1 - COVERED) * total:
+        sentences.append(f"The unit was off in {percent(rows[State.OFF] / total)} of the rows.")
     doubts = _doubts(logs, rows, judged, silent)
     if cases:
         lasting = sum(case.event.cleared is None for case in cases)
@@ -133,10 +141,11 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
         tone = findings(cases)[0][0].event.state
         return Banner(tone, f"{count(len(cases), 'fault event')}{where}, {status}", sentences + doubts)
     if not judged:
-        return Banner("caution", "Nothing could be judged", doubts or ["There were no rows."])
+        return Banner("caution", "Nothing could be judged", sentences[1:] + doubts or ["There were no rows."])
     if doubts:
         return Banner("caution", "No fault found, but much could not be judged", sentences + doubts)
-    return Banner("normal", "No fault found", [*sentences, "None raised an alarm."])
+    headline = "No fault found while the unit ran" if resting else "No fault found"
+    return Banner("off" if judged_little(logs) else "normal", headline, [*sentences, "No row raised an alarm."])
 
 
 def judged_little(logs: Sequence[RunLog]) -> bool:
@@ -157,13 +166,13 @@ def _weight(group: Sequence[Case]) -> tuple[bool, bool, float]:
 def _doubts(logs: Sequence[RunLog], rows: dict[State, int], judged: int, silent: Sequence[str]) -> list[str]:
     """Why the lack of an alarm would prove little."""
     total, doubts = sum(rows.values()), []
-    if judged < COVERED * total:
+    if judged < COVERED * (total - rows[State.OFF]):
         causes = [
             f"in {percent(rows[state] / total)} of the rows {cause}" for state, cause in UNJUDGED.items() if rows[state]
         ]
         doubts.append(f"{listing(causes).capitalize()}.")
     elif len(logs) > 1 and (
-        blind := [log.name for log in logs if log.states[list(UNJUDGED)].sum() == log.states.sum()]
+        blind := [log.name for log in logs if log.states[list(UNJUDGED)].any() and log.judged_from == np.inf]
     ):
         doubts.append(f"No row was judged in {listing(blind, 4)}.")
     absent = sum(log.gap_time / log.period for log in logs)

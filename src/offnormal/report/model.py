@@ -3,7 +3,6 @@
 import math
 from typing import TYPE_CHECKING, Any
 
-from offnormal.core.summary import Summary
 from offnormal.core.verdict import FAULT_STATES
 from offnormal.evaluate.evaluation import Evaluation
 from offnormal.report.charts import Chart
@@ -25,16 +24,9 @@ def evaluation_page(evaluation: Evaluation, diagnoser: "Diagnoser", title: str =
         score.label: {"process_fault": [score.label], "any_fault": FAULT_STATES}.get(score.answer, [score.answer])
         for score in evaluation.classes
     }
-    learned = [run for run, span in evaluation.runs.items() if _was_learned(run, span, diagnoser.summary)]
     untested = [fault for fault in diagnoser.classes if fault not in right]
-    context: dict[str, Any] = {"result": evaluation, "right": right, "learned": learned, "untested": untested}
+    context: dict[str, Any] = {"result": evaluation, "right": right, "untested": untested}
     return render("evaluation.html", title=title, kind="Evaluation", model=diagnoser, **context)
-
-
-def _was_learned(run: str, span: tuple[float, float], summary: Summary) -> bool:
-    """A model of the first release knows only the names of its runs."""
-    first, last = summary.spans.get(run, (-math.inf, math.inf))
-    return run in summary.runs and span[0] <= last and first <= span[1]
 
 
 def _curves(network: str, epochs: list[dict[str, float]]) -> list[Chart]:

@@ -38,6 +38,7 @@ _templates.filters.update(
     acceptance=words.acceptance,
     diagnosis=words.diagnosis,
     diagnoses=words.diagnoses,
+    worst_first=words.worst_first,
 )
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from offnormal.core.run import UNKNOWN_STATE, Array, Clock, Run, Schema
-from offnormal.core.verdict import STATES, Event, Evidence, Notice, Verdicts
+from offnormal.core.verdict import STATES, Event, Notice, Verdicts
 from offnormal.reader import format_time
-from offnormal.report.words import rate_unit
+from offnormal.report.words import evidence_text, rate_unit
 
 DIGITS = 3
 FIGURES = 9  # significant, of an expected value
@@ -99,7 +99,7 @@ def events_table(events: Iterable[Event], schema: Schema, style: Style) -> pl.Da
         clues = [[asdict(item) for item in one.evidence] for one in events]
         evidence, added = pl.Series(clues, dtype=pl.List(CLUE)), {"remark": column("remark")}
     else:
-        sentences = [[*(_spoken(item, schema) for item in one.evidence), one.remark] for one in events]
+        sentences = [[evidence_text(one.evidence, schema.units), one.remark] for one in events]
         evidence = pl.Series(["; ".join(filter(None, parts)) for parts in sentences], dtype=pl.String)
     columns = {
         "run": column("run"),
@@ -189,9 +189,3 @@ def _long(runs: pl.Series, times: pl.Series, channels: tuple[str, ...], cells: d
 
 def _unused(name: str, taken: tuple[str, ...]) -> str:
     return _unused(f"{name}_", taken) if name in taken else name
-
-
-def _spoken(item: Evidence, schema: Schema) -> str:
-    unit = f" {schema.units[item.channel]}" if schema.units.get(item.channel) else ""
-    read = "missing" if math.isnan(item.measured) else f"{item.measured:.5g}{unit}"
-    return f"{item.channel}: {read}" + ("" if math.isnan(item.expected) else f", expected {item.expected:.5g}{unit}")

@@ -1,13 +1,13 @@
 """Numbers, times, lists and diagnoses as a reader would say them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from offnormal.core.run import Clock
 from offnormal.core.summary import Acceptance
-from offnormal.core.verdict import Event
+from offnormal.core.verdict import Event, Evidence
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -115,3 +115,22 @@ def diagnosis(event: Event) -> str:
             return f"{listing(event.sensors, 3)} failed"
         return f"{listing(event.sensors)}: {event.fault.replace('_', ' ')}"
     return f"Abnormal, mostly in {event.evidence[0].channel}" if event.evidence else "Abnormal"
+
+
+def worst_first(evidence: Iterable[Evidence]) -> list[Evidence]:
+    """By how far each was off. A reading that was lost comes first."""
+    return sorted(evidence, key=lambda one: (math.isfinite(one.measured), -one.deviation))
+
+
+def evidence_text(evidence: Iterable[Evidence], units: Mapping[str, str]) -> str:
+    """An event's evidence, for a cell of a table."""
+    return "; ".join(_clue(one, f" {units.get(one.channel, '')}".rstrip()) for one in worst_first(evidence))
+
+
+def _clue(item: Evidence, unit: str) -> str:
+    parts = ["missing" if math.isnan(item.measured) else f"{item.measured:.5g}{unit}"]
+    if not math.isnan(item.expected):
+        parts.append(f"expected {item.expected:.5g}{unit}")
+    if math.isfinite(apart := item.measured - item.expected):
+        parts.append(f"off by {apart:+.3g}{unit}")
+    return f"{item.channel}: {', '.join(parts)}"

@@ -19,11 +19,13 @@ from offnormal.method.learn.stops import find_stops, warm_up
 from offnormal.method.records import rows_of
 from offnormal.method.settings import ALWAYS, ChannelSettings, FitSettings, OmitSettings
 from offnormal.reader import format_time, quiet_rows
+from offnormal.reader.rows.joining import marks
 from offnormal.reader.time.clock import read_time
 
 FEWEST_HEALTHY = 50  # rows: fewer give no limit that means anything
 LONGEST_LIST = 200  # characters of labels in a message
 SETTLE = 10  # the least rows of warming up under a user's run condition, whose history may hold no start at all
+CHECKSUMS = 100  # rows by which the history is known again
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,12 @@ class History:
         """A row as a user would name it."""
         period = self.period(row, row + 1)
         return period.start if len(self.runs) == 1 else f"{period.start} in {period.run}"
+
+    def checksums(self) -> tuple[tuple[float, float], ...]:
+        """The time and a checksum of some evenly spaced rows."""
+        rows = np.linspace(0, len(self.time), CHECKSUMS + 2).astype(int)[1:-1]
+        time, _, checksum = marks(self.time[rows], self.values[rows, : len(self.schema.measured.channels)])
+        return tuple(zip(time.tolist(), checksum.tolist(), strict=True))
 
     def period(self, start: int, stop: int) -> Period:
         """A stretch as a user would name it."""

@@ -17,6 +17,7 @@ from offnormal.method.track.alarms import Alarms
 LINGER = 2.0  # paces: an alarm that returns within this many normal rows is the same problem
 SETTLED = 30  # rows after which a diagnosis stands. They also choose the channels of the evidence, as causes show first
 NEW_PROBLEM, NEW_FAULT = 10, 60  # rows of a rival diagnosis that start a new event: of any kind; in a known fault
+FRINGE = 0.2  # of an event's rows: a diagnosis with fewer does not displace a sensor in doubt
 EVIDENCE = 5  # channels
 MILLION = 10**6  # sums are kept in whole millionths, which add up the same in any chunks
 SUMS = ("rows", "confidence", "unrated", "unsure", "urgent")  # of a `Stretch`
@@ -278,9 +279,10 @@ def _merged(past: list[Stretch], new: Stretch | None) -> list[Stretch]:
 def _leader(stretches: list[Stretch]) -> Stretch:
     """The diagnosis with the most rows. But a name that has settled stands when the fault outgrows its examples, and
     a sensor in doubt gives way when the process follows it."""
+    rows = sum(one.rows for one in stretches)
 
     def rank(one: Stretch) -> tuple[bool, bool, int]:
-        settled = one.rows >= NEW_PROBLEM and (one.sensor or one.state != State.SENSOR_FAULT)
+        settled = one.rows >= max(NEW_PROBLEM, FRINGE * rows) and (one.sensor or one.state != State.SENSOR_FAULT)
         return one.state == State.PROCESS_FAULT and one.rows >= NEW_FAULT, settled, one.rows
 
     return max(stretches, key=rank)

@@ -1,11 +1,11 @@
 // The drawing code of the report and of the live page. Needs style.css, and Plotly for all but `timeline`.
 //
 // Each function takes an element and plain data, and may be called again to redraw; a zoom survives that.
-//   clock     {kind: "dated" | "numeric" | "rows", offset?: seconds east of UTC, label?: the axis title}
+//   clock     {kind: "dated" | "numeric" | "rows", offset?: seconds east of UTC, label?: the axis title, unit?}
 //   time      rising numbers on that clock; seconds since 1970 where it is dated
 //   a series  as long as `time`; null breaks the line
 //   marks     [{time, label}]: vertical lines
-//   extent    [low, high]: the range of an axis, until the reader asks for all
+//   extent    [low, high]: the range of an axis, until the reader zooms in
 //
 //   timeline(element, {clock, range: [start, end], lanes: [{name, spans: [[start, end, state]]}], note?: {text, time}})
 //   score(element, {clock, time, score, peak?, range?, marks?})
@@ -33,9 +33,11 @@ window.offnormal = (() => {
       ? new Date((time + (clock.offset || 0)) * 1000).toISOString().slice(0, 23).replace("T", " ")
       : time;
 
+  const figure = (number) => number.toLocaleString("en", { maximumSignificantDigits: 10 });
+
   function moment(clock, time) {
     if (clock.kind === "dated") return onAxis(clock, time).slice(0, 19).replace(/:00$/, "");
-    return clock.kind === "rows" ? `row ${Math.round(time)}` : String(Number(time.toPrecision(10)));
+    return clock.kind === "rows" ? `row ${figure(Math.round(time))}` : `${figure(time)} ${clock.unit ?? ""}`.trim();
   }
 
   function make(tag, className, text) {
@@ -104,7 +106,7 @@ window.offnormal = (() => {
     return {
       xaxis: {
         type: clock.kind === "dated" ? "date" : "linear", title: { text: plain(title), standoff: 4, font: { size: 11 } },
-        ...(clock.kind === "dated" ? { hoverformat: "%Y-%m-%d %H:%M:%S" } : { hoverformat: ".10~r", exponentformat: "none" }),
+        ...(clock.kind === "dated" ? { hoverformat: "%Y-%m-%d %H:%M:%S" } : { hoverformat: ",.10~r", exponentformat: "none", separatethousands: true }),
         ...(range && { range: range.map((time) => onAxis(clock, time)) }),
       },
       shapes: marks.map(({ time }, i) => ({
@@ -117,6 +119,34 @@ window.offnormal = (() => {
         xanchor: i ? "left" : "right", yanchor: i > 1 ? "top" : "bottom", bgcolor: "#ffffffc0",
       })),
     };
+  }
+
+  // The range of the values that are drawn between two times, with a margin; or nothing, where none is.
+  function valuesBetween(canvas, [first, last]) {
+    const shown = (x) => x !== null && first <= x && x <= last; // dates are text, which sorts as they do
+    const values = canvas.data.flatMap(({ x, y }) => y.filter((value, i) => value !== null && shown(x[i]))).concat(canvas.always);
+    const heights = canvas.layout.yaxis.type === "log" ? values.filter((value) => value > 0).map(Math.log10) : values;
+    const low = Math.min(...heights), high = Math.max(...heights), margin = 0.06 * (high - low || Math.abs(high) || 1);
+    return heights.length ? [low - margin, high + margin] : undefined;
+  }
+
+  // A chart over time is zoomed in time alone, and its other axis then fits what is in view.
+  function refit(canvas) {
+    const { autorange, range } = canvas.layout.xaxis;
+    const whole = autorange || String(range) === canvas.whole.x;
+    const fitted = whole ? canvas.whole.y : valuesBetween(canvas, range);
+    if (whole && !canvas.zoomed) return;
+    canvas.zoomed = !whole;
+    Plotly.relayout(canvas, fitted ? { "yaxis.range": [...fitted] } : { "yaxis.autorange": true });
+  }
+
+  // `always` holds the values that stay in view, such as a limit.
+  function plotOverTime(element, name, traces, layout, height, always = []) {
+    const whole = { x: String(layout.xaxis.range), y: layout.yaxis.range && [...layout.yaxis.range] };
+    const canvas = plot(element, name, traces, { ...layout, yaxis: { ...layout.yaxis, fixedrange: true } }, height);
+    if (!canvas.whole) canvas.on("plotly_relayout", (change) => Object.keys(change).some((key) => key.startsWith("xaxis.")) && refit(canvas));
+    refit(Object.assign(canvas, { whole, always }));
+    return canvas;
   }
 
   function plot(element, name, traces, layout, height) {
@@ -149,7 +179,7 @@ window.offnormal = (() => {
     });
     const gutter = parseFloat(getComputedStyle(element).getPropertyValue("--gutter")); // in line with a timeline's strips
     layout.margin = { l: Math.max(gutter, 36), r: 0, t: 22, b: 40 };
-    return plot(element, "Score: distance from normal", signal("score", x, data.score, data.peak, "%{y:.3~r}"), layout, 190);
+    return plotOverTime(element, "Score: distance from normal", signal("score", x, data.score, data.peak, "%{y:.3~r}"), layout, 190, [1]);
   }
 
   const titled = ({ name, unit }) =>
@@ -169,7 +199,7 @@ window.offnormal = (() => {
     const layout = timeLayout(data);
     const words = data.words && [...data.words, "unknown state"];
     layout.yaxis = !words ? within(data.extent) : { tickvals: words.map((_, i) => i), ticktext: words.map(plain) };
-    return plot(element, titled(data), [
+    return plotOverTime(element, titled(data), [
       band(x, data.lower, data.upper, `${BLUE}2e`),
       { ...line, name: "expected", y: middle(false), line: { color: BLUE, width: 1, dash: "dot" } },
       { ...line, name: "repaired", y: middle(true), line: { color: GREEN, width: 2, dash: "6px,2px" } },
@@ -189,7 +219,7 @@ window.offnormal = (() => {
       layout.shapes.push({ type: "rect", layer: "below", x0: at(since), x1: at(until), yref: "paper", y0: 0, y1: 1, fillcolor: "#f0b42940", line: { width: 0 } });
     }
     const traces = [band(x, data.lower, data.upper, `${INK}33`), inkLine("median", x, data.median, "%{y:.4~r}")];
-    return plot(element, `${titled(data)}: reading less expected`, traces, { ...layout, yaxis: within(data.extent) }, 250);
+    return plotOverTime(element, `${titled(data)}: reading less expected`, traces, { ...layout, yaxis: within(data.extent) }, 250, [0]);
   }
 
   function load(element, data) {

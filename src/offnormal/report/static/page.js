@@ -40,6 +40,19 @@
   addEventListener("resize", () => near.forEach(draw));
   addEventListener("toggle", () => near.forEach(draw), true);
 
+  // A table that is too wide for the window becomes a card for each line, so that no number is cut.
+  function fitTables() {
+    for (const table of all(".scroll > table:not(.matrix)")) {
+      const titles = all("thead th", table).map((title) => title.textContent);
+      for (const cell of all("tbody td", table)) cell.dataset.title = cell.colSpan > 1 ? "" : titles[cell.cellIndex] ?? "";
+      table.classList.remove("stacked");
+      table.classList.toggle("stacked", table.offsetWidth > table.parentElement.clientWidth);
+    }
+  }
+  fitTables();
+  addEventListener("resize", fitTables);
+  addEventListener("toggle", fitTables, true);
+
   function unfold(id) {
     for (let part = document.getElementById(id); part; part = part.parentElement) {
       if (part.tagName === "DETAILS") part.open = true;
