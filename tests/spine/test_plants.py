@@ -198,7 +198,7 @@ def test_a_change_too_small_to_alarm_is_a_notice_with_its_size_and_rate(model):
     assert notice.channel == "bearing"
     assert not said.events and notice.stands and notice.size == pytest.approx(1.8, abs=0.3)
     assert notice.rate == pytest.approx(1.8 / 1500 / 60, rel=0.3)
-    assert notice.time_to_limit() == pytest.approx((notice.limit - 1.8) * 1500 / 1.8 * 60, rel=0.5)
+    assert notice.time_to(notice.limit).likely == pytest.approx((notice.limit - 1.8) * 1500 / 1.8 * 60, rel=0.5)
     assert not next(model.stream(machine(2000, 1), labelled=False))[1].notices
 
 

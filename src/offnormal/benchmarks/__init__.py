@@ -5,6 +5,7 @@ BENCHMARKS = {
     "field": "offnormal.benchmarks.field:cells",
     "field-charts": "offnormal.benchmarks.field:charts",
     "field-study": "offnormal.benchmarks.field:study",
+    "field-outlook": "offnormal.benchmarks.field:outlooks",
     "field-dmca-bigrun": "offnormal.benchmarks.field:with_network",
     "te-simulated": "offnormal.benchmarks.process:te_simulated",
     "te-braatz": "offnormal.benchmarks.process:te_braatz",

@@ -16,7 +16,7 @@ from offnormal.core.text import printable
 from offnormal.evaluate import Evaluation
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.report import Report
-from offnormal.report.findings import amount, outlook
+from offnormal.report.findings import extent, outlook
 from offnormal.report.words import (
     acceptance,
     count,
@@ -220,14 +220,14 @@ def _show_notices(report: Report) -> None:
             one.run,
             one.channel,
             moment(one.since, log.clock),
-            amount(one.size, one.channel, schema),
+            extent(one.size, one, schema),
             outlook(one, schema, log.clock),
         )
         for log, one in notices
         if one.stands
     ]
     if notices:
-        say(f"{count(len(notices), 'notice')} of a change too small to alarm, {len(rows):,} standing: see notices.csv.")
+        say(f"{count(len(notices), 'notice')} of a lasting change, {len(rows):,} standing: see notices.csv.")
     if rows:
         show_table(["Run", "Channel", "Since", "Off by", "Outlook"], rows[:MOST_LINES])
 

@@ -1,8 +1,10 @@
 """What a model says: verdicts for rows, and events for problems."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from hashlib import sha256
+from typing import NamedTuple
 
 from offnormal.core.run import Array
 
@@ -67,25 +69,52 @@ class Event:
         return self.key or event_id(self.run, self.raised)
 
 
+class Wait(NamedTuple):
+    """The time until a growing change reaches a level."""
+
+    likely: float  # if its rate holds
+    soonest: float
+    latest: float
+
+
 @dataclass(frozen=True)
 class Notice:
-    """A change that is sure, but too small to alarm. Sizes are in the channel's unit, and times on the run's clock."""
+    """A lasting change of a channel. Times are on the run's clock.
+
+    Sizes are in the channel's unit. Where the `kind` is "response", they are shares of the sensor's healthy response.
+    """
 
     run: str
     channel: str
     since: float
     until: float  # the last row in which it stood
-    size: float  # reading less expected, by then
-    rate: float  # for each unit of time
+    size: float  # reading less expected, by then; of one that has ended, at its largest
+    rate: float  # for each unit of time; NaN unless it is sure
     rate_spread: float  # the standard error of that
-    limit: float  # the size at which it alarms
+    limit: float  # the warning level: the size at which it alarms
     stands: bool
+    kind: str = "level"
+    urgent: float = math.inf  # the urgent level
+    alarmed: bool = False  # the channel is in alarm, so this is the outlook of an open event
+    bounds: tuple[float, float] | None = None  # the least and the most that it may really be off, without a sign
+    doubling: float | None = None  # the time in which it would double, if it grew in proportion to its size
 
-    def time_to_limit(self, errors: float = 0.0) -> float | None:
-        """At its rate plus so many standard errors. None if it is not surely growing."""
-        rate = (self.rate if self.size > 0 else -self.rate) + errors * self.rate_spread
-        growing = self.stands and self.rate * self.size > 0 and abs(self.rate) > 2 * self.rate_spread
-        return max(self.limit - abs(self.size), 0.0) / rate if growing and rate > 0 else None
+    @property
+    def growing(self) -> bool:
+        return self.stands and self.rate * self.size > 0 and abs(self.rate) > 2 * self.rate_spread
+
+    def time_to(self, level: float) -> Wait | None:
+        """None unless it surely grows.
+
+        Wear feeds on itself, so at the soonest the size keeps doubling from its upper bound. At the latest it grows
+        steadily from its lower bound, at its rate less two standard errors.
+        """
+        if not self.growing or math.isinf(level):
+            return None
+        size, rate = abs(self.size), abs(self.rate)
+        (least, most), likely = self.bounds or (size, size), max(level - size, 0.0) / rate
+        soonest = (self.doubling or math.log(2) * size / rate) * math.log2(max(level / most, 1))
+        return Wait(likely, min(soonest, likely), max(level - least, 0.0) / (rate - 2 * self.rate_spread))
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
     return replace(
         model,
         detector=new,
-        notices=notices_of(new, model.notices.span, model.notices.limit),
+        notices=notices_of(new),
         summary=summary,
         experience=model.experience and model.experience.extended(values),
         probe=np.where(new.isolation.judged, probe, model.probe),

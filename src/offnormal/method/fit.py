@@ -19,7 +19,7 @@ from offnormal.method.learn.classifier import learn_classifier
 from offnormal.method.learn.distrust import bad_stretches
 from offnormal.method.learn.examples import gather_examples
 from offnormal.method.learn.failures import Healthy, learn_failures
-from offnormal.method.learn.health import Health, learn_health, learn_notices, with_warnings
+from offnormal.method.learn.health import Health, learn_health, notices_of, with_warnings
 from offnormal.method.learn.history import History, gather, rows_in
 from offnormal.method.learn.readings import check_readings
 from offnormal.method.learn.refit import refitted
@@ -106,7 +106,7 @@ def fit_history(
         condition=history.condition,
         quorum=max((int(np.median((~np.isnan(values[:, judged])).sum(axis=1))) + 1) // 2, 1),
         detector=detector,
-        notices=learn_notices(detector, health.learned.held_out),
+        notices=notices_of(detector),
         failures=failures,
         classifier=classifier,
         network=network,

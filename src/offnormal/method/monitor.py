@@ -38,15 +38,20 @@ class Monitor:
     def advance(self, time: Array, values: Array) -> Verdicts:
         """Judge the next rows: `time` rises, `values` (rows, channels) is in the schema's order, NaN is missing."""
         time, columns, events, ended = self.judge(time, values)
-        drifts, latest = self._memory.notices
-        notices = (*self._notices(ended, stand=False), *self._notices(latest[drifts["noticed"]], stand=True))
-        ageing = drifts["offset"] / self.diagnoser.detector.plant.condition.scaling.scale
+        model = self.diagnoser
+        notices = (*model.notices.ended(ended, self.run, model.schema.channels), *self.notices)
+        ageing = self._memory.notices.drifts["offset"] / model.detector.plant.condition.scaling.scale
         return Verdicts(time=time, events=(*events, *self.standing), notices=notices, ageing=ageing, **columns)
 
     @property
     def standing(self) -> tuple[Event, ...]:
         """The open event, or none."""
         return self._log.standing(self.run, self.diagnoser)
+
+    @property
+    def notices(self) -> list[Notice]:
+        """Those that stand."""
+        return self.diagnoser.notices.standing(self._memory.notices, self.run, self.diagnoser.schema.channels)
 
     def judge(self, time: Array, values: Array) -> Judged:
         """As `advance`, without describing what stands after the rows."""
@@ -121,10 +126,6 @@ class Monitor:
             values, assessed.blame, found.alarms, assessed.onset, assessed.urgent, named, attention, matches
         )
         return Judged(time, columns, self._log.advance(self.run, model, time, columns, details), ended)
-
-    def _notices(self, records: Array, stand: bool) -> list[Notice]:
-        channels = self.diagnoser.schema.channels
-        return [Notice(self.run, channels[int(channel)], *rest, stand) for channel, *rest in records.tolist()]  # type: ignore[call-arg]
 
 
 def _plain(array: Array) -> Array:

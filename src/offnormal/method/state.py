@@ -12,6 +12,7 @@ from offnormal.core.run import Array
 from offnormal.method import detector
 from offnormal.method.condition.running import LONG_AGO
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.track import notices
 from offnormal.method.track.events import EventLog
 
 FORMAT = 3
@@ -21,7 +22,7 @@ class Memory(NamedTuple):
     """All that a monitor remembers, but for its events."""
 
     detector: detector.Memory
-    notices: tuple[Array, Array]
+    notices: notices.Memory
     failures: Array
     classifier: Any
     network: Any
@@ -88,18 +89,17 @@ def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: Memory, log:
     """From formats 1 and 2, whose charts were others. A standing alarm is held until today's can have seen it."""
     if "/counts" in stored:
         memory.running[0], memory.judged[0] = stored["/counts"].view(np.int64)
-    drifts, notices = memory.notices
     if "/detector/drift/notices" in stored:
-        old = {name: stored[f"/detector/drift/{name}"] for name in ("offset", "variance", "weight", "since", "sums")}
-        for field, name in (("offset", "offset"), ("variance", "variance"), ("rows", "weight"), ("since", "since")):
-            drifts[field] = old[name].view(float)
-        for field, sums in zip(
-            ("n", "t", "tt", "r", "tr", "rr"), old["sums"].view(float).reshape(-1, len(drifts)), strict=True
-        ):
-            drifts[field] = sums
-        drifts["noticed"] = stored["/detector/drift/noticed"].view(bool)
-        drifts["trend"] = np.sign(drifts["offset"]) * drifts["noticed"]
-        notices[:] = stored["/detector/drift/notices"].view(notices.dtype)
+        drifts, standing = memory.notices.drifts, memory.notices.notices
+        drifts["offset"] = stored["/detector/drift/offset"].view(float)
+        drifts["rows"] = stored["/detector/drift/weight"].view(float)
+        drifts["followed"] = drifts["noticed"] = stored["/detector/drift/noticed"].view(bool)
+        channel, since, until, size, _, _, limit = (
+            stored["/detector/drift/notices"].view(float).reshape(len(drifts), -1).T
+        )
+        standing[:] = list(zip(channel, since, until, size, limit, strict=True))
+        memory.notices.points[0, :, notices.RESIDUAL] = np.where(drifts["noticed"], size, 0)
+        memory.notices.progress["time"] = memory.last
     if (open_event := log.present) and not log.quiet and open_event.evidence is not None:
         failed = [model.schema.channels.index(name) for name in open_event.sensors]
         alarmed, latches = failed or [open_event.evidence[0].argmax()], memory.detector.latches

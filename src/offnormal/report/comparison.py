@@ -47,6 +47,7 @@ def _gains_and_losses(old: Record, new: Record) -> tuple[list[str], list[str]]:
     false, detection = (
         0.0 if None in (old[name], new[name]) else new[name] - old[name] for name in ("false_alarms", "detection")
     )
+    judged = new["judged_rows"] / max(new["rows"], 1) - old["judged_rows"] / max(old["rows"], 1)
     gains = {
         "raises fewer false alarms": false < -FALSE_ALARMS,
         "detects more": detection - max(false, 0) > DETECTION,

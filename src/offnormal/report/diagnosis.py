@@ -66,9 +66,9 @@ class Report:
         return [Case(place, log, event) for place, (log, event) in enumerate(pairs, 1)]
 
     def notices(self) -> list[tuple[RunLog, Notice]]:
-        """Every notice with its run: those that stand first, and of those the nearest to their limits."""
+        """Every notice with its run: the most pressing first."""
         pairs = [(log, notice) for log in self.runs() for notice in log.notices.values()]
-        return sorted(pairs, key=lambda pair: (not pair[1].stands, -abs(pair[1].size) / pair[1].limit))
+        return sorted(pairs, key=lambda pair: findings.pressing(pair[1]))
 
     def headline(self) -> Banner:
         """The answer in one line, and what qualifies it."""

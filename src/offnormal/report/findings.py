@@ -2,16 +2,29 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from offnormal.core.run import UNKNOWN_STATE, Clock, Schema
-from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, Notice, State
+from offnormal.core.verdict import FAULT_STATES, STATES, Event, Evidence, Notice, State, Wait
+from offnormal.reader import time_text
 from offnormal.report.log import RunLog
-from offnormal.report.tables import SURE
-from offnormal.report.words import count, diagnosis, listing, moment, number, percent, rate_unit, spoken, unnamed_unit
+from offnormal.report.tables import unit_of
+from offnormal.report.words import (
+    count,
+    diagnosis,
+    listing,
+    moment,
+    number,
+    percent,
+    rate_unit,
+    spoken,
+    unnamed_unit,
+    wait_unit,
+)
 
 COVERED = 0.8  # the share of the time that must be judged for a clean bill of health
 LITTLE = 0.1  # of the time, with stops and gaps: a job that judged less must not pass for healthy
@@ -91,17 +104,63 @@ def amount(value: float, channel: str, schema: Schema) -> str:
     return f"{'+' * (value > 0)}{number(value, 3)} {unnamed_unit(channel, schema.units.get(channel))}".rstrip()
 
 
+def extent(value: float, notice: Notice, schema: Schema) -> str:
+    """A size, a level or a rate of a notice, with the sign of its size."""
+    value = math.copysign(value, notice.size)
+    if notice.kind == "response":
+        return f"{'+' * (value > 0)}{number(100 * value, 2)}% of its response"
+    return amount(value, notice.channel, schema)
+
+
 def outlook(notice: Notice, schema: Schema, clock: Clock) -> str:
-    """How fast a notice grows, and when it would alarm."""
-    if (wait := notice.time_to_limit()) is None:
+    """How fast a notice grows, and when it would reach the warning and the urgent level."""
+    if not notice.growing:
         return "not surely growing" if notice.stands else f"ended at {moment(notice.until, clock)}"
     unit, length = rate_unit(clock)
-    rate = f"{amount(notice.rate * length, notice.channel, schema)} a {unit}"
-    if not wait:
-        return f"{rate}; at its limit"
-    waits = (float(f"{(notice.time_to_limit(errors) or wait) / length:.2g}") for errors in (0, SURE, -SURE))
-    likely, soonest, latest = map(number, waits)
-    return f"{rate}; at its limit in {likely} {unit}{'s' * (likely != '1')} ({soonest} to {latest})"
+    parts = [f"{extent(notice.rate * length, notice, schema)} a {unit}"]
+    warning, urgent = notice.time_to(notice.limit), notice.time_to(notice.urgent)
+    if warning and not notice.alarmed:
+        parts.append(_reaching("warning", warning, clock))
+    if urgent and (notice.alarmed or notice.urgent > notice.limit):
+        parts.append(_reaching("urgent", urgent, clock))
+    return "; ".join(parts)
+
+
+def _reaching(level: str, wait: Wait, clock: Clock) -> str:
+    if not wait.likely:
+        return f"{'at about' if wait.latest else 'past'} the {level} level"
+    unit, length = wait_unit(wait.likely, clock)
+    likely, soonest, latest = (number(float(f"{time / length:.2g}")) for time in wait)
+    return f"at the {level} level in {likely} {unit}{'s' * (likely != '1')} ({soonest} to {latest})"
+
+
+def notice_record(notice: Notice, schema: Schema, clock: Clock) -> dict[str, Any]:
+    """A standing notice, for JSON. Rates and waits are in the clock's own unit of time."""
+    figures = {name: getattr(notice, name) for name in ("size", "rate", "limit", "urgent")}
+    warning, urgent = (notice.time_to(level) or (None, None, None) for level in (notice.limit, notice.urgent))
+    return {
+        "channel": notice.channel,
+        "kind": notice.kind,
+        "unit": unit_of(notice, schema),
+        "since": time_text(notice.since, clock),
+        "in_alarm": notice.alarmed,
+        **{name: value if math.isfinite(value) else None for name, value in figures.items()},
+        **dict(zip(("time_to_limit", "soonest", "latest"), warning, strict=True)),
+        **dict(zip(("time_to_urgent", "urgent_soonest", "urgent_latest"), urgent, strict=True)),
+        "outlook": outlook(notice, schema, clock),
+    }
+
+
+def pressing(notice: Notice) -> tuple[bool, bool, float, float]:
+    """A key that sorts the worst first: those in alarm, the soonest to get there, and the nearest to their limits."""
+    wait = notice.time_to(notice.urgent if notice.alarmed else notice.limit)
+    return not notice.stands, not notice.alarmed, wait.likely if wait else math.inf, -abs(notice.size) / notice.limit
+
+
+def worsening(event: Event, notices: Iterable[Notice]) -> list[Notice]:
+    """The outlook of an event: its channels that are still moving away, the most pressing first."""
+    channels = {one.channel for one in event.evidence if event.cleared is None}
+    return sorted((one for one in notices if one.growing and one.channel in channels), key=pressing)
 
 
 def wavering(case: Case) -> str:

@@ -75,6 +75,7 @@ class RunLog:
         self.states += np.bincount(verdicts.state, minlength=len(State))
         self.judged_from = verdicts.time[verdicts.state < State.WARMING_UP].min(initial=self.judged_from)
         self.events.update((event.number, event) for event in verdicts.events)
+        self.notices = {key: notice for key, notice in self.notices.items() if not notice.stands}  # they come again
         self.notices.update(((notice.since, notice.channel), notice) for notice in verdicts.notices)
         self._pending.update(event.number for event in verdicts.events)
         for row in range(0, len(values), STEP):

@@ -15,7 +15,6 @@ from offnormal.report.words import evidence_text, rate_unit
 
 DIGITS = 3
 FIGURES = 9  # significant, of an expected value
-SURE = 2.0  # standard errors of a rate, either side of the time to a limit
 CLUE = pl.Struct({"channel": pl.String} | dict.fromkeys(("measured", "expected", "deviation"), pl.Float64))
 
 
@@ -116,13 +115,17 @@ def events_table(events: Iterable[Event], schema: Schema, style: Style) -> pl.Da
 
 
 def notices_table(notices: Iterable[Notice], schema: Schema, style: Style) -> pl.DataFrame:
-    """One row for each small lasting change. Rates and times to the limit are in `time_unit`."""
+    """One row for each lasting change. Rates, and the times to a level, are in `time_unit`."""
     notices, (unit, length) = list(notices), rate_unit(style.clock)
 
     def figures(values: Iterable[float | None], factor: float = 1.0) -> pl.Series:
-        return (pl.Series(list(values), dtype=pl.Float64) * factor).round_sig_figs(DIGITS + 1)
+        known = [value if value is not None and math.isfinite(value) else None for value in values]
+        return (pl.Series(known, dtype=pl.Float64) * factor).round_sig_figs(DIGITS + 1)
 
-    waits = {"time_to_limit": 0.0, "soonest": SURE, "latest": -SURE}
+    def waits(level: str, *names: str) -> dict[str, pl.Series]:
+        found = [one.time_to(getattr(one, level)) for one in notices]
+        return {name: figures((wait and wait[at] for wait in found), 1 / length) for at, name in enumerate(names)}
+
     columns = {
         "run": pl.Series([one.run for one in notices], dtype=pl.String),
         "channel": pl.Series([one.channel for one in notices], dtype=pl.String),
@@ -130,13 +133,21 @@ def notices_table(notices: Iterable[Notice], schema: Schema, style: Style) -> pl
         "ended": style.times([None if one.stands else one.until for one in notices]),
         "size": figures(one.size for one in notices),
         "limit": figures(math.copysign(one.limit, one.size) for one in notices),
-        "unit": pl.Series([schema.units.get(one.channel, "") for one in notices], dtype=pl.String),
+        "unit": pl.Series([unit_of(one, schema) for one in notices], dtype=pl.String),
         "rate": figures((one.rate for one in notices), length),
         "rate_spread": figures((one.rate_spread for one in notices), length),
-        **{name: figures((one.time_to_limit(by) for one in notices), 1 / length) for name, by in waits.items()},
+        **waits("limit", "time_to_limit", "soonest", "latest"),
         "time_unit": pl.Series([unit] * len(notices), dtype=pl.String),
+        "kind": pl.Series([one.kind for one in notices], dtype=pl.String),
+        "in_alarm": pl.Series([one.alarmed for one in notices], dtype=pl.Boolean),
+        "urgent": figures(math.copysign(one.urgent, one.size) for one in notices),
+        **waits("urgent", "time_to_urgent", "urgent_soonest", "urgent_latest"),
     }
     return pl.DataFrame(columns)
+
+
+def unit_of(notice: Notice, schema: Schema) -> str:
+    return "share of the response" if notice.kind == "response" else schema.units.get(notice.channel, "")
 
 
 def expected_table(run: Run, verdicts: Verdicts, style: Style) -> pl.DataFrame:

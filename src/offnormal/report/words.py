@@ -78,6 +78,14 @@ def rate_unit(clock: Clock) -> tuple[str, float]:
     return ("day", 86400 / seconds) if seconds else ("row" if clock.kind == "rows" else "time unit", 1.0)
 
 
+def wait_unit(wait: float, clock: Clock) -> tuple[str, float]:
+    """As `rate_unit`, but hours or minutes for a short wait."""
+    unit, day = rate_unit(clock)
+    if unit != "day" or wait >= 2 * day:
+        return unit, day
+    return ("hour", day / 24) if wait >= day / 12 else ("minute", day / 1440)
+
+
 def moment(time: float, clock: Clock) -> str:
     if clock.kind == "dated":
         return f"{local(time, clock):%Y-%m-%d %H:%M:%S}".removesuffix(":00")

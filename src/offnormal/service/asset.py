@@ -19,6 +19,7 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader.feed import AHEAD
 from offnormal.reader.rows.resample import holds
 from offnormal.reader.samples import UnknownTags
+from offnormal.report.findings import notice_record, pressing
 from offnormal.service.samples import Refusal, Sample, Tags
 from offnormal.service.settings import Settings
 from offnormal.store.assets import Assets
@@ -110,17 +111,10 @@ class LiveAsset:
         return time.monotonic() - self._heard_at > self._wait and self._intake.waiting
 
     def notices(self) -> list[dict[str, Any]]:
-        """The small lasting changes that stand now."""
-        schema = self.model.schema
+        """The lasting changes that stand now, the most pressing first."""
         return [
-            {
-                "channel": notice.channel,
-                "unit": schema.units.get(notice.channel, ""),
-                "since": reader.time_text(notice.since, self.clock),
-                "time_to_limit": notice.time_to_limit(),
-            }
-            | {name: getattr(notice, name) for name in ("size", "rate", "limit")}
-            for notice in self.stored.monitor.advance(np.empty(0), np.empty((0, len(schema.channels)))).notices
+            notice_record(one, self.model.schema, self.clock)
+            for one in sorted(self.stored.monitor.notices, key=pressing)
         ]
 
     def moment(self, time: Any, field: str) -> float:

@@ -32,7 +32,7 @@ from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.isolate import Isolation
 from offnormal.method.learn.failures import Healthy, learn_failures
-from offnormal.method.learn.health import NOTICE_SPAN, notices_of
+from offnormal.method.learn.health import notices_of
 from offnormal.method.learn.refit import with_levels
 from offnormal.method.limits import LimitRule
 from offnormal.method.name.classifier import Classifier
@@ -75,14 +75,14 @@ def converted(old: Old) -> Diagnoser:
     """It keeps its fingerprint, so that an asset goes on with its open event."""
     for own in getattr(old, "calculated", ()):
         _take_in(old.detector, own)
-    detector, limits = _detector(old), old.detector.limits.limit
+    detector = _detector(old)
     return Diagnoser(
         schema=old.schema,
         watch=old.watch,
         condition=old.condition,
         quorum=old.quorum,
         detector=detector,
-        notices=notices_of(detector, NOTICE_SPAN * detector.rules.pace, limits[:, TREND].copy()),
+        notices=notices_of(detector),
         failures=_failures(detector),
         classifier=old.classifier and _classifier(old.classifier),
         network=old.network,

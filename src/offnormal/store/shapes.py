@@ -23,10 +23,14 @@ def check(model: Diagnoser) -> None:
     modes, phases, _ = model.detector.plant.condition.modes.centre.shape
     _check_plant(model.detector.plant, modes, phases, n)
     _check_detector(model.detector, modes, phases, n)
-    _shaped((modes, n), notices.limit, notices.alarm)
+    _shaped((modes, n), notices.unit)
+    _shaped((2, modes, n), notices.warning, notices.urgent)
     _shaped((n, n), notices.influence)
     _shaped((n,), notices.spread, notices.direction)
-    _within(np.array([notices.pace, notices.span / notices.pace]), 1, np.inf)
+    _within(np.array([notices.point * notices.pace, notices.ageing]), 1, np.inf)
+    _within(
+        np.array([notices.scales, notices.recent, notices.points - notices.recent, notices.points // 2 - 2]), 1, MOST
+    )
     _within(np.array([model.failures.channels]), n, n + 1)
     _shaped((2, model.failures.calibration.shape[1]), model.failures.calibration)
     _check_forest(model.failures.forest, failures.FEATURES, len(failures.LEARNED))

@@ -7,12 +7,13 @@ A set is a folder with `train/` and `test/`, or a folder of such cases. Each fil
 from collections.abc import Sequence
 
 from offnormal.benchmarks.cells import Cell, Options, Result
-from offnormal.benchmarks.field import detection, naming, textbook
+from offnormal.benchmarks.field import detection, naming, outlook, textbook
 from offnormal.benchmarks.field.board import write_board
 from offnormal.benchmarks.field.sets import find_sets
 from offnormal.benchmarks.trial import fit_options
 
 CODE = ("core", "reader", "method", "store", "api", "benchmarks/field")
+WORN = ("turbofans",)
 
 
 def cells(options: Options) -> list[Cell]:
@@ -58,6 +59,15 @@ def charts(options: Options) -> list[Cell]:
     """What each chart is worth."""
     sets = find_sets(options.source)
     return [Cell("variants", detection.without_each_chart, {"source": sets[name]}, 20, CODE, name) for name in sets]
+
+
+def outlooks(options: Options) -> list[Cell]:
+    """Ramps on every set, and the recorded wear of those that are run to failure."""
+    sets = find_sets(options.source)
+    return [
+        *(Cell("ramps", outlook.ramps, {"source": folder}, 10, CODE, name) for name, folder in sets.items()),
+        *(Cell("wear", outlook.wear, {"source": sets[name]}, 10, CODE, name) for name in WORN if name in sets),
+    ]
 
 
 def publish(results: Sequence[Result], options: Options) -> str:

@@ -24,7 +24,8 @@ def write_board(results: Sequence[Result], path: Path) -> str:
         cells[result.name].append(result.figures)
     naming, studied, left_out = (cells.pop(name, []) for name in ("naming", "variants", "left-out"))
     recurring = cells.pop("by-occurrence", [])
-    tables = _detection(cells) if "offnormal" in cells else []
+    outlooks = [_outlook(name, cells.pop(name)) for name in ("ramps", "wear") if name in cells]
+    tables = [*(_detection(cells) if "offnormal" in cells else []), *outlooks]
     for title, sets in (("Naming", naming), ("Naming, one occurrence left out", recurring)):
         tables += _naming(title, sets) if sets else []
     if studied:
@@ -78,6 +79,12 @@ def _naming(title: str, sets: list[Figures]) -> list[str]:
         _table([title, *NAMING], [*by_set, ["**Mean**", *(_mean(sets, name) for name in NAMING)]]),
         _table(["Confidence %", "named rows", "mean confidence %", "right %"], by_third),
     ]
+
+
+def _outlook(title: str, sets: list[Figures]) -> str:
+    names = [name for name in sets[0] if name.endswith("%")]
+    lines = [[one["set"], *(one[name] for name in names)] for one in sets if one["range holds %"] is not None]
+    return _table([title.capitalize(), *names], [*lines, ["**Mean**", *(_mean(sets, name) for name in names)]])
 
 
 def _false_rows(sets: Sequence[Figures]) -> float:

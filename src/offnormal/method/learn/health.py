@@ -31,7 +31,6 @@ FEW_VALUES, MOSTLY = 4, 0.8  # a channel with no more values, or with one in mor
 # are wide. They are read directly, and not through a historian that holds a value, so a short rest already tells.
 ARRAY_RULE = LimitRule(margin=3.0, quantile=1.0, level=3.0, change=2.0, rows=8.0)
 ARRAY_HYSTERESIS = 0.4  # a failed sensor does not mend by degrees: it only happens to agree for a while
-NOTICE_SPAN = 8.0  # paces
 
 
 class Health(NamedTuple):
@@ -143,15 +142,18 @@ def with_warnings(detector: Detector, warnings: Array) -> Detector:
     return replace(detector, charts=tuple(charts))
 
 
-def learn_notices(detector: Detector, held_out: Signals) -> Notices:
-    """A notice is a level chart with a long memory, and the floor of a change."""
-    slow = Level(view="residual", span=NOTICE_SPAN * detector.rules.pace)
-    rule = replace(detector.rule, level=detector.rule.change)
-    return notices_of(detector, slow.span, _limited(replace(detector, rule=rule), slow, held_out).limit)
-
-
-def notices_of(detector: Detector, span: float, limit: Array) -> Notices:
+def notices_of(detector: Detector) -> Notices:
+    """A notice is a share of the way to the level charts' limits, so it has none of its own to learn."""
     gaussian, unit = detector.plant.predictor.gaussian, detector.plant.condition.unit
-    influence = gaussian.influence(0) * unit[0, :, None] / unit[0]
-    alarm = detector.level_limits[0] * unit
-    return Notices(span, limit, alarm, influence, gaussian.spread[0] * unit[0], detector.direction, detector.rules.pace)
+    warning = np.array(detector.level_limits) * unit
+    return Notices(
+        pace=detector.rules.pace,
+        unit=unit,
+        warning=warning,
+        urgent=np.where(
+            np.isnan(detector.urgent), detector.rules.urgency * warning, np.maximum(detector.urgent, warning)
+        ),
+        influence=gaussian.influence(0) * unit[0, :, None] / unit[0],
+        spread=gaussian.spread[0] * unit[0],
+        direction=detector.direction,
+    )

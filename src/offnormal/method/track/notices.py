@@ -1,130 +1,310 @@
-"""Slow change. A sure one that is too small to alarm is a notice, and in a sensor array it is ageing."""
+"""Slow change: which channels stand off their expected value, and how fast that grows.
 
-from dataclasses import dataclass
+Each channel's residual is averaged into *points*. The last few points are kept at each of several time scales, where a
+point is the mean of two from the scale below. So a drift of hours and one of months each fill the points of some scale.
+
+A channel's size is the median of its newest points, and it has a notice while that is large, or grows. Its rate is the
+slope of a line through the points of the scale at which that slope is surest. Long means are nearly independent, as
+rows are not, so their scatter gives the slope an honest error. Statisticians call this the method of batch means.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.kernel import clip, kernel, shrink, subroutine
+from offnormal.core.verdict import Notice
+from offnormal.method.kernel import kernel, shrink, subroutine
 from offnormal.method.parts import part
 from offnormal.method.predict.signals import Signals
 
-NOTICE = np.dtype([(name, float) for name in ("channel", "since", "until", "size", "rate", "rate_spread", "limit")])
+RESIDUAL, DRIVERS = VIEWS = range(2)  # a bearing and its oil that drift together show only given the drivers
+NOTICE = np.dtype([("channel", int), *((name, float) for name in ("since", "until", "size", "limit"))])
 DRIFT = np.dtype(
     [
-        ("trend", float),  # the slow mean of the residual, in the notice's limits
-        ("offset", float),  # that of the reading less its expected value, in the channel's unit
-        ("variance", float),  # about the offset
-        ("rows", float),  # in those two
-        ("since", float),  # when the trend was last calm
-        ("noticed", bool),
-        *((name, float) for name in ("n", "t", "tt", "r", "tr", "rr")),  # sums for a least-squares line since then
+        ("offset", float),  # the slow mean of the reading less its expected value
+        ("rows", float),  # in that
+        ("sums", float, len(VIEWS)),  # of the rows of the next point
+        ("readings", int),  # among those rows
+        ("quiet", int),  # rows since it was in alarm, or the process was upset
+        ("alarmed", bool),
+        ("followed", bool),
+        ("noticed", bool),  # it has been far off without an alarm, so it is a notice whether it grows or not
     ],
     align=True,
 )
+PROGRESS = np.dtype([("rows", int), ("times", float), ("time", float), ("mode", int)])  # `times` is a sum, as `sums`
+
+
+class Memory(NamedTuple):
+    """Sizes are in the channels' units. The points of a scale lie in a ring, where the newest replaces the oldest."""
+
+    drifts: Array  # (channels,) DRIFT
+    notices: Array  # (channels,) NOTICE, with the largest size that each has had
+    progress: Array  # (1,) PROGRESS
+    made: Array  # (scales,) the points so far
+    times: Array  # (scales, points)
+    points: Array  # (scales, points, views, channels)
+
+
+class Lines(NamedTuple):
+    """A least-squares line for each scale."""
+
+    slope: Array
+    error: Array  # the standard error of the slope
+    mean: Array
+    scatter: Array  # of the points about the line
 
 
 @part("notices")
 @dataclass(frozen=True)
 class Notices:
-    span: float  # rows
-    limit: Array  # (modes, channels) of the residual's mean over that span
-    alarm: Array  # (modes, channels) the lasting change that alarms however slowly it came, in the channel's unit
+    pace: float  # rows
+    unit: Array  # (modes, channels) a standard deviation, in the channel's unit
+    warning: Array  # (views, modes, channels) the lasting change that alarms, in that unit
+    urgent: Array  # the same shape: the change that is urgent
     influence: Array  # (channels, channels) how far each one's residual moves when the column's is off by 1, in units
     spread: Array  # (channels,) of the residual, in the channel's unit
     direction: Array
-    pace: float
+    point: float = 0.5  # paces in a point of the finest scale
+    scales: int = 13  # the coarsest then reaches back a quarter of a million rows or more
+    points: int = 8  # of each scale
+    recent: int = 5  # points, whose median is a channel's size: a brief excursion does not move it
+    trifle: float = 0.2  # of the warning level. A channel is followed from here, until it is under half of this
+    steady: float = 0.4  # of that level: about as far as a healthy history goes. Less is a notice only while it grows
+    sure: float = 5.0  # standard errors in a slope that counts. A step in the middle of eight points has 4.4
+    ageing: float = 8.0  # paces in the slow mean that is a channel's offset
 
-    def start(self) -> tuple[Array, Array]:
-        """Each channel's drift, and its notice as it last stood."""
-        return np.zeros(len(self.spread), DRIFT), np.zeros(len(self.spread), NOTICE)
+    def start(self) -> Memory:
+        channels, rings = len(self.spread), (self.scales, self.points)
+        records = np.zeros(channels, DRIFT), np.zeros(channels, NOTICE), np.zeros(1, PROGRESS)
+        return Memory(*records, np.zeros(self.scales, int), np.zeros(rings), np.zeros((*rings, len(VIEWS), channels)))
+
+    def step(
+        self, memory: Memory, time: Array, signals: Signals, expected: Array, upset: Array, raised: Array
+    ) -> tuple[Array, Array]:
+        """The notices that end in these rows; and (rows, channels) each channel's offset."""
+        seen = (*signals.residual, *signals.drivers, signals.mode)
+        ended = _follow(*self._constants, *memory, time, *seen, upset, raised)  # type: ignore[arg-type, call-arg]
+        span = self.ageing * self.pace
+        return ended, _offsets(span, memory.drifts, signals.raw, expected, signals.hidden, upset, raised)
+
+    def ended(self, records: Array, run: str, channels: Sequence[str]) -> list[Notice]:
+        """From what `step` gave."""
+        return [
+            Notice(run, channels[j], since, until, size, np.nan, np.nan, limit, stands=False)
+            for j, since, until, size, limit in records.tolist()
+        ]
+
+    def standing(self, memory: Memory, run: str, channels: Sequence[str]) -> list[Notice]:
+        """A channel in alarm has one while it grows. That is the outlook of its event."""
+        notices = []
+        for j in np.flatnonzero(memory.drifts["followed"]).tolist():
+            notice = min((self._described(memory, j, view, run, channels[j]) for view in VIEWS), key=self._nearness(j))
+            if memory.drifts["noticed"][j] or notice.growing:
+                notices.append(notice)
+        return notices
 
     @cached_property
     def _constants(self) -> tuple[object, ...]:
-        return self.span, self.pace, self.limit, self.alarm, self.influence, self.spread, self.direction
+        arrays = self.unit, self.warning, self.influence, self.spread, self.direction
+        return self._rows, self.recent, self.trifle, self.steady, *arrays
 
-    def step(
-        self, memory: tuple[Array, Array], time: Array, signals: Signals, expected: Array, upset: Array, raised: Array
-    ) -> tuple[Array, Array]:
-        """The notices that end in these rows; and (rows, channels) each channel's offset."""
-        seen = (*signals.residual, signals.raw, expected, signals.hidden, signals.mode)
-        return _follow(*self._constants, *memory, time, *seen, upset, raised)  # type: ignore[arg-type, call-arg]
+    @property
+    def _rows(self) -> int:
+        return round(self.point * self.pace)
+
+    def _nearness(self, j: int) -> Callable[[Notice], tuple[float, float]]:
+        """Of a channel's views, the one counts that alarms first or, if neither grows, that is nearer its limit."""
+
+        def key(notice: Notice) -> tuple[float, float]:
+            wait = notice.time_to(notice.limit)
+            return wait.likely if wait else np.inf, -_share(notice.size, notice.limit, self.direction[j])
+
+        return key
+
+    def _described(self, memory: Memory, j: int, view: int, run: str, channel: str) -> Notice:
+        _, _, now, mode = memory.progress.item()
+        points = memory.points[:, :, view, j]
+        size, limit = float(_median(points[0], memory.made[0], self.recent)), self.warning.item(view, mode, j)
+        notice = Notice(
+            *(run, channel, memory.notices["since"].item(j), now, size, np.nan, np.nan, limit),
+            stands=True,
+            urgent=self.urgent.item(view, mode, j),
+            alarmed=memory.drifts["alarmed"].item(j),
+        )
+        if _share(size, limit, self.direction[j]) <= self.trifle:
+            return notice
+        full = np.flatnonzero(memory.made >= self.points)[:, None]
+        in_order = full, (memory.made[full] + np.arange(self.points)) % self.points
+        return self._with_growth(notice, memory.times[in_order], np.sign(size) * points[in_order], memory)
+
+    def _with_growth(self, notice: Notice, times: Array, points: Array, memory: Memory) -> Notice:
+        """`times` and `points` are (scales, points), oldest first, and signed so that growth is a rise."""
+        line, newer = _lines(times, points), _lines(times[:, self.points // 2 :], points[:, self.points // 2 :])
+        if not (rising := np.flatnonzero(line.slope > self.sure * line.error)).size:
+            return notice
+        scale = rising[np.argmin(line.error[rising] / line.slope[rising])]
+        size, slope = abs(notice.size), line.slope[scale]
+        # The median lags behind the last row. That is counted in points, since a unit does not wear while it stands.
+        lag = np.median(np.diff(times[0])) * (self.recent / 2 + memory.progress["rows"].item() / self._rows)
+        growth = max(slope / max(line.mean[scale], size / 2), newer.slope[scale] / size)  # a share of the size
+        noise = 2 * np.hypot(line.scatter[0], line.scatter[scale])
+        return replace(
+            notice,
+            size=math.copysign(size + slope * lag, notice.size),
+            rate=math.copysign(slope, notice.size),
+            rate_spread=float(line.error[scale]),
+            bounds=(float(size + slope * lag - noise), float((size + noise) * np.exp(growth * lag))),
+            doubling=float(np.log(2) / growth),
+        )
+
+
+def _lines(times: Array, values: Array) -> Lines:
+    times, mean = times - times.mean(axis=1, keepdims=True), values.mean(axis=1)
+    width = np.linalg.norm(times, axis=1)
+    slope = (times * values).sum(axis=1) / width**2
+    misses = values - mean[:, None] - slope[:, None] * times
+    scatter = np.linalg.norm(misses, axis=1) / np.sqrt(times.shape[1] - 2)
+    return Lines(slope, scatter / width, mean, scatter)
 
 
 @subroutine
-def _misled(influence: Array, spread: Array, drifts: Array, j: int) -> bool:
-    """Whether a clearer drift of another channel gives this one half of its own."""
-    own = abs(drifts[j].offset)
-    for i in range(len(drifts)):
-        other = abs(drifts[i].offset)
-        if other / spread[i] > own / spread[j] and 2 * other * abs(influence[j, i]) > own:
+def _share(size: float, limit: float, direction: float) -> float:
+    """Of its limit. A change in the direction that does not matter counts as less than none."""
+    return (size * direction if direction else abs(size)) / limit
+
+
+@subroutine
+def _median(ring: Array, made: int, recent: int) -> float:
+    """That of the newest points: the smallest that at least half of them do not exceed."""
+    median = np.inf
+    for one in range(made - recent, made):
+        value, below = ring[one % len(ring)], 0
+        for other in range(made - recent, made):
+            below += ring[other % len(ring)] <= value
+        if 2 * below >= recent:
+            median = min(median, value)
+    return median
+
+
+@subroutine
+def _add_point(drifts: Array, time: float, made: Array, times: Array, points: Array) -> None:
+    """A channel without readings repeats its last point. Every second point of a scale makes one of the next."""
+    ring = times.shape[1]
+    at = made[0] % ring
+    times[0, at] = time
+    for j in range(len(drifts)):
+        drift = drifts[j]
+        for view in (RESIDUAL, DRIVERS):
+            points[0, at, view, j] = drift.sums[view] / drift.readings if drift.readings else points[0, at - 1, view, j]
+            drift.sums[view] = 0.0
+        drift.readings = 0
+    made[0] += 1
+    for scale in range(1, len(made)):
+        if made[scale - 1] % 2:
+            break
+        below, at = at, made[scale] % ring
+        times[scale, at] = (times[scale - 1, below] + times[scale - 1, below - 1]) / 2
+        for view in (RESIDUAL, DRIVERS):
+            for j in range(len(drifts)):
+                pair = points[scale - 1, below, view, j] + points[scale - 1, below - 1, view, j]
+                points[scale, at, view, j] = pair / 2
+        made[scale] += 1
+
+
+@subroutine
+def _misled(j: int, view: int, sizes: Array, shares: Array, trifle: float, influence: Array, spread: Array) -> bool:
+    """Whether a clearer drift of another channel gives this one half of its own. A driver moves all that it drives."""
+    for i in range(len(spread)):
+        if i == j or shares[RESIDUAL, i] <= trifle:
+            continue
+        if view == DRIVERS and shares[RESIDUAL, i] > shares[DRIVERS, j]:
+            return True
+        own, other = sizes[RESIDUAL, j], sizes[RESIDUAL, i]
+        if view == RESIDUAL and abs(other) / spread[i] > abs(own) / spread[j] and 2 * other * influence[j, i] / own > 1:
             return True
     return False
 
 
-@subroutine
-def _extend(drift: np.record, age: float, miss: float) -> None:
-    """Add a point to the line. Its older half fades."""
-    keep = 1 - 1 / (2 * drift.n) if drift.n else 0.0
-    drift.n, drift.t, drift.tt = keep * drift.n + 1, keep * drift.t + age, keep * drift.tt + age * age
-    drift.r, drift.tr, drift.rr = keep * drift.r + miss, keep * drift.tr + age * miss, keep * drift.rr + miss * miss
-
-
-@subroutine
-def _describe(drift: np.record, notice: np.record, time: float, pace: float) -> None:
-    when, mean = drift.t / drift.n, drift.r / drift.n
-    width = drift.tt / drift.n - when**2
-    rate = (drift.tr / drift.n - when * mean) / width if width > 0 else 0.0
-    scatter = max(drift.rr / drift.n - mean**2 - rate**2 * width, 0.0)
-    notice.since, notice.until, notice["size"] = drift.since, time, mean + rate * (time - drift.since - when)
-    notice.rate = rate
-    notice.rate_spread = np.sqrt(scatter / width * pace / drift.n) if width > 0 else 0.0  # one sample in each pace
-
-
 @kernel
 def _follow(
-    span: float,
-    pace: float,
-    limit: Array,
-    alarm: Array,
+    rows: int,
+    recent: int,
+    trifle: float,
+    steady: float,
+    unit: Array,
+    warning: Array,
     influence: Array,
     spread: Array,
     direction: Array,
     drifts: Array,
     notices: Array,
+    progress: Array,
+    made: Array,
+    times: Array,
+    points: Array,
     time: Array,
     residual: Array,
-    tolerance: Array,
-    raw: Array,
-    expected: Array,
-    hidden: Array,
+    residual_tolerance: Array,
+    from_drivers: Array,
+    drivers_tolerance: Array,
     mode: Array,
     upset: Array,
     raised: Array,
-) -> tuple[Array, Array]:
-    ended, count = np.empty(len(drifts) * (2 + int(len(time) / pace)), NOTICE), 0
-    offsets = np.empty(raw.shape, np.float32)
+) -> Array:
+    """Sum rows into points. With each new point, see which notices begin and end."""
+    ended, count, now = np.empty(len(drifts) * (1 + len(time) // rows), NOTICE), 0, progress[0]
+    sizes, shares = np.empty(points.shape[2:]), np.empty(points.shape[2:])
     for t in range(len(time)):
+        now.rows, now.times, now.time, now.mode = now.rows + 1, now.times + time[t], time[t], mode[t]
         for j in range(len(drifts)):
             drift = drifts[j]
-            offsets[t, j] = drift.offset
-            if upset[t] or raised[t, j] or hidden[t, j]:  # what a fault does to it is no drift
-                continue
-            miss, drift.rows = raw[t, j] - expected[t, j], min(drift.rows + 1, span)
-            drift.offset += (miss - drift.offset) / drift.rows
-            drift.variance += ((miss - drift.offset) ** 2 - drift.variance) / drift.rows
-            signal = clip(shrink(residual[t, j], tolerance[t, j]) / limit[mode[t], j], -3, 3)
-            drift.trend += (signal - drift.trend) / span
-            trend = drift.trend * direction[j] if direction[j] else abs(drift.trend)
-            if trend < 0.5:
+            drift.alarmed, drift.quiet = raised[t, j], 0 if raised[t, j] or upset[t] else drift.quiet + 1
+            if np.isfinite(residual[t, j] + from_drivers[t, j]):
+                drift.sums[RESIDUAL] += shrink(residual[t, j], residual_tolerance[t, j]) * unit[mode[t], j]
+                drift.sums[DRIVERS] += shrink(from_drivers[t, j], drivers_tolerance[t, j]) * unit[mode[t], j]
+                drift.readings += 1
+        if now.rows < rows:
+            continue
+        _add_point(drifts, now.times / rows, made, times, points)
+        now.rows, now.times = 0, 0.0
+        for view in (RESIDUAL, DRIVERS):
+            for j in range(len(drifts)):
+                sizes[view, j] = _median(points[0, :, view, j], made[0], recent)
+                shares[view, j] = _share(sizes[view, j], warning[view, mode[t], j], direction[j])
+        for j in range(len(drifts)):
+            drift, notice = drifts[j], notices[j]
+            view, calm = DRIVERS if shares[DRIVERS, j] > shares[RESIDUAL, j] else RESIDUAL, drift.quiet >= recent * rows
+            if drift.followed and shares[view, j] < trifle / 2:
                 if drift.noticed:
-                    ended[count], count = notices[j], count + 1
-                drift.since, drift.noticed, drift.n = time[t], False, 0.0
-                continue
-            _extend(drift, time[t] - drift.since, miss)
-            drift.noticed = drift.noticed or (trend > 1 and not _misled(influence, spread, drifts, j))
-            if drift.noticed:
-                _describe(drift, notices[j], time[t], pace)
-                notices[j].channel, notices[j].limit = j, alarm[mode[t], j]
-    return ended[:count], offsets
+                    ended[count], count = notice, count + 1
+                drift.followed = drift.noticed = False
+            elif not drift.followed and shares[view, j] > trifle:
+                drift.followed = drift.alarmed or not _misled(j, view, sizes, shares, trifle, influence, spread)
+                notice.channel, notice.since, notice["size"] = j, times[0, (made[0] - recent) % times.shape[1]], 0.0
+            if drift.followed:
+                drift.noticed, notice.until = drift.noticed or (calm and shares[view, j] > steady), time[t]
+                if abs(sizes[view, j]) > abs(notice["size"]) and calm:
+                    notice["size"], notice.limit = sizes[view, j], warning[view, mode[t], j]
+    return ended[:count]
+
+
+@kernel
+def _offsets(
+    span: float, drifts: Array, raw: Array, expected: Array, hidden: Array, upset: Array, raised: Array
+) -> Array:
+    """How far each sensor has aged, before each row. What a fault does to it is no ageing."""
+    offsets = np.empty(raw.shape, np.float32)
+    for t in range(len(raw)):
+        for j in range(len(drifts)):
+            drift, miss = drifts[j], raw[t, j] - expected[t, j]
+            offsets[t, j] = drift.offset
+            if np.isfinite(miss) and not (upset[t] or raised[t, j] or hidden[t, j]):
+                drift.rows = min(drift.rows + 1, span)
+                drift.offset += (miss - drift.offset) / drift.rows
+    return offsets

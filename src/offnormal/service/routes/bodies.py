@@ -70,6 +70,15 @@ class Notice(BaseModel):
     rate: float | None = Field(description="For each second, or each unit of an undated model's time")
     limit: float | None = Field(description="The size at which it alarms")
     time_to_limit: float | None = Field(description="In that unit of time; null unless it surely grows")
+    soonest: float | None
+    latest: float | None
+    urgent: float | None = Field(description="The size that is urgent")
+    time_to_urgent: float | None
+    urgent_soonest: float | None
+    urgent_latest: float | None
+    kind: str = Field(description="level; or response, where the sizes are shares of a sensor's healthy response")
+    in_alarm: bool = Field(description="Whether it is the outlook of an open event")
+    outlook: str = Field(description="The rate and the times, in words")
 
 
 class Detail(Status):

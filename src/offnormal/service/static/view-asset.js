@@ -7,9 +7,10 @@ import { assetRoute, download, get } from "./api.js";
 import { channelTable, missingChannels } from "./channels.js";
 import { attempt } from "./dialog.js";
 import { h } from "./dom.js";
+import { notices } from "./notices.js";
 import { badge, button, controls, engineers, facts, field, heading, operates, quiet, select, table } from "./parts.js";
 import { trends } from "./trends.js";
-import { DROPPED, OUTCOMES, by, counted, diagnosis, differs, duration, isFault, moment, number, signed, span, withUnit } from "./words.js";
+import { DROPPED, OUTCOMES, by, counted, diagnosis, differs, isFault, moment, span } from "./words.js";
 import { worklist } from "./worklist.js";
 
 const SPANS = [["", "The last 300 rows"], ["1000", "The last 1,000 rows"], ["10000", "All rows that are kept"]];
@@ -40,18 +41,6 @@ function summary({ status, readings, work }) {
     ["Readings not used", dropped.join(", ")],
     ["Shelved", status.shelved_until && `Until ${moment(status.shelved_until)}${status.shelved_for && `: ${status.shelved_for}`}`],
   );
-}
-
-const nearness = ({ size, limit }) => Math.abs(size / limit) || 0;
-
-function noticeLine({ channel, unit, since, size, rate, limit, time_to_limit: left }) {
-  const dated = since.includes("T"), sized = (text) => withUnit(text, unit);
-  const growth = () => `${sized(signed(dated ? rate * 86_400 : rate))} ${dated ? "a day" : "a unit of time"}`;
-  return [
-    channel, h("a", { href: linkWith({ channel }) }, channel), moment(since), size !== null && sized(signed(size)),
-    limit !== null && sized(number(limit, 3)),
-    left === null ? "Not surely growing" : `${growth()}: an alarm in about ${dated ? duration(left) : `${number(left, 2)} units`}`,
-  ];
 }
 
 function modelHistory(asset, accepted, me) {
@@ -91,10 +80,7 @@ export function render(data, plant) {
     summary(data),
     worklist(work.events, plant),
     work.total > work.events.length && quiet(`${counted(work.total - work.events.length, "more event")} to work. They are in its history.`),
-    status.notices.length > 0 && h("section", null,
-      h("h2", null, "Notices"),
-      quiet("These changes are sure, but too small to alarm. The nearest to its limit is first."),
-      table("Notices", ["Channel", "Since", "Off by", "Alarms at", "Course"], status.notices.toSorted((a, b) => nearness(b) - nearness(a)).map(noticeLine))),
+    notices("Notices", asset, status.notices),
     h("h2", { id: "trends" }, "Trends"),
     controls(field("Span", select(SPANS, rows))),
     trend.time.length > 0 && trends(`${address().getAll("channel")} ${rows.value}`, trend, work.events.find(({ state, cleared }) => isFault(state) && !cleared)),

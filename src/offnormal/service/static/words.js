@@ -46,11 +46,6 @@ export function span(from, until) {
 // A text channel's reading. The code after its last word stands for any word that the history never had.
 export const stateWord = (words, code) => words[Math.max(Math.round(code), 0)] ?? "unknown state";
 
-export function duration(seconds) {
-  const [size, unit] = [[86_400, "day"], [3600, "hour"]].find(([size]) => seconds >= 2 * size) ?? [60, "minute"];
-  return counted(Math.max(1, Math.round(seconds / size)), unit);
-}
-
 // Of an event, or of a row.
 export function diagnosis(said) {
   if (OUTAGES[said.kind]) return OUTAGES[said.kind];
