@@ -27,6 +27,7 @@ nav:
   - Keep it running:
       - Nightly jobs: nightly.md
       - Fleets: fleet.md
+      - A week's summary: summary.md
       - An asset's record: record.md
       - A year with an asset: year.md
   - Watch a plant live:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from spine.plants import pump, upset
 
-from offnormal.benchmarks.field import detection
+from offnormal.benchmarks.field import detection, outlook
 
 
 def test_the_board_compares_us_with_the_textbook_methods_on_any_folder(offnormal, tmp_path):
@@ -41,3 +41,12 @@ def test_the_board_holds_on_three_sets(data, tmp_path, name, detected, false_row
     figures = detection.unattended([model.diagnoser for model in models], cases)
     assert detected is None or figures["detected %"] >= detected
     assert figures["false rows %"] <= false_rows and figures["injected %"] >= injected
+
+
+def test_the_outlook_is_measured_on_any_folder(tmp_path):
+    for part, run in {"train": pump(3000, 0), "test": pump(1200, 1)}.items():
+        (tmp_path / "pump" / part).mkdir(parents=True)
+        run.rename({"fault": "label"}).write_parquet(tmp_path / "pump" / part / "rows.parquet")
+    figures = outlook.ramps(tmp_path, tmp_path / "pump")
+    assert figures["ramps"] == 8 and figures["untouched with an outlook %"] < 5
+    assert figures["range holds %"] > 70 and figures["outlook by halfway %"] > 70

@@ -134,3 +134,14 @@ def test_the_ranking_comes_from_the_record_and_shows_dead_channels(home):
     ]
     assert alarmed[0] == alarmed[1] and alarmed[0][0].endswith("fault")
     assert after["unit-3"].unwatched == "It has no readings of flow and oil"
+
+
+def test_an_event_is_still_open_where_rows_without_dates_end_with_no_data(tmp_path):
+    table, row = machine(600, 11).drop("time"), pl.int_range(600)
+    offnormal.fit(machine(2500, 1).drop("time")).save(tmp_path / "models" / "unit.offnormal")
+    table = table.with_columns(pl.col("bearing") + 20 * (row >= 300))
+    export(table.with_columns(pl.when(row < 590).then(pl.exclude("load")).name.keep()), tmp_path, "new", "unit")
+    (job,) = diagnose_jobs(tmp_path / "models", tmp_path / "new", tmp_path / "results").values()
+    (standing,) = rank(Outcome({"unit": job()[0]}, (), {}), tmp_path / "results")
+    assert standing.state.endswith("fault") and standing.severity
+    assert "Earlier" not in (tmp_path / "results" / "fleet.html").read_text(encoding="utf-8")

@@ -102,6 +102,14 @@ def test_the_evaluation_page_names_training_runs_and_the_faults_that_went_untest
     assert {fault for fault in model.classes if fault in untested} == set(model.classes) - labels != set()
 
 
+def test_training_data_is_known_under_another_name(demo, model, show, tmp_path):
+    for number, file in enumerate(sorted((demo / "history").iterdir())[:2]):
+        (tmp_path / f"export-{number}.csv").write_bytes(file.read_bytes())
+    evaluation = model.evaluate([*sorted(tmp_path.glob("*.csv")), demo / "new"])
+    assert evaluation.learned == ("export-0", "export-1")
+    assert "This scores training data" in show(evaluation_page(evaluation, model.diagnoser)).inner_text(".banner")
+
+
 def test_later_rows_of_the_file_that_a_model_was_fitted_on_are_no_training_data(demo, text):
     file = demo / "new" / "known-fault.csv"
     times = pl.read_csv(file)["time"]

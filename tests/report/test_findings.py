@@ -98,8 +98,19 @@ def test_a_healthy_file_says_so(plant, text):
 
 
 @pytest.mark.parametrize(
-    ("state", "cause"), [(State.NO_DATA, "no readings"), (State.OFF, "was off"), (State.WARMING_UP, "warming up")]
+    ("rows", "tone", "headline"),
+    [(350, "normal", "while the unit ran"), (480, "off", "while the unit ran"), (500, "caution", "Nothing could be")],
 )
+def test_a_unit_that_was_merely_off_is_no_failure_to_judge(plant, text, rows, tone, headline):
+    unit = plant()
+    [(run, verdicts)] = unit.chunks(500)
+    verdicts.state[:rows] = State.OFF
+    html = unit.report([(run, verdicts)]).html()
+    assert f'<div class="banner {tone}">' in html
+    assert headline in text(html) and f"The unit was off in {rows // 5}% of the rows" in text(html)
+
+
+@pytest.mark.parametrize(("state", "cause"), [(State.NO_DATA, "no readings"), (State.WARMING_UP, "warming up")])
 @pytest.mark.parametrize(("rows", "headline"), [(350, "could not be judged"), (500, "Nothing could be judged")])
 def test_rows_that_were_not_judged_are_no_clean_bill_of_health(plant, text, state, cause, rows, headline):
     unit = plant()

@@ -100,7 +100,7 @@ def test_of_hundreds_of_runs_those_with_events_are_drawn(plant, text, drawn):
 def test_the_long_view_has_running_rows_only_and_marks_services_and_notices(plant, drawn, text):
     unit = plant(inputs=("level",), units={"flow": "kg/h"})
     service = Acceptance("0", True, Period("unit", "2024-01-15T00:00:00", "2024-01-17T00:00:00"), 2880, ("flow",))
-    unit.model.summary = replace(unit.model.summary, accepted=(service,), detectable={"flow": 8.0})
+    unit.model.summary = replace(unit.model.summary, accepted=(service,))
     [(run, verdicts)] = unit.chunks(40_000, [unit.event(39_000)], size=40_000)
     stopped = np.arange(40_000) % 1440 < 500
     run.values[:, 0] += np.linspace(0, 4, 40_000)
@@ -113,7 +113,8 @@ def test_the_long_view_has_running_rows_only_and_marks_services_and_notices(plan
     errors = [abs(median - (time - unit.time(0)) / 6e5) for time, median in known if time < unit.time(38_500)]
     assert np.mean(errors) < 0.3
     assert trend["marks"] == [{"time": unit.time(14 * 1440), "label": "serviced"}]
+    assert trend["limit"] == notice.limit
     assert trend["notices"] == [[notice.since, notice.until]]
     assert load["load"]["name"] == "level" and min(load["x"]) > 48
     assert load["extents"][1][0] > 45 and drawn(html, "trend")[0]["extent"][0] > 40
-    assert "+4 kg/h +8 kg/h +1 kg/h a day; at its limit in 4 days (3.3 to 5)" in text(html)
+    assert "+4 kg/h +8 kg/h +1 kg/h a day; at the warning level in 4 days (2.8 to 5)" in text(html)

@@ -99,7 +99,7 @@ def test_the_command_writes_the_new_tables_and_shows_notices(model, sensors, cre
         words = ["diagnose", tmp_path / "model", tmp_path / "data.parquet", "-o", tmp_path / "out", *options]
         return CliRunner().invoke(app, list(map(str, words)))
 
-    assert "ppm" in command(model, "--expected").output.partition("Outlook")[2].partition("at its limit in")[0]
+    assert "ppm" in command(model, "--expected").output.partition("Outlook")[2].partition("at the warning level in")[0]
     for fitted, names in ((model, ["expected", "notices"]), (sensors, ["ageing"])):
         result = fitted.diagnose(tmp_path / "data.parquet")
         for name in names:

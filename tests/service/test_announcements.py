@@ -191,6 +191,24 @@ def test_chat_and_mail_get_sentences_by_asset(serve, reactor, chat, mailbox, unt
     assert "s3cret" not in said + service.log
 
 
+def test_a_shelf_holds_back_chat_and_mail_until_it_ends(serve, reactor, chat, mailbox, until):
+    secrets = {"CHAT": chat.url.replace("http", "mmost") + "/hook", "MAIL": mailbox.url}
+    service = serve(reactor.model, "notify.chat.url.env = 'CHAT'\nnotify.mail.url.env = 'MAIL'", env=secrets)
+
+    def told():
+        texts = [message["text"] for message in chat.messages], [mail["Subject"] for mail in mailbox]
+        return [[name for text in own for name in ("shelved", "other") if name in text] for own in texts]
+
+    service.send("shelved", reactor.samples[:100])
+    service.http.post("/v1/assets/shelved/shelve", json={"seconds": 3600}).raise_for_status()
+    service.send("shelved", reactor.samples[100:200])
+    service.send("other", reactor.samples[:200])  # each receiver is told in order
+    until(lambda: all(told()))
+    assert told() == [["other"]] * 2 and service.events("shelved")
+    service.http.delete("/v1/assets/shelved/shelve").raise_for_status()
+    until(lambda: told() == [["other", "shelved"]] * 2)
+
+
 def test_a_dead_mail_address_neither_repeats_nor_holds_up_the_mail_of_another(serve, reactor, mailbox, until):
     url = f"{mailbox.url},gone@plant.example&cc=full@plant.example"
     service = serve(reactor.model, "notify.mail.url.env = 'MAIL'", env={"MAIL": url})

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 from playwright.sync_api import expect
+from service.test_opcua import Controller
 
 import offnormal
 from offnormal.datasets import cstr
@@ -211,6 +212,10 @@ def test_an_engineer_sees_what_an_accept_changes_and_undoes_it_after_a_restart(s
     hand.button("Undo")
     hand.save("Undo")
     assert service.get(f"assets/{name}/models")["accepted"][0]["undone"]
+    page.evaluate("(id) => (location.hash = `event=${id}`)", str(event["id"]))
+    expect(page.get_by_label("Notes")).to_contain_text(
+        re.compile("Accepted into the model as .* by ben.*Accept undone")
+    )
     assert [service.get(f"events/{event['id']}")[field] for field in ("outcome", "cleared")] == [None, None]
 
 
@@ -272,6 +277,8 @@ def test_a_viewer_follows_a_sent_link_and_can_change_nothing_and_a_source_sees_n
     service.http.put(f"/v1/events/{event}/outcome", json={"outcome": "fault", "name": "Leak"}).raise_for_status()
     poll(page)
     expect(page.get_by_label("Notes")).to_contain_text("Outcome by admin: Leak")
+    page.set_viewport_size({"width": 360, "height": 700})
+    expect(page.get_by_text("Your token may only view")).to_be_visible()
     hand.press(page.locator("main").get_by_role("link", name="seen"))
     expect(page.get_by_label("Who did what")).to_contain_text("Leak")
     expect(page.locator("main").get_by_role("button", name=re.compile("Shelve|note"))).to_have_count(0)
@@ -351,13 +358,14 @@ def test_a_shelf_has_its_own_reason_and_hides_no_diagnosis(service, reactor, pag
         visit(page, service, asset=asset)
         expect(page.locator("h1")).to_have_text(asset)
         hand.button("Shelve")
+        page.get_by_label("Duration").select_option("30 days")
         hand.save("Shelve", **fields)
     assert [service.get(f"assets/{asset}")["shelved_for"] for asset in ("east", "west")] == [TEXT, ""]
     hand.button("Unshelve")
     hand.save("Unshelve")
     hand.press(page.get_by_role("link", name="Plant"))
     hand.press(page.get_by_role("link", name="Shelved: 1"))
-    expect(page.locator(".tile")).to_have_text([re.compile(f"east.*{reactor.channels[2]}.*Shelved")])
+    expect(page.locator(".tile")).to_have_text([re.compile(f"east.*{reactor.channels[2]}.*Shelved until \\d+ \\w+")])
 
 
 def test_the_plant_shows_a_lost_link_and_what_a_receiver_refused_until_it_is_sent_again(
@@ -382,6 +390,102 @@ def test_the_plant_shows_a_lost_link_and_what_a_receiver_refused_until_it_is_sen
     hand.button("Send a test: webhook")
     hand.confirm("Send a test")
     expect(page.get_by_role("dialog")).to_contain_text("The test has arrived")
+
+
+@pytest.mark.usefixtures("chartless")
+def test_the_one_urgent_asset_is_the_first_tile_and_marked_and_its_evidence_has_the_worst_first(service, reactor, page):
+    for number in range(13):
+        service.send(f"pump {number}", reactor.samples[100:170])
+    wrecked = [
+        one | {"values": {name: 2 * value for name, value in one["values"].items()}} for one in reactor.samples[120:140]
+    ]
+    service.send("zeta", reactor.samples[70:120] + wrecked)
+    event = service.events("zeta")[0]
+    assert (event["severity"], service.events("pump 0")[0]["severity"]) == ("urgent", "warning")
+
+    def as_a_process_fault(route):
+        """That state would rank above the urgent event's."""
+        answer = route.fetch().json()
+        others = [one | {"state": "process_fault"} for one in answer["events"] if one["asset"].startswith("pump")]
+        route.fulfill(json={"events": [*others, *(one for one in answer["events"] if one["asset"] == "zeta")]})
+
+    page.route(re.compile(r"/v1/events\?open=true&outages=false"), as_a_process_fault)
+    visit(page, service)
+    expect(page.locator(".tile").first).to_contain_text(re.compile("zeta.*Urgent"))
+    expect(page.locator(".tile.urgent")).to_have_count(1)
+    page.unroute_all(behavior="ignoreErrors")
+    visit(page, service, event=event["id"])
+    worst = max(event["evidence"], key=lambda one: one["deviation"])
+    expect(page.get_by_label("Evidence").locator("tbody tr").first).to_contain_text(
+        re.compile(rf"Channel{worst['channel']}Off by[-+][\d.]+\xa0\w")
+    )
+
+
+@pytest.mark.usefixtures("chartless")
+def test_a_long_note_and_a_sensor_that_is_no_channel_are_refused_with_the_reason(service, reactor, page):
+    service.send("typed", reactor.samples[:DEAD])
+    visit(page, service, event=service.events("typed")[0]["id"])
+    hand, note = Mouse(page), page.get_by_role("textbox", name="Note")
+    hand.button("Give the outcome")
+    hand.choose(page.get_by_role("radio", name="A failed sensor"))
+    note.focus()
+    page.keyboard.insert_text("x" * 600)
+    assert note.evaluate("note => [note.value.length, note.validationMessage]") == [
+        600,
+        "This has 600 characters, and 500 fit. Shorten it.",
+    ]
+    note.fill("x" * 500)
+    hand.type(page.get_by_label("Name of the sensor"), "the left one")
+    hand.confirm("Save")
+    expect(page.get_by_role("alert")).to_contain_text("'the left one' is no channel of this asset")
+    hand.type(page.get_by_label("Name of the sensor"), reactor.channels[0].lower())
+    hand.save("Save")
+    assert [service.events("typed")[0][name] for name in ("outcome_name", "note")] == [reactor.channels[0], "x" * 500]
+
+
+@pytest.mark.usefixtures("chartless")
+def test_an_open_event_shows_how_long_there_is_until_it_is_urgent(service, reactor, page):
+    run, notices = cstr.simulate(0, 900, 0, seed=9), offnormal.load(reactor.model).diagnoser.notices
+    run.values[:, 2] += [row / 450 * notices.warning[0, 0, 2] for row in range(900)]
+    values = [dict(zip(reactor.channels, row, strict=True)) for row in run.values.tolist()]
+    service.send("worn", [{"time": time, "values": row} for time, row in zip(run.time.tolist(), values, strict=True)])
+    visit(page, service, event=service.events("worn")[0]["id"])
+    expect(page.get_by_label("Getting worse")).to_contain_text(re.compile(r"In alarm.*urgent level in [\d.]+ hours \("))
+
+
+@pytest.mark.usefixtures("chartless")
+def test_links_that_are_lost_reach_the_banner(serve, reactor, page, broker, free_port, until):
+    broker.start()
+    controller, banner = Controller(free_port()), page.locator("#banner")
+    controller.start(reactor.samples[0])
+    try:
+        service = serve(reactor.model, f"mqtt.url = '{broker.url}'\n{controller.config(reactor.channels)}")
+        until(lambda: all(link["connected"] for link in service.get("links")["links"]))
+        visit(page, service)
+        expect(banner).not_to_contain_text(re.compile("is down|links"))
+    finally:
+        controller.stop()
+    expect(banner).to_contain_text("opcua-1 is down")
+    broker.stop()
+    expect(banner).to_contain_text("Trouble with 2 links")
+    expect(banner).not_to_have_class(re.compile("normal"))
+
+
+def test_nothing_is_drawn_across_an_outage_and_a_zoom_refits_the_other_axis(service, reactor, page):
+    service.send("paused", reactor.samples[:60] + reactor.samples[350:410])
+    visit(page, service, asset="paused")
+    expect(page.locator(".trends .strip .no_data")).to_be_visible()
+    expect(page.locator(".trends .js-line").first).to_be_attached()
+    for readings in page.locator(".canvas").evaluate_all("all => all.map((canvas) => canvas.data.at(-1).y)"):
+        assert readings[60] is None and None not in (readings[59], readings[-1])
+    narrow = """async () => {
+        const [one, other] = document.querySelectorAll(".canvas");
+        const { x } = one.data.at(-1), before = other.layout.yaxis.range;
+        await Plotly.relayout(one, { "xaxis.range[0]": x[20], "xaxis.range[1]": x[22] });
+        await new Promise((done) => setTimeout(done, 200));
+        return other.layout.yaxis.range[1] - other.layout.yaxis.range[0] < before[1] - before[0];
+    }"""
+    assert page.evaluate(narrow)
 
 
 def test_an_old_event_keeps_its_own_trends_when_its_rows_have_gone(serve, reactor, page):
@@ -435,12 +539,12 @@ def test_the_history_pages_filters_exports_and_goes_back(service, reactor, page)
     expect(found).to_have_count(25)
     page.get_by_role("link", name="Older").click()
     expect(found.first).to_contain_text("pump 1")
-    page.get_by_label("Asset").fill("pump 5")
-    page.keyboard.press("Enter")
-    expect(found).to_have_count(1)
+    page.get_by_label("Asset").press_sequentially("PUMP 2")  # and no Enter
     with page.expect_download() as download:
-        page.get_by_role("button", name="Export these events").click()
-    assert [line["asset"] for line in csv.DictReader(download.value.path().read_text().splitlines())] == ["pump 5"]
+        page.get_by_role("button", name="Export these events").click(delay=200)
+    (line,) = csv.DictReader(download.value.path().read_text(encoding="utf-8").splitlines())
+    assert line["asset"] == "pump 2" and re.match(f"{reactor.channels[2]}: 0 K, expected .* off by -", line["evidence"])
+    expect(found).to_have_count(1)
     day = datetime.fromisoformat(reactor.samples[150]["time"]).date()
     page.get_by_label("To", exact=True).press_sequentially(f"{day - timedelta(2):%m%d%Y}", delay=50)
     expect(page.locator("main")).to_contain_text("No event matches")
@@ -449,6 +553,12 @@ def test_the_history_pages_filters_exports_and_goes_back(service, reactor, page)
     page.go_back()
     expect(page.get_by_label("Asset")).to_have_value("")
     expect(page.get_by_label("Pages")).to_contain_text("Page 2")
+    page.get_by_label("Asset").fill("Mp 2")
+    page.keyboard.press("Enter")
+    expect(found).to_have_count(8)
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download a summary").click()
+    assert "27 events in the period; 27 open now" in download.value.path().read_text(encoding="utf-8")
 
 
 def test_all_times_are_in_the_browsers_zone_and_a_new_tab_needs_no_token(service, reactor, browser):
@@ -491,6 +601,7 @@ def test_a_row_that_differs_from_its_event_is_explained_and_every_view_fits_a_ph
         visit(page, service, **view)
         expect(page.locator("main")).to_contain_text(re.compile(said))
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, view
+        assert page.locator(".scroll").evaluate_all("all => all.every((box) => box.scrollWidth <= box.clientWidth)")
     page.unroute_all(behavior="ignoreErrors")
 
 

@@ -108,6 +108,7 @@ def test_compare_shows_two_models_side_by_side(command, folder, tmp_path):
     machine(1000, 4).with_columns(**COOLER, fault=pl.lit("normal")).write_csv(data)
     found = json.loads(command("compare", old, new, data, "--label-column", "fault", "--json").stdout)
     assert found["old"]["false_alarms"] > 0.99 and found["new"]["false_alarms"] == 0
+    assert found["verdict"] == "The new model is better: it raises fewer false alarms"
     assert [one["cleared"] for one in found["old"]["events"]] == [None] and found["new"]["events"] == []
     assert found["new"]["accepted"][0]["parent"] == found["old"]["fingerprint"]
     assert {one["channel"]: one["old"] for one in found["channels"]} == offnormal.load(old).summary.detectable
@@ -115,4 +116,5 @@ def test_compare_shows_two_models_side_by_side(command, folder, tmp_path):
     said = command("compare", old, new, data, "-o", tmp_path / "page.html").stdout
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert all(text in said and text in page for text in ("as the new normal", "still open", "1,000 of 1,000"))
+    assert said.startswith("Without labels: the new model alarms less.")
     assert "a&amp;b" in page and "of the healthy rows" not in said

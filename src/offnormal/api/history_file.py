@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -13,16 +13,20 @@ import polars as pl
 from offnormal import reader
 from offnormal.core.errors import InputError
 from offnormal.reader.writing import FORMULA
+from offnormal.report.words import evidence_text, worst_first
+from offnormal.store.events import evidence_of
 from offnormal.store.history import History
 
-COLUMNS = ("id", "asset", "onset", "raised", "cleared", "state", "fault", "sensors", "severity", "outcome")
+COLUMNS = ("id", "asset", "onset", "raised", "cleared", "state", "fault", "sensors", "severity", "outcome", "evidence")
 CURE = "Move it, or choose another folder."
 
 
-def write_history(history: History, assets: Sequence[str], path: Path) -> None:
+def write_history(history: History, assets: Sequence[str], units: Mapping[str, str], path: Path) -> None:
     """Oldest first. `note` is the last of an event's notes, and `notes` their number."""
     rows = [
-        event | {"notes": len(event["notes"]), "note": event["notes"][-1]["text"] if event["notes"] else None}
+        event
+        | {"evidence": evidence_text(worst_first(evidence_of(event)), units)}
+        | {"notes": len(event["notes"]), "note": event["notes"][-1]["text"] if event["notes"] else None}
         for asset in assets
         for event in history.find(asset)[::-1]
     ]

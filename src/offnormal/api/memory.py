@@ -4,7 +4,7 @@ import math
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -68,8 +68,8 @@ class Memory:
             raise NoNewRows(f"{streams[0].first.name} has no new rows after {self.since(model)}.")
         self.standings = [standing(self._store, job.name) for job in self._jobs]
 
-    def write_history(self, path: Path) -> None:
-        write_history(History(self._store), [job.name for job in self._jobs], path)
+    def write_history(self, units: Mapping[str, str], path: Path) -> None:
+        write_history(History(self._store), [job.name for job in self._jobs], units, path)
 
     def save(self) -> None:
         """Call it when the results are whole, and before they replace those of the last job."""

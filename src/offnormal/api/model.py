@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -116,7 +116,7 @@ class Model:
         """How well its verdicts match the labels of `data`. `options` are those of `read`."""
         learned = Learned(self.summary, self.diagnoser.schema)
         scores = evaluate_rows(learned.among(self.stream(data, labelled=True, **options)), self.classes)
-        return Evaluation(**vars(scores) | {"learned": tuple(learned.runs)})
+        return replace(Evaluation(**vars(scores)), learned=tuple(learned.runs))
 
     def accept(self, data: Any, serviced: bool = False, **options: Any) -> "Model":
         """A model to which these rows are healthy too or, if `serviced`, the new normal. Labelled faults are not."""

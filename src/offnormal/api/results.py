@@ -173,7 +173,7 @@ def write_results(
         scratch[PAGE].write_bytes(report.html(shared).encode() + _seal(scratch[EVENTS]))
         if memory:
             if memory.standings:
-                memory.write_history(results.enter_context(replacing(folder / HISTORY)))
+                memory.write_history(model.diagnoser.schema.units, results.enter_context(replacing(folder / HISTORY)))
             memory.save()
         _keep_corrections(folder)
     return report

@@ -12,8 +12,8 @@ from offnormal.core.errors import InputError
 from offnormal.core.text import printable
 
 COMMANDS = (
-    "demo", "inspect", "fit", "diagnose", "evaluate", "accept", "compare", "serve", "replay", "models", "dataset",
-    "inject", "benchmark", "fleet",
+    "demo", "inspect", "fit", "diagnose", "evaluate", "accept", "compare", "summary", "serve", "replay", "models",
+    "dataset", "inject", "benchmark", "fleet",
 )  # fmt: skip
 INTERRUPTED = 130
 

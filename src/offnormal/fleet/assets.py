@@ -167,7 +167,7 @@ def _diagnose(
 
     def diagnose() -> dict[str, Any]:
         loaded = offnormal.load(model)
-        watch = Watch(loaded.diagnoser.schema)
+        watch = Watch()
         with remembering(state, folder.name, output=output) as memory:
             judge = partial(watch.over, memory.judge)
             try:

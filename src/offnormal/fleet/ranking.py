@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -12,13 +13,13 @@ import polars as pl
 from offnormal.api.streams import Judge, Judged
 from offnormal.asset import standing as record
 from offnormal.core.files import replacing
-from offnormal.core.run import Schema
-from offnormal.core.verdict import FAULT_STATES, STATES, State
-from offnormal.fleet.sisters import Levels, Profile, departures
+from offnormal.core.run import Clock
+from offnormal.core.verdict import FAULT_STATES, STATES, Event, State
+from offnormal.fleet.sisters import Profile, departures, profile_of
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader import write_csv
 from offnormal.reader.rows.joining import Stream
-from offnormal.report import Report, words
+from offnormal.report import Report, findings, words
 from offnormal.report.page import render
 
 PAGE, TABLE = "fleet.html", "fleet.csv"
@@ -42,6 +43,8 @@ class Standing:
     share_judged: float = 0.0
     unwatched: str = ""  # why the lack of an alarm says little
     departure: str = ""  # from its sisters
+    severity: str = ""  # of the open event
+    outlook: str = ""  # of the channel that is getting worse most pressingly
     end: float | None = None  # the time of the latest row, where rows have dates
     profile: Profile = field(default_factory=dict)
 
@@ -53,17 +56,26 @@ class Standing:
             return UNWATCHED
         return DEPARTING if self.departure else TROUBLED if self.events else QUIET
 
+    @property
+    def rank(self) -> tuple[int, bool, bool, float, str]:
+        """The worst first."""
+        return self.group, self.severity != "urgent", not self.outlook, -self.share_in_alarm, self.asset
+
+    def with_open(self, event: Event, clock: Clock) -> "Standing":
+        since = words.moment(event.onset, clock)
+        return replace(self, state=event.state, severity=event.severity, problem=words.diagnosis(event), since=since)
+
     def as_recorded(self, records: Sequence[record.Standing]) -> "Standing":
         """As the state folder has it, which also knows the rows of other jobs. Rows without dates have no record."""
         if not (records := [one for one in records if one.time > -math.inf]):
             return self
         newest = max(records, key=lambda one: one.time)
-        now = replace(self, state=newest.state, latest=words.moment(newest.time, newest.clock), end=newest.time)
+        now = replace(
+            self, state=newest.state, severity="", latest=words.moment(newest.time, newest.clock), end=newest.time
+        )
         if standing := [(event, one.clock) for one in records for event in one.events]:
             event, clock = max(standing, key=lambda pair: (pair[0].severity == "urgent", pair[0].raised))
-            now = replace(
-                now, state=event.state, problem=words.diagnosis(event), since=words.moment(event.onset, clock)
-            )
+            now = now.with_open(event, clock)
         elif now.state in FAULT_STATES:  # a person has ended its event
             now = replace(now, state="warming_up", unwatched="No row has been judged since its event was ended")
         return replace(now, unwatched=next(filter(None, [now.unwatched, *map(_blind, records)]), ""))
@@ -85,12 +97,11 @@ COLUMNS = [one.name for one in fields(Standing) if one.name not in ("end", "prof
 class Watch:
     """What the ranking needs of an asset's rows, and its report does not keep."""
 
-    def __init__(self, schema: Schema) -> None:
-        self._levels, self._ends = Levels(schema), dict[str, str]()
+    def __init__(self) -> None:
+        self._ends = dict[str, str]()
 
     def over(self, judge: Judge, model: Diagnoser, streams: Sequence[Stream]) -> Judged:
         for chunk, verdicts in judge(model, streams):
-            self._levels.add(chunk.values, verdicts)
             self._ends[chunk.whole] = STATES[verdicts.state[-1]]
             yield chunk, verdicts
 
@@ -103,7 +114,9 @@ class Watch:
         events = [(event, log.clock) for log in logs for _, event in sorted(log.events.items())]
         state, judged = self._ends[latest.name], rows[: State.WARMING_UP].sum()
         unwatched = "Its latest row has no data" * (state == "no_data")
-        return Standing(
+        schema, notices = report.diagnoser.schema, sorted(latest.notices.values(), key=findings.pressing)
+        outlooks = (f"{one.channel}: {findings.outlook(one, schema, latest.clock)}" for one in notices if one.growing)
+        standing = Standing(
             asset=asset,
             state=state,
             problem="".join(words.diagnosis(event) for event, _ in events[-1:]),
@@ -115,8 +128,11 @@ class Watch:
             share_judged=float(judged / rows.sum()),
             unwatched=f"{'Little' if judged else 'Nothing'} could be judged" if report.judged_little() else unwatched,
             end=latest.last if dated else None,
-            profile=self._levels.profile(),
+            outlook=next(outlooks, ""),
+            profile=profile_of(report.readings(), schema),
         )
+        still_open = [event for event in latest.events.values() if event.cleared is None]
+        return standing.with_open(still_open[-1], latest.clock) if still_open else standing
 
 
 def _compared(standings: list[Standing]) -> Iterator[Standing]:
@@ -132,10 +148,12 @@ def _compared(standings: list[Standing]) -> Iterator[Standing]:
 
 def write_ranking(standings: Iterable[Standing], output: Path) -> list[Standing]:
     """Write the page and the same ranking as a table."""
-    ranked = sorted(_compared(list(standings)), key=lambda one: (one.group, -one.share_in_alarm, one.asset))
+    ranked = sorted(_compared(list(standings)), key=lambda one: one.rank)
     page = render(
         "fleet.html",
         title="Fleet",
+        made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
+        latest=max(ranked, key=lambda one: one.end or -math.inf).latest if any(one.end for one in ranked) else "",
         assets=ranked,
         alarmed=[standing for standing in ranked if standing.group == ALARMED],
         unwatched=[standing for standing in ranked if standing.group == UNWATCHED],

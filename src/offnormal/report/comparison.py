@@ -55,8 +55,7 @@ def _gains_and_losses(old: Record, new: Record) -> tuple[list[str], list[str]]:
     losses = {
         "raises more false alarms": false > FALSE_ALARMS,
         "detects less": detection - min(false, 0) < -DETECTION,
-        "judges fewer rows": new["judged_rows"] / max(new["rows"], 1)
-        < old["judged_rows"] / max(old["rows"], 1) - JUDGED,
+        "judges fewer rows": judged < -JUDGED,
     }
     return [text for text in gains if gains[text]], [text for text in losses if losses[text]]
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from offnormal.core.run import Array, Clock, Schema
 from offnormal.core.verdict import State, Verdicts
+from offnormal.method.track.notices import RESIDUAL
 from offnormal.reader.time.clock import read_time
 from offnormal.report import charts
 from offnormal.report.charts import Chart
@@ -72,13 +73,20 @@ class Course:
         drawable &= [name not in schema.inputs and name not in schema.states for name in schema.channels]
         views, loads = [], _loads(sample.reading, schema)
         for j in [j for j in np.argsort(-unrest, kind="stable") if drawable[j]][:CHANNELS]:
-            name = schema.channels[j]
+            name, limit = schema.channels[j], model.notices.warning.item(RESIDUAL, 0, j)
             named = {"name": name, "unit": schema.units.get(name)}
-            trend = shared | named | _trend(sample.time, sample.residual[:, j], model.summary.detectable.get(name))
+            trend = shared | named | _trend(sample.time, sample.residual[:, j], limit if limit < np.inf else None)
             trend["notices"] = sorted(spans[name], key=lambda span: span[0] - span[1])[:NOTICES]
             load = shared | named | _against_load(sample, j, loads[j], schema) if loads[j] >= 0 else None
             views.append({"name": name, "notices": len(spans[name]), "residual": trend, "load": load})
         return views
+
+    def readings(self, channels: int) -> Array:
+        """(rows, channels) in such an order that any first rows are an even sample too."""
+        if not self._parts:
+            return np.empty((0, channels))
+        whole = self._whole()
+        return whole.reading[np.argsort(whole.lot)]
 
     def _whole(self) -> Sample:
         return Sample(*map(np.concatenate, zip(*self._parts, strict=True)))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from offnormal.core.run import Run
+from offnormal.core.run import Array, Run
 from offnormal.core.verdict import STATES, Notice, Verdicts
 from offnormal.report import charts, findings
 from offnormal.report.course import Course
@@ -69,6 +69,10 @@ class Report:
         """Every notice with its run: the most pressing first."""
         pairs = [(log, notice) for log in self.runs() for notice in log.notices.values()]
         return sorted(pairs, key=lambda pair: findings.pressing(pair[1]))
+
+    def readings(self) -> Array:
+        """An even sample of the running rows, in no order. A sensor that had surely failed has NaN."""
+        return self._course.readings(len(self.diagnoser.schema.channels))
 
     def headline(self) -> Banner:
         """The answer in one line, and what qualifies it."""

@@ -92,11 +92,8 @@ def clue(evidence: Evidence, schema: Schema) -> str:
 def off_by(evidence: Evidence, schema: Schema) -> str:
     """Reading less expected, in the channel's unit. Words have no such difference."""
     apart = evidence.measured - evidence.expected
-    return (
-        amount(apart, evidence.channel, schema)
-        if math.isfinite(apart) and evidence.channel not in schema.states
-        else ""
-    )
+    known = math.isfinite(apart) and evidence.channel not in schema.states
+    return amount(apart, evidence.channel, schema) if known else ""
 
 
 def amount(value: float, channel: str, schema: Schema) -> str:

@@ -132,7 +132,7 @@ def worst_first(evidence: Iterable[Evidence]) -> list[Evidence]:
 
 def evidence_text(evidence: Iterable[Evidence], units: Mapping[str, str]) -> str:
     """An event's evidence, for a cell of a table."""
-    return "; ".join(_clue(one, f" {units.get(one.channel, '')}".rstrip()) for one in worst_first(evidence))
+    return "; ".join(_clue(one, f" {units.get(one.channel, '')}".rstrip()) for one in evidence)
 
 
 def _clue(item: Evidence, unit: str) -> str:

@@ -37,6 +37,7 @@ from offnormal.service.routes.metrics import PlantMetrics
 from offnormal.service.routes.models import add_model_routes
 from offnormal.service.routes.page import add_page
 from offnormal.service.routes.receivers import add_receiver_routes, trial_message
+from offnormal.service.routes.summary import add_summary_route
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import Settings
 
@@ -146,6 +147,7 @@ def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], No
     )
     add_asset_routes(app.router, plant)
     add_event_routes(app.router, plant)
+    add_summary_route(app.router, plant)
     add_channel_routes(app.router, plant)
     add_receiver_routes(app.router, plant, jobs.couriers)
     add_model_routes(app.router, plant)

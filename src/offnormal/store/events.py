@@ -49,13 +49,17 @@ def _record(event: Event, clock: Clock) -> dict[str, Any]:
     }
 
 
-def event_of(row: sqlite3.Row) -> Event:
-    """A stored fault. Its number is -1 where no monitor follows it."""
-    record = json.loads(row["record"])
-    evidence = (
+def evidence_of(record: dict[str, Any]) -> tuple[Evidence, ...]:
+    """From an event as it is stored, or answered."""
+    return tuple(
         Evidence(item["channel"], *(_or_nan(item.get(name)) for name in ("measured", "expected", "deviation")))
         for item in record["evidence"]
     )
+
+
+def event_of(row: sqlite3.Row) -> Event:
+    """A stored fault. Its number is -1 where no monitor follows it."""
+    record = json.loads(row["record"])
     return Event(
         run=row["asset"],
         number=-1 if row["number"] is None else row["number"],
@@ -66,7 +70,7 @@ def event_of(row: sqlite3.Row) -> Event:
         fault=record["fault"],
         sensors=tuple(filter(None, record["sensors"].split("|"))),
         confidence=record["confidence"],
-        evidence=tuple(evidence),
+        evidence=evidence_of(record),
         runner_up=record["runner_up"],
         remark=record["remark"],
         severity=row["severity"],

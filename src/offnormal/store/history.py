@@ -32,6 +32,7 @@ class Search:
     outcome: str | None = None  # or "none"
     since: datetime | None = None  # those that stood at any time from then
     until: datetime | None = None
+    named: str | None = None  # a part of the asset's name
 
 
 ANY = Search()
@@ -104,6 +105,7 @@ class History:
         tests = {
             "kind != 'fault'" if outages else "kind = 'fault'": True,
             "asset = :asset": asset is not None,
+            "instr(lower(asset), lower(:named))": search.named,
             "open": still_open is True,
             "NOT open": still_open is False,
             "serial < (SELECT serial FROM events WHERE id = :before)": before is not None,

@@ -151,6 +151,7 @@ class Journal:
         return {
             **{name: [answer[name] for answer in answers] for name in ("time", "state", "sensors", "score")},
             "clock": self.schema.clock.kind,
+            "seconds": self.schema.clock.seconds,
             "gap": GAP * self.schema.period,
             "names": names,
             "channels": [

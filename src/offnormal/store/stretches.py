@@ -64,6 +64,15 @@ class Stretches:
         )
         return Coverage(*self._store.execute(query, (self._asset, since, until)).fetchone())
 
+    def recorded(self, since: float, until: float) -> float:
+        """How much of the time between two had rows, also those of a unit that was off."""
+        self.catch_up()
+        query = (
+            "SELECT total(min(until, ?3) - max(since, ?2)) FROM stretches"
+            " WHERE asset = ?1 AND until > ?2 AND since < ?3"
+        )
+        return self._store.execute(query, (self._asset, since, until)).fetchone()[0]
+
     def withdraw(self, since: float) -> None:
         """Forget the rows from a time on."""
         cut = self._asset, since - self._period / 2

@@ -35,7 +35,7 @@ def ramps(folder: Path, source: Path) -> dict[str, Any]:
             if len(run) < FEWEST * model.summary.pace:
                 continue
             plain = Watched(model.diagnoser, run)
-            sensors = [j for j in np.flatnonzero(plain.sensors) if plain.reached(j, "limit") is None]
+            sensors = [j for j in plain.sensors if plain.reached(j, "limit") is None]
             untouched += [(j in seen, j in seen and seen[j].growing) for _, seen in plain.looks for j in sensors]
             for j in rng.permutation(sensors)[:CHANNELS]:
                 for length in LENGTHS:
@@ -64,7 +64,7 @@ def wear(folder: Path, source: Path) -> dict[str, Any]:
         model = healthy_model(folder, case)
         for run in test_runs(model, case):
             watched = Watched(model.diagnoser, run)
-            for j in np.flatnonzero(watched.sensors):
+            for j in watched.sensors:
                 held += watched.held(j)
                 if (end := watched.reached(j, "limit")) is not None:
                     foreseen.append(any(j in seen and seen[j].growing for now, seen in watched.looks if now < end))
@@ -89,7 +89,7 @@ class Watched:
         run = run[np.concatenate(states) < State.OFF]
         signals = model.detector.run(run.values, after_gap(run.time, run.period)).signals
         views = np.array([signals.residual.value, signals.drivers.value]) * model.notices.unit[signals.mode]
-        self._time, self.sensors = run.time, model.detector.isolation.instrument
+        self._time, self.sensors = run.time, np.flatnonzero(model.detector.isolation.instrument).tolist()
         self._sizes = np.abs(uniform_filter1d(np.nan_to_num(views), round(model.summary.pace), axis=1))
         self.levels = {"limit": model.notices.warning[:, signals.mode], "urgent": model.notices.urgent[:, signals.mode]}
 

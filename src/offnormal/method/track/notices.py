@@ -76,7 +76,7 @@ class Notices:
     recent: int = 5  # points, whose median is a channel's size: a brief excursion does not move it
     trifle: float = 0.2  # of the warning level. A channel is followed from here, until it is under half of this
     steady: float = 0.4  # of that level: about as far as a healthy history goes. Less is a notice only while it grows
-    sure: float = 5.0  # standard errors in a slope that counts. A step in the middle of eight points has 4.4
+    sure: float = 5.0  # standard errors in a slope that counts. It takes many, as the surest of all scales is chosen
     ageing: float = 8.0  # paces in the slow mean that is a channel's offset
 
     def start(self) -> Memory:
@@ -146,7 +146,8 @@ class Notices:
     def _with_growth(self, notice: Notice, times: Array, points: Array, memory: Memory) -> Notice:
         """`times` and `points` are (scales, points), oldest first, and signed so that growth is a rise."""
         line, newer = _lines(times, points), _lines(times[:, self.points // 2 :], points[:, self.points // 2 :])
-        if not (rising := np.flatnonzero(line.slope > self.sure * line.error)).size:
+        gradual = 3 * np.median(np.diff(points) / np.diff(times), axis=1) > line.slope  # a step also tilts a line
+        if not (rising := np.flatnonzero(gradual & (line.slope > self.sure * line.error))).size:
             return notice
         scale = rising[np.argmin(line.error[rising] / line.slope[rising])]
         size, slope = abs(notice.size), line.slope[scale]

@@ -105,6 +105,7 @@ class Trend(BaseModel):
     score: list[float | None]
     channels: list[Channel]
     clock: str = Field(description="dated, numeric or rows")
+    seconds: float | None = Field(None, description="In a unit of a numeric clock, where that is known")
     gap: float = Field(description="A longer step of time is a gap")
     names: list[str] = Field(description="Every channel that can be asked for")
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Depends, Path, Query, Response
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from offnormal.reader import match
 from offnormal.reader.events.logbook import IGNORED
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
 from offnormal.service.accepting import check_outcome, service_time
@@ -21,6 +22,7 @@ EventId = Annotated[int, Path(ge=1, le=bodies.LARGEST_ID)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
 Outages = Annotated[bool, Query(description="Outages in place of faults")]
 StillOpen = Annotated[bool | None, Query(alias="open")]
+Named = Annotated[str | None, Query(description="Those of the assets whose names hold this, in any letter case")]
 OutcomeKind = Literal["fault", "sensor", "fine", "serviced"]
 
 HEALTHY_OUTCOMES = ("fine", "serviced")
@@ -122,14 +124,27 @@ async def _search(
     outcome: Literal[OutcomeKind, "none"] | None = None,
     since: Annotated[datetime | None, Query(alias="from", description="Those that still stood then")] = None,
     until: Annotated[datetime | None, Query(description="Those that began before then")] = None,
+    named: Named = None,
 ) -> Search:
-    return Search(state, severity, outcome, since, until)
+    return Search(state, severity, outcome, since, until, named)
 
 
 Searched = Annotated[Search, Depends(_search)]
 
 
+def _sensors(names: str, channels: list[str]) -> str:
+    """As the model spells them, so that `fit` finds them."""
+    given = [name.strip() for name in names.split("|")]
+    places = match(channels, given)
+    if unknown := [name for name, at in zip(given, places, strict=True) if at is None]:
+        raise Refusal(f"{unknown[0]!r} is no channel of this asset: choose one, and part several with |", "name")
+    return "|".join(channels[at] for at in places if at is not None)
+
+
 def add_event_routes(router: APIRouter, plant: Plant) -> None:
+    def units(asset: str) -> dict[str, str]:
+        return plant.asset(asset).model.schema.units if plant.records.exists(asset) else {}
+
     @router.get("/v1/events", response_model=Events)
     async def list_events(
         search: Searched,
@@ -148,13 +163,15 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
     ) -> Response:
         """The same as a table, without a limit."""
         find = partial(plant.history.find, asset, still_open, outages=outages, search=search)
-        return exports.csv_answer(find, exports.HISTORY, exports.history_lines)
+        return exports.csv_answer(find, exports.HISTORY, partial(exports.history_lines, units))
 
     @router.get("/v1/outcomes.csv", response_class=Response)
-    async def export_outcomes(asset: str | None = None) -> Response:
+    async def export_outcomes(asset: str | None = None, named: Named = None) -> Response:
         """An event log for `fit --events`. An event without an outcome is marked `ignore`."""
         lines = partial(exports.outcome_lines, plant.history)
-        return exports.csv_answer(partial(plant.history.find, asset), exports.OUTCOMES, lines)
+        return exports.csv_answer(
+            partial(plant.history.find, asset, search=Search(named=named)), exports.OUTCOMES, lines
+        )
 
     @router.get("/v1/worklist", response_model=Worklist)
     async def get_worklist(asset: str | None = None, state: str | None = None, limit: bodies.Count = 100) -> Any:
@@ -221,6 +238,10 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
             raise Refusal(f"in an event log {body.name!r} means that there was no fault: choose another", "name")
         name, fault = None if healthy else body.name, plant.events.fault(event)
         assert fault is not None
+        if body.outcome == "sensor" and plant.records.exists(fault.run):
+            name = _sensors(
+                body.name, [*dict.fromkeys([*plant.asset(fault.run).model.schema.channels, *fault.sensors])]
+            )
         check_outcome(plant, event, user.name, body.outcome, name)
         serviced = service_time(plant, fault, body.since) if body.outcome == "serviced" else None
         with plant.changing():

@@ -1,7 +1,7 @@
 """Events as CSV files: the history for a spreadsheet, and the outcomes for `fit`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import datetime, timedelta
 from io import BytesIO
 from typing import Any
@@ -10,6 +10,8 @@ import polars as pl
 from fastapi.responses import StreamingResponse
 
 from offnormal.reader import write_csv
+from offnormal.report.words import evidence_text, worst_first
+from offnormal.store.events import evidence_of
 from offnormal.store.history import History
 
 Record = dict[str, Any]
@@ -18,15 +20,20 @@ BATCH = 500  # events at a time; samples are judged in between
 HISTORY = (
     *("id", "asset", "kind", "severity", "onset", "raised", "cleared", "state", "fault", "sensors", "confidence"),
     *("remark", "acknowledged", "acknowledged_by", "outcome", "outcome_name", "closed", "closed_by", "notes"),
+    "evidence",
 )
 OUTCOMES = ("run", "onset", "raised", "cleared", "state", "fault", "sensors")  # as in events.csv, which `fit` knows
 # `fit` takes the time outside a log's events for healthy, so an event without an outcome must be listed too.
 STATES = {"fault": "process_fault", "sensor": "sensor_fault", "fine": "normal", "serviced": "serviced", None: "ignore"}
 
 
-def history_lines(event: Record) -> list[Record]:
+def history_lines(units: Callable[[str], Mapping[str, str]], event: Record) -> list[Record]:
+    """`units` gives those of an asset's channels."""
     notes = (f"{note['who']}: {note['text']}" if note["who"] else note["text"] for note in event["notes"])
-    return [event | {"notes": "\n".join(notes)}]
+    return [
+        event
+        | {"notes": "\n".join(notes), "evidence": evidence_text(worst_first(evidence_of(event)), units(event["asset"]))}
+    ]
 
 
 def _later(time: str, length: float) -> str:

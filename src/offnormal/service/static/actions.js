@@ -3,15 +3,15 @@
 import { assetRoute, send } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { field, quiet, select } from "./parts.js";
+import { field, quiet, select, textInput } from "./parts.js";
 import { counted, diagnosis, moment } from "./words.js";
 
-const SHELVES = [[3600, "1 hour"], [28_800, "8 hours"], [86_400, "1 day"], [604_800, "1 week"]];
+const SHELVES = [[3600, "1 hour"], [28_800, "8 hours"], [86_400, "1 day"], [604_800, "1 week"], [2_592_000, "30 days"]];
 
 export const naming = (event) => `${event.asset}: ${diagnosis(event)}, since ${moment(event.onset)}`;
 
 export const noteField = (required = false) =>
-  field(required ? "Note" : "Note (optional)", h("input", { name: "note", maxLength: 500, required, autocomplete: "off" }));
+  field(required ? "Note" : "Note (optional)", textInput({ name: "note", required }));
 
 // It takes the events as they were shown. One that comes meanwhile is not among them.
 export const acknowledge = (events) => openDialog({
@@ -34,7 +34,7 @@ export const shelve = (asset) => openDialog({
   title: "Shelve",
   about: asset,
   fields: () => [
-    field("Reason", h("input", { name: "reason", maxLength: 500, autocomplete: "off" })),
+    field("Reason", textInput({ name: "reason" })),
     field("Duration", select(SHELVES, { name: "seconds" })),
     quiet("Its events are still recorded and listed here, but no receiver is told of them."),
   ],

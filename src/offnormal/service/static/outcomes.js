@@ -5,7 +5,7 @@ import { naming, noteField } from "./actions.js";
 import { assetRoute, getIfAny, send } from "./api.js";
 import { attempt, openDialog } from "./dialog.js";
 import { h } from "./dom.js";
-import { engineers, field, quiet, suggestions } from "./parts.js";
+import { engineers, field, quiet, suggestions, textInput } from "./parts.js";
 import { OUTCOMES, outcome } from "./words.js";
 
 const MEANINGS = {
@@ -28,7 +28,7 @@ function nameField(event, kind, names) {
   const [label, defaultValue, known] = kind === "fault"
     ? ["Name of the fault", event.state === "process_fault" ? event.fault : "", names?.faults]
     : ["Name of the sensor", event.sensors, names?.channels];
-  const input = h("input", { key: kind, name: "name", list: "known", defaultValue, required: true, maxLength: 500, autocomplete: "off" });
+  const input = textInput({ key: kind, name: "name", list: "known", defaultValue, required: true });
   return h("div", null, field(label, input), suggestions("known", known ?? []));
 }
 

@@ -4,11 +4,14 @@ import { address, amend, link, linkWith } from "./address.js";
 import { h } from "./dom.js";
 import { STATES, isOfAnAsset } from "./words.js";
 
+const LONGEST = 500; // characters of a note
+
 export const operates = (me) => me.role !== "viewer";
 export const engineers = (me) => me.role === "engineer";
 
 export const heading = (...text) => h("h1", { tabIndex: -1 }, text);
 export const quiet = (...text) => h("p", { className: "quiet" }, text);
+export const onlyViewing = (me) => !operates(me) && quiet("Your token may only view. To work events, sign in as an operator.");
 export const controls = (...children) => h("div", { className: "controls" }, children);
 export const button = (text, onclick, more) => h("button", { type: "button", onclick, ...more }, text);
 export const badge = (tone, text = STATES[tone]) => h("span", { className: `badge ${tone}` }, text);
@@ -26,6 +29,17 @@ export function shortened(name) {
 }
 
 export const assetLink = (event, text = event.asset) => (isOfAnAsset(event) ? h("a", { href: link({ asset: event.asset }), ariaLabel: event.asset }, text) : text);
+
+// Text that is too long is refused with its reason. The browser's own limit would cut what is pasted, and say nothing.
+export const textInput = (properties) => h("input", {
+  ...properties,
+  autocomplete: "off",
+  oninput({ target }) {
+    const { length } = [...target.value.trim()];
+    target.setCustomValidity(length > LONGEST ? `This has ${length.toLocaleString("en")} characters, and ${LONGEST} fit. Shorten it.` : "");
+    if (length > LONGEST) target.reportValidity();
+  },
+});
 
 // `options` are pairs of a value and its text.
 export const select = (options, properties) =>

@@ -5,6 +5,8 @@ import { button } from "./parts.js";
 import { hasZone } from "./words.js";
 
 export const BAND = 3; // standard deviations on each side of what is expected
+const GAP = 5; // periods in the shortest gap
+const UNITS = { 0.001: "ms", 1: "s", 60: "min", 3600: "h", 86400: "d" };
 
 let plotly; // it is 5 MB, so only a view with charts loads it
 
@@ -17,20 +19,38 @@ const loadPlotly = () => (plotly ??= new Promise((onload, failed) => {
   const script = document.head.appendChild(Object.assign(document.createElement("script"), { src: "static/plotly.js", onload, onerror }));
 }));
 
+const seconds = (trend, text) => (trend.clock === "dated" ? Date.parse(hasZone(text) ? text : `${text}Z`) / 1000 : Number(text));
+
+// A row without data goes into each gap, so that no line, band or state is drawn across it.
+function withGaps(trend) {
+  const times = trend.time.map((text) => seconds(trend, text));
+  const parted = (series, filler = () => null) =>
+    series.flatMap((value, i) => (times[i + 1] - times[i] > trend.gap ? [value, filler(i)] : [value]));
+  const channel = (one) => ({ ...one, measured: parted(one.measured), expected: parted(one.expected), spread: parted(one.spread) });
+  return {
+    ...trend,
+    times: parted(times, (i) => times[i] + trend.gap / GAP),
+    state: parted(trend.state, () => "no_data"),
+    sensors: parted(trend.sensors),
+    score: parted(trend.score),
+    channels: trend.channels.map(channel),
+  };
+}
+
 function timeAxis(trend, event) {
-  const dated = trend.clock === "dated", last = trend.time.at(-1);
-  const seconds = (text) => (dated ? Date.parse(hasZone(text) ? text : `${text}Z`) / 1000 : Number(text));
-  const time = trend.time.map(seconds), range = [time[0], time.at(-1)];
-  const clock = { kind: trend.clock, offset: hasZone(last) ? -60 * new Date(event?.onset ?? last).getTimezoneOffset() : 0 };
-  const marks = ["onset", "raised", "cleared"].filter((label) => event?.[label]).map((label) => ({ label, time: seconds(event[label]) }));
+  const time = trend.times, last = trend.time.at(-1), range = [time[0], time.at(-1)];
+  const unit = trend.clock === "numeric" && UNITS[trend.seconds];
+  const offset = hasZone(last) ? -60 * new Date(event?.onset ?? last).getTimezoneOffset() : 0;
+  const clock = { kind: trend.clock, offset, ...(unit && { unit, label: `time (${unit})` }) };
+  const marks = ["onset", "raised", "cleared"].filter((label) => event?.[label]).map((label) => ({ label, time: seconds(trend, event[label]) }));
   return { clock, time, range, marks: marks.filter((mark) => mark.time >= range[0]) };
 }
 
-function stateSpans({ state: states, gap }, time) {
+function stateSpans(states, time) {
   const spans = [];
   states.forEach((state, i) => {
-    const end = Math.min(time[i + 1] ?? time[i], time[i] + gap), span = spans.at(-1);
-    if (span?.[2] === state && span[1] === time[i]) span[1] = end;
+    const end = time[i + 1] ?? time[i];
+    if (spans.at(-1)?.[2] === state) spans.at(-1)[1] = end;
     else spans.push([time[i], end, state]);
   });
   return spans;
@@ -75,7 +95,7 @@ function drawAll(root) {
       h("span", { className: "hold" }, "Zoomed, so new samples are not drawn. ", button("Show all", () => release(root)))),
     h("div", { className: "pair" }, trend.channels.map((channel) => chart(channel.name, (element) => drawChannel(element, trend, channel, axis)))),
     chart("", (element) => offnormal.score(element, { ...axis, score: trend.score })),
-    h("div", { draw: (element) => offnormal.timeline(element, { ...axis, lanes: [{ name: "State", spans: stateSpans(trend, axis.time) }] }) }));
+    h("div", { draw: (element) => offnormal.timeline(element, { ...axis, lanes: [{ name: "State", spans: stateSpans(trend.state, axis.time) }] }) }));
 }
 
 // `key` tells what was asked for: another choice gets new charts.
@@ -83,7 +103,7 @@ export const trends = (key, trend, event) => h("div", {
   key: `trends ${key}`,
   className: "trends",
   draw(root) {
-    Object.assign(root, { latest: { trend, event }, zooms: root.zooms ?? 0 });
+    Object.assign(root, { latest: { trend: withGaps(trend), event }, zooms: root.zooms ?? 0 });
     loadPlotly().then(() => root.isConnected && drawAll(root), () => {}); // the next poll tries again
   },
 });

@@ -8,7 +8,7 @@ import { channelTable, missingChannels } from "./channels.js";
 import { attempt } from "./dialog.js";
 import { h } from "./dom.js";
 import { notices } from "./notices.js";
-import { badge, button, controls, engineers, facts, field, heading, operates, quiet, select, table } from "./parts.js";
+import { badge, button, controls, engineers, facts, field, heading, onlyViewing, operates, quiet, select, table } from "./parts.js";
 import { trends } from "./trends.js";
 import { DROPPED, OUTCOMES, by, counted, diagnosis, differs, isFault, moment, span } from "./words.js";
 import { worklist } from "./worklist.js";
@@ -77,6 +77,7 @@ export function render(data, plant) {
       badge(status.state),
       h("a", { href: link({ view: "history", asset }) }, "Its history"),
       operates(me) && (status.shelved_until ? button("Unshelve…", () => unshelve(asset)) : button("Shelve…", () => shelve(asset)))),
+    onlyViewing(me),
     summary(data),
     worklist(work.events, plant),
     work.total > work.events.length && quiet(`${counted(work.total - work.events.length, "more event")} to work. They are in its history.`),

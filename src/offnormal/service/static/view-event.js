@@ -5,18 +5,23 @@ import { acknowledge, addNote } from "./actions.js";
 import { address, link } from "./address.js";
 import { assetRoute, get, getIfAny } from "./api.js";
 import { h } from "./dom.js";
+import { notices } from "./notices.js";
 import { giveOutcome, isHealthy, withdrawOutcome } from "./outcomes.js";
-import { assetLink, badge, button, controls, engineers, facts, heading, kindBadge, operates, quiet, severityBadge, table } from "./parts.js";
+import { assetLink, badge, button, controls, engineers, facts, heading, kindBadge, onlyViewing, operates, quiet, severityBadge, table } from "./parts.js";
 import { trends } from "./trends.js";
-import { STATES, by, diagnosis, differs, moment, number, outcome, stateWord, withUnit } from "./words.js";
+import { STATES, by, diagnosis, differs, moment, number, outcome, shelf, signed, stateWord, withUnit } from "./words.js";
 
 export async function load() {
   const path = `events/${encodeURIComponent(address().get("event"))}`, event = await get(path);
-  const [trend, models] = await Promise.all([
+  const [trend, readings, status, models] = await Promise.all([
     event.kind === "fault" && getIfAny(`${path}/trend`),
-    isHealthy(event.outcome) && getIfAny(`${assetRoute(event.asset)}/models`),
+    event.kind === "fault" && getIfAny(`${assetRoute(event.asset)}/channels`), // the trend has the units of a few only
+    event.kind === "fault" && !event.cleared && getIfAny(assetRoute(event.asset)),
+    event.actions.some(({ action }) => action === "accepted") && getIfAny(`${assetRoute(event.asset)}/models`),
   ]);
-  return { event, trend, standing: models?.accepted?.filter(isStanding) ?? [] };
+  const worsening = status?.notices?.filter(({ channel, rate }) => rate && event.evidence.some((one) => one.channel === channel)) ?? [];
+  const channels = [...trend?.channels ?? [], ...readings?.channels ?? []];
+  return { event, trend, channels, worsening, standing: models?.accepted?.filter(isStanding) ?? [] };
 }
 
 function outcomeControl(event, standing, me) {
@@ -37,7 +42,8 @@ function newestRow(event, asset) {
 function done({ action, who, detail }) {
   const [, kind, name] = detail.match(/^(\w*)(?:: (.*))?$/s) ?? [];
   if (action === "closed") return `Outcome${by(who)}: ${outcome({ outcome: kind, outcome_name: name })}`;
-  return { acknowledged: `Acknowledged${by(who)}`, reopened: `Outcome undone${by(who)}` }[action];
+  if (action === "accepted") return `Accepted into the model ${detail}${by(who)}`;
+  return { acknowledged: `Acknowledged${by(who)}`, reopened: `Outcome undone${by(who)}`, "undid an accept": `Accept undone${by(who)}` }[action];
 }
 
 function record(event) {
@@ -52,23 +58,26 @@ function record(event) {
   return entries.length ? h("ol", { className: "record", ariaLabel: "Notes" }, entries.map(item)) : quiet("Nobody has acknowledged it.");
 }
 
-function evidence(event, trend) {
+function evidence(event, channels) {
   const line = ({ channel, measured, expected, deviation }) => {
-    const { unit, words } = trend?.channels?.find(({ name }) => name === channel) ?? {};
+    const { unit, words } = channels.find(({ name }) => name === channel) ?? {};
     const value = (one) => (one === null ? "n/a" : words ? stateWord(words, one) : withUnit(number(one), unit));
     const name = h("a", { href: link({ asset: event.asset, channel }) }, channel);
-    return [channel, name, measured === null ? "missing" : value(measured), value(expected), number(deviation, 2)];
+    const off = measured === null || expected === null || words ? "n/a" : withUnit(signed(measured - expected), unit);
+    return [channel, name, off, measured === null ? "missing" : value(measured), value(expected), number(deviation, 2)];
   };
-  return table("Evidence", ["Channel", "Read", "Expected", "Standard deviations"], event.evidence.map(line));
+  const worstFirst = event.evidence.toSorted((a, b) => (b.measured === null) - (a.measured === null) || b.deviation - a.deviation);
+  return table("Evidence", ["Channel", "Off by", "Read", "Expected", "Standard deviations"], worstFirst.map(line));
 }
 
-export function render({ event, trend, standing }, { me, named }) {
+export function render({ event, trend, channels, worsening, standing }, { me, named }) {
   const asset = named.get(event.asset), fault = event.kind === "fault";
   return [
     heading(diagnosis(event)),
     h("p", { className: "marks" },
       h("b", null, assetLink(event)), kindBadge(event), severityBadge(event), badge("any", event.cleared ? "Cleared" : "Open"),
-      !event.acknowledged && badge("attention", "Not acknowledged"), asset?.shelved_until && badge("any", "Shelved")),
+      !event.acknowledged && badge("attention", "Not acknowledged"), asset?.shelved_until && badge("any", shelf(asset.shelved_until))),
+    onlyViewing(me),
     operates(me) && controls(
       event.acknowledged ? button("Add a note…", () => addNote(event)) : button("Acknowledge…", () => acknowledge([event]), { className: "main" }),
       fault && outcomeControl(event, standing, me)),
@@ -82,8 +91,9 @@ export function render({ event, trend, standing }, { me, named }) {
         ["Newest row", newestRow(event, asset)],
       )),
       h("section", null, h("h2", null, "What was done"), record(event))),
+    notices("Getting worse", event.asset, worsening),
     fault && h("h2", null, "Trends around the event"),
     fault && (trend?.time.length ? trends(event.id, trend, event) : quiet("No rows of this event were kept.")),
-    event.evidence.length > 0 && h("section", null, h("h2", null, "Where it was farthest off"), evidence(event, trend)),
+    event.evidence.length > 0 && h("section", null, h("h2", null, "Where it was farthest off"), evidence(event, channels)),
   ];
 }

@@ -4,7 +4,7 @@ import { acknowledge } from "./actions.js";
 import { address, link, linkWith } from "./address.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { button, groups, heading, operates, quiet } from "./parts.js";
+import { button, groups, heading, onlyViewing, operates, quiet } from "./parts.js";
 import { loadOpenEvents, standings, tiles } from "./tiles.js";
 import { STATES, WORST_FIRST, counted, isFault } from "./words.js";
 import { worklist } from "./worklist.js";
@@ -25,6 +25,7 @@ export function render([work, open], plant) {
       heading("Events"),
       groups([["", "any", "All", total], ...KINDS.map((kind) => [...kind, states[kind[0]] ?? 0])]),
       operates(me) && unseen.length > 1 && button(`Acknowledge ${unseen.length} shown…`, () => acknowledge(unseen))),
+    work.events.length > 0 && onlyViewing(me),
     worklist(work.events, plant),
     !total && quiet("None is open, and all are acknowledged. Earlier ones are in the ", h("a", { href: link({ view: "history" }) }, "history"), "."),
     hidden > 0 && h("p", null, `${counted(hidden, "more event")} of lower rank. `, !address().has("more") && h("a", { href: linkWith({ more: 1 }) }, "Show more")),

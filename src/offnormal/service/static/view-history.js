@@ -23,14 +23,26 @@ function midnight(day, daysLater) {
   return `${start.toLocaleDateString("sv")}T00:00${offset > 0 ? "-" : "+"}${new Date(Math.abs(offset) * 60_000).toISOString().slice(11, 16)}`;
 }
 
+let known = []; // the assets' names
+
+// A whole name, in any letter case, chooses one asset. Anything else chooses all whose names hold it.
+function assetsMeant(typed = "") {
+  const part = typed.trim(), holding = known.filter((name) => name.toLowerCase().includes(part.toLowerCase()));
+  const asset = holding.find((name) => name === part) ?? holding.find((name) => name.length === part.length);
+  return asset ? { asset } : { named: part };
+}
+
 function search() {
   const { asset, state, severity, outcome: kind, from, until } = Object.fromEntries(address());
   const outages = state === "outage";
-  return { asset, severity, outcome: kind, outages, state: outages ? null : state, from: midnight(from, 0), until: midnight(until, 1) };
+  return { ...assetsMeant(asset), severity, outcome: kind, outages, state: outages ? null : state, from: midnight(from, 0), until: midnight(until, 1) };
 }
 
 // The address holds the last event of each earlier page, so a new event does not shift a later one.
-export const load = () => get("events", { ...search(), before: address().getAll("before").at(-1), limit: PAGE + 1 });
+export async function load() {
+  if (address().has("asset")) known = (await get("assets")).assets.map(({ asset }) => asset);
+  return get("events", { ...search(), before: address().getAll("before").at(-1), limit: PAGE + 1 });
+}
 
 function filters(assets) {
   const choose = (name) => ({
@@ -59,12 +71,26 @@ const line = (event) => [
   event.outcome ? outcome(event) : h("span", { className: "quiet" }, event.acknowledged ? `Acknowledged${by(event.acknowledged_by)}` : "Not acknowledged"),
 ];
 
+// They stand above the list, which moves when a filter is left. Each reads the filters as they are when it is pressed.
+function exports() {
+  const save = (text, path, ...names) => button(text, () => attempt("The export failed", () =>
+    download(path, Object.fromEntries(Object.entries(search()).filter(([name]) => !names.length || names.includes(name))))));
+  return [
+    controls(
+      save("Export these events", "events.csv"),
+      save("Export the outcomes for fit", "outcomes.csv", "asset", "named"),
+      save("Download a summary", "summary.html", "from", "until")),
+    quiet("The outcomes heed only the asset. The summary covers all assets between the two days, or else the last week."),
+  ];
+}
+
 export function render({ events }, { assets }) {
-  const earlier = address().getAll("before"), { asset } = search();
-  const save = (text, path, values) => button(text, () => attempt("The export failed", () => download(path, values)));
+  const earlier = address().getAll("before");
+  known = assets.map(({ asset }) => asset);
   return [
     heading("History"),
     filters(assets),
+    exports(),
     events.length
       ? table("History", ["Event", "Asset", "When", "State", "Outcome"], events.slice(0, PAGE).map(line))
       : quiet("No event matches. ", h("a", { href: link({ view: "history" }) }, "Clear the filters")),
@@ -72,7 +98,5 @@ export function render({ events }, { assets }) {
       earlier.length > 0 && h("a", { href: linkWith({ before: earlier.slice(0, -1) }) }, "← Newer"),
       (earlier.length > 0 || events.length > PAGE) && h("span", { className: "quiet" }, `Page ${earlier.length + 1}`),
       events.length > PAGE && h("a", { href: linkWith({ before: [...earlier, events[PAGE - 1].id] }) }, "Older →")),
-    controls(save("Export these events", "events.csv", search()), save("Export the outcomes for fit", "outcomes.csv", { asset })),
-    quiet(`The outcomes are those of all events of ${asset ?? "every asset"}, whatever the other filters.`),
   ];
 }

@@ -10,6 +10,7 @@ import { STATES, WORST_FIRST } from "./words.js";
 // Each is its value in the address, its look, its name, and the assets that it takes.
 const GROUPS = [
   ["", "any", "All", () => true],
+  ["urgent", "urgent", "Urgent", (asset) => asset.urgent],
   ...WORST_FIRST.map((state) => [state, state, STATES[state], (asset) => asset.state === state || asset.now === state && state !== "normal"]),
   ["not_judged", "attention", "Not being judged", (asset) => asset.blind],
   ["shelved", "any", "Shelved", (asset) => asset.shelved_until],

@@ -32,10 +32,14 @@ export const signed = (value) => (value > 0 ? "+" : "") + number(value, 3);
 
 // Every time is shown in the browser's zone. One that came without a zone cannot be, and says so.
 export function moment(time) {
-  if (!String(time).includes("T")) return `time ${time}`;
+  if (!String(time).includes("T")) return `time ${Number(time).toLocaleString("en", { maximumFractionDigits: 9 })}`;
   const text = hasZone(time) ? new Date(time).toLocaleString("sv") : time.slice(0, 19).replace("T", " ");
   return text.replace(/:00$/, "") + (hasZone(time) ? "" : " source time");
 }
+
+// In few letters, since it shares a line: a shelf ends within 30 days.
+export const shelf = (until) =>
+  `Shelved until ${new Date(until).toLocaleString("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" })}`;
 
 export function span(from, until) {
   const [first, last] = [moment(from), moment(until)];

@@ -4,7 +4,7 @@ import { acknowledge, addNote } from "./actions.js";
 import { link } from "./address.js";
 import { h } from "./dom.js";
 import { assetLink, button, kindBadge, operates, severityBadge, shortened, tone } from "./parts.js";
-import { by, diagnosis, isOfAnAsset, moment, outcome, span } from "./words.js";
+import { by, diagnosis, isOfAnAsset, moment, outcome, shelf, span } from "./words.js";
 
 function standing(event) {
   if (!event.acknowledged) return event.cleared ? "Cleared, not acknowledged" : "Not acknowledged";
@@ -22,7 +22,7 @@ function line(event, { me, named }) {
     h("div", { className: "what" },
       cut(diagnosis(event), h("a", { className: "diagnosis", href: link({ event: event.id }) }, diagnosis(event))),
       cut(event.asset, assetLink(event, shortened(event.asset)))),
-    h("div", { className: "when" }, cut(`${shelved ? "Shelved. " : ""}${standing(event)}`), cut(event.cleared ? span(event.onset, event.cleared) : `Since ${moment(event.onset)}`)),
+    h("div", { className: "when" }, cut(`${shelved ? `${shelf(shelved)}. ` : ""}${standing(event)}`), cut(event.cleared ? span(event.onset, event.cleared) : `Since ${moment(event.onset)}`)),
     operates(me) && button(verb, () => (event.acknowledged ? addNote(event) : acknowledge([event])),
       { className: event.acknowledged ? "" : "main", ariaLabel: `${verb}: ${event.asset}, ${diagnosis(event)}` }));
 }
