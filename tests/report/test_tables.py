@@ -64,7 +64,7 @@ def later():
 @pytest.fixture(scope="module")
 def creeping(model, later):
     """A ramp from row 1000 that would reach the channel's limit at row 7000."""
-    rate = model.diagnoser.notices.alarm[0, -1] / 6000
+    rate = model.diagnoser.notices.warning[0, 0, -1] / 6000
     return misread(later, "f [ppm]", 1000, None, lambda x: x + rate * np.arange(len(x)))[:5500], rate
 
 
