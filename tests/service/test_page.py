@@ -395,18 +395,18 @@ def test_the_plant_shows_a_lost_link_and_what_a_receiver_refused_until_it_is_sen
 @pytest.mark.usefixtures("chartless")
 def test_the_one_urgent_asset_is_the_first_tile_and_marked_and_its_evidence_has_the_worst_first(service, reactor, page):
     for number in range(13):
-        service.send(f"pump {number}", reactor.samples[100:170])
+        service.send(f"fan {number}", reactor.samples[100:170])
     wrecked = [
         one | {"values": {name: 2 * value for name, value in one["values"].items()}} for one in reactor.samples[120:140]
     ]
     service.send("zeta", reactor.samples[70:120] + wrecked)
     event = service.events("zeta")[0]
-    assert (event["severity"], service.events("pump 0")[0]["severity"]) == ("urgent", "warning")
+    assert (event["severity"], service.events("fan 0")[0]["severity"]) == ("urgent", "warning")
 
     def as_a_process_fault(route):
         """That state would rank above the urgent event's."""
         answer = route.fetch().json()
-        others = [one | {"state": "process_fault"} for one in answer["events"] if one["asset"].startswith("pump")]
+        others = [one | {"state": "process_fault"} for one in answer["events"] if one["asset"].startswith("fan")]
         route.fulfill(json={"events": [*others, *(one for one in answer["events"] if one["asset"] == "zeta")]})
 
     page.route(re.compile(r"/v1/events\?open=true&outages=false"), as_a_process_fault)

@@ -23,7 +23,7 @@ from offnormal.method.predict.signals import Signals
 from offnormal.method.records import rows_of
 from offnormal.method.settings import FitSettings
 from offnormal.method.track.alarms import AlarmRules
-from offnormal.method.track.notices import Notices
+from offnormal.method.track.notices import DRIVERS, Notices
 
 FEWEST_READINGS = 20  # of a channel, for it to be judged
 FEW_VALUES, MOSTLY = 4, 0.8  # a channel with no more values, or with one in more of its rows, is a command or a flag
@@ -146,6 +146,9 @@ def notices_of(detector: Detector) -> Notices:
     """A notice is a share of the way to the level charts' limits, so it has none of its own to learn."""
     gaussian, unit = detector.plant.predictor.gaussian, detector.plant.condition.unit
     warning = np.array(detector.level_limits) * unit
+    warning[DRIVERS, :, detector.plant.predictor.drivers.chosen] = (
+        np.inf
+    )  # the load and the weather may go as they like
     return Notices(
         pace=detector.rules.pace,
         unit=unit,

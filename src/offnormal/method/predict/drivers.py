@@ -33,6 +33,11 @@ class Drivers:
     def _used(self) -> Array:
         return np.flatnonzero(self.weights.any(axis=(0, 2)))
 
+    @property
+    def chosen(self) -> Array:
+        """(channels,) bool: those that some channel is predicted from."""
+        return np.isin(np.arange(len(self.sole)), self._used % len(self.sole))
+
     def predict(self, terms: Array, unknown: Array, mode: Array) -> tuple[Array, Array]:
         """The expected values, and how far off they may be if each reading is off by what is `unknown` of it."""
         return _predict(self.weights, self.offsets, self._used, terms, unknown, mode)

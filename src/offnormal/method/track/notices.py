@@ -32,7 +32,8 @@ DRIFT = np.dtype(
         ("readings", int),  # among those rows
         ("quiet", int),  # rows since it was in alarm, or the process was upset
         ("alarmed", bool),
-        ("followed", bool),
+        ("followed", bool),  # it is off by more than a trifle
+        ("misled", bool),  # which another channel may have caused
         ("noticed", bool),  # it has been far off without an alarm, so it is a notice whether it grows or not
     ],
     align=True,
@@ -102,10 +103,10 @@ class Notices:
 
     def standing(self, memory: Memory, run: str, channels: Sequence[str]) -> list[Notice]:
         """A channel in alarm has one while it grows. That is the outlook of its event."""
-        notices = []
-        for j in np.flatnonzero(memory.drifts["followed"]).tolist():
+        drifts, notices = memory.drifts, []
+        for j in np.flatnonzero(drifts["noticed"] | (drifts["followed"] & ~drifts["misled"])).tolist():
             notice = min((self._described(memory, j, view, run, channels[j]) for view in VIEWS), key=self._nearness(j))
-            if memory.drifts["noticed"][j] or notice.growing:
+            if drifts["noticed"][j] or notice.growing:
                 notices.append(notice)
         return notices
 
@@ -286,11 +287,13 @@ def _follow(
                     ended[count], count = notice, count + 1
                 drift.followed = drift.noticed = False
             elif not drift.followed and shares[view, j] > trifle:
-                drift.followed = drift.alarmed or not _misled(j, view, sizes, shares, trifle, influence, spread)
-                notice.channel, notice.since, notice["size"] = j, times[0, (made[0] - recent) % times.shape[1]], 0.0
+                drift.followed, notice.channel, notice["size"] = True, j, 0.0
+                notice.since = times[0, (made[0] - recent) % times.shape[1]]
             if drift.followed:
-                drift.noticed, notice.until = drift.noticed or (calm and shares[view, j] > steady), time[t]
-                if abs(sizes[view, j]) > abs(notice["size"]) and calm:
+                drift.misled = not drift.alarmed and _misled(j, view, sizes, shares, trifle, influence, spread)
+                far = shares[view, j] > steady or abs(sizes[RESIDUAL, j]) > 3 * spread[j]  # or outside its band
+                drift.noticed, notice.until = drift.noticed or (calm and far and not drift.misled), time[t]
+                if calm and abs(sizes[view, j]) > abs(notice["size"]):
                     notice["size"], notice.limit = sizes[view, j], warning[view, mode[t], j]
     return ended[:count]
 

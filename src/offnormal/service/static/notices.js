@@ -9,7 +9,7 @@ function line(asset, { channel, kind, unit, since, size, limit, in_alarm: alarme
   const sized = (value) => (kind === "response" ? `${signed(Math.round(100 * value))}% of its response` : withUnit(signed(value), unit));
   return [
     `${kind} ${channel}`,
-    [h("a", { href: link({ asset, channel }) }, channel), " ", alarmed && badge("attention", "In alarm")],
+    [h("a", { href: link({ asset, channel }) }, channel), alarmed && [" ", badge("attention", "In alarm")]],
     moment(since), size !== null && sized(size), limit !== null && sized(Math.sign(size) * limit),
     outlook[0].toUpperCase() + outlook.slice(1),
   ];
