@@ -8,6 +8,7 @@ import pytest
 from spine.plants import alarmed, changed, machine, minute, timed, wander
 
 import offnormal
+from offnormal.method.monitor import Monitor
 
 HISTORY, ONSET = 3000, 500
 TEN_MINUTES = timedelta(minutes=10)
@@ -135,3 +136,75 @@ def test_a_state_that_the_history_never_had_is_an_event():
     table = machine(4000, 0).with_columns(mode=pl.Series(np.where(np.arange(4000) // 70 % 2, "AUTO", "HAND")))
     ((event,),) = events(table, [{"mode": pl.lit("TRIP")}])
     assert (event["state"], channels(event)[0], event["cleared"]) == ("unknown_fault", "mode", None)
+
+
+def alike(rows, seed, channels="abcde"):
+    """Channels about 50 that share one movement."""
+    rng = np.random.default_rng(seed)
+    shared = 50 + rng.normal(size=rows)
+    return pl.DataFrame({name: shared + 0.2 * rng.normal(size=rows) for name in channels})
+
+
+def dated(table, step=timedelta(minutes=1)):
+    return timed(len(table), step, **table.to_dict())
+
+
+@pytest.fixture(scope="module")
+def five():
+    return offnormal.fit(dated(alike(1000, 0)), channel={"a": {"priority": "high", "valid": (0, 100)}})
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1.0])
+def test_small_readings_are_not_taken_for_rounded_ones(unit):
+    model = offnormal.fit(dated(alike(600, 0, "abc") * unit))
+    rows = model.diagnose(dated((alike(300, 1, "abc") - 45) * unit)).rows
+    assert (rows["state"][20:] != "normal").all()
+
+
+@pytest.mark.parametrize("later", [34, 38, 42])
+@pytest.mark.parametrize("slope", [0.4, 0.7, 1.0])
+def test_a_second_sensor_that_leaps_and_then_creeps_gives_the_same_events_live(five, later, slope):
+    table = changed(dated(alike(300, 1)), 100, c=pl.col("c") + 20)
+    table = changed(table, 100 + later, b=pl.col("b") + 6 + slope * (pl.int_range(300) - 100 - later))
+    monitor, live = five.monitor(), {}
+    for sample in table.to_dicts():
+        monitor.update(sample, sample["time"])
+        live |= {monitor.event.number: monitor.event} if monitor.event else {}
+    assert len(five.diagnose(table).events) == len(live)
+
+
+def test_a_noisy_sensor_clears_while_it_reads_in_every_second_row(five):
+    values = alike(1000, 1).to_numpy().copy()
+    values[100:200, 1] += 2 * np.random.default_rng(2).normal(size=100)
+    values[200::2, 1] = np.nan
+    state = Monitor(five.diagnoser).advance(60.0 * np.arange(1000), values).state
+    assert state[150:200].all() and not state[-200:].any()
+
+
+def test_an_impossible_reading_of_a_channel_with_high_priority_is_urgent(five):
+    assert five.diagnose(changed(dated(alike(200, 1)), 100, a=999.0)).events["severity"].to_list() == ["urgent"]
+
+
+def test_a_short_accept_leaves_a_frozen_sensor_as_easy_to_see():
+    def held(rows, seed):
+        return dated(alike(rows, seed).with_columns(pl.col("a").gather(pl.int_range(rows) // 12 * 12)))
+
+    model = offnormal.fit(held(1200, 0))
+    frozen = changed(held(300, 2), 100, a=50.0)
+    assert (model.accept(held(10, 1)).diagnose(frozen).rows["sensors"][180:] == "a").all()
+
+
+def test_a_new_state_is_not_accepted_in_vain():
+    valve = pl.Series("valve", np.where(np.arange(600) // 20 % 2, "OPEN", "SHUT"))
+    model = offnormal.fit(dated(alike(600, 0).with_columns(valve)))
+    with pytest.raises(offnormal.InputError, match="'valve' is in a state that its history never had"):
+        model.accept(dated(alike(100, 1).with_columns(valve=pl.lit("MANUAL"))))
+
+
+@pytest.mark.parametrize("days", [3, 5])
+def test_a_few_bad_days_of_a_daily_history_are_not_learned(days):
+    def upset(table, start):
+        return changed(dated(table, timedelta(days=1)), start, a=pl.col("a") + 15, b=pl.col("b") + 15)
+
+    model = offnormal.fit(upset(alike(1000, 0), 1000 - days))
+    assert (model.diagnose(upset(alike(100, 1), 50)).rows["state"][60:] != "normal").all()

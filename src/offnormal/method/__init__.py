@@ -1,1 +1,1 @@
-"""How it decides: predict, measure, calibrate, classify, decide and track. Nothing here imports torch."""
+"""How it decides: condition, predict, chart, isolate, name and track. Nothing here imports torch."""

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from offnormal.core.errors import InputError
-from offnormal.core.run import HEALTHY, SERVICED, Array, Run, after_gap
+from offnormal.core.run import HEALTHY, SERVICED, Array, Run, Schema, after_gap
 from offnormal.core.summary import Acceptance, Period
 from offnormal.method.condition.running import LONG_AGO
 from offnormal.method.detector import Detector
@@ -32,6 +32,7 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
         )
     values, fresh = np.concatenate([run.values for run, _ in kept]), np.concatenate([fresh for _, fresh in kept])
     old, schema, first, last = model.detector, model.schema, kept[0][0], kept[-1][0]
+    _refuse_new_states(schema, values)
     values = np.where(old.plant.condition.scaling.scaled(values := schema.completed(values))[1], np.nan, values)
     new, touched = refitted(old, values, fresh, serviced or logged)
 
@@ -73,6 +74,15 @@ def _healthy_rows(model: Diagnoser, chunks: Iterable[Run]) -> tuple[deque[tuple[
         while sum(run.values.size for run, _ in list(kept)[1:]) > MOST_CELLS:
             kept.popleft()
     return kept, logged
+
+
+def _refuse_new_states(schema: Schema, values: Array) -> None:
+    """All words that the history never had are read as one, so accepting one would accept them all."""
+    for name, words in schema.states.items():
+        if np.mean(schema.completed(values)[:, schema.channels.index(name)] >= len(words)) > 0.5:
+            raise InputError(
+                f"{name!r} is in a state that its history never had. To learn it, fit again with these rows."
+            )
 
 
 def _widening(old: Detector, new: Detector) -> Array:

@@ -95,7 +95,7 @@ def _assess(
                 if np.isnan(urgent_at[j]):
                     urgent[t] |= size > urgency and not sure[t, j]
                 else:
-                    urgent[t] |= abs(miss) * unit[mode[t], j] >= urgent_at[j]
+                    urgent[t] |= urgent_at[j] == 0 or abs(miss) * unit[mode[t], j] >= urgent_at[j]
                 first[t] = np.fmin(first[t], onset[t, j])
             expected[t, j] = estimate[t, j] if failed[t, j] or np.isnan(miss) else reading[t, j] - miss
             score[t] = max(score[t], evidence[t, j])

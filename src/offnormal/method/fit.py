@@ -11,6 +11,7 @@ import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, spans
 from offnormal.core.summary import Omission, Summary
+from offnormal.method.accept import FEWEST
 from offnormal.method.condition.experience import learn_experience
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
@@ -139,7 +140,8 @@ def _with_rare_health(detector: Detector, values: Array, fresh: Array, lasting: 
 
 
 def _lasting(history: History) -> float:
-    return min(LASTING * np.count_nonzero(history.label == 0), rows_in(DAY, history.schema) or LASTING_ROWS)
+    share = LASTING * np.count_nonzero(history.label == 0)
+    return max(min(share, rows_in(DAY, history.schema) or LASTING_ROWS), FEWEST)
 
 
 def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSettings) -> Summary:

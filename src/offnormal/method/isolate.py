@@ -23,10 +23,7 @@ CHANNEL = np.dtype(
     [
         ("hidden", bool),
         ("broken", bool),
-        (
-            "void",
-            bool,
-        ),  # it is an ingredient, and hidden for more than a creep, which a calculated channel is there to see
+        ("void", bool),  # an ingredient that is hidden for more than the creep which a formula is there to see
         ("shares", bool),  # it is visible, and off enough to share in a suspect's change
         ("reading", float),  # in the last row
         ("residual", float),
@@ -93,7 +90,14 @@ class Isolation:
 
 @subroutine
 def _observe(
-    one: np.record, reading: float, residual: float, spread: float, restart: bool, calm: bool, leap: float, pace: float
+    one: np.record,
+    reading: float,
+    residual: float,
+    spread: float,
+    restart: bool,
+    calm: bool,
+    leap_steps: float,
+    pace: float,
 ) -> None:
     """Follow a channel's residual through a row."""
     one.rested = one.rested + 1 if reading == one.reading else 0
@@ -103,7 +107,7 @@ def _observe(
         one.reading, one.residual = reading, residual
     step = abs(residual - one.residual)
     own_step = min(step, abs(reading - one.reading))
-    leapt = own_step if own_step > leap * one.step + spread else 0.0
+    leapt = own_step if own_step > leap_steps * one.step + spread else 0.0
     one.leap = leapt if calm else max(one.leap, leapt)
     if calm:
         one.farthest = 0.0
@@ -128,6 +132,27 @@ def _void(one: np.record, ingredient: bool) -> bool:
     return ingredient and one.hidden and (one.broken or one.leap > 0 or one.rested > 1)
 
 
+@subroutine
+def _blame(one: np.record, own_evidence: float, off: bool) -> tuple[float, float]:
+    """A leap counts first. Of two that explain a row as well, the one whose own signal is odd or still wins."""
+    oddness = own_evidence + (one.activity < one.usual_activity / 2)
+    return one.leap * off, one.surprise * (1 + oddness)
+
+
+@subroutine
+def _is_upset(channels: Array, blamable: Array, raised: Array, onset: Array) -> bool:
+    """Whether the hidden sensors leave an alarm unexplained, or another channel has gone off since a suspect did."""
+    unexplained, suspected_since, shared_since = False, np.inf, -np.inf
+    for j in range(len(channels)):
+        one = channels[j]
+        if one.shares:
+            shared_since = max(shared_since, onset[j])
+        if raised[j] and not one.broken:
+            unexplained |= not (one.hidden and blamable[j])
+            suspected_since = min(suspected_since, onset[j])
+    return unexplained or shared_since >= suspected_since
+
+
 @kernel
 def _isolate(
     suspectable: Array,
@@ -135,8 +160,8 @@ def _isolate(
     ingredient: Array,
     process: bool,
     suspects: int,
-    alone: float,
-    leap: float,
+    alone_rows: float,
+    leap_steps: float,
     shared: float,
     backed: float,
     calm: float,
@@ -163,13 +188,20 @@ def _isolate(
             one = channels[j]
             if not np.isnan(residual[t, j]):
                 _observe(
-                    one, reading[t, j], residual[t, j], spread[t, j], restart[t], np.isnan(onset[t, j]), leap, pace
+                    one,
+                    reading[t, j],
+                    residual[t, j],
+                    spread[t, j],
+                    restart[t],
+                    np.isnan(onset[t, j]),
+                    leap_steps,
+                    pace,
                 )
             if conclusive[t, j] > 1 and one.rested > 1:
                 frozen_for = min(frozen_for, one.rested)
 
         # Is a channel broken, or sound again? One that is off, and stopped with a frozen one, shares its chip or link.
-        changed, suspected, recent = False, 0, 0
+        changed, suspected, newly_suspected = False, 0, 0
         for j in range(len(channels)):
             one, before = channels[j], (channels[j].hidden, channels[j].void)
             frozen_too = strongest[t, j] > 1 and abs(one.rested - frozen_for) <= 1
@@ -181,30 +213,23 @@ def _isolate(
             one.void = _void(one, ingredient[j])
             changed |= (one.hidden, one.void) != before
             suspected += one.hidden and not one.broken
-            recent += one.hidden and not one.broken and one.alone <= alone
+            newly_suspected += one.hidden and not one.broken and one.alone <= alone_rows
 
-        # The next suspect: the one that leapt or, of two that explain the row as well, whose own signal is stranger.
+        # The next suspect. A leap is a new problem, for which an old suspect makes room.
         leader, most = -1, (0.0, 0.0)
         for j in range(len(channels)):
-            stranger = own[t, j] + (channels[j].activity < channels[j].usual_activity / 2)
-            blame = (channels[j].leap * (strongest[t, j] > calm), channels[j].surprise * (1 + stranger))
-            if suspectable[j] and not channels[j].hidden and (strongest[t, j] > calm or not process) and blame > most:
+            off = strongest[t, j] > calm
+            blame = _blame(channels[j], own[t, j], off)
+            if suspectable[j] and not channels[j].hidden and (off or not process) and blame > most:
                 leader, most = j, blame
-        room = suspects - (recent if most[0] > 0 else suspected)  # a leap is a new problem beside an old suspect
+        leapt = most[0] > 0
+        room = suspects - (newly_suspected if leapt else suspected)
         if room > 0 and not changed and leader >= 0 and strongest[t, leader] > 1:
             channels[leader].hidden = changed = True
             channels[leader].void = _void(channels[leader], ingredient[leader])
 
-        # Does that explain every alarm?
-        unexplained, suspected_since, shared_since = False, np.inf, -np.inf
-        for j in range(len(channels)):
-            one = channels[j]
-            if one.shares:
-                shared_since = max(shared_since, onset[t, j])
-            if raised[t, j] and not one.broken:
-                unexplained |= not (one.hidden and blamable[j])
-                suspected_since = min(suspected_since, onset[t, j])
-        upset[t] = process and (unexplained or shared_since >= suspected_since)
+        # The verdict.
+        upset[t] = process and _is_upset(channels, blamable, raised[t], onset[t])
         for j in range(len(channels)):
             one, accused = channels[j], raised[t, j] and channels[j].hidden
             # In an array the process is meant to change, so a creep counts only once the others could vouch for it.
@@ -213,7 +238,7 @@ def _isolate(
             failed[t, j] = accused and (one.broken or (blamable[j] and (not upset[t] if process else certain)))
             sure[t, j] = failed[t, j] and certain
             one.alone = one.alone + 1 if failed[t, j] else 0
-            one.broken |= one.alone > alone and _abrupt(one)
+            one.broken |= one.alone > alone_rows and _abrupt(one)
         if changed:
             return failed[: t + 1], sure[: t + 1], upset[: t + 1]
     return failed, sure, upset

@@ -16,17 +16,17 @@ WIDE = 2.0**40  # a limit that nothing reaches, so that a chart shows its signal
 @part("limit rule")
 @dataclass(frozen=True)
 class LimitRule:
-    """A limit is `hypot(margin * seen * (1 + wandering * wander), floor) * (1 + shortness * memory / rows)`.
+    """A limit is a margin over how far the chart went on healthy rows, and at least a floor.
 
     A healthy plant goes further than its history has shown, the more so where the chart only ever drifted, and where
-    the history is short beside the chart's memory and the plant's pace. The floor allows for relations that shift a
-    little over the years, and is at least half of the reading's resolution.
+    the history is short beside the chart's memory and the plant's pace. The floor allows for relations that
+    shift a little over the years, and is at least half of the reading's resolution.
     """
 
     margin: float = 2.3
     wandering: float = 0.3
     shortness: float = 6.0
-    # The floor for each `Chart.measure`. All but the last are in standard deviations of the channel.
+    # The floor for each `Chart.measure`. All but `rows` are in standard deviations of the channel.
     level: float = 0.8
     change: float = 0.2
     movement: float = 0.04
@@ -43,13 +43,11 @@ class LimitRule:
     def applied(self, chart: Chart, healthy: Signals, condition: Condition, pace: float) -> Chart:
         """The chart with a limit for each mode and channel."""
         values, limits = trace(chart, healthy, len(condition.unit)), []
+        counts = chart.measure == "rows"  # a count of rows is about the sensor, which is the same in every mode
         for mode, unit in enumerate(condition.unit):
-            rows = values[
-                healthy.mode == (0 if chart.measure == "rows" else mode)
-            ]  # a sensor is the same in every mode
+            rows = values[healthy.mode == (0 if counts else mode)]
             reach = self.margin * self.seen(sizes_of(chart, rows)) * (1 + self.wandering * wander(rows))
-            coarse = condition.scaling.resolution / unit / 2 * (chart.measure != "rows")
-            floor = np.hypot(getattr(self, chart.measure), coarse)
+            floor = np.hypot(getattr(self, chart.measure), 0 if counts else condition.scaling.resolution / unit / 2)
             limits.append(np.hypot(reach, floor) * (1 + self.shortness * (chart.memory + pace) / len(rows)))
         return replace(chart, limit=np.array(limits, float))
 

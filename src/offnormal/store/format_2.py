@@ -140,14 +140,14 @@ def _plant(old: Old, schema: Schema, calculated: Array) -> Plant:
     for name, words in schema.states.items():
         valid[1, schema.channels.index(name)] = min(valid[1, schema.channels.index(name)], len(words) - 1)
     scaling = Scaling(
-        was.scaling.mean,
-        was.scaling.scale,
-        was.scaling.angle,
-        valid,
-        rails,
-        rails[0],
-        was.scaling.step,
-        np.zeros(len(calculated)),
+        mean=was.scaling.mean,
+        scale=was.scaling.scale,
+        angle=was.scaling.angle,
+        valid=valid,
+        rails=rails,
+        working=np.full(len(calculated), -np.inf),
+        step=was.scaling.step,
+        resolution=np.zeros(len(calculated)),
     )
     condition = Condition(
         scaling, Rounding(float(was.scaling.grain)), Cycle(**vars(was.cycle)), Modes(**vars(was.modes))

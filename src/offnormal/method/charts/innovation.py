@@ -80,8 +80,10 @@ def _errors(
             predicted = mean[j] + keep[mode[t], j] * (last[j] - mean[j])
             error = abs(value[t, j] - predicted) - tolerance[t, j] - last_tolerance[j]
             out[t, j] = max(error, 0.0) - usual[mode[t], j] if count[j] else np.nan
+            if np.isnan(value[t, j]):
+                continue
             last[j], last_tolerance[j] = value[t, j], tolerance[t, j]
-            if not (waiting[t, j] or np.isnan(value[t, j])):
+            if not waiting[t, j]:
                 count[j] = min(count[j] + 1, centring)
                 mean[j] += (value[t, j] - mean[j]) / count[j]
     return out, waits

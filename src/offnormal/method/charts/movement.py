@@ -15,6 +15,9 @@ from offnormal.method.charts.chart import Chart, Measure, Setting, chart, follow
 from offnormal.method.kernel import kernel
 from offnormal.method.predict.signals import Signals
 
+LEAP = 2.0  # standard deviations in a moment: no movement, but a step, which other charts see
+LEAST_WEIGHT = 0.02  # about that of a row in which nothing moves
+
 
 @chart("movement")
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +32,7 @@ class Movement(Chart):
         return [cls(view="residual", span=setting.pace)] if setting.array else []
 
     def start(self, channels: int) -> Array:
-        """The evidence; the quick and slow means of the reading and of its estimate; and the last residual."""
+        """The evidence; the quick and slow means of the reading and of its estimate; and whether it was hidden."""
         return np.array([[0.0], *[[np.nan]] * 5]) * np.ones(channels)
 
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
@@ -64,7 +67,7 @@ def _movement(
             was_hidden[j] = hidden[t, j]
         for j in range(len(evidence)):
             if not np.isnan(reading[t, j]):
-                if anew or not abs(reading[t, j] - quick[j]) < 2:
+                if anew or not abs(reading[t, j] - quick[j]) < LEAP:
                     quick[j] = slow[j] = reading[t, j]
                     quick_estimate[j] = slow_estimate[j] = expected[t, j]
                 quick[j] += (reading[t, j] - quick[j]) / quick_span
@@ -74,7 +77,7 @@ def _movement(
                 moved, called, noise = quick[j] - slow[j], quick_estimate[j] - slow_estimate[j], spread[t, j]
                 miss = max(abs(moved - called) - leeway * abs(called) - noise * max(abs(moved), abs(called)), 0.0)
                 shown = miss + (min(abs(moved), abs(called)) if moved * called > 0 else 0.0)
-                weight = 1 - noise / (shown + 1.02 * noise)
+                weight = 1 - noise / (shown + (1 + LEAST_WEIGHT) * noise)
                 evidence[j] = follow(evidence[j], miss / limit[mode[t], j], span / weight, reach, wind_up)
             out[t, j] = evidence[j]
     return out

@@ -34,8 +34,8 @@ class Response(Chart):
         return replace(self, usual=by_mode(mean_of, movements, healthy.mode, modes))
 
     def start(self, channels: int) -> Array:
-        """The evidence; and for the reading and its estimate, the running mean and the mean movement."""
-        return np.array([[0.0], [np.nan], [np.nan], [1.0], [1.0]]) * np.ones(channels)
+        """For the reading and for its estimate: the running means, and then the mean movements."""
+        return np.array([[np.nan], [np.nan], [1.0], [1.0]]) * np.ones(channels)
 
     def forget(self, memory: Array, channels: Array) -> None:
         memory[:, channels] = self.start(1)
@@ -46,12 +46,12 @@ class Response(Chart):
 
     def loss(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         """(rows, channels) it is 0.69 for a sensor that has lost half of its response."""
-        moved, called = memory[3:]
+        moved, called = memory[2:]
         return _loss(self.usual, self.span, moved, called, self._movements(memory, signals), signals.mode, waiting)
 
     def _movements(self, memory: Array, signals: Signals) -> Array:
         seen = (signals.reading.value, signals.expected, signals.restart)
-        return _movements(self.span / self.quicker, memory[1:3], *seen)
+        return _movements(self.span / self.quicker, memory[:2], *seen)
 
 
 @kernel

@@ -57,7 +57,7 @@ def learn_cycle(scaled: Array, fresh: Array) -> Cycle:
     if strength[SHORTEST:].max(initial=0) < REGULAR or strength[:SHORTEST].max() > REGULAR:
         return Cycle.none()
     period = int(np.argmax(strength > 0.9 * strength.max()))  # the first lag that is as good, and not a multiple
-    period += int(strength[period : period + period // 4].argmax())
+    period += int(strength[period : period + max(period // 4, 1)].argmax())
     guides = np.argsort(-peaks[period], kind="stable")[: min(GUIDES, (peaks[period] > REGULAR).sum())]
     seen, starts = scaled[:, guides], np.flatnonzero(fresh)
     first = starts[np.diff(starts, append=len(fresh)).argmax()]  # of the longest run

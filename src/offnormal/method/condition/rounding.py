@@ -38,10 +38,16 @@ def learn_rounding(values: Array) -> Rounding:
 
 
 @subroutine
+def _whole(value: float) -> bool:
+    """As nearly as single precision can say. A small reading is not a rounded zero."""
+    return not abs(value - np.rint(value)) > min(FINEST * abs(value), 1e-3)
+
+
+@subroutine
 def _grain(values: Array, finest: float) -> float:
     places = 1.0
     for value in values:
-        while places * finest < 0.5 and abs(value * places - np.rint(value * places)) > 1e-3:
+        while places * finest < 0.5 and not _whole(value * places):
             places *= 10
     return 1 / places if places * finest < 0.5 else 0.0
 

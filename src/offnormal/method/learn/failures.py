@@ -57,9 +57,9 @@ def _examples(
         true = np.where(np.isnan(reading), expected, reading)
         failed = _injected(true, LEARNED[label], scaling.mean[j], scaling.scale[j], rng)
         shows = (np.abs(failed - true) > spread) | (np.diff(failed, prepend=np.nan) == 0)
-        rows = len(failed) - shows.argmax()  # from its onset
-        onset, wanted = np.where(np.arange(len(failed)) < shows.argmax(), np.nan, 0.0), np.zeros(len(failed), bool)
-        wanted[len(failed) - rows - 1 + np.geomspace(min(MOMENTS, rows), rows, MOMENTS).astype(int)] = True
+        age = 1 + np.arange(len(failed)) - shows.argmax()  # rows since it first showed
+        onset = np.where(age > 0, 0.0, np.nan)
+        wanted = np.isin(age, np.geomspace(min(MOMENTS, age[-1]), age[-1], MOMENTS).astype(int))
         columns = (np.ascontiguousarray(one[:, None]) for one in (failed, expected, spread, onset, wanted))
         features.append(describe(MEMORY * pace, scaling.scale[[j]], scaling.step[[j]], blank_records(1), *columns))
         labels += [label] * len(features[-1])

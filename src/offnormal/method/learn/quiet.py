@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from scipy.special import ndtri
 
 from offnormal.core.run import Array
 from offnormal.method.detector import Detector
 from offnormal.method.learn.health import Health, with_limits
 from offnormal.method.learn.sight import Trial
-from offnormal.method.predict.regression import FOLDS, in_folds
+from offnormal.method.predict.regression import FOLDS
 
 FEWEST = 30  # rows in alarm: a rate that allows fewer in the history cannot be measured on it
 NOMINAL = 1e-3  # the rate for which the usual limits then stand
@@ -17,16 +18,18 @@ TIGHTEST, WIDEST, HALVINGS = 2.0**-8, 4.0, 8  # factors on the limits; the steps
 
 
 def trials(detector: Detector, health: Health, values: Array, fresh: Array) -> list[Trial]:
-    """Each block of the history, with the detector whose predictor did not learn it."""
+    """Each quarter of the rows of every mode, with the detector whose predictor did not learn it."""
     found = []
-    for plant, rows in zip(health.learned.folds, in_folds(len(values)), strict=True):
+    for fold, plant in enumerate(health.learned.folds):
+        rows = np.flatnonzero(health.learned.fold_of_rows == fold)
+        restart = fresh[rows] | (np.diff(rows, prepend=-1) > 1)
         unseen = replace(plant, predictor=replace(plant.predictor, levels=detector.plant.predictor.levels))
-        found.append(Trial(replace(detector, plant=unseen), values[rows], fresh[rows]))
+        found.append(Trial(replace(detector, plant=unseen), values[rows], restart))
     return found
 
 
 def last_quarter(health: Health, values: Array, fresh: Array, factor: float) -> Array:
-    """The rows of the last block that alarm, with relations and limits from the first three."""
+    """The rows of the last quarter that alarm, with relations and limits from the first three."""
     earlier = with_limits(health.detector, health.learned, FOLDS - 1)
     trial = trials(scaled(earlier, factor), health, values, fresh)[-1]
     return trial.detector.run(trial.values, trial.fresh).alarmed

@@ -15,7 +15,7 @@ from offnormal.method.predict.signals import Signals
 CHANGED = 0.25  # of the limit on its level: a channel that is further off has changed
 HEADROOM = 1.5  # times the peak of a chart that the rows still set off: its new limit
 SETTLING = 200  # rows: a shorter stretch is repeated, so that a slow chart can show where it would settle
-MOST_LEVELS = 8  # the oldest goes
+MOST_ACCEPTED = 7  # levels; the oldest goes
 GAIN_CHANGED = 1.1  # in a unit whose channels have mostly changed: a sister
 
 
@@ -38,11 +38,16 @@ def refitted(detector: Detector, values: Array, fresh: Array, serviced: bool) ->
         plant = replace(plant, condition=replace(plant.condition, scaling=moved))
         levels = np.where(offsets != 0, 0.0, levels)
     else:
-        levels = np.vstack([levels[:1], levels[1:][2 - MOST_LEVELS :], offsets])
+        original, *accepted = [*levels, offsets]
+        levels = np.array([original, *accepted[-MOST_ACCEPTED:]])
     plant = with_levels(plant, levels)
 
     quarters = [_repeated(plant, values, fresh, rows) for rows in np.array_split(np.arange(len(values)), 4)]
-    charts = [widened(chart, quarters, detector.rules.hysteresis) for chart in detector.charts]
+    with_whole = [*quarters, plant.run(values, fresh)]  # repeated rows may seem to rest for longer than they did
+    charts = [
+        widened(chart, with_whole if chart.measure == "rows" else quarters, detector.rules.hysteresis)
+        for chart in detector.charts
+    ]
     wider = [(new.limit != old.limit).any(axis=0) for new, old in zip(charts, detector.charts, strict=True)]
     return replace(detector, plant=plant, charts=tuple(charts)), np.any([offsets != 0, *wider], axis=0)
 

@@ -83,7 +83,7 @@ class EventLog:
     past: list[Stretch] = field(default_factory=list)  # one for each diagnosis that it has had, in order of first sight
     present: Stretch | None = None
     quiet: int = 0  # normal rows since its last alarm
-    cleared: float = -1e300  # the first of them
+    cleared: float = -1e300  # the first of them. The next event has no earlier onset
     channels: list[int] = field(default_factory=list)  # those that have alarmed in it
     grown: float = 1e300  # when the last of them did
     inherited: list[int] = field(default_factory=list)  # those among them that alarmed in the event before
@@ -109,7 +109,7 @@ class EventLog:
                 if self.quiet >= LINGER * model.detector.rules.pace:
                     events += self.close(run, model, self.cleared)
             elif State.NORMAL < state <= State.SENSOR_FAULT:
-                events += self._spread(run, model, float(time[start]), rows, details, start)
+                events += self._note_alarms(run, model, float(time[start]), rows, details, start)
                 events += self._continue(run, model, float(time[start]), rows, details, slice(start, stop))
         return events
 
@@ -124,7 +124,7 @@ class EventLog:
         self.channels, self.inherited = [], []
         return events
 
-    def _spread(
+    def _note_alarms(
         self, run: str, model: Diagnoser, now: float, rows: dict[str, Array], details: Details, row: int
     ) -> tuple[Event, ...]:
         """Note the channels in alarm. One that was calm until the event had settled begins another.
@@ -156,6 +156,9 @@ class EventLog:
             onset = onset if self.present else max(onset, self.cleared)  # not that of an earlier problem
             self.past, self.present = _merged(self.past, self.present), Stretch(*diagnosis, float(onset), now)
         self.quiet = 0
+        if at.start < (first_chance := at.start + NEW_PROBLEM - self.present.rows) < at.stop:  # to be a rival
+            parts = slice(at.start, first_chance), slice(first_chance, at.stop)
+            return [event for part in parts for event in self._continue(run, model, now, rows, details, part)]
         _grow(self.present, model, rows, details, at)
         if not (self.past and _rivals(_leader(self.past), self.present)):
             return []
@@ -214,12 +217,13 @@ def _largest(channels: Sequence[str], shares: list[float]) -> tuple[tuple[str, f
 
 
 def _changes(rows: dict[str, Array], raised: Array) -> list[int]:
-    """The rows whose diagnosis or alarms are not those of the row before."""
+    """The rows whose diagnosis, its certainty or its alarms are not those of the row before."""
     state, fault, failed = rows["state"], rows["fault"], rows["failed"]
     if len(state) == 1:
         return []
     changes, at = np.diff(state) != 0, np.flatnonzero(state[1:])
     changes[at] |= (fault[at + 1] != fault[at]) | (failed[at + 1] != failed[at]).any(axis=1)
+    changes[at] |= (rows["repairable"][at + 1] != rows["repairable"][at]).any(axis=1)
     changes[at] |= (raised[at + 1] > raised[at]).any(axis=1)
     return (np.flatnonzero(changes) + 1).tolist()
 
