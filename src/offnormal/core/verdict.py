@@ -27,9 +27,9 @@ SEVERITIES = ("warning", "urgent")
 
 
 def event_id(asset: str, raised: float) -> int:
-    """The same in every job and route. It has 15 digits, which JavaScript and spreadsheets hold exactly."""
+    """The same in every job and route. It has 11 digits: Excel shows a longer number rounded, and saves it so."""
     digest = sha256(f"{asset}\n{raised:.4f}".encode(errors="replace")).digest()
-    return 10**14 + int.from_bytes(digest) % (8 * 10**14)
+    return 10**10 + int.from_bytes(digest) % (8 * 10**10)
 
 
 @dataclass(frozen=True)
