@@ -1,5 +1,7 @@
 """Failed sensors are named, sound ones are not, and readings are repaired."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -133,6 +135,19 @@ def test_a_slow_loss_of_response_is_named_and_its_gain_is_corrected(model, named
     assert responses[0] > 0.9 and responses[-1] < 0.8
     errors = [(one["g1"] - true["g1"]).abs().mean() for one in (result.corrected, poisoned(true, "g1", lost))]
     assert errors[0] < errors[1] / 2
+
+
+def test_a_slow_loss_is_first_a_notice_with_its_rate(model):
+    true, lost = gas_array(8000, 2), np.linspace(0, 0.3, 8000)
+    assert model.diagnose(true).notices.filter(kind="response").is_empty()
+    result = model.diagnose(poisoned(true, "g1", lost))
+    (notice,) = result.typed().notices.filter(kind="response").to_dicts()
+    assert result.events.is_empty() and notice["channel"] == "g1"
+    assert notice["size"] == pytest.approx(-0.3, abs=0.05) and notice["rate"] == pytest.approx(-0.3 / 8000, rel=0.5)
+    table = result.report.html().partition('<section id="responses">')[2].partition("</section>")[0]
+    (line,) = (line for line in table.splitlines() if "<th>g1</th>" in line)
+    first, *_, last = map(int, re.findall(r"(\d+)%", line))
+    assert first > 95 and 65 < last < 80 and "in about" in line and table.count("in about") == 1
 
 
 def test_the_confidence_in_a_kind_is_about_how_often_it_is_right(model, later):

@@ -1,6 +1,7 @@
 """A fitted model."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from offnormal.core.run import Array, Schema
@@ -14,6 +15,7 @@ from offnormal.method.name.failures import Failures
 from offnormal.method.name.signatures import Signatures
 from offnormal.method.name.waveform import SensorNetwork
 from offnormal.method.track.notices import Notices
+from offnormal.method.track.responses import Responses
 
 
 @parts.part("model")
@@ -42,6 +44,10 @@ class Diagnoser:
         """The names of the faults that it knows: those that it was taught, and then those of its signatures."""
         taught = self.classifier.classes if self.classifier else ()
         return tuple(dict.fromkeys((*taught, *(self.signatures.names if self.signatures else ()))))
+
+    @cached_property
+    def responses(self) -> Responses | None:
+        return Responses.of(self.detector)
 
     def sealed(self) -> "Diagnoser":
         """With the fingerprint of what it now holds."""

@@ -13,7 +13,6 @@ from offnormal.method.condition.running import admit
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.state import Memory, dump, restore
 from offnormal.method.track.events import Details, EventLog
-from offnormal.method.track.notices import NOTICE
 from offnormal.method.verdicts import Kinds, conclude, signed, unjudged
 
 
@@ -23,7 +22,7 @@ class Judged(NamedTuple):
     time: Array
     columns: dict[str, Any]  # of `Verdicts`
     events: list[Event]
-    notices: Array
+    notices: list[Notice]
 
 
 class Monitor:
@@ -39,7 +38,7 @@ class Monitor:
         """Judge the next rows: `time` rises, `values` (rows, channels) is in the schema's order, NaN is missing."""
         time, columns, events, ended = self.judge(time, values)
         model = self.diagnoser
-        notices = (*model.notices.ended(ended, self.run, model.schema.channels), *self.notices)
+        notices = (*ended, *self.notices)
         ageing = self._memory.notices.drifts["offset"] / model.detector.plant.condition.scaling.scale
         return Verdicts(time=time, events=(*events, *self.standing), notices=notices, ageing=ageing, **columns)
 
@@ -51,7 +50,11 @@ class Monitor:
     @property
     def notices(self) -> list[Notice]:
         """Those that stand."""
-        return self.diagnoser.notices.standing(self._memory.notices, self.run, self.diagnoser.schema.channels)
+        model, memory = self.diagnoser, self._memory
+        notices = model.notices.standing(memory.notices, self.run, model.schema.channels)
+        if model.responses:
+            notices += model.responses.notices(memory.responses.trends, self.run, model.schema, stand=True)
+        return notices
 
     def judge(self, time: Array, values: Array) -> Judged:
         """As `advance`, without describing what stands after the rows."""
@@ -59,7 +62,7 @@ class Monitor:
         idle, fresh = self._admit(time, values)
         if len(time) and not np.count_nonzero(idle):
             return self._judge(time, values, fresh)
-        at, whole = np.flatnonzero(idle == 0), Judged(time, unjudged(idle, values.shape), [], np.empty(0, NOTICE))
+        at, whole = np.flatnonzero(idle == 0), Judged(time, unjudged(idle, values.shape), [], [])
         if not len(at):
             return whole
         part = self._judge(time[at], values[at], fresh[at])
@@ -101,9 +104,13 @@ class Monitor:
         if remembered is not memory.detector:
             self._memory = memory._replace(detector=remembered)
         assessed, isolated = assess(model.detector, found), found.isolated
-        ended, offsets = model.notices.step(
+        records, offsets = model.notices.step(
             memory.notices, time, found.signals, assessed.expected, isolated.upset, found.alarms.raised
         )
+        ended = model.notices.ended(records, self.run, model.schema.channels)
+        if model.responses:
+            trends = model.responses.step(memory.responses, time, found)
+            ended += model.responses.notices(trends, self.run, model.schema, stand=False)
         if model.watch == "sensors":  # a sensor had aged before it failed
             aged = np.where(isolated.failed, offsets, 0)
             assessed = assessed._replace(expected=assessed.expected + aged, spread=np.hypot(assessed.spread, aged))

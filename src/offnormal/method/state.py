@@ -23,6 +23,7 @@ class Memory(NamedTuple):
 
     detector: detector.Memory
     notices: notices.Memory
+    responses: Any
     failures: Array
     classifier: Any
     network: Any
@@ -36,6 +37,7 @@ class Memory(NamedTuple):
         return cls(
             detector=model.detector.start(),
             notices=model.notices.start(),
+            responses=model.responses and model.responses.start(),
             failures=model.failures.start(),
             classifier=model.classifier and model.classifier.start(model.detector.plant),
             network=model.network and model.network.start(),

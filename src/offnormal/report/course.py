@@ -81,6 +81,10 @@ class Course:
             views.append({"name": name, "notices": len(spans[name]), "residual": trend, "load": load})
         return views
 
+    def sample(self) -> Sample | None:
+        """None if there are too few rows for a long view."""
+        return self._whole() if self._seen >= FEWEST else None
+
     def readings(self, channels: int) -> Array:
         """(rows, channels) in such an order that any first rows are an even sample too."""
         if not self._parts:

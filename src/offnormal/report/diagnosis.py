@@ -13,6 +13,7 @@ from offnormal.report.findings import Banner, Case
 from offnormal.report.health import CONDITIONS, Health
 from offnormal.report.log import POINTS, RunLog, Shortlist, leads
 from offnormal.report.page import render
+from offnormal.report.responses import responses
 from offnormal.report.sketch import likeness, sketch
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ class Report:
             sketch=lambda case: sketch(case.event, details[case], case.log.period),
             likeness=likeness,
             notices=self.notices(),
+            responses=responses(model, self._course.sample(), logs),
             views=self._course.views(model, logs),
             logs=logs,
             several=sum(len(log.files) for log in logs) > 1,

@@ -61,7 +61,7 @@ class RunLog:
         self.first = self.last = float(run.time[0])
         self.judged_from = np.inf  # the time of the first row that was judged
         self.events: dict[int, Event] = {}
-        self.notices: dict[tuple[float, str], Notice] = {}  # by their start and channel
+        self.notices: dict[tuple[float, str, str], Notice] = {}  # by their start, channel and kind
         self.states = np.zeros(len(State), int)  # rows in each
         self.gaps, self.gap_time = 0, 0.0
         self.longest_gap = (self.first, self.first)
@@ -76,7 +76,7 @@ class RunLog:
         self.judged_from = verdicts.time[verdicts.state < State.WARMING_UP].min(initial=self.judged_from)
         self.events.update((event.number, event) for event in verdicts.events)
         self.notices = {key: notice for key, notice in self.notices.items() if not notice.stands}  # they come again
-        self.notices.update(((notice.since, notice.channel), notice) for notice in verdicts.notices)
+        self.notices.update(((one.since, one.channel, one.kind), one) for one in verdicts.notices)
         self._pending.update(event.number for event in verdicts.events)
         for row in range(0, len(values), STEP):
             rows = single_rows(values, verdicts, slice(row, row + STEP))
