@@ -85,13 +85,14 @@ class Classifier:
         channels, masked, alarmed = np.arange(values.shape[1]), kind.astype(bool), isolated.upset
         shown = accounted = masked
         if failures := np.count_nonzero(masked):
-            shown = masked & self._ever_shows[channels, kind]
+            too_many = masked.sum(axis=1, keepdims=True) > len(channels) / 3  # for the rest to estimate them
+            shown = masked & (self._ever_shows[channels, kind] | too_many)
             masked, alarmed = masked & ~shown, alarmed | shown.any(axis=1)
         columns = _in_batches(partial(self._lead, state, plant), time, values, fresh, masked, isolated.upset, alarmed)
         best, second, share, known, onset, attention, signature = columns
         if failures:
             accounted = shown & self.shows[best[:, None], channels, kind]
-            known = known & (isolated.upset | (accounted == shown).all(axis=1))
+            known = known & (isolated.upset | (accounted.any(axis=1) == shown.any(axis=1)))
             accounted &= known[:, None]
         chance = self._chance(best, share)
         return Names(best, second, chance, known, onset, accounted, attention, signature, self.occurrences)
