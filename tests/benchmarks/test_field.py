@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from spine.plants import pump, upset
 
-from offnormal.benchmarks.field import detection, outlook
+from offnormal.benchmarks.field import detection, naming, outlook
 
 
 def test_the_board_compares_us_with_the_textbook_methods_on_any_folder(offnormal, tmp_path):
@@ -50,3 +50,19 @@ def test_the_outlook_is_measured_on_any_folder(tmp_path):
     figures = outlook.ramps(tmp_path, tmp_path / "pump")
     assert figures["ramps"] == 8 and figures["untouched with an outlook %"] < 5
     assert figures["range holds %"] > 70 and figures["outlook by halfway %"] > 70
+
+
+def test_an_occurrence_is_scored_only_by_a_model_that_was_not_taught_it(tmp_path):
+    """Two unlike faults share a label, so neither can be named from the other."""
+    faults = {"a": ("leak", "leak"), "b": ("leak", "leak"), "c": ("bearing", "mixed"), "d": ("leak", "mixed")}
+    for part in ("train", "test"):
+        (tmp_path / part).mkdir()
+    pump(1500, 0).rename({"fault": "label"}).write_parquet(tmp_path / "train/history.parquet")
+    for seed, (name, (fault, label)) in enumerate(faults.items(), 1):
+        run = upset(pump(300, seed), fault, 100).select(
+            pl.exclude("fault"), label=pl.col("fault").replace(fault, label)
+        )
+        run.write_parquet(tmp_path / f"test/{name}.parquet")
+    assert naming.recurs(tmp_path)
+    recalls = naming.by_occurrence(tmp_path, tmp_path)["recalls"]
+    assert recalls["normal"] > 95 and recalls["leak"] > 40 and recalls["mixed"] < 5

@@ -118,3 +118,17 @@ def test_compare_shows_two_models_side_by_side(command, folder, tmp_path):
     assert all(text in said and text in page for text in ("as the new normal", "still open", "1,000 of 1,000"))
     assert said.startswith("Without labels: the new model alarms less.")
     assert "a&amp;b" in page and "of the healthy rows" not in said
+
+
+def test_a_fit_warns_of_the_faults_accepts_and_services_that_the_replaced_model_knew(command, folder, tmp_path):
+    path, log, history = tmp_path / "unit.offnormal", tmp_path / "log.csv", folder / "history.csv"
+    log.write_text("start,end,cause\n2024-03-01 05:00,2024-03-01 06:00,leak\n2024-03-03 00:00,,serviced\n")
+    machine(1000, 5).with_columns(pl.col("time") + pl.duration(days=30)).write_csv(april := tmp_path / "april.csv")
+    assert "Warning" not in command("fit", history, "--events", log, "-o", path).stdout
+    assert "Warning" not in command("accept", path, april, "-o", path).stdout
+    shutil.copy(path, twin := tmp_path / "twin.offnormal")
+
+    said = " ".join(command("fit", history, "--until", "2024-03-02", "-o", path).stdout.split())
+    for lost in ("The fault 'leak'", "Accepted 1,000 rows of the run april", "The service before 2024-03-03T00:0"):
+        assert lost in said
+    assert "Warning" not in command("fit", history, april, "--events", log, "-o", twin).stdout

@@ -199,6 +199,20 @@ def test_classes_that_look_the_same_are_named_as_such():
     twin = upset(pump(400, 2), "leak", 100).with_columns(pl.col("fault").replace("leak", "seal"))
     model = fit(pump(1500, 0), upset(pump(400, 1), "leak", 100), twin, upset(pump(400, 3), "bearing", 100))
     assert {frozenset(pair) for pair in model.summary.confusable} == {frozenset({"leak", "seal"})}
+    ((_, said),) = model.stream(upset(pump(400, 4), "leak", 200), labelled=False)
+    event = said.events[0]
+    assert {event.fault, event.runner_up} == {"leak", "seal"} and f"may as well be {event.runner_up}" in event.remark
+    assert event.confidence < 0.67
+
+
+def test_only_a_name_has_a_confidence_and_it_grows_with_the_occurrences(labelled, unlabelled):
+    later = upset(pump(400, 5), "leak", 200)
+    often = fit(pump(2000, 0), *(upset(pump(200, seed), "leak", 100) for seed in range(10, 18)))
+    once, practised = (model.diagnose(later) for model in (labelled, often))
+    assert 0.7 < once.events["confidence"].item() < 0.84 and practised.events["confidence"].item() > 0.9
+    assert once.rows["confidence"].is_null().equals(once.rows["fault"] == "", check_names=False)
+    unknown = unlabelled.diagnose(later)
+    assert unknown.events["confidence"].to_list() == [None] and "Confidence&nbsp;" not in unknown.html()
 
 
 @pytest.mark.parametrize("model", ["reactor", "default"])

@@ -46,7 +46,7 @@ def learn_classifier(
     given, right = (
         np.bincount(lead.best[rows], minlength=len(labels)) for rows in (named, named & (lead.best == label))
     )
-    sizes = assess(detector, examples.found).evidence
+    twins, sizes = _twins(examples, likelihood), assess(detector, examples.found).evidence
     classifier = Classifier(
         classes=labels[1:],
         features=examples.features,
@@ -54,13 +54,13 @@ def learn_classifier(
         likelihoods=likelihoods,
         cusum=cusum,
         shows=_shows(examples, sizes),
-        precision=right / given.clip(1),
+        precision=np.minimum(right / given.clip(1), 1 / twins.sum(axis=1)),
         trials=1.0 * counts * (given > 0),
         occurrences=_occurrences(examples, detector, sizes, labels),
     )
     verdicts = np.where(lead.known, lead.best, np.where(alarmed, len(labels), 0))
     figures = {
-        "confusable": _confusable(examples, likelihood, labels),
+        "confusable": tuple((labels[a], labels[b]) for a, b in np.argwhere(np.triu(twins, 1))),
         "curves": {"process model": curve} if curve else {},
     }
     return classifier, figures | _recall(labels, verdicts, label, counts)
@@ -115,11 +115,13 @@ def _occurrences(
     )
 
 
-def _confusable(examples: Examples, likelihood: Array, labels: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
-    """By the likelihoods, since trees also tell two occurrences of one fault apart."""
-    by_class = (likelihood[examples.shows & (examples.label == k)] for k in range(len(labels)))
+def _twins(examples: Examples, likelihood: Array) -> Array:
+    """(classes, classes) bool: they look alike. Trees cannot say that: they tell two occurrences of one fault apart."""
+    by_class = (likelihood[examples.shows & (examples.label == k)] for k in range(likelihood.shape[1]))
     lost = np.array([(rows >= rows[:, [k]]).mean(axis=0) for k, rows in enumerate(by_class)])
-    return tuple((labels[a], labels[b]) for a, b in np.argwhere(np.triu(np.minimum(lost, lost.T) > ALIKE, 1)) if a)
+    twins = np.minimum(lost, lost.T) > ALIKE
+    twins[0, 1:] = twins[1:, 0] = False  # the likelihoods do not judge health
+    return twins
 
 
 def _recall(labels: tuple[str, ...], verdicts: Array, label: Array, counts: Array) -> dict[str, Any]:

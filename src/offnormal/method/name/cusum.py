@@ -39,7 +39,7 @@ class Lead(NamedTuple):
 @part("cusum")
 @dataclass(frozen=True)
 class Cusum:
-    """Penalties and bounds are in natural logarithms of the votes."""
+    """Penalties and bounds are in natural logarithms of the votes. A clear row is worth about 4."""
 
     patience: Array  # (classes,) rows for which a fault must have led, to be named without an alarm
     unknown: float  # the penalty of the unknown class
@@ -47,6 +47,7 @@ class Cusum:
     upset: float = 1.0  # and that of health, where the process is upset
     healthy_bound: float = 4.0  # between health and any other class: faults begin and end often
     fault_bound: float = 32.0  # between two faults: one seldom turns into another
+    unknown_bound: float = 128.0  # by which the unknown class may trail a fault, which often outgrows its examples
     least: float = 0.02  # added to every share of the votes, so that none rules a class out
 
     def start(self) -> Array:
@@ -57,8 +58,11 @@ class Cusum:
 
     def step(self, classes: Array, time: Array, votes: Array, unlikely: Array, upset: Array, alarmed: Array) -> Lead:
         """`votes` is (rows, classes), with or without the unknown class. In `alarmed` rows a fault is named at once."""
-        constants = (self.unknown, self.unlikely, self.upset, self.healthy_bound, self.fault_bound, self.least)
-        return Lead(*_step(self.patience, *constants, classes, time, votes, unlikely, upset, alarmed))
+        penalties = (self.unknown, self.unlikely, self.upset)
+        bounds = (self.healthy_bound, self.fault_bound, self.unknown_bound)
+        return Lead(
+            *_step(self.patience, *penalties, *bounds, self.least, classes, time, votes, unlikely, upset, alarmed)
+        )
 
 
 @kernel
@@ -69,6 +73,7 @@ def _step(
     upset_penalty: float,
     healthy_bound: float,
     fault_bound: float,
+    unknown_bound: float,
     least: float,
     classes: Array,
     time: Array,
@@ -93,14 +98,15 @@ def _step(
         leader = classes[first]
         top, led = leader.sum, leader.led + 1
         for k in range(len(classes)):
-            classes[k].sum = max(classes[k].sum - top, -fault_bound if k and first else -healthy_bound)
+            bound = healthy_bound if 0 in (k, first) else unknown_bound if k == unknown else fault_bound
+            classes[k].sum = max(classes[k].sum - top, -bound)
             classes[k].led = led if k == first else 0
         leader.onset = time[t] if led == 1 else leader.onset
         if 0 < first < unknown:
             leader.named = alarmed[t] or led >= patience[first] or (leader.named and led > 1)
             best[t], known[t], onset[t] = first, leader.named, leader.onset if leader.named else np.nan
 
-        total = least
+        total = least  # the shares are means over the rows that can decide between two faults
         for k in range(unknown):
             classes[k].share += (votes[t, k] - classes[k].share) / min(led, fault_bound)
             total += classes[k].share
