@@ -34,8 +34,11 @@ def learn_classifier(
     tested, counts, rules = ~np.isnan(votes[:, 0]), examples.counts, detector.rules
     label, alarmed = examples.label[tested], examples.found.alarmed[tested]
 
-    # Without an alarm, a fault must lead for twice as long as it ever did in held-out rows that are clear of faults.
     cusum = Cusum(np.zeros(len(labels)), unknown=1 + LEEWAY / float(np.median(counts[1:])))
+    if trainer:  # a network votes all or nothing, also where it is wrong, so only larger penalties weigh against it
+        cusum = replace(cusum, unknown=cusum.unknown + 1, unlikely=2 * cusum.unlikely)
+
+    # Without an alarm, a fault must lead for twice as long as it ever did in held-out rows that are clear of faults.
     leader, near = _lead(cusum, examples, tested, votes, likelihood).best, int(2 * rules.pace)
     clear = (np.convolve(examples.label > 0, np.ones(2 * near + 1))[near:-near] == 0)[tested]
     longest = np.array([max((b - a for a, b in spans(clear & (leader == k))), default=0) for k in range(len(labels))])
