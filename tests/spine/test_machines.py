@@ -13,7 +13,6 @@ import offnormal
 from offnormal.datasets import chiller
 from offnormal.method.settings import FitSettings
 
-ROW = pl.int_range(pl.len())
 FOULING = {"fouling": {"up": ["Approach", "Condenser pressure", "Power"]}, "hot bearing": {"up": ["Bearing", "Oil"]}}
 
 
@@ -228,3 +227,10 @@ def test_the_manual_s_settings_for_a_chiller_name_both_of_its_faults(history, tm
     assert model.diagnose([chiller.simulate(14, seed=11)]).events.is_empty()
     for fault in chiller.FAULTS:
         assert model.diagnose([chiller.simulate(21, 11, fault, onset=2)]).events["fault"][-1] == fault
+
+
+def test_a_loss_that_began_in_a_stop_is_seen_after_it():
+    model, later = offnormal.fit(solar(14, 0), inputs="sun"), solar(6, 1)
+    strings = {f"string {n}": pl.col(f"string {n}") * 0.7 for n in range(8)}
+    assert model.diagnose(later).events.is_empty()
+    assert model.diagnose(changed(later, 3 * 144, **strings)).events["state"].to_list()[:1] == ["unknown_fault"]

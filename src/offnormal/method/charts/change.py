@@ -25,6 +25,7 @@ class Change(Chart):
     slower: float = 7.0  # the baseline's span over the chart's
     stands: float = 0.8  # limits beyond which the baseline may stand still
     array: bool = False  # of sensors: no change settles there
+    resumes: bool = False  # it keeps its baseline over a restart, or a machine that stops would forget it each night
     usual: Array = field(default_factory=lambda: np.empty((0, 2, 0)))  # (modes, 2, channels) the history's range
 
     @classmethod
@@ -65,7 +66,7 @@ class Change(Chart):
 
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         constants = (self.span, self.memory, self.reach, self.wind_up, self.stands)
-        rows = (signals.mode, signals.restart, waiting)
+        rows = (signals.mode, signals.restart & (not self.resumes), waiting)
         return _change(self.limit, self.usual, *constants, memory, *self.seen(signals), *rows)
 
 

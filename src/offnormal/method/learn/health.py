@@ -7,6 +7,7 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.method.charts import default_charts
+from offnormal.method.charts.change import Change
 from offnormal.method.charts.chart import Chart, Setting
 from offnormal.method.charts.flat_line import FlatLine
 from offnormal.method.charts.level import Level
@@ -76,7 +77,7 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
     setting = Setting(learned.pace, phases, hysteresis, array)
     detector = Detector(
         plant=learned.plant,
-        charts=tuple(_at_rest(chart.learn(learned.held_out, modes), history) for chart in default_charts(setting)),
+        charts=tuple(_for_stops(chart.learn(learned.held_out, modes), history) for chart in default_charts(setting)),
         rule=ARRAY_RULE if array else LimitRule(),
         rules=AlarmRules(settings.on_delay, settings.off_delay, hysteresis, learned.pace),
         isolation=isolation,
@@ -88,8 +89,10 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
     return Health(with_limits(detector, learned), learned)
 
 
-def _at_rest(chart: Chart, history: History) -> Chart:
-    """The process can take a channel to 0 if a stop does, though no judged row shows it."""
+def _for_stops(chart: Chart, history: History) -> Chart:
+    """A change outlasts a stop. And the process can take a channel to 0 if a stop does, though no row shows it."""
+    if isinstance(chart, Change):
+        return replace(chart, resumes=history.condition is not None)
     if not isinstance(chart, FlatLine):
         return chart
     return replace(chart, rails=np.array([np.where(history.resting, 0.0, chart.rails[0]), chart.rails[1]]))
