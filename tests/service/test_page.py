@@ -365,7 +365,7 @@ def test_a_shelf_has_its_own_reason_and_hides_no_diagnosis(service, reactor, pag
     hand.save("Unshelve")
     hand.press(page.get_by_role("link", name="Plant"))
     hand.press(page.get_by_role("link", name="Shelved: 1"))
-    expect(page.locator(".tile")).to_have_text([re.compile(f"east.*{reactor.channels[2]}.*Shelved until \\d+ \\w+")])
+    expect(page.locator(".tile")).to_have_text([re.compile(f"east.*{reactor.channels[2]}.*Shelved to \\d+ \\w+")])
 
 
 def test_the_plant_shows_a_lost_link_and_what_a_receiver_refused_until_it_is_sent_again(

@@ -49,7 +49,7 @@ def summarise(state: Path, start: str | None = None, until: str | None = None) -
         with closing(open_store(folder)) as store, explained(folder):
             accounts += Accounts(store).between(start, until, newest)
     if not accounts:
-        raise InputError(f"No asset in {state} has a row yet.")
+        raise InputError(f"No asset in {state} has a row yet. A job keeps only rows that have dates.")
     return accounts
 
 

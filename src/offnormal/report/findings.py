@@ -191,7 +191,7 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
         status = "still present at the end of the data" if lasting else "cleared"
         if len(cases) > 1:
             status = f"{f'{lasting:,}' if 0 < lasting < len(cases) else 'all'} {status}"
-        sentences.append(f"{percent(faulty / max(judged, 1))} of them show a fault.")
+        sentences.insert(1, f"{percent(faulty / max(judged, 1))} of them show a fault.")
         if urgent := sum(case.event.severity == "urgent" for case in cases):
             sentences.append(f"{count(urgent, 'event')} {'is' if urgent == 1 else 'are'} urgent.")
         tone = findings(cases)[0][0].event.state

@@ -155,13 +155,14 @@ class Notices:
         # The median lags behind the last row. That is counted in points, since a unit does not wear while it stands.
         lag = np.median(np.diff(times[0])) * (self.recent / 2 + memory.progress["rows"].item() / self._rows)
         growth = max(slope / max(line.mean[scale], size / 2), newer.slope[scale] / size)  # a share of the size
+        by_now = size + slope * lag if notice.alarmed else min(size + slope * lag, max(size, notice.limit))
         noise = 2 * np.hypot(line.scatter[0], line.scatter[scale])
         return replace(
             notice,
-            size=math.copysign(size + slope * lag, notice.size),
+            size=math.copysign(by_now, notice.size),
             rate=math.copysign(slope, notice.size),
             rate_spread=float(line.error[scale]),
-            bounds=(float(size + slope * lag - noise), float((size + noise) * np.exp(growth * lag))),
+            bounds=(float(by_now - noise), float((size + noise) * np.exp(growth * lag))),
             doubling=float(np.log(2) / growth),
         )
 

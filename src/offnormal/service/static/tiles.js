@@ -36,7 +36,7 @@ function tile({ asset, state, urgent, now, row, events, missing, shelved_until: 
   const unread = missing.length > 0 && now !== "no_data" && `No readings of ${missing.join(", ")}`;
   const lines = [named, [newest, unread, shelved && shelf(shelved)].filter(Boolean).join(". ")].filter(Boolean);
   return h("a", { key: asset, className: `tile ${state} ${urgent ? "urgent" : ""} ${crowded && !lines.length && state === "normal" ? "small" : ""}`, href: link({ asset }), title: [asset, ...lines].join("\n") },
-    h("strong", { ariaLabel: asset }, shortened(asset)), urgent ? badge("urgent", `Urgent: ${STATES[state].toLowerCase()}`) : badge(state, BLIND[first?.kind] ?? STATES[state]),
+    h("strong", { ariaLabel: asset }, shortened(asset)), urgent ? badge("urgent", "Urgent") : badge(state, BLIND[first?.kind] ?? STATES[state]),
     lines.map((text) => h("span", null, text)));
 }
 

@@ -37,9 +37,11 @@ export function moment(time) {
   return text.replace(/:00$/, "") + (hasZone(time) ? "" : " source time");
 }
 
-// In few letters, since it shares a line: a shelf ends within 30 days.
-export const shelf = (until) =>
-  `Shelved until ${new Date(until).toLocaleString("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" })}`;
+// In few letters, since it must fit a tile: the time where the shelf ends today, and otherwise the day.
+export function shelf(until) {
+  const end = new Date(until), today = end.toDateString() === new Date().toDateString();
+  return `Shelved to ${end.toLocaleString("en-GB", today ? { timeStyle: "short" } : { day: "numeric", month: "short" })}`;
+}
 
 export function span(from, until) {
   const [first, last] = [moment(from), moment(until)];
