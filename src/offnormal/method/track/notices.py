@@ -77,7 +77,7 @@ class Notices:
     recent: int = 5  # points, whose median is a channel's size: a brief excursion does not move it
     trifle: float = 0.2  # of the warning level. A channel is followed from here, until it is under half of this
     steady: float = 0.4  # of that level: about as far as a healthy history goes. Less is a notice only while it grows
-    sure: float = 5.0  # standard errors in a slope that counts. It takes many, as the surest of all scales is chosen
+    sure: float = 4.0  # standard errors in a slope that counts. It takes many, as the surest of all scales is chosen
     ageing: float = 8.0  # paces in the slow mean that is a channel's offset
 
     def start(self) -> Memory:
