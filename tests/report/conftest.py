@@ -22,7 +22,7 @@ class Plant:
         self.schema = Schema(tuple(channels), 60.0, Clock("dated", zone), **schema)
         summary = Summary("0", 0, ("history",), {"normal": 100}, backed=self.schema.channels)
         self.model = SimpleNamespace(schema=self.schema, watch="both", classes=(), summary=summary, fingerprint="0")
-        self.model.condition = None
+        self.model.condition = self.model.responses = None
         self.model.notices = SimpleNamespace(warning=np.full((2, 1, len(channels)), 8.0))
         self.noise = np.random.default_rng(0).uniform(48.3, 51.7, (5003, len(channels)))
 
