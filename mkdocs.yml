@@ -35,6 +35,7 @@ nav:
       - The live page: live-page.md
   - Judge the method:
       - How it decides: how-it-decides.md
+      - How faults are named: naming.md
       - Process benchmarks: benchmarks.md
       - Sensor benchmarks: benchmarks-sensors.md
       - Speed: speed.md

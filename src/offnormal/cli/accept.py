@@ -54,7 +54,7 @@ def write_model(model: "Model", path: Path) -> None:
             say("Warning: the model that it replaces knew these, and this one does not.")
             for line in lost:
                 say(f"- {line}")
-            say("A fit starts afresh. To keep them, give it the earlier data too, with one event log for it all.")
+            say("A fit starts afresh. To keep them, give it the earlier data and its labels too.")
     if kept:
         say(f"To have the replaced model back, copy {kept} to {path}")
     say(f"The model is in {path}")
