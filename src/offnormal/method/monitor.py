@@ -115,8 +115,9 @@ class Monitor:
             aged = np.where(isolated.failed, offsets, 0)
             assessed = assessed._replace(expected=assessed.expected + aged, spread=np.hypot(assessed.spread, aged))
         kinds = Kinds(*model.failures.name(memory.failures, plant, found))
-        if accused is not None:
-            kinds = kinds._replace(kind=np.where((accused > 0) & isolated.failed, accused, kinds.kind))
+        if accused is not None:  # the chance is that of the trees' kind, so it does not hold for another
+            kind = np.where((accused > 0) & isolated.failed, accused, kinds.kind)
+            kinds = Kinds(kind, np.where(kind == kinds.kind, kinds.confidence, np.nan))
         if model.classifier:
             named = model.classifier.name(memory.classifier, plant, time, values, fresh, isolated, kinds.kind)
         columns = conclude(found, assessed, kinds, named, model.classes)
