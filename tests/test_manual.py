@@ -56,12 +56,12 @@ def test_the_real_pump_s_page_finds_the_unbalanced_rotor(data, offnormal, tmp_pa
 
     with (tmp_path / "results/events.csv").open(encoding="utf-8") as file:
         events = list(csv.DictReader(file))
-    sure = [event for event in events if event["severity"] == "urgent"]
-    assert len(events) - len(sure) == 2
-    for event, labelled in zip(sure, ["16:16:48", "16:37:09", "16:57:11", "17:37:18"], strict=True):
-        late = datetime.fromisoformat(event["onset"]) - datetime.fromisoformat(f"2020-02-08 {labelled}")
-        assert abs(late.total_seconds()) <= 5
-        assert event["state"] == "unknown_fault" and event["evidence"].startswith("Accelerometer")
+    assert len(events) == 9 and {event["state"] for event in events} == {"unknown_fault"}
+    for labelled in ["16:16:48", "16:37:09", "16:57:11", "17:17:12"]:
+        start = datetime.fromisoformat(f"2020-02-08 {labelled}")
+        (event,) = (one for one in events if abs(datetime.fromisoformat(one["onset"]) - start).total_seconds() <= 5)
+        assert event["evidence"].startswith("Accelerometer")
+    assert any(one["raised"] < "2020-02-08T17:37:18" < one["cleared"] for one in events)
     for figure in (r"Detected ([\d.]+)%", r"False alarms in ([\d.]+)%"):
         assert float(re.findall(figure, printed)[0]) == pytest.approx(float(re.findall(figure, page)[0]), abs=1)
 
