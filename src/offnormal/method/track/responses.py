@@ -66,9 +66,20 @@ class Responses:
             limit = -math.expm1(-chart.leeway - chart.limit[0, one["channel"]])
             left = math.exp(-one["loss"] - one["lead"] if stand else -one["worst"])
             per_time = left / (chart.span * schema.period)
-            growth = (-one["lead"] * per_time, math.sqrt(one["variance"]) * per_time) if stand else (math.nan, math.nan)
-            told = (schema.channels[one["channel"]], float(one["since"]), float(one["until"]), left - 1)
-            notices.append(Notice(run, *told, *growth, limit, stand, kind="response", alarmed=bool(one["alarmed"])))
+            notice = Notice(
+                run=run,
+                channel=schema.channels[one["channel"]],
+                since=float(one["since"]),
+                until=float(one["until"]),
+                size=left - 1,
+                rate=float(-one["lead"] * per_time) if stand else math.nan,
+                rate_spread=math.sqrt(one["variance"]) * per_time if stand else math.nan,
+                limit=limit,
+                stands=stand,
+                kind="response",
+                alarmed=bool(one["alarmed"]),
+            )
+            notices.append(notice)
         return notices
 
 
