@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 from scipy.special import ndtri
 
 from offnormal.core.run import Array
 from offnormal.method.detector import Detector
 from offnormal.method.learn.health import Health, with_limits
 from offnormal.method.learn.sight import Trial
-from offnormal.method.predict.regression import FOLDS
+from offnormal.method.predict.regression import FOLDS, in_folds
 
 FEWEST = 30  # rows in alarm: a rate that allows fewer in the history cannot be measured on it
 NOMINAL = 1e-3  # the rate for which the usual limits then stand
@@ -18,18 +17,19 @@ TIGHTEST, WIDEST, HALVINGS = 2.0**-8, 4.0, 8  # factors on the limits; the steps
 
 
 def trials(detector: Detector, health: Health, values: Array, fresh: Array) -> list[Trial]:
-    """Each quarter of the rows of every mode, with the detector whose predictor did not learn it."""
+    """Each block of the history, with the detector whose predictor did not learn it.
+
+    Where modes follow each other, a mode's own relations have seen some of the block, which flatters the test.
+    """
     found = []
-    for fold, plant in enumerate(health.learned.folds):
-        rows = np.flatnonzero(health.learned.fold_of_rows == fold)
-        restart = fresh[rows] | (np.diff(rows, prepend=-1) > 1)
+    for plant, rows in zip(health.learned.folds, in_folds(len(values)), strict=True):
         unseen = replace(plant, predictor=replace(plant.predictor, levels=detector.plant.predictor.levels))
-        found.append(Trial(replace(detector, plant=unseen), values[rows], restart))
+        found.append(Trial(replace(detector, plant=unseen), values[rows], fresh[rows]))
     return found
 
 
 def last_quarter(health: Health, values: Array, fresh: Array, factor: float) -> Array:
-    """The rows of the last quarter that alarm, with relations and limits from the first three."""
+    """The rows of the last block that alarm, with relations and limits from the first three."""
     earlier = with_limits(health.detector, health.learned, FOLDS - 1)
     trial = trials(scaled(earlier, factor), health, values, fresh)[-1]
     return trial.detector.run(trial.values, trial.fresh).alarmed

@@ -20,6 +20,7 @@ LEARNED = (
 KINDS = ("", *LEARNED, "overflow", "out_of_range")
 FEATURES = 20
 NOTHING = 0.05  # of what it should read: a sensor that reads less reads nothing
+DECIMALS = 4  # of a feature, so that no tree splits on the noise of arithmetic
 TINY = 1e-6  # standard deviations; it keeps ratios finite
 
 _STATE = ("onset", "rows", "first", "last", "last_expected", "rested", "recent")
@@ -155,6 +156,6 @@ def describe(
                 _note(record, memory, reading[t, j] / scale[j], expected[t, j] / scale[j], sigma)
             if wanted[t, j] and record.rows:
                 for place, feature in enumerate(_features(record, memory, sigma, step[j])):
-                    features[cell, place] = feature
+                    features[cell, place] = round(feature, DECIMALS)
             cell += wanted[t, j]
     return features
