@@ -79,6 +79,11 @@ def test_ageing_is_measured_and_not_raised(model, history, later, misread):
     assert verdicts.ageing[model.channels.index("g1")] == pytest.approx(2.1, abs=0.4)
 
 
+def test_a_sensor_that_is_dead_from_the_first_row_is_repaired(model, later, misread):
+    repaired = model.diagnose(misread(later, "g1", 0, lambda x: 0.1 * np.sin(np.arange(len(x))))).repaired
+    assert (repaired["g1"] - later["g1"])[50:].abs().mean() < 0.3 * later["g1"].std()
+
+
 def test_a_mixture_stronger_than_any_before_is_not_a_failure(model, later):
     more = 60 * np.sin(np.linspace(0, np.pi, len(later))) ** 2
     gains = {"g0": 1, "g1": 0.9, "g2": 0.8, "g3": 0.2, "g4": 0.1, "coarse": 0.15}

@@ -94,7 +94,6 @@ def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: Memory, log:
     if "/detector/drift/notices" in stored:
         drifts, standing = memory.notices.drifts, memory.notices.notices
         drifts["offset"] = stored["/detector/drift/offset"].view(float)
-        drifts["rows"] = stored["/detector/drift/weight"].view(float)
         drifts["followed"] = drifts["noticed"] = stored["/detector/drift/noticed"].view(bool)
         channel, since, until, size, _, _, limit = (
             stored["/detector/drift/notices"].view(float).reshape(len(drifts), -1).T

@@ -27,7 +27,6 @@ NOTICE = np.dtype([("channel", int), *((name, float) for name in ("since", "unti
 DRIFT = np.dtype(
     [
         ("offset", float),  # the slow mean of the reading less its expected value
-        ("rows", float),  # in that
         ("sums", float, len(VIEWS)),  # of the rows of the next point
         ("readings", int),  # among those rows
         ("quiet", int),  # rows since it was in alarm, or the process was upset
@@ -303,13 +302,15 @@ def _follow(
 def _offsets(
     span: float, drifts: Array, raw: Array, expected: Array, hidden: Array, upset: Array, raised: Array
 ) -> Array:
-    """How far each sensor has aged, before each row. What a fault does to it is no ageing."""
+    """How far each sensor has aged, before each row. What a fault does to it is no ageing.
+
+    The mean starts from 0, so that the rows before the alarm of a sensor that was dead from the start count for little.
+    """
     offsets = np.empty(raw.shape, np.float32)
     for t in range(len(raw)):
         for j in range(len(drifts)):
             drift, miss = drifts[j], raw[t, j] - expected[t, j]
             offsets[t, j] = drift.offset
             if np.isfinite(miss) and not (upset[t] or raised[t, j] or hidden[t, j]):
-                drift.rows = min(drift.rows + 1, span)
-                drift.offset += (miss - drift.offset) / drift.rows
+                drift.offset += (miss - drift.offset) / span
     return offsets
