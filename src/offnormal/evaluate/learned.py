@@ -12,20 +12,21 @@ from offnormal.reader.rows.joining import marks
 
 
 class Learned:
-    """A run is known by its name and times or, under another name, by the checksum of one of its rows."""
+    """A run is known by the checksum of one of its rows. Experiments may share a name and times, and still differ."""
 
     def __init__(self, summary: Summary, schema: Schema) -> None:
         self._summary, self._measured = summary, len(schema.measured.channels)
         self.runs: dict[str, None] = {}
 
     def among(self, pairs: Iterable[tuple[Run, Verdicts]]) -> Iterator[tuple[Run, Verdicts]]:
+        known = self._by_rows if self._summary.checksums else self._by_name
         for chunk, verdicts in pairs:
-            if len(chunk) and chunk.name not in self.runs and (self._by_name(chunk) or self._by_rows(chunk)):
+            if len(chunk) and chunk.name not in self.runs and known(chunk):
                 self.runs[chunk.name] = None
             yield chunk, verdicts
 
     def _by_name(self, chunk: Run) -> bool:
-        """A model of the first release knows only the names of its runs."""
+        """A model of an earlier release has no checksums, and one of the first knows only the names of its runs."""
         first, last = self._summary.spans.get(chunk.name, (-math.inf, math.inf))
         return chunk.name in self._summary.runs and chunk.time[0] <= last and first <= chunk.time[-1]
 
