@@ -104,7 +104,7 @@ class Monitor:
         if remembered is not memory.detector:
             self._memory = memory._replace(detector=remembered)
         assessed, isolated = assess(model.detector, found), found.isolated
-        records, offsets = model.notices.step(
+        records, ageing = model.notices.step(
             memory.notices, time, found.signals, assessed.expected, isolated.upset, found.alarms.raised
         )
         ended = model.notices.ended(records, self.run, model.schema.channels)
@@ -112,8 +112,9 @@ class Monitor:
             trends = model.responses.step(memory.responses, time, found)
             ended += model.responses.notices(trends, self.run, model.schema, stand=False)
         if model.watch == "sensors":  # a sensor had aged before it failed
-            aged = np.where(isolated.failed, offsets, 0)
-            assessed = assessed._replace(expected=assessed.expected + aged, spread=np.hypot(assessed.spread, aged))
+            aged, error = np.where(isolated.failed, ageing, 0)
+            spread = np.hypot(assessed.spread, error * np.sqrt(np.pi / 2))  # a mean error, as a standard deviation
+            assessed = assessed._replace(expected=assessed.expected + aged, spread=spread)
         kinds = Kinds(*model.failures.name(memory.failures, plant, found))
         if accused is not None:  # the chance is that of the trees' kind, so it does not hold for another
             kind = np.where((accused > 0) & isolated.failed, accused, kinds.kind)

@@ -27,6 +27,7 @@ NOTICE = np.dtype([("channel", int), *((name, float) for name in ("since", "unti
 DRIFT = np.dtype(
     [
         ("offset", float),  # the slow mean of the reading less its expected value
+        ("error", float),  # and that of the size of this
         ("sums", float, len(VIEWS)),  # of the rows of the next point
         ("readings", int),  # among those rows
         ("quiet", int),  # rows since it was in alarm, or the process was upset
@@ -87,7 +88,7 @@ class Notices:
     def step(
         self, memory: Memory, time: Array, signals: Signals, expected: Array, upset: Array, raised: Array
     ) -> tuple[Array, Array]:
-        """The notices that end in these rows; and (rows, channels) each channel's offset."""
+        """The notices that end in these rows; and (2, rows, channels) each channel's offset and error."""
         seen = (*signals.residual, *signals.drivers, signals.mode)
         ended = _follow(*self._constants, *memory, time, *seen, upset, raised)  # type: ignore[arg-type, call-arg]
         span = self.ageing * self.pace
@@ -306,11 +307,12 @@ def _offsets(
 
     The mean starts from 0, so that the rows before the alarm of a sensor that was dead from the start count for little.
     """
-    offsets = np.empty(raw.shape, np.float32)
+    offsets = np.empty((2, *raw.shape), np.float32)
     for t in range(len(raw)):
         for j in range(len(drifts)):
             drift, miss = drifts[j], raw[t, j] - expected[t, j]
-            offsets[t, j] = drift.offset
+            offsets[0, t, j], offsets[1, t, j] = drift.offset, drift.error
             if np.isfinite(miss) and not (upset[t] or raised[t, j] or hidden[t, j]):
                 drift.offset += (miss - drift.offset) / span
+                drift.error += (abs(miss) - drift.error) / span
     return offsets
