@@ -4,9 +4,10 @@ BIN := $(VENV)/bin
 # What the tests install. Add te, which needs a C compiler, to test the Tennessee Eastman simulator too.
 EXTRAS ?= dev
 WORKERS ?= 2
+BUDGET ?= full
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
-.PHONY: demo test lint docs papers
+.PHONY: demo test lint docs papers speed load chaos
 
 demo: $(VENV)/.installed
 	$(BIN)/offnormal demo
@@ -27,6 +28,14 @@ docs: $(VENV)/.installed-$(EXTRAS)
 papers: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/python -m rigs.papers $(RUNS)
 
+# The rigs of docs/speed.md. CELLS chooses cells by name or pattern, SOURCE is the folder of te-braatz, OUT is the folder
+# for results, and BUDGET=quick only proves that each cell runs.
+speed load chaos: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/python -m rigs.$@ --output "$(or $(OUT),build/$@)" --budget $(BUDGET) $(if $(SOURCE),--source "$(SOURCE)") \
+		$(foreach cell,$(CELLS),'$(cell)')
+
+speed: $(VENV)/.installed-peer
+
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
@@ -36,4 +45,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 
 $(VENV)/.installed-$(EXTRAS): pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	$(BIN)/python -m pip install -c constraints.txt -e ".[$(EXTRAS)]"
+	touch $@
+
+# aeon has the peer in speed, MiniRocket. Without --no-deps it would install an older Numba.
+$(VENV)/.installed-peer: | $(VENV)/pyvenv.cfg
+	$(BIN)/python -m pip install --no-deps aeon==1.6.0 deprecated wrapt
 	touch $@

@@ -7,12 +7,12 @@ import pytest
 
 from offnormal import api
 from offnormal.api.results import write_results
-from offnormal.benchmarks import speed_fleet
 from offnormal.core.errors import InputError
 from offnormal.datasets import cstr
 from offnormal.datasets.catalog import write_run
 from offnormal.fleet.assets import diagnose_jobs, fit_jobs
 from offnormal.fleet.cluster import connect
+from rigs.speed import fleet as speed_fleet
 
 OPTIONS = {"label_column": "fault", "watch": "process"}
 ODD = "=pump [A] #2 & 50%"

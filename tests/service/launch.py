@@ -18,8 +18,8 @@ def processes():
         return multiprocessing.get_context("spawn")
     from multiprocessing import forkserver
 
-    forkserver.set_forkserver_preload([__name__, "service.warm", "offnormal.benchmarks.chaos_rig"])
-    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    forkserver.set_forkserver_preload([__name__, "service.warm", "rigs.chaos.processes"])
+    path = os.pathsep.join(filter(None, [*map(str, Path(__file__).parents[1:3]), os.environ.get("PYTHONPATH")]))
     with mock.patch.dict(os.environ, PYTHONPATH=path):  # it does not take over `sys.path`
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")

@@ -22,6 +22,4 @@ BENCHMARKS = {
     "smellnet": "offnormal.benchmarks.sensors:smellnet",
     "dmca-bigrun": "offnormal.benchmarks.papers.dmca_bigrun:cells",
     "mam-net": "offnormal.benchmarks.papers.mam_net:cells",
-    "speed": "offnormal.benchmarks.speed:cells",
-    "live": "offnormal.benchmarks.live:cells",
 }

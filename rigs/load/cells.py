@@ -13,15 +13,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import numpy as np
+import psutil
 
-from offnormal.benchmarks import chaos
+from offnormal import fit
 from offnormal.benchmarks.cells import Cell, Options
-from offnormal.benchmarks.live_sources import HOST, TOKEN, Http, Load, over_http, over_mqtt
 from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.datasets import catalog
+from offnormal.service.replay import samples_of
+from rigs.broker import HOST, Broker
+from rigs.command import WHOLE_PRODUCT
+from rigs.load.sources import TOKEN, Http, Load, over_http, over_mqtt
 
-CODE = ("core", "method", "reader", "store", "service", "benchmarks/live_sources.py")
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
 FIRST_ROW = 150  # of each test run, whose fault begins at row 160
 PAGE = ("me", "assets", "worklist?limit=1", "links", "receivers", "worklist")  # what its first view asks for
@@ -34,22 +37,18 @@ def cells(options: Options) -> list[Cell]:
     def load(name: str, assets: int, **way: Any) -> Cell:
         seconds = 5 if quick else 60
         settings = {"source": source, "assets": 20 if quick else assets, "seconds": seconds, "quick": quick} | way
-        return Cell(name, measure, settings, seconds + (20 if quick else 120), CODE)
+        return Cell(name, measure, settings, seconds + (20 if quick else 120), WHOLE_PRODUCT)
 
-    kills = 10 if quick else 500
     return [
         load("live", 500),
         load("batches", 3000, batch=5),
         load("mqtt", 3000, batch=5, mqtt=True),
-        load("mqtt-single", 2000, mqtt=True),
-        Cell("chaos", chaos.measure, {"kills": kills}, 20 + 2 * kills, CODE),
+        load("mqtt-single", 3000, mqtt=True),
     ]
 
 
 def measure(folder: Path, source: Path, assets: int, seconds: int, quick: bool, **way: Any) -> dict[str, Any]:
     """Fit the Tennessee Eastman plant, and hold its model under load."""
-    from offnormal import fit
-
     plant = catalog.load("te-braatz", source)
     model = folder / "plant.offnormal"
     fit(list(plant.train[:2] if quick else plant.train)).save(model)
@@ -63,9 +62,6 @@ def hold(
 
     Each asset sends `batch` samples at a time, on an HTTP connection of its own or through a broker.
     """
-    from offnormal.benchmarks.chaos_rig import Broker
-    from offnormal.service.replay import samples_of
-
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     plays = [0 if asset % FAULTY else 1 + asset // FAULTY % (len(runs) - 1) for asset in range(assets)]
@@ -102,8 +98,6 @@ def _service(model: Path, folder: Path, settings: str) -> Iterator[tuple[int, in
 
 
 async def _watched(load: Load, process: int, port: int, broker: int | None) -> dict[str, Any]:
-    import psutil
-
     service, memory = psutil.Process(process), list[float]()
 
     async def watch(page: Http) -> None:

@@ -31,7 +31,7 @@ class Play:
     late: set[str] = field(default_factory=set)  # the times of the rows that must be in the record besides
 
 
-def play(model: Path, place: Path, kills: int, seed: int) -> Play:
+def script(model: Path, place: Path, kills: int, seed: int) -> Play:
     """A reactor with sensors that die and are mended, and a last fault."""
     count = LEAD + STEP * kills
     run = cstr.simulate(1, count, count - 3 * STEP, seed=seed)

@@ -1,14 +1,10 @@
 """The processes of the chaos run, all on loopback: a service, Mosquitto, and a webhook's receiver."""
 
-import getpass
 import json
 import multiprocessing
-import os
 import random
 import secrets
-import shutil
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -27,49 +23,12 @@ from paho.mqtt.enums import CallbackAPIVersion
 from offnormal.core.errors import InputError
 from offnormal.service.server import serve
 from offnormal.service.settings import load_settings
+from rigs.broker import HOST, Broker, free_port
 
-HOST = "127.0.0.1"
 FAILING = 0.3  # of the posts to the receiver
 
 
-def _free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
-
-
-class Broker:
-    """Mosquitto, which saves its sessions when it stops."""
-
-    def __init__(self, folder: Path) -> None:
-        self.port, self._folder = _free_port(), folder
-        self._program = shutil.which("mosquitto", path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])) or ""
-        if not self._program:
-            raise InputError("This cell needs the broker Mosquitto. Install it, or choose other --cells.")
-        (folder / "broker.conf").write_text(
-            f"user {getpass.getuser()}\nlistener {self.port} {HOST}\nallow_anonymous true\nmax_queued_messages 100000\n"
-            f"persistence true\npersistence_location {folder}/\nlog_dest none\nset_tcp_nodelay true\n"
-        )
-
-    def __enter__(self) -> Self:
-        self._start()
-        return self
-
-    def __exit__(self, *_: Any) -> None:
-        self._stop()
-
-    def restart(self) -> None:
-        self._stop()
-        self._start()
-
-    def _start(self) -> None:
-        self._process = subprocess.Popen([self._program, "-c", self._folder / "broker.conf"])
-
-    def _stop(self) -> None:
-        self._process.terminate()
-        self._process.wait()
-
-
-class Mosquitto(Broker):
+class WatchedBroker(Broker):
     """With one client that sends samples and hears what is published."""
 
     def __init__(self, folder: Path) -> None:
@@ -109,7 +68,7 @@ class Mosquitto(Broker):
         client.subscribe([("offnormal/+/rows", 1), ("offnormal/+/events", 1)])
 
 
-class Receiver(ThreadingHTTPServer):
+class Webhook(ThreadingHTTPServer):
     """While it is `failing`, some posts get an error, a demand to wait, or no answer."""
 
     def __init__(self) -> None:
@@ -127,7 +86,7 @@ class Receiver(ThreadingHTTPServer):
 
 
 class _Post(BaseHTTPRequestHandler):
-    server: Receiver
+    server: Webhook
 
     def do_POST(self) -> None:
         server, message = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -154,8 +113,8 @@ def _serve(model: Path, folder: Path, port: int) -> None:
 class Service:
     """Forked from a process that has done the imports, which are most of the cost of a start."""
 
-    def __init__(self, model: Path, folder: Path, broker: Mosquitto, receiver: Receiver) -> None:
-        port, token = _free_port(), secrets.token_hex()
+    def __init__(self, model: Path, folder: Path, broker: WatchedBroker, receiver: Webhook) -> None:
+        port, token = free_port(), secrets.token_hex()
         (folder / "token").write_text(token)
         (folder / "live.toml").write_text(
             f"http.token.file = 'token'\nlimits.rows = 100000\nmqtt.url = 'mqtt://{HOST}:{broker.port}'\n"

@@ -1,4 +1,4 @@
-"""Speed, as ratios of things timed in turn, in one process, on one thread, on the te-braatz data."""
+"""Rows in memory against peers, in one process, on one thread, on the te-braatz data."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -13,11 +13,8 @@ from threadpoolctl import threadpool_limits
 
 import offnormal
 from offnormal import nets
-from offnormal.benchmarks import growth, speed_files, speed_fleet
-from offnormal.benchmarks.cells import Cell, Options
-from offnormal.benchmarks.minirocket import WINDOW, fit_peer, windows
-from offnormal.benchmarks.process import QUICK_FAULTS, scored
-from offnormal.benchmarks.trial import fit_options, judged, percent, shared_model
+from offnormal.benchmarks.process import scored
+from offnormal.benchmarks.trial import judged, percent, shared_model
 from offnormal.datasets import catalog
 from offnormal.datasets.tennessee import FAULTS_17
 from offnormal.evaluate import evaluate_rows
@@ -26,27 +23,7 @@ from offnormal.nets.export import export
 from offnormal.nets.inputs import Inputs
 from offnormal.nets.network import Network
 from offnormal.store import model_file
-
-
-def cells(options: Options) -> list[Cell]:
-    source, quick = catalog.locate("te-braatz", options.source), options.quick
-    sizes = {"source": source, "fit": fit_options(options, 0)}
-    data = sizes | {"faults": QUICK_FAULTS if quick else FAULTS_17}
-    timed, times = data | {"rounds": 1 if quick else 3}, 2 if quick else 10
-    cell = partial(Cell, code=(".",))  # any part of the product may change a time
-    return [
-        cell("rows-process", rows_a_second, timed | {"watch": "process"}, 90),
-        cell("rows-default", rows_a_second, timed | {"watch": "both"}, 40),
-        cell("one-row", one_row, timed, 5),
-        cell("dmca-bigrun", one_window, {"source": source, "name": "dmca-bigrun", "calls": 5 if quick else 300}, 5),
-        cell("mam-net", one_window, {"source": source, "name": "mam-net", "calls": 2 if quick else 10}, 15),
-        *speed_files.cells(options),
-        cell("fit-rows", growth.more_rows, sizes | {"times": times}, 40),
-        cell("fit-channels", growth.more_channels, sizes | {"times": times}, 60),
-        cell("install", growth.plain_install, {}, 2),
-        cell("help", growth.help_page, {}, 1),
-        cell("fleet", speed_fleet.fleet, {"assets": 4 if quick else 20}, 120),
-    ]
+from rigs.speed.minirocket import WINDOW, fit_peer, windows
 
 
 def in_turn(rounds: int, *contenders: Callable[[], object]) -> list[float]:

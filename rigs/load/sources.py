@@ -1,4 +1,4 @@
-"""The sources of the load benchmark."""
+"""The sources of the load rig."""
 
 import asyncio
 import json
@@ -9,8 +9,12 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
 
-HOST = "127.0.0.1"
+from offnormal.service.routes.connections import descriptors
+from rigs.broker import HOST
+
 TOKEN = secrets.token_hex()
 PATIENCE = 300.0  # seconds after the last sample, past which a row that has not come over MQTT is unanswered
 
@@ -72,7 +76,6 @@ class Http:
 
 async def over_http(load: Load, port: int) -> None:
     """Each asset posts on a connection of its own. A sample is answered by its row."""
-    from offnormal.service.routes.connections import descriptors
 
     async def send(asset: int) -> None:
         await load.until(load.due(asset, 0) - 0.5)
@@ -88,9 +91,6 @@ async def over_http(load: Load, port: int) -> None:
 
 async def over_mqtt(load: Load, port: int) -> None:
     """One gateway publishes with QoS 1. A sample is answered when its row comes back through the broker."""
-    from paho.mqtt.client import Client, MQTTMessage
-    from paho.mqtt.enums import CallbackAPIVersion
-
     rows = [0] * load.assets
 
     def hear(_: Client, __: Any, message: MQTTMessage) -> None:

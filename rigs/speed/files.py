@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+import psutil
 
 from offnormal.benchmarks.cells import Cell, Options
 from offnormal.benchmarks.process import QUICK_FAULTS, scored
@@ -44,6 +45,7 @@ def cells(options: Options) -> list[Cell]:
         cell("file-forms", file_forms, plain | {"rows": 3000 if quick else 1440 * FILES, "rounds": rounds}, 80),
         cell("later-start", later_start, taught | {"rounds": 2 * rounds - 1}, 10),
         cell("first-start", first_start, taught | {"compiling": not quick}, 40),
+        cell("first-fit", first_fit, {"source": data["source"]}, 90),
         cell("commands", commands, plain | {"rows": 1000 if quick else 200_000}, 50),
     ]
 
@@ -99,6 +101,31 @@ def first_start(folder: Path, compiling: bool, **data: Any) -> dict[str, Any]:
         if compiling:
             figures["seconds of the first job that compiles"] = _cost(bench.diagnose(bench.write(MANY)), fresh).seconds
     return figures
+
+
+def first_fit(folder: Path, source: Path) -> dict[str, Any]:
+    """`fit` with nothing compiled, as after an install, against the same once all is compiled."""
+    with TemporaryDirectory(dir=folder) as scratch:
+        home = Path(scratch)
+        for run in scored("te-braatz", source, QUICK_FAULTS).train:
+            catalog.write_run(run, home / "history" / f"{run.name}.csv")
+        command = [
+            "-m",
+            "offnormal",
+            "fit",
+            home / "history",
+            "--label-column",
+            "fault",
+            "-o",
+            home / "plant.offnormal",
+        ]
+        first, later = (_cost(command, {"NUMBA_CACHE_DIR": str(home / "compiled")}) for _ in range(2))
+    return {
+        "seconds of compiling": first.seconds - later.seconds,
+        "the same in processor time": first.processor - later.processor,
+        "seconds": first.seconds,
+        "later seconds": later.seconds,
+    }
 
 
 def commands(folder: Path, rows: int, **data: Any) -> dict[str, Any]:
@@ -164,8 +191,6 @@ def _in_turn(rounds: int, *contenders: Command) -> list[Cost]:
 
 
 def _cost(command: Command, variables: Mapping[str, str] = {}) -> Cost:
-    import psutil
-
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **variables}  # an install has its bytecode
     start, processor, peak, quiet = time.perf_counter(), 0.0, 0, subprocess.DEVNULL
     process = psutil.Popen([sys.executable, *map(str, command)], env=environment, stdout=quiet, stderr=quiet)

@@ -14,16 +14,16 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 import offnormal
+from offnormal.benchmarks.cells import Cell, Options
 from offnormal.datasets import catalog, cstr
-
-if TYPE_CHECKING:
-    from offnormal.benchmarks.chaos_plays import Play
-    from offnormal.benchmarks.chaos_rig import Mosquitto, Receiver, Service
+from rigs.chaos.plays import LEAD, STEP, Play, Table, script
+from rigs.chaos.processes import Service, WatchedBroker, Webhook
+from rigs.command import WHOLE_PRODUCT
 
 ASSETS = ("http-plain", "http-buffer", "http-leap", "http-job", "mqtt-plain", "mqtt-buffer")
 EVERY = 10  # kills, with one broker restart, one full disk and one job among them
@@ -32,7 +32,10 @@ PATIENCE = 300.0  # seconds for the service to catch up; what has not come by th
 ROW = ("time", "state", "fault", "sensors")
 EVENT = ("id", "onset", "raised", "cleared", "state", "fault", "sensors")
 
-Table = list[dict[str, Any]]
+
+def cells(options: Options) -> list[Cell]:
+    kills = 10 if options.quick else 500
+    return [Cell("chaos", measure, {"kills": kills}, 20 + 2 * kills, WHOLE_PRODUCT)]
 
 
 def measure(folder: Path, kills: int) -> dict[str, Any]:
@@ -46,15 +49,12 @@ def measure(folder: Path, kills: int) -> dict[str, Any]:
 
 def endure(model: Path, folder: Path, kills: int) -> dict[str, Any]:
     """Each kill comes while samples are on their way. The sources send again whatever was not confirmed."""
-    from offnormal.benchmarks.chaos_plays import LEAD, STEP, play
-    from offnormal.benchmarks.chaos_rig import Mosquitto, Receiver, Service
-
     folder, chance = folder / "run", random.Random(0)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    plays = {name: play(model, folder / name, kills, seed) for seed, name in enumerate(ASSETS, 3)}
+    plays = {name: script(model, folder / name, kills, seed) for seed, name in enumerate(ASSETS, 3)}
     figures = Counter(kills=kills)
-    with Mosquitto(folder) as broker, Receiver() as receiver, Service(model, folder, broker, receiver) as service:
+    with WatchedBroker(folder) as broker, Webhook() as receiver, Service(model, folder, broker, receiver) as service:
         answers: dict[str, Table] = {name: [] for name in ASSETS if name.startswith("http")}
         for kill in range(kills):
             due, stop = {name: own.steps[kill] for name, own in plays.items()}, LEAD + STEP * (kill + 1)
@@ -97,7 +97,7 @@ def _job(model: Path, folder: Path, *nights: list[Table]) -> None:
         offnormal.load(model).diagnose(table, state=folder / "state", asset="http-job")
 
 
-def _send(service: "Service", broker: "Mosquitto", name: str, batches: list[Table], answers: dict[str, Table]) -> None:
+def _send(service: Service, broker: WatchedBroker, name: str, batches: list[Table], answers: dict[str, Table]) -> None:
     for batch in batches:
         if name in answers:
             answers[name] += service.ask(f"assets/{name}/samples", {"samples": batch})["rows"]
@@ -113,10 +113,10 @@ def _wait(condition: Callable[[], bool], pause: float) -> None:
 
 
 def _faults(
-    service: "Service",
-    broker: "Mosquitto",
-    receiver: "Receiver",
-    plays: dict[str, "Play"],
+    service: Service,
+    broker: WatchedBroker,
+    receiver: Webhook,
+    plays: dict[str, Play],
     answers: dict[str, Table],
 ) -> dict[str, int]:
     """What differs from `diagnose`, and what has not arrived."""

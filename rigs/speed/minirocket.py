@@ -49,7 +49,7 @@ class Peer:
 def fit_peer(source: Path, faults: Sequence[int]) -> Peer:
     """Fitted and scored by the te-braatz protocol."""
     if find_spec("aeon") is None:
-        raise InputError("This cell times aeon's MiniRocket. See docs/speed.md for how to install it.")
+        raise InputError("This cell times aeon's MiniRocket. `make speed` installs it.")
     from aeon.transformations.collection.convolution_based import MiniRocket
 
     runs = scored("te-braatz", source, faults)

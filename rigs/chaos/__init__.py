@@ -1,0 +1,1 @@
+"""The live service while everything around it fails."""

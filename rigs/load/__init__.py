@@ -1,0 +1,1 @@
+"""The live service under the load of many assets."""
