@@ -1,7 +1,4 @@
-"""Reading, fitting and loading, and the model that comes of it.
-
-`data` is a file, a folder, a pandas, Polars or NumPy table, what `read` gave, or a list of these.
-"""
+"""Reading, fitting and loading, and the model that comes of it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -31,14 +28,51 @@ Config = Path | str | None
 def read(
     data: Any, *, events: Any = None, start: Any = None, until: Any = None, config: Config = None, **settings: Any
 ) -> list[Run]:
-    """Runs, as `fit` would see them. `settings` are those of a settings file's [read] table."""
+    """Read data as `fit` would see it.
+
+    Args:
+        data: The path of a file, a folder or a `.sql` query; a pandas, Polars or NumPy table; a run that `read` gave;
+            or a list of these.
+        events: An event log that labels the rows, as a path or a table.
+        start: Leave out the rows before this time.
+        until: Leave out the rows from this time on.
+        config: The path of a settings file.
+        **settings: Any setting of its `[read]` table, such as `label_column`. A keyword wins over the file.
+
+    Returns:
+        A `Run` for each recording.
+
+    Example:
+        >>> import offnormal
+        >>> (run,) = offnormal.read("demo/new/known-fault.csv", label_column="fault")
+        >>> run.values.shape, run.labels[-1]
+        ((500, 9), 'catalyst decay')
+    """
     return reader.read(data, settle(ReadSettings, "read", config, settings), events=events, start=start, until=until)
 
 
 def fit(
     data: Any, *, events: Any = None, start: Any = None, until: Any = None, config: Config = None, **settings: Any
 ) -> "Model":
-    """Learn from a history. `settings` are those of a settings file's [read] and [fit] tables."""
+    """Learn a model from a history. Without labels, every row counts as healthy.
+
+    Args:
+        data: The history, in any form that `read` takes.
+        events: An event log that labels the rows, as a path or a table.
+        start: Leave out the rows before this time.
+        until: Leave out the rows from this time on.
+        config: The path of a settings file.
+        **settings: Any setting of its `[read]` and `[fit]` tables, such as `label_column`, `watch` or `inputs`. A
+            keyword wins over the file.
+
+    Returns:
+        The fitted `Model`.
+
+    Example:
+        >>> import offnormal
+        >>> offnormal.fit("demo/history/healthy.csv", inputs=["TF"])
+        <offnormal.Model of 9 channels and 0 known faults>
+    """
     from offnormal.api.networks import networks_of
     from offnormal.method.fit import fit_runs
     from offnormal.method.settings import FitSettings
@@ -51,7 +85,19 @@ def fit(
 
 
 def load(path: Path | str) -> "Model":
-    """A saved model, checked."""
+    """Open a model file of this release or an earlier one. A damaged file raises `InputError`.
+
+    Args:
+        path: The file that `Model.save` or the command `fit` wrote.
+
+    Returns:
+        The `Model`.
+
+    Example:
+        >>> import offnormal
+        >>> offnormal.load("demo/plant.offnormal")
+        <offnormal.Model of 9 channels and 5 known faults>
+    """
     return Model(model_file.load(path))
 
 
@@ -70,7 +116,14 @@ def prepare_model(path: Path) -> None:
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A fitted model. It never changes, so threads and assets can share it."""
+    """A fitted model, which you get from `fit` or `load`. It never changes, so threads and processes can share it.
+
+    Example:
+        >>> import offnormal
+        >>> model = offnormal.load("demo/plant.offnormal")
+        >>> model.channels[:2], "catalyst decay" in model.classes
+        (('T [K]', 'TF [K]'), True)
+    """
 
     diagnoser: Diagnoser
 
@@ -89,20 +142,41 @@ class Model:
 
     @property
     def summary(self) -> Summary:
-        """What it learned from, and how it did on held-out rows."""
+        """What it learned from and how it did on held-out rows, with the fields that `inspect MODEL --json` prints."""
         return self.diagnoser.summary
 
     def save(self, path: Path | str) -> None:
-        """Write the model file, whole or not at all."""
+        """Write the model to one file. If that fails, an earlier file of this name stays as it was.
+
+        Args:
+            path: Where to write it. A model replaces no other kind of file.
+
+        Example:
+            >>> import offnormal
+            >>> offnormal.load("demo/plant.offnormal").save("copy.offnormal")
+        """
         prepare_model(Path(path))
         model_file.save(self.diagnoser, path)
 
     def diagnose(
         self, data: Any, *, state: Path | str | None = None, asset: str | None = None, **options: Any
     ) -> Diagnosis:
-        """The rows, events and repaired readings of `data`. `options` are those of `read`.
+        """Judge new data. Every row is kept in memory, so use the command for very long files.
 
-        With a `state` folder, the asset goes on from its last job.
+        Args:
+            data: The new data, in any form that `read` takes.
+            state: A state folder, in which the asset goes on from its last job.
+            asset: The asset's name in that folder.
+            **options: The keywords of `read`. Unless they say otherwise, the data is read as the history was.
+
+        Returns:
+            A `Diagnosis`.
+
+        Example:
+            >>> import offnormal
+            >>> result = offnormal.load("demo/plant.offnormal").diagnose("demo/new/known-fault.csv")
+            >>> result.events["fault"].to_list()
+            ['catalyst decay']
         """
         if state is None:
             return collect(self.diagnoser, self.stream(data, labelled=False, **options))
@@ -113,20 +187,60 @@ class Model:
             return collect(self.diagnoser, self.stream(data, labelled=False, **options), memory)
 
     def evaluate(self, data: Any, **options: Any) -> Evaluation:
-        """How well its verdicts match the labels of `data`. `options` are those of `read`."""
+        """Compare the model's verdicts with the labels of data that it has not seen.
+
+        Args:
+            data: Labelled data, in any form that `read` takes.
+            **options: The keywords of `read`. Give the labels as `label_column` or `events`.
+
+        Returns:
+            An `Evaluation`.
+
+        Example:
+            >>> import offnormal
+            >>> scores = offnormal.load("demo/plant.offnormal").evaluate("demo/new", label_column="fault")
+            >>> scores.detection > 0.8, scores.false_alarms < 0.01
+            (True, True)
+        """
         learned = Learned(self.summary, self.diagnoser.schema)
         scores = evaluate_rows(learned.among(self.stream(data, labelled=True, **options)), self.classes)
         return replace(Evaluation(**vars(scores)), learned=tuple(learned.runs))
 
     def accept(self, data: Any, serviced: bool = False, **options: Any) -> "Model":
-        """A model to which these rows are healthy too or, if `serviced`, the new normal. Labelled faults are not."""
+        """Teach the model that some rows are healthy. It needs a day or two of them, and not the history.
+
+        Args:
+            data: The rows, in any form that `read` takes. Those that are labelled as a fault are left out.
+            serviced: If true, the rows are the new normal, and the old levels alarm if they return.
+            **options: The keywords of `read`.
+
+        Returns:
+            A new `Model`. This one stays as it is.
+
+        Example:
+            >>> import offnormal
+            >>> model = offnormal.load("demo/plant.offnormal").accept("demo/year/2-serviced.csv", serviced=True)
+            >>> len(model.diagnose("demo/year/2-serviced.csv").events)
+            0
+        """
         from offnormal.method.accept import accepted
 
         chunks = self.chunks(data, labelled=bool(options.get("label_column")), **options)
         return Model(accepted(self.diagnoser, chunks, serviced))
 
     def monitor(self, run: str = "live") -> "Monitor[Model]":
-        """A new asset, for samples that arrive one at a time."""
+        """Begin to watch one asset whose samples arrive one at a time.
+
+        Args:
+            run: The asset's name, which its rows and events carry.
+
+        Returns:
+            A `Monitor`.
+
+        Example:
+            >>> import offnormal
+            >>> monitor = offnormal.load("demo/plant.offnormal").monitor("reactor-1")
+        """
         return Monitor(self.diagnoser, run, Model)
 
     def stream(self, data: Any, *, labelled: bool, judge: Judge = afresh, **options: Any) -> Judged:

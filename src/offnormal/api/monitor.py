@@ -29,7 +29,23 @@ Model = TypeVar("Model")
 
 
 class Monitor(Generic[Model]):
-    """One asset. Its rows are those that `diagnose` gives for a file of the same samples."""
+    """Judges the samples of one asset as they arrive. You get one from `Model.monitor`, and it belongs to one thread.
+
+    Its rows are those that `diagnose` gives for a file of the same samples.
+
+    Attributes:
+        rows: The rows that the last call made. A sample that fills an earlier gap shows only here, and ends no event.
+
+    Example:
+        >>> import offnormal
+        >>> monitor = offnormal.load("demo/plant.offnormal").monitor()
+        >>> for values in offnormal.read("demo/new/failed-sensor.csv")[0].values:
+        ...     row = monitor.update(values)
+        >>> row["state"], monitor.event.sensors
+        ('sensor_fault', ('TC [K]',))
+        >>> monitor.repaired["TC [K]"] == monitor.expected["TC [K]"]
+        True
+    """
 
     def __init__(self, diagnoser: Diagnoser, run: str, as_model: Callable[[Diagnoser], Model]) -> None:
         self._schema, self._as_model = diagnoser.schema, as_model
@@ -40,11 +56,11 @@ class Monitor(Generic[Model]):
         self._given: dict[float, Time] = {}  # the times of the samples that may yet make a row, as they were given
         self._standing: dict[str, Any] = {}
         self._latest: tuple[Array, Mapping[str, Array]] | None = None  # the newest rows' readings and verdicts
-        self.rows: list[dict[str, Any]] = []  # those that the last call made
+        self.rows: list[dict[str, Any]] = []
 
     @property
     def event(self) -> Event | None:
-        """The latest, open or cleared."""
+        """The latest `Event`, whether it is open or has cleared, or None."""
         return next(reversed(self._asset.review()), self._record.ended)
 
     @property
@@ -70,10 +86,28 @@ class Monitor(Generic[Model]):
         return self._feed.dropped.copy()
 
     def update(self, values: Mapping[str, Any] | Sequence[Any], time: Time | None = None) -> dict[str, Any]:
-        """The newest row, with the columns of rows.csv. `values` are by name, or in the order of `Model.channels`.
+        """Take one sample.
 
-        None, or text such as `Bad Input`, is missing data. Without `time`, one period has passed. With it, tags may
-        come one by one, and their row waits for them. Of faster samples than the model's, one a period is judged.
+        Tags may come one by one. Their row then waits for the others, and until then the answer is the row before.
+        If samples come faster than the model's period, one in each period is judged. A sample whose row has already
+        been made raises `InputError`.
+
+        Args:
+            values: The readings, by name or in the order of `Model.channels`. None, or text such as `Bad Input`, is
+                missing data.
+            time: A datetime, ISO 8601 text or a number. It is in the model's zone unless it has an offset. Without a
+                time, one period has passed since the last call.
+
+        Returns:
+            The newest row, as a dictionary with the columns of `rows.csv`.
+
+        Example:
+            >>> import offnormal, polars
+            >>> monitor = offnormal.load("demo/plant.offnormal").monitor()
+            >>> for sample in polars.read_csv("demo/new/known-fault.csv").iter_rows(named=True):
+            ...     row = monitor.update(sample, time=sample["time"])
+            >>> row["state"], row["fault"]
+            ('process_fault', 'catalyst decay')
         """
         feed, period, moment = self._feed, self._schema.period, self._moment(time)
         counted = moment is None
@@ -97,15 +131,38 @@ class Monitor(Generic[Model]):
         return self._standing.copy() or {"run": self._asset.name, "time": time} | _NO_ROW
 
     def flush(self) -> list[dict[str, Any]]:
-        """Judge the rows that still wait for a tag, and give them. Call it when the source ends or falls silent."""
+        """Judge the rows that still wait for a tag. Call it when the source ends or falls silent.
+
+        Returns:
+            Those rows, as `update` gives them.
+
+        Example:
+            >>> import offnormal
+            >>> monitor = offnormal.load("demo/plant.offnormal").monitor()
+            >>> row = monitor.update({"T": 402.3}, time="2024-03-01 12:00")
+            >>> [row["time"] for row in monitor.flush()]
+            ['2024-03-01 12:00']
+        """
         self._judge(self._intake.flush())
         return self.rows
 
     def accept(self, serviced: bool = False, since: Time | None = None) -> Model:
-        """The rows of the open event are healthy too or, if `serviced`, the new normal. It closes the event.
+        """Accept the rows of the open event as healthy, which closes it.
 
-        `since` is the time of the first row to learn. After a service you must give it: when the work was done.
-        The monitor goes on with the model that this gives, which you may save.
+        Args:
+            serviced: If true, the rows are the new normal, and the old levels alarm if they return.
+            since: The time of the first row to learn. After a service you must give the time of the work, so that the
+                fault before it is not learned.
+
+        Returns:
+            The new `Model`, with which the monitor goes on. Save it if you want to keep it.
+
+        Example:
+            >>> import offnormal, polars
+            >>> monitor = offnormal.load("demo/plant.offnormal").monitor()
+            >>> for sample in polars.read_csv("demo/year/2-serviced.csv", n_rows=300).iter_rows(named=True):
+            ...     row = monitor.update(sample, time=sample["time"])
+            >>> monitor.accept(serviced=True, since="2000-01-02 00:00").save("serviced.offnormal")
         """
         from offnormal.method.accept import accepted
 

@@ -38,15 +38,32 @@ FILES = (ROWS, EVENTS, NOTICES, PAGE, *OPTIONS)
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis:
-    """What `offnormal diagnose` writes, as Polars tables. Each is made when it is first asked for."""
+    """What the command `diagnose` writes, as Polars tables. Each table is made when it is first asked for.
 
-    notes: tuple[str, ...]  # what was assumed in reading the data
+    Attributes:
+        notes: What was assumed in reading the data, as sentences.
+
+    Example:
+        >>> import offnormal
+        >>> result = offnormal.load("demo/plant.offnormal").diagnose("demo/new/failed-sensor.csv")
+        >>> result.events.select("state", "fault", "sensors").rows()
+        [('sensor_fault', 'stuck', 'TC [K]')]
+    """
+
+    notes: tuple[str, ...]
     report: Report
     _pairs: list[tuple[Run, Verdicts]]
     _typed: bool = False
 
     def typed(self) -> "Diagnosis":
-        """The same, with real times, lists and numbers in `rows`, `events` and `repaired`, where files have text."""
+        """The same diagnosis, with real times, lists and numbers where `rows`, `events` and `repaired` have text.
+
+        Example:
+            >>> import offnormal
+            >>> result = offnormal.load("demo/plant.offnormal").diagnose("demo/new/failed-sensor.csv")
+            >>> result.typed().events["sensors"].to_list()
+            [['TC [K]']]
+        """
         return replace(self, _typed=True)
 
     @cached_property
@@ -71,27 +88,46 @@ class Diagnosis:
 
     @cached_property
     def notices(self) -> pl.DataFrame:
-        """Lasting changes that are too small to alarm."""
+        """Lasting changes of single channels, with the time that is left until each alarms or is urgent."""
         return _notices(self.report, self._clock)
 
     @cached_property
     def ageing(self) -> pl.DataFrame:
-        """Each sensor's offset over time, from a model that watches only sensors."""
+        """Each sensor's offset and response over time. This needs a model that watches only sensors."""
         return self._table(AGEING)
 
     @cached_property
     def corrected(self) -> pl.DataFrame:
-        """The repaired readings, less their ageing."""
+        """The repaired readings, corrected for that ageing."""
         return self._table(CORRECTED)
 
     def plot(self, run: str | None = None, event: int | None = None) -> Any:
-        """A Plotly figure of a run's states and score, or of the trends behind a row of `events`."""
+        """Draw a run's states and score, or the trends behind an event.
+
+        Args:
+            run: The name of the run to draw.
+            event: The event to draw instead, as its row in `events`, from 0.
+
+        Returns:
+            A Plotly figure. A notebook shows it; in a script, call its `show()` or `write_html(path)`.
+
+        Example:
+            >>> import offnormal
+            >>> result = offnormal.load("demo/plant.offnormal").diagnose("demo/new/known-fault.csv")
+            >>> result.plot(event=0).write_html("event.html")
+        """
         from offnormal.report.figures import plot
 
         return plot(self.report, run=run, event=event)
 
     def html(self) -> str:
-        """The content of report.html."""
+        """The text of `report.html`.
+
+        Example:
+            >>> import offnormal
+            >>> "catalyst decay" in offnormal.load("demo/plant.offnormal").diagnose("demo/new/known-fault.csv").html()
+            True
+        """
         return self.report.html()
 
     def __repr__(self) -> str:
@@ -114,10 +150,31 @@ class Diagnosis:
 
 
 class Evaluation(evaluate.Evaluation):
-    """What `offnormal evaluate --json` prints."""
+    """How well a model's verdicts match the labels, with the fields that `evaluate --json` prints.
+
+    Shares run from 0 to 1, and are None where there was no row to count.
+
+    Attributes:
+        detection: The share of faulty rows that alarm.
+        false_alarms: The share of healthy rows that alarm.
+        false_events: The number of events that were raised on a healthy row.
+        false_events_a_day: The same for each healthy day, where the rows have dates.
+        macro_recall: The share of a label's rows that got the right verdict, averaged over the labels.
+        macro_f1: F1, averaged over the labels.
+        classes: A record for each `label`, with its `rows`, `precision`, `recall`, `f1` and `delay`.
+        confusion: The number of rows for each label and verdict.
+        learned: The runs that hold rows on which the model was fitted, and so flatter it.
+
+    Example:
+        >>> import offnormal
+        >>> scores = offnormal.load("demo/plant.offnormal").evaluate("demo/new/known-fault.csv", label_column="fault")
+        >>> [one.label for one in scores.classes]
+        ['normal', 'catalyst decay']
+        >>> scores.plot().write_html("confusion.html")
+    """
 
     def plot(self) -> Any:
-        """A Plotly figure of the confusion matrix."""
+        """Draw the confusion matrix as a Plotly figure."""
         from offnormal.report.figures import plot_evaluation
 
         return plot_evaluation(self)

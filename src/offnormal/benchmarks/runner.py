@@ -31,7 +31,24 @@ def plan(name: str, options: Options) -> list[Cell]:
 
 
 def run_benchmark(name: str, options: Options, patterns: Sequence[str] = ("*",), scheduler: str | None = None) -> str:
-    """Run the cells that `patterns` choose, then write out every finished cell. Gives the table of their means."""
+    """Run a benchmark, as the command `benchmark` does. A network that this process has registered can take part.
+
+    Args:
+        name: The name of the benchmark.
+        options: An `Options` of `offnormal.benchmarks.cells`, with the `output` folder and perhaps the `budget`,
+            `source` and `device`.
+        patterns: Run only the cells that match one of these. Every finished cell is written out.
+        scheduler: The address of a Dask scheduler, or `local`.
+
+    Returns:
+        The results, as a table in Markdown.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from offnormal.benchmarks.cells import Options
+        >>> from offnormal.benchmarks.runner import run_benchmark
+        >>> table = run_benchmark("cstr", Options(Path("runs"), budget="quick"))
+    """
     cells = plan(name, options)
     prepare(options.output / "results.json")
     results, errors = run_cells(cells, options, patterns, scheduler)

@@ -30,7 +30,9 @@ def fit(
         str | None,
         typer.Option(help="The run condition, such as 'Fan speed > 0.2', or always. Default: look for stops."),
     ] = None,
-    false_alarm_rate: Annotated[float | None, typer.Option(help="Of healthy rows. Default: 0.001.")] = None,
+    false_alarm_rate: Annotated[
+        float | None, typer.Option(help="Scale all limits until this share of held-out healthy rows alarms.")
+    ] = None,
     epochs: Annotated[int | None, typer.Option(help="Train each network for at most this many.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same model on a CPU.")] = None,
     device: Annotated[str | None, typer.Option(help="auto (CUDA, MPS, then the CPU), cpu, cuda or mps.")] = None,

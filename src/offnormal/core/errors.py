@@ -2,4 +2,7 @@
 
 
 class InputError(ValueError):
-    """A user's mistake. The message names the file, the place, the cause and the cure; commands exit with 2."""
+    """A mistake in the input. It is a `ValueError`, and its message names the file, the place, the cause and the cure.
+
+    A command prints the same message, and exits with status 2.
+    """

@@ -35,7 +35,18 @@ class Clock:
 
 @dataclass(frozen=True)
 class Run:
-    """One file or sheet in rising time order, or a chunk of one: chunks of a run share its name."""
+    """One recording, such as a file or a sheet, in rising time order. The chunks of a long run share its name.
+
+    Attributes:
+        name: That of the file or the sheet.
+        channels: The names of the channels.
+        time: A number for each row: seconds since 1970, the file's own numeric time, or the row's number.
+        values: The readings, of shape (rows, channels). NaN is missing data.
+        period: The usual step of `time`.
+        labels: None, or for each row `normal`, a fault's name, or an empty text for a row that is left out.
+        units: The unit of each channel that has one.
+        notes: What was assumed in reading it, as sentences.
+    """
 
     name: str
     channels: tuple[str, ...]

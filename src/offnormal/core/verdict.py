@@ -44,7 +44,20 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Event:
-    """One problem. Times are on the run's clock."""
+    """One problem, from its onset until it clears. Its times are numbers, like those of `Run.time`.
+
+    Attributes:
+        id: A number that stays the same from job to job.
+        onset: When the problem is estimated to have begun.
+        raised: When the alarm began.
+        cleared: When the alarm ended, or None while it stands.
+        state: `process_fault`, `unknown_fault` or `sensor_fault`.
+        fault: The name of the fault, or the kind of a sensor's failure.
+        sensors: The channels whose sensors have failed.
+        confidence: The chance that `fault` is right, or None where that was not measured.
+        severity: `warning` or `urgent`.
+        evidence: A record for each `channel` behind it, with its `measured` and `expected` value.
+    """
 
     run: str
     number: int  # from 0 within the run; it stays the same while the event grows

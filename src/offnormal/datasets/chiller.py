@@ -33,9 +33,22 @@ HEATING, FOULING = 0.5, 0.04  # for each day of the fault: kelvin in the bearing
 
 
 def simulate(days: int, seed: int = 0, fault: str = HEALTHY, onset: int = 0, holiday: range = range(0)) -> Run:
-    """So many days from a Saturday. `fault` grows from the day `onset`, and it stands on the days of `holiday`.
+    """Simulate the chiller, with a row every ten minutes.
 
-    A seed gives the same weather, load and noise with any fault.
+    Args:
+        days: The length of the run, which begins on a Saturday.
+        seed: The same seed gives the same weather, load and noise, with any fault.
+        fault: `normal`, `hot bearing` or `fouling`.
+        onset: The day from which the fault grows, from 0.
+        holiday: The days on which the chiller stands still.
+
+    Returns:
+        A labelled `Run`.
+
+    Example:
+        >>> from offnormal.datasets import chiller
+        >>> chiller.simulate(14, fault="fouling", onset=7).values.shape
+        (2016, 11)
     """
     rng, rows = np.random.default_rng(seed), days * DAY
     day, hour = np.arange(rows) // DAY, np.arange(rows) % DAY * 24 / DAY

@@ -58,10 +58,24 @@ def simulate(
     noise: float = 1.0,
     name: str | None = None,
 ) -> Run:
-    """A row a minute, with `fault` (0 for none) from row `onset`. `noise` scales disturbances and sensor noise.
+    """Simulate the stirred tank reactor, with a row a minute.
 
-    >>> simulate(fault=2, rows=200, onset=100).labels[100]
-    'CAF step'
+    Args:
+        fault: The number of the fault, from 1 to 6, or 0 for none.
+        rows: The length of the run.
+        onset: The first faulty row, from 0.
+        seed: The same seed gives the same run.
+        sizes: How large each fault is, as a `cstr.Sizes`.
+        noise: A factor on the disturbances and on the sensors' noise.
+        name: The name of the run. By default it is that of the fault.
+
+    Returns:
+        A labelled `Run`.
+
+    Example:
+        >>> from offnormal.datasets import cstr
+        >>> cstr.simulate(fault=2, rows=200, onset=100, sizes=cstr.Sizes(step=0.05)).labels[100]
+        'CAF step'
     """
     if fault not in range(len(LABELS)) or rows < 1 or onset < 0:
         raise InputError("The reactor needs a fault from 0 to 6, at least one row, and an onset of 0 or later.")

@@ -32,7 +32,19 @@ class Cycles:
 
 
 def cut_cycles(runs: Iterable[Run]) -> Cycles:
-    """Every long cycle at a stable concentration, from one rising edge of the heater to the next, resampled."""
+    """Cut out every long heater cycle at a stable concentration, from one rising edge of the heater to the next.
+
+    Args:
+        runs: The days of `gas-modulated` or `gas-simulated`, in time order.
+
+    Returns:
+        A record whose `values` are the cycles, resampled to the shape (cycles, 14, 75).
+
+    Example:
+        >>> from offnormal.datasets import catalog, cycles
+        >>> cycles.cut_cycles(catalog.load("gas-simulated").test).values.shape[1:]
+        (14, 75)
+    """
     cycles, levels = [], []
     for run in runs:
         heater, co = (run.values[:, run.channels.index(name)] for name in ("Heater voltage", "CO"))
@@ -49,7 +61,24 @@ def cut_cycles(runs: Iterable[Run]) -> Cycles:
 
 
 def paper_set(cycles: Cycles, name: str, seed: int = 0) -> tuple[Windows, Windows, Windows]:
-    """Training, validation and test windows of one of `SETS`: split 8:1:1 by time, and only then injected."""
+    """Make one of the MAM-Net paper's sets of windows. The cycles are split 8:1:1 by time, and only then get faults.
+
+    Args:
+        cycles: What `cut_cycles` gave.
+        name: `Ds1`, `Ds2`, `Ds3` or `imbalanced`.
+        seed: The same seed gives the same windows.
+
+    Returns:
+        The training, validation and test windows. Each part has `values` and `answers`, which are a classifier's `X`
+        and `y`.
+
+    Example:
+        >>> from offnormal.datasets import catalog, cycles
+        >>> days = catalog.load("gas-simulated")
+        >>> train, validation, test = cycles.paper_set(cycles.cut_cycles(days.train + days.test), "Ds3")
+        >>> test.values.shape
+        (336, 14, 75)
+    """
     rng = np.random.default_rng(seed)
     part_of = np.searchsorted([0.8, 0.9], np.arange(len(cycles.level)) / len(cycles.level), side="right")
     peak = cycles.values[part_of == 0].max(axis=(0, 2), initial=0)

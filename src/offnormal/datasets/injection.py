@@ -87,6 +87,8 @@ def inject_windows(
         spikes, noise and gain; and its sensor, from 1. A healthy window has 0 in each.
 
     Example:
+        >>> import numpy as np
+        >>> from offnormal.datasets.injection import inject_windows
         >>> X, y = inject_windows(np.random.default_rng(0).uniform(4, 5, (60, 8, 75)))
         >>> X.shape, y.shape
         ((60, 8, 75), (60, 3))

@@ -20,11 +20,19 @@ LIMIT = 1.0  # of a row's score
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class FaultDetector(OutlierMixin, BaseEstimator):
-    """Learns from healthy rows in time order, and then tells normal rows from faulty ones.
+    """The default model as an outlier detector. It learns from healthy rows in time order, and needs no PyTorch.
 
     `X` is an array or a table (samples, channels), or anything else that `offnormal.fit` reads, such as a path. Each
     call judges its rows as one new run, so shuffled rows mean nothing to it. The parameters are settings of
     `offnormal.fit`, and one that is left at None has its default.
+
+    Args:
+        watch: `both`, `process` or `sensors`.
+        inputs: The channels that the plant does not cause. They are never blamed.
+        false_alarm_rate: The share of held-out healthy rows that may alarm.
+        on_delay: The number of rows over the limit before an alarm is raised.
+        off_delay: The number of rows under the limit before it clears.
+        seed: The same seed and data give the same model.
 
     Attributes:
         model_: The fitted `offnormal.Model`.
@@ -33,6 +41,8 @@ class FaultDetector(OutlierMixin, BaseEstimator):
         feature_names_in_: Their names, where they have any.
 
     Example:
+        >>> import numpy as np
+        >>> from offnormal.estimators import FaultDetector
         >>> rows = np.random.default_rng(0).normal(size=(1000, 3))
         >>> int(FaultDetector().fit(rows[:800]).predict(rows[800:] + [9, 0, 0])[-1])
         -1
@@ -51,7 +61,7 @@ class FaultDetector(OutlierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is ignored, as by every outlier detector."""
+        """Learn from the healthy rows `X`. `y` is ignored, as it is by every outlier detector."""
         if _is_table(X):
             validate_data(self, X, skip_check_array=True)  # it may hold times and words, which `fit` reads
         elif not _holds_runs(X):
@@ -63,15 +73,15 @@ class FaultDetector(OutlierMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Array:
-        """1 for a row that is judged normal; -1 for a fault, and for a row that could not be judged."""
+        """Give 1 for a normal row, and -1 for a fault or a row that could not be judged, such as the first few."""
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def decision_function(self, X: Any) -> Array:
-        """`score_samples` less `offset_`. It is below 0 where `predict` gives -1."""
+        """Give `score_samples` less `offset_`, which is below 0 exactly where `predict` gives -1."""
         return self.score_samples(X) - self.offset_
 
     def score_samples(self, X: Any) -> Array:
-        """Each row's score, negated, so that lower is more abnormal.
+        """Give each row's score, negated, so that lower is more abnormal.
 
         An alarm begins and ends some rows after the score crosses its limit. Those rows, and the rows that could not
         be judged, are held at the limit, on the side of their verdict.

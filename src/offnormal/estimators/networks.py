@@ -48,7 +48,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
-        """With `validation`, further windows and their labels, the best epoch is kept; without, the last."""
+        """Train the network.
+
+        Args:
+            X: Windows of plain readings, of shape (samples, channels, time). A table (samples, channels) is taken as
+                windows of one row.
+            y: A label for each window or, for a sensor network, the three columns that `MAMNetClassifier` takes.
+            validation: Further windows and their labels, as a pair. With them the best epoch is kept, and without them
+                the last.
+        """
         from offnormal import nets
         from offnormal.nets.examples import Examples
         from offnormal.nets.loop import train_network
@@ -81,7 +89,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array | list[Array]:
-        """(samples, classes), in the order of `classes_`; for three answers, a list of three."""
+        """Give the probabilities (samples, classes), in the order of `classes_`. For three answers, give a list."""
         from offnormal.nets.network import named_logits
 
         outputs = self._ask(X, lambda windows: named_logits(self.network_(windows)))
@@ -89,16 +97,17 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return heads if len(heads) > 1 else heads[0][:, self._outputs]
 
     def predict(self, X: Any) -> Array:
-        """Labels in the form of `y`."""
+        """Give each window's label, in the form that `y` had."""
         proba = self.predict_proba(X)
         if isinstance(proba, list):
             return np.column_stack([head.argmax(axis=1) for head in proba])
         return self.classes_[proba.argmax(axis=1)]
 
     def contributions(self, X: Any) -> Array:
-        """Each channel's share of what the network attends to in each window: (samples, channels), summing to 1.
+        """Give each channel's share of what the network attends to in each window, of shape (samples, channels).
 
-        DMCA-BiGRUN has them, and those of its ablations that keep the attention.
+        A window's shares sum to 1, or to less if nothing in it differs from health. DMCA-BiGRUN has them, and so do
+        those of its ablations that keep the attention.
         """
         outputs = self._ask(X, lambda windows: self.network_.explain(windows))
         if "contributions" not in outputs:
@@ -106,7 +115,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         return outputs["contributions"]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of windows in which every answer is right."""
+        """Give the share of windows in which every answer is right."""
         right = self.predict(X) == _labels(y)
         return float(np.average(right.reshape(len(right), -1).all(axis=1), weights=sample_weight))
 
@@ -162,24 +171,60 @@ def _labels(y: Any) -> Array:
 
 @dataclass(eq=False, repr=False)
 class NetworkClassifier(_Classifier):
-    """Any network of `offnormal models`, on plain readings, by its `printed` or `tuned` recipe.
+    """Any network of `offnormal models`, as a classifier of windows.
 
-    `healthy` is the label of healthy windows: by default "normal" where there is one, and else the lowest.
+    Each field of `Recipe` other than `window` is a parameter too, such as `epochs`. One that is left at None has the
+    recipe's own value.
+
+    Args:
+        model: The name of the network.
+        recipe: `printed` trains it as its paper says, and `tuned` as `offnormal.fit` does.
+        healthy: The label of healthy windows. By default it is `normal` where there is one, and else the lowest.
+        random_state: The seed of the training.
+        device: `auto`, `cpu`, `cuda` or `mps`.
+
+    Attributes:
+        classes_: The labels, sorted.
+        network_: The trained PyTorch module.
+
+    Example:
+        >>> import numpy as np
+        >>> from offnormal.estimators import NetworkClassifier
+        >>> X, y = np.random.default_rng(0).normal(size=(40, 3, 16)), ["normal", "leak"] * 20
+        >>> NetworkClassifier("mrcnn", epochs=1).fit(X, y).predict_proba(X).shape
+        (40, 2)
     """
 
     model: str = "dmca-bigrun"
 
 
 class DMCABiGRUNClassifier(_Classifier):
-    """DMCA-BiGRUN, which names a process fault. Its parameters are those of `NetworkClassifier`."""
+    """DMCA-BiGRUN, which names a process fault. It has the methods and the other parameters of `NetworkClassifier`.
+
+    Example:
+        >>> import numpy as np
+        >>> from offnormal.estimators import DMCABiGRUNClassifier
+        >>> X, y = np.random.default_rng(0).normal(size=(40, 3, 16)), ["normal", "leak"] * 20
+        >>> DMCABiGRUNClassifier(epochs=1).fit(X, y).contributions(X).shape
+        (40, 3)
+    """
 
     model: ClassVar[str] = "dmca-bigrun"
 
 
 class MAMNetClassifier(_Classifier):
-    """MAM-Net. For its three answers, `y` has three columns: 1 for a fault, its kind from 1, and its sensor from 1.
+    """MAM-Net, which finds a failed sensor. It has the methods and the other parameters of `NetworkClassifier`.
 
-    A healthy window has 0 in each. With one label a window, it only identifies.
+    For its three answers, `y` has three columns of integers: 1 for a fault, its kind from 1, and its sensor from 1. A
+    healthy window has 0 in each. With one label a window, it only tells the kind.
+
+    Example:
+        >>> import numpy as np
+        >>> from offnormal.datasets.injection import inject_windows
+        >>> from offnormal.estimators import MAMNetClassifier
+        >>> X, y = inject_windows(np.random.default_rng(0).uniform(4, 5, (12, 4, 16)))
+        >>> MAMNetClassifier(epochs=1).fit(X, y).predict(X).shape
+        (12, 3)
     """
 
     model: ClassVar[str] = "mam-net"

@@ -17,24 +17,53 @@ HEADS = ("detect", "identify", "locate")  # a sensor network's outputs: 2, `clas
 
 @dataclass(frozen=True)
 class Recipe:
-    """How an architecture is trained."""
+    """How a network is trained.
+
+    Args:
+        epochs: The most epochs to train for.
+        patience: Stop after this many epochs without a gain on validation. The best epoch is kept.
+        batch: The number of windows in a step.
+        optimizer: `adam` or `adamp`.
+        learning_rate: The optimizer's rate, at its highest.
+        weight_decay: The optimizer's weight decay.
+        label_smoothing: The share of each label that is spread over all classes.
+        schedule: How the rate changes: `constant`, `step` or `one-cycle`.
+        decay_every: The epochs between the tenfold falls of the `step` schedule.
+        bfloat16: Train in mixed precision where the hardware has it. Only large convolutions gain from it, and the
+            weights stay float32.
+        least_epochs: Never stop before this epoch.
+        inputs: How the network scales its windows: `plain`; `min-max`; `peak`, over the largest healthy value;
+            `standard`, in healthy standard deviations through asinh; or `process planes` or `sensor planes`, which
+            show several views of each channel.
+        healthy_noise: Add a random mix of healthy windows to each training window, this many times as wide as healthy
+            variation.
+        epoch_windows: The most windows that an epoch draws, since neighbouring ones repeat each other.
+        window: The rows in a window, in place of the number that the network was registered with.
+        fault_scaling: Scale the windows of a random fault about the healthy mean, by a factor whose logarithm has this
+            spread, and mirror a quarter of them. A fault is random if it doubles some channel's standard deviation,
+            and moves no channel's mean by more than that channel then varies.
+
+    Example:
+        >>> from offnormal import nets
+        >>> recipe = nets.Recipe(epochs=5, learning_rate=0.01)
+    """
 
     epochs: int = 50
-    patience: int = 10  # stop after this many epochs without a gain on validation
+    patience: int = 10
     batch: int = 32
     optimizer: Literal["adam", "adamp"] = "adam"
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
     label_smoothing: float = 0.0
     schedule: Literal["constant", "step", "one-cycle"] = "constant"
-    decay_every: int = 30  # epochs between the tenfold falls of the "step" schedule
-    bfloat16: bool = False  # channels last, and mixed precision on a CPU that has it: only large convolutions gain
-    least_epochs: int = 0  # before which a plateau does not stop it
-    inputs: Kind = "standard"  # what the layers are shown of a window
-    healthy_noise: float = 0.0  # fresh healthy variation added to each training window, as a multiple of its own
-    epoch_windows: int | None = None  # the most that an epoch draws: neighbouring windows repeat each other
-    window: int | None = None  # rows, where they are not the entry's
-    fault_scaling: float = 0.0  # the spread of the logarithm of a random fault's size in training
+    decay_every: int = 30
+    bfloat16: bool = False
+    least_epochs: int = 0
+    inputs: Kind = "standard"
+    healthy_noise: float = 0.0
+    epoch_windows: int | None = None
+    window: int | None = None
+    fault_scaling: float = 0.0
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -86,7 +115,25 @@ REGISTRY: dict[str, Entry] = {}
 
 
 def register(name: str, build: Callable[..., nn.Module], task: Task, **described: Any) -> Entry:
-    """Add an architecture. `described` are the fields of `Entry`. A notebook may register its own name again."""
+    """Add a network under a name, for this process. A notebook may register its own name again.
+
+    Args:
+        name: The name by which `fit`, the classifiers and the benchmarks will know it.
+        build: A function or class that takes `channels`, `length` and `classes`, and gives a PyTorch module.
+        task: `process` or `sensor`.
+        **described: Further fields of its `Entry`, such as `window`, the number of rows that it sees, and `recipe`.
+
+    Returns:
+        Its `Entry`.
+
+    Example:
+        >>> from torch import nn
+        >>> from offnormal import nets
+        >>> def linear(channels, length, classes):
+        ...     return nn.Sequential(nn.Flatten(), nn.Linear(channels * length, classes))
+        >>> nets.register("linear", linear, "process", window=16).window
+        16
+    """
     if task not in ("process", "sensor"):
         raise InputError(f"The task of model {name!r} is {task!r}. Give 'process' or 'sensor'.")
     if name == "default" or (name in REGISTRY and built_in(name)):
@@ -102,7 +149,20 @@ def built_in(name: str) -> bool:
 
 
 def entry(name: str, task: Task | None = None) -> Entry:
-    """Look a name up. With `task`, only among the models that can diagnose that task."""
+    """Look up a network.
+
+    Args:
+        name: Its name, as `offnormal models` lists it.
+        task: With `process` or `sensor`, look only among the networks that `fit` can use for that task.
+
+    Returns:
+        Its `Entry`, which has its `window`, its tuned `recipe` and its paper's `printed` one.
+
+    Example:
+        >>> from offnormal import nets
+        >>> nets.entry("mam-net").printed.epochs
+        50
+    """
     choices = {key: one for key, one in REGISTRY.items() if task is None or (one.task == task and one.diagnoses)}
     if name not in choices:
         kind = f"{task} model" if task else "model"
@@ -111,7 +171,25 @@ def entry(name: str, task: Task | None = None) -> Entry:
 
 
 def create(name: str, *, channels: int, length: int, classes: int, **options: Any) -> nn.Module:
-    """A new network with random weights. `classes` counts the healthy class."""
+    """Make a network with random weights, for a training loop of your own.
+
+    Args:
+        name: Its name, as `offnormal models` lists it.
+        channels: The number of channels in a window.
+        length: The number of rows in a window.
+        classes: The number of classes, with the healthy one.
+        **options: Further arguments of that network.
+
+    Returns:
+        A PyTorch module that takes float32 windows (batch, channels, time).
+
+    Example:
+        >>> import torch
+        >>> from offnormal import nets
+        >>> network = nets.create("dmca-bigrun", channels=9, length=32, classes=7)
+        >>> network(torch.zeros(2, 9, 32)).shape
+        torch.Size([2, 7])
+    """
     return entry(name).build(channels=channels, length=length, classes=classes, **options)
 
 

@@ -35,7 +35,7 @@ _IP_ADDRESS = r"\d{1,3}(?:\.\d{1,3}){3}|(?<=\()[0-9a-f]*:[0-9a-f:]+(?=\))"  # th
 
 
 class NoNewRows(NotData):
-    """A query had no row after the last that was judged. That says nothing of the asset's health."""
+    """A query had no row after the last that was judged. This `InputError` says nothing of the asset's health."""
 
 
 def is_query(path: Path) -> bool:
