@@ -13,10 +13,10 @@ import pytest
 from asset.unit import Service, history, rows
 
 import offnormal
-from offnormal.api.memory import Memory
+from offnormal.api.job_state import JobState
 from offnormal.store import private
 from offnormal.store.database import open_store
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def test_a_note_in_the_history_may_go_back_to_an_earlier_text_but_an_old_file_re
         retype(tmp_path / "out" / "history.csv", note=lambda _, text=text: text)
         night(faulty)
     with closing(open_store(tmp_path / "state")) as store, store:
-        History(store).add_note(History(store).find()[0]["id"], "anna", "Fitted")
+        EventHistory(store).add_note(EventHistory(store).find()[0]["id"], "anna", "Fitted")
     night(faulty)
     assert notes(tmp_path / "state") == ["Open", "Ordered", "Open", "Fitted"]
     assert pl.read_csv(tmp_path / "out" / "history.csv")["note"].to_list() == ["Fitted"]
@@ -134,7 +134,7 @@ def test_a_job_that_cannot_save_its_state_leaves_the_earlier_results_alone(night
     night(faulty[:100])
     before = {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()}
     with monkeypatch.context() as patch:
-        patch.setattr(Memory, "save", save_on_a_full_disk)
+        patch.setattr(JobState, "save", save_on_a_full_disk)
         assert "disk is full" in night(faulty[100:], status=2).stderr
     assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
     assert "goes on from" in night(faulty[100:]).stderr

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from offnormal.service import accepting
-from offnormal.service.plant import Plant
-from offnormal.service.samples import Sample
+from offnormal.service.plant import LivePlant
+from offnormal.service.samples import SentSample
 from offnormal.service.settings import Settings
 from offnormal.store.database import open_store
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 
 START = datetime(2024, 7, 1)
 CHANNELS = ("power", "flow", "bearing", "casing", "oil")
@@ -35,7 +35,7 @@ def rows(start, stop, seed=0, **offsets):
 def history(state):
     """Every fault, oldest first."""
     with closing(open_store(state)) as store:
-        return History(store).find()[::-1]
+        return EventHistory(store).find()[::-1]
 
 
 class Service:
@@ -48,7 +48,7 @@ class Service:
         self.start()
 
     def start(self):
-        self.plant = Plant(self.model, self.state, self._settings)
+        self.plant = LivePlant(self.model, self.state, self._settings)
         with self.plant.saving():
             self.plant.events.announce()  # as its upkeep does within a second
 
@@ -65,7 +65,7 @@ class Service:
 
     def send(self, table, batch=5000):
         for part in table.iter_slices(batch):
-            samples = [Sample(time=row.pop("time").isoformat(), values=row) for row in part.to_dicts()]
+            samples = [SentSample(time=row.pop("time").isoformat(), values=row) for row in part.to_dicts()]
             answer = self._loop.run_until_complete(self.plant.take("unit", samples))
         return answer
 

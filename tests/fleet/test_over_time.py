@@ -9,7 +9,7 @@ from spine.plants import machine
 
 import offnormal
 from offnormal.core.errors import InputError
-from offnormal.fleet.assets import Outcome, diagnose_jobs, fit_jobs, rank, run_jobs
+from offnormal.fleet.assets import FleetResult, diagnose_jobs, fit_jobs, rank, run_jobs
 from offnormal.fleet.cluster import connect
 
 SETTINGS = """
@@ -107,7 +107,7 @@ def tonight(home, folder, tables):
     for unit, table in tables.items():
         export(table, home, f"{folder}/new", unit)
     jobs = diagnose_jobs(home / "models", home / folder / "new", home / folder / "results")
-    outcome = Outcome({unit: job()[0] for unit, job in jobs.items()}, (), {})
+    outcome = FleetResult({unit: job()[0] for unit, job in jobs.items()}, (), {})
     return {one.asset: one for one in rank(outcome, home / folder / "results")}
 
 
@@ -142,6 +142,6 @@ def test_an_event_is_still_open_where_rows_without_dates_end_with_no_data(tmp_pa
     table = table.with_columns(pl.col("bearing") + 20 * (row >= 300))
     export(table.with_columns(pl.when(row < 590).then(pl.exclude("load")).name.keep()), tmp_path, "new", "unit")
     (job,) = diagnose_jobs(tmp_path / "models", tmp_path / "new", tmp_path / "results").values()
-    (standing,) = rank(Outcome({"unit": job()[0]}, (), {}), tmp_path / "results")
+    (standing,) = rank(FleetResult({"unit": job()[0]}, (), {}), tmp_path / "results")
     assert standing.state.endswith("fault") and standing.severity
     assert "Earlier" not in (tmp_path / "results" / "fleet.html").read_text(encoding="utf-8")

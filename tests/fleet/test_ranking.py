@@ -5,14 +5,14 @@ import pytest
 from playwright.sync_api import expect
 
 from offnormal.core.run import Schema
-from offnormal.fleet.ranking import Standing, write_ranking
+from offnormal.fleet.ranking import RankedAsset, write_ranking
 from offnormal.fleet.sisters import departures, profile_of
 
 
 def test_the_one_urgent_asset_leads_a_dated_page(page, tmp_path):
     seen = {"latest": "2024-03-01 06:00", "end": 1709272800.0, "problem": "leak"}
-    warned = [Standing(f"a{n}", "process_fault", severity="warning", share_in_alarm=0.9, **seen) for n in range(12)]
-    urgent = Standing("z", "sensor_fault", severity="urgent", share_in_alarm=0.01, outlook="T: +2 K a day", **seen)
+    warned = [RankedAsset(f"a{n}", "process_fault", severity="warning", share_in_alarm=0.9, **seen) for n in range(12)]
+    urgent = RankedAsset("z", "sensor_fault", severity="urgent", share_in_alarm=0.01, outlook="T: +2 K a day", **seen)
     write_ranking([*warned, urgent], tmp_path)
     page.goto((tmp_path / "fleet.html").as_uri())
     expect(page.locator(".banner")).to_contain_text("In alarm: 13 of 13 assets, 1 urgent")

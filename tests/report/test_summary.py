@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 import offnormal
 from offnormal.cli import app
 from offnormal.store.database import open_store
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 
 DAY, ROW = 1440, pl.int_range(pl.len())
 NOTE = "<b>seal</b> replaced"
@@ -43,7 +43,7 @@ def fleet(tmp_path_factory):
             state = "--state", folder / "results" / name / "state", "--asset", name
             run("diagnose", folder / "model", folder / "rows.parquet", "-o", folder / "results" / name, *state)
     with closing(open_store(folder / "results/hot/state")) as store, store:
-        history = History(store)
+        history = EventHistory(store)
         mended = history.find("hot")[1]["id"]
         history.close(mended, "anna", "serviced", serviced=tables["hot"]["time"].dt.epoch("s")[5 * DAY + 120])
         history.add_note(mended, "anna", NOTE)

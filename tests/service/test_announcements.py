@@ -18,7 +18,7 @@ from offnormal.service.notify.chat import chats
 from offnormal.service.settings import NotifySettings
 from offnormal.service.trust import trusting
 from offnormal.store.database import open_store
-from offnormal.store.events import EventLog, unsaved_outage
+from offnormal.store.events import EventStore, unsaved_outage
 from offnormal.store.outbox import Outbox, Route
 
 QUICK = "limits.outage_s = 0.5\n"
@@ -297,7 +297,7 @@ def test_a_warning_that_becomes_urgent_reaches_those_who_want_only_that(tmp_path
     slight = replace(event, number=1, raised=9.0)
     steps = [event, event, replace(event, severity="urgent"), replace(event, cleared=5.0), replace(slight, cleared=10)]
     for step in steps:
-        EventLog(store, outbox).save(step, Clock())
+        EventStore(store, outbox).save(step, Clock())
     heard = {name: [json.loads(row["message"])["change"] for row in outbox.due(name, 9)] for name in outbox.routes}
     assert heard == {"all": ["raised", "raised", "cleared", "raised", "cleared"], "pager": ["raised", "cleared"]}
     store.close()

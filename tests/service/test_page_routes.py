@@ -13,8 +13,8 @@ import offnormal
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
 from offnormal.store.database import open_store
-from offnormal.store.events import EventLog
-from offnormal.store.history import History
+from offnormal.store.events import EventStore
+from offnormal.store.history import EventHistory
 
 NOON = datetime.fromisoformat("2024-03-10T12:00Z").timestamp()
 HOUR, DAY = 3600, 86_400
@@ -29,7 +29,7 @@ def fault(asset, onset, hours=None, state="sensor_fault", severity="warning"):
 
 def record(store, events, clock=UTC):
     for event in events:
-        EventLog(store).save(event, clock)
+        EventStore(store).save(event, clock)
 
 
 @pytest.fixture(scope="module")
@@ -62,8 +62,8 @@ def test_the_worklist_has_the_unacknowledged_and_worst_first_and_keeps_what_clea
         "done": fault("done", NOON, 1),
     }
     record(store, events.values())
-    EventLog(store).begin_outage("silence", "silent", NOON, "urgent", "")
-    history = History(store)
+    EventStore(store).begin_outage("silence", "silent", NOON, "urgent", "")
+    history = EventHistory(store)
     for name in ("seen", "done"):
         history.acknowledge(events[name].id, None, "")
     found = history.worklist(None, None, 10)
@@ -77,7 +77,7 @@ def test_the_worklist_has_the_unacknowledged_and_worst_first_and_keeps_what_clea
 
 def test_a_warning_that_becomes_urgent_must_be_acknowledged_again_once(tmp_path):
     store = open_store(tmp_path)
-    history, waiting = History(store), []
+    history, waiting = EventHistory(store), []
     for severity in ("warning", "warning", "urgent", "urgent"):
         record(store, [event := fault("unit", NOON, severity=severity)], UTC)
         waiting.append(history.worklist(None, None, 1)["unacknowledged"])

@@ -16,8 +16,8 @@ import offnormal
 from offnormal.core.run import Clock
 from offnormal.core.verdict import event_id
 from offnormal.store.database import open_store
-from offnormal.store.events import EventLog
-from offnormal.store.history import History
+from offnormal.store.events import EventStore
+from offnormal.store.history import EventHistory
 from offnormal.store.migrations import VERSION
 from offnormal.store.outbox import Outbox, Route
 
@@ -197,9 +197,9 @@ def test_an_open_event_of_version_1_stays_acknowledged_whatever_severity_it_is_g
         store.execute("UPDATE events SET acknowledged_at = 1, note = 'seen' WHERE id = 2")
     with closing(open_store(tmp_path / "old")) as store:
         outbox = Outbox(store, {"mqtt": Route()})
-        log = EventLog(store, outbox)
+        log = EventStore(store, outbox)
         log.save(replace(log.fault(2), severity="urgent"), Clock())
-        assert History(store).get(2)["acknowledged"] and not outbox.due("mqtt", 1)
+        assert EventHistory(store).get(2)["acknowledged"] and not outbox.due("mqtt", 1)
 
 
 def test_a_migrated_state_has_the_tables_of_a_new_one(tmp_path):

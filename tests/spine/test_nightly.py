@@ -19,7 +19,7 @@ import offnormal
 from offnormal.core.run import Clock, Run
 from offnormal.reader.rows.joining import Piece, Stream, join
 from offnormal.store.database import open_store
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 
 ROWS = 900
 
@@ -70,7 +70,7 @@ def assert_as_one(jobs, whole, ids=True):
 
 def history(state):
     with closing(open_store(state)) as store:
-        return History(store).find()[::-1]
+        return EventHistory(store).find()[::-1]
 
 
 @given(
@@ -232,7 +232,7 @@ def night(command, model_file, tmp_path):
 def test_a_job_that_is_killed_or_run_twice_loses_and_doubles_nothing(night, model_file, table, whole, tmp_path):
     first, second = write(table, tmp_path / "data", [600])
     before = night(first, status=3)
-    dying = "import os, offnormal.api.memory as m, offnormal.cli as c; m.Memory.save = lambda *_: os._exit(9)"
+    dying = "import os, offnormal.api.job_state as m, offnormal.cli as c; m.JobState.save = lambda *_: os._exit(9)"
     arguments = ["diagnose", model_file, second, "-o", tmp_path / "out", "--state", tmp_path / "state"]
     assert subprocess.run([sys.executable, "-c", f"{dying}; c.main()", *arguments], check=False).returncode == 9
     once, twice = night(second, status=3), night(second, status=3)

@@ -15,13 +15,13 @@ from offnormal.core.errors import InputError
 from offnormal.reader.writing import FORMULA
 from offnormal.report.words import evidence_text, worst_first
 from offnormal.store.events import evidence_of
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 
 COLUMNS = ("id", "asset", "onset", "raised", "cleared", "state", "fault", "sensors", "severity", "outcome", "evidence")
 CURE = "Move it, or choose another folder."
 
 
-def write_history(history: History, assets: Sequence[str], units: Mapping[str, str], path: Path) -> None:
+def write_history(history: EventHistory, assets: Sequence[str], units: Mapping[str, str], path: Path) -> None:
     """Oldest first. `note` is the last of an event's notes, and `notes` their number."""
     rows = [
         event
@@ -34,7 +34,7 @@ def write_history(history: History, assets: Sequence[str], units: Mapping[str, s
     reader.write_csv(pl.DataFrame(rows, schema), path)
 
 
-def take_notes(history: History, path: Path) -> None:
+def take_notes(history: EventHistory, path: Path) -> None:
     """Keep what was typed into the `note` column of a history, which is about to be written again."""
     for row in _rows(path):
         if note := _as_typed(row["note"]).strip():
@@ -65,7 +65,7 @@ def _as_typed(cell: str) -> str:
     return re.sub(f"^'({FORMULA})", r"\1", cell)
 
 
-def _event(history: History, row: dict[str, str]) -> dict[str, Any] | None:
+def _event(history: EventHistory, row: dict[str, str]) -> dict[str, Any] | None:
     """A spreadsheet saves a long number as it shows it, such as 6.11973E+14, and may read that back as 611973000000000.
 
     Those digits, with the asset and if need be the time, still name one event.

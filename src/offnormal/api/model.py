@@ -17,7 +17,7 @@ from offnormal.core.files import prepare
 from offnormal.core.run import Run
 from offnormal.core.summary import Summary
 from offnormal.evaluate import evaluate_rows
-from offnormal.evaluate.learned import Learned
+from offnormal.evaluate.learned import LearnedRuns
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader import ReadSettings
 from offnormal.store import model_file
@@ -180,11 +180,11 @@ class Model:
         """
         if state is None:
             return collect(self.diagnoser, self.stream(data, labelled=False, **options))
-        from offnormal.api.memory import remembering
+        from offnormal.api.job_state import remembering
 
-        with remembering(Path(state), asset) as memory:
-            options |= {"judge": memory.judge, "since": memory.since(self.diagnoser)}
-            return collect(self.diagnoser, self.stream(data, labelled=False, **options), memory)
+        with remembering(Path(state), asset) as job_state:
+            options |= {"judge": job_state.judge, "since": job_state.since(self.diagnoser)}
+            return collect(self.diagnoser, self.stream(data, labelled=False, **options), job_state)
 
     def evaluate(self, data: Any, **options: Any) -> Evaluation:
         """Compare the model's verdicts with the labels of data that it has not seen.
@@ -202,7 +202,7 @@ class Model:
             >>> scores.detection > 0.8, scores.false_alarms < 0.01
             (True, True)
         """
-        learned = Learned(self.summary, self.diagnoser.schema)
+        learned = LearnedRuns(self.summary, self.diagnoser.schema)
         scores = evaluate_rows(learned.among(self.stream(data, labelled=True, **options)), self.classes)
         return replace(Evaluation(**vars(scores)), learned=tuple(learned.runs))
 

@@ -113,7 +113,7 @@ class Monitor(Generic[Model]):
         counted = moment is None
         moment = (feed.newest + period if feed.readings else 0.0) if moment is None else moment
         sample = self._samples.read(values, moment)
-        if (step := feed.slow_step([moment])) and not feed.kept_pace:
+        if (step := feed.slow_step([moment])) and not feed.was_fast_enough:
             raise InputError(
                 f"The samples are {step:g} apart, but the model's period is {period:g}. "
                 f"Sample at that rate, or fit with period={step:g}."

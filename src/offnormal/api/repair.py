@@ -19,7 +19,7 @@ SETTLING = 500  # further rows, in which an event's onset may still be revised
 MEMORY = 1000  # sound rows, over which a channel's recent errors are averaged
 
 
-class Rows(NamedTuple):
+class RepairRows(NamedTuple):
     """What a repair needs of each row. All but the first two are (rows, channels)."""
 
     file: Array  # its run's place among the names
@@ -31,8 +31,8 @@ class Rows(NamedTuple):
     stands: Array  # bool: in an alarm, it would be kept: it agrees with the others, or the process could explain it
     sound: Array  # bool: nothing speaks against it or its estimate
 
-    def take(self, rows: slice) -> "Rows":
-        return Rows(*(column[rows] for column in self))
+    def take(self, rows: slice) -> "RepairRows":
+        return RepairRows(*(column[rows] for column in self))
 
 
 class Repairer:
@@ -41,7 +41,7 @@ class Repairer:
     def __init__(self, schema: Schema, block: int = 1) -> None:
         self._schema, self._block = schema, block
         self._run: Run | None = None
-        self._held: list[Rows] = []
+        self._held: list[RepairRows] = []
         self._count = 0
         self._names: dict[str, int] = {}
         self._recent = np.zeros((2, len(schema.channels)))  # running means of squared errors, and of their weight
@@ -56,7 +56,7 @@ class Repairer:
         stands = verdicts.failed | (verdicts.evidence <= 1)
         estimates = verdicts.expected, verdicts.spread, verdicts.repairable
         file = np.full(len(chunk), self._names.setdefault(chunk.name, len(self._names)))
-        self._held.append(Rows(file, chunk.time, chunk.values, *estimates, stands, calm & ~verdicts.failed))
+        self._held.append(RepairRows(file, chunk.time, chunk.values, *estimates, stands, calm & ~verdicts.failed))
         if (ready := self._count - REACH - SETTLING) >= max(REACH, self._block):
             yield self._release(chunk, ready - ready % self._block)
 
@@ -68,7 +68,7 @@ class Repairer:
         self._recent[:] = 0
 
     def _release(self, run: Run, count: int) -> Repaired:
-        held = Rows(*map(np.concatenate, zip(*self._held, strict=True)))
+        held = RepairRows(*map(np.concatenate, zip(*self._held, strict=True)))
         self._held, self._count = [held.take(slice(count, None))], self._count - count
         rows, wrong = held.take(slice(count)), _from_onsets(held, self._onsets)[:count]
         estimated = replaced(self._schema, rows.values, rows.expected, wrong)
@@ -95,7 +95,7 @@ def replaced(schema: Schema, values: Array, expected: Array, wrong: Array) -> Ar
     return (wrong | np.isnan(values)) & np.isfinite(expected) & sensors
 
 
-def _from_onsets(rows: Rows, onsets: dict[float, float]) -> Array:
+def _from_onsets(rows: RepairRows, onsets: dict[float, float]) -> Array:
     """The repairable readings, and those that lead up to them from their event's onset."""
     wrong, raised = rows.repairable.copy(), sorted(onsets)
     for j in np.flatnonzero(wrong.any(axis=0) & bool(onsets)):

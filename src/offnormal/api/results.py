@@ -27,7 +27,7 @@ from offnormal.report import Report
 from offnormal.report.tables import Style, events_table, notices_table
 
 if TYPE_CHECKING:
-    from offnormal.api.memory import Memory
+    from offnormal.api.job_state import JobState
 
 __all__ = ["EVENTS", "FILES", "NOTICES", "OPTIONS", "PAGE", "REPAIRED", "ROWS", "Diagnosis", "Evaluation"]
 
@@ -180,17 +180,19 @@ class Evaluation(evaluate.Evaluation):
         return plot_evaluation(self)
 
 
-def collect(diagnoser: Diagnoser, pairs: Iterable[tuple[Run, Verdicts]], memory: "Memory | None" = None) -> Diagnosis:
-    """All of a stream, in memory. `memory` is the state folder that judges it, if any."""
+def collect(
+    diagnoser: Diagnoser, pairs: Iterable[tuple[Run, Verdicts]], job_state: "JobState | None" = None
+) -> Diagnosis:
+    """All of a stream, in memory. `job_state` is the state folder that judges it, if any."""
     report = JobReport(diagnoser, "Diagnosis")
     # Copies, since the arrays of a run may be the caller's own, and change before a table is made.
     kept = [
         (replace(chunk, time=chunk.time.copy(), values=chunk.values.copy()), verdicts)
         for chunk, verdicts in _reported(report, pairs)
     ]
-    if memory:
-        report.standings = memory.standings
-        memory.save()
+    if job_state:
+        report.standings = job_state.standings
+        job_state.save()
     return Diagnosis((*report.remarks(), *report.notes()), report, kept)
 
 
@@ -202,12 +204,12 @@ def write_results(
     expected: bool = False,
     ageing: bool = False,
     shared: bool = False,
-    memory: "Memory | None" = None,
+    job_state: "JobState | None" = None,
     **options: Any,
 ) -> Report:
     """Write a diagnosis into `folder`. Earlier results stay as they were until all of the new ones are whole.
 
-    With the `memory` of a state folder, they also stay until that is saved.
+    With the `job_state` of a state folder, they also stay until that is saved.
     """
     names = [ROWS, EVENTS, NOTICES, PAGE, *[REPAIRED] * repair, *[EXPECTED] * expected, *[AGEING, CORRECTED] * ageing]
     sources = reader.files(data)
@@ -220,18 +222,22 @@ def write_results(
         scratch = {name: results.enter_context(replacing(folder / name)) for name in names}
         with ExitStack() as opened:
             files = {name: opened.enter_context(scratch[name].open("wb")) for name in names if name != PAGE}
-            going_on: dict[str, Any] = {"judge": memory.judge, "since": memory.since(model.diagnoser)} if memory else {}
+            going_on: dict[str, Any] = (
+                {"judge": job_state.judge, "since": job_state.since(model.diagnoser)} if job_state else {}
+            )
             pairs = model.stream(data, labelled=False, **going_on | options)
             for name, piece in pieces(model.diagnoser, _reported(report, pairs), names):
                 reader.write_csv(piece, files[name], header=not files[name].tell())
             reader.write_csv(_events(report), files[EVENTS])
             reader.write_csv(_notices(report), files[NOTICES])
-        report.standings = memory.standings if memory else ()
+        report.standings = job_state.standings if job_state else ()
         scratch[PAGE].write_bytes(report.html(shared).encode() + _seal(scratch[EVENTS]))
-        if memory:
-            if memory.standings:
-                memory.write_history(model.diagnoser.schema.units, results.enter_context(replacing(folder / HISTORY)))
-            memory.save()
+        if job_state:
+            if job_state.standings:
+                job_state.write_history(
+                    model.diagnoser.schema.units, results.enter_context(replacing(folder / HISTORY))
+                )
+            job_state.save()
         _keep_corrections(folder)
     return report
 

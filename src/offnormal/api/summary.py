@@ -21,10 +21,10 @@ from offnormal.report.findings import pressing
 from offnormal.report.summary import Account, Hours, Worked
 from offnormal.store.assets import Assets
 from offnormal.store.database import FILE, explained, open_store
-from offnormal.store.events import EventLog
-from offnormal.store.history import History
+from offnormal.store.events import EventStore
+from offnormal.store.history import EventHistory
 from offnormal.store.journal import Journal
-from offnormal.store.models import Models
+from offnormal.store.models import StoredModels
 from offnormal.store.stretches import Stretches
 
 WEEK, HOUR = 7 * 86_400, 3600  # seconds
@@ -57,8 +57,13 @@ class Accounts:
     """Those of one state folder."""
 
     def __init__(self, store: sqlite3.Connection) -> None:
-        self._store, self._assets, self._events, self._history = store, Assets(store), EventLog(store), History(store)
-        self._model = cache(Models(store).find)
+        self._store, self._assets, self._events, self._history = (
+            store,
+            Assets(store),
+            EventStore(store),
+            EventHistory(store),
+        )
+        self._model = cache(StoredModels(store).find)
 
     def newest(self) -> float:
         """The end of the newest row with a date."""

@@ -16,7 +16,7 @@ class Choice(NamedTuple):
     rows: Run
     mask: Array  # where they are among the kept rows
     ends: list[int]  # the ids of open events
-    doubt: str  # a sentence on the rows that were left out, if any were
+    left_out: str  # a sentence on the rows that were left out, if any were
 
 
 def choose(
@@ -29,19 +29,19 @@ def choose(
     first = min((event.onset for event in events), default=-math.inf) if since is None else since
     last = max(map(_last_row, events), default=math.inf) if until is None else until
     times, values = asset.record.readings(after=-math.inf)
-    mask, doubt = (first - ROUNDING <= times) & (times <= last + ROUNDING), ""
+    mask, left_out = (first - ROUNDING <= times) & (times <= last + ROUNDING), ""
     for other in others:
         if (own := mask & (other.onset <= times) & (times <= _last_row(other))).any():
             began = reader.time_text(other.onset, asset.lineage.clock)
-            mask, doubt = mask & ~own, f"The rows of another event, which began at {began}, are left out."
+            mask, left_out = mask & ~own, f"The rows of another event, which began at {began}, are left out."
     if not mask.any():
-        raise InputError(f"No kept row is left to accept. {doubt or 'Give another time.'}")
+        raise InputError(f"No kept row is left to accept. {left_out or 'Give another time.'}")
     ends = [alarm.event.id for alarm in asset.alarms.open]
     if events or not mask[-1]:  # whoever names no event, and accepts the newest rows, accepts what they show
         ends = [event.id for event in events if event.id in ends]
     lineage, channels = asset.lineage, asset.model.schema.channels
     rows = Run(asset.name, channels, times[mask], values[mask], lineage.clock, lineage.period)
-    return Choice(rows, mask, ends, doubt)
+    return Choice(rows, mask, ends, left_out)
 
 
 def _last_row(event: Event) -> float:

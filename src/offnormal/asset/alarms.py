@@ -28,7 +28,7 @@ class Alarm:
         return self.event.number == UNSEEN
 
 
-class Alarms:
+class OpenAlarms:
     """`unused_id` gives the id for a new event, from the one that it would like."""
 
     def __init__(self, standing: Iterable[Alarm], unused_id: Callable[[int], int]) -> None:

@@ -19,7 +19,7 @@ from offnormal.reader.feed import AHEAD
 from offnormal.reader.rows.joining import Piece, Stream, compare, marks
 from offnormal.reader.rows.resample import Carry
 from offnormal.store.assets import Assets
-from offnormal.store.events import EventLog
+from offnormal.store.events import EventStore
 from offnormal.store.jobs import Jobs, Start
 from offnormal.store.stretches import within
 
@@ -33,7 +33,7 @@ class Job:
     """Its changes join the store's open transaction. It is `fresh` if it had a row that no job had before."""
 
     def __init__(self, store: sqlite3.Connection, name: str, model: Diagnoser, first: Piece) -> None:
-        self._assets, self._events, self._jobs = Assets(store), EventLog(store), Jobs(store, name)
+        self._assets, self._events, self._jobs = Assets(store), EventStore(store), Jobs(store, name)
         self.name, self.fresh = name, False
         try:
             self._asset = StoredAsset(store, self._events, name, model, first.clock, first.period, answering=False)

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from offnormal.asset.alarms import Alarm, Alarms
+from offnormal.asset.alarms import Alarm, OpenAlarms
 from offnormal.asset.lineage import Lineage
-from offnormal.asset.record import MemoryRecord, Record, Rows, Snapshot
+from offnormal.asset.record import JudgedRows, MemoryRecord, Record, Snapshot
 from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array, Clock, Run
 from offnormal.core.verdict import Event, Verdicts
@@ -39,7 +39,7 @@ class Asset:
         self, name: str, lineage: Lineage, record: Record, saved: Snapshot = NEW, alarms: Iterable[Alarm] = ()
     ) -> None:
         self.name, self.lineage, self.record = name, lineage, record
-        self.alarms = Alarms(alarms, record.unused_id)
+        self.alarms = OpenAlarms(alarms, record.unused_id)
         self.time = saved.time  # of its newest row
         self.unsaved: float = 0  # rows since the last snapshot; infinite where rows alone would not bring it back
         self._late: Asset | None = None  # judges the rows that come late
@@ -55,7 +55,7 @@ class Asset:
         """One with the same models, whose rows and events are kept nowhere."""
         return Asset(self.name, self.lineage, MemoryRecord(self.lineage.period), saved, alarms)
 
-    def judge(self, time: Array, values: Array, describe: bool = True) -> list[Rows]:
+    def judge(self, time: Array, values: Array, describe: bool = True) -> list[JudgedRows]:
         """Judge the next rows, in parts where a service lies among them. Then `keep` each part.
 
         Describing an open event costs as much as judging a row. Without `describe`, it waits for `review`.
@@ -64,7 +64,7 @@ class Asset:
             return [self._judge(time, values, (), describe)]
         return [self._judge(time[rows], values[rows], ended, True) for rows, ended in self._by_model(time)]
 
-    def keep(self, rows: Rows) -> list[str]:
+    def keep(self, rows: JudgedRows) -> list[str]:
         """Put judged rows into the record, with their events. Gives what `Record.write` does."""
         self._follow(rows)
         return self.record.write(rows)
@@ -74,7 +74,7 @@ class Asset:
         for rows, serviced in self._by_model(chunk.time):
             part = chunk[rows]
             verdicts = self.monitor.advance(part.time, part.values)
-            judged = Rows(part.time, part.values, vars(verdicts), (*serviced, *verdicts.events))
+            judged = JudgedRows(part.time, part.values, vars(verdicts), (*serviced, *verdicts.events))
             events = tuple(alarm.event for alarm in self._follow(judged) if not alarm.unseen)
             self.record.write(judged)
             yield part, replace(verdicts, events=events)
@@ -88,7 +88,7 @@ class Asset:
         for part, verdicts in self._late.advance(chunk):
             last = part.time.item(-1)
             self.record.note_past(replace(one, cleared=last) if one.cleared is None else one for one in verdicts.events)
-            self.record.write(Rows(part.time, part.values, vars(verdicts), verdicts.events), late=True)
+            self.record.write(JudgedRows(part.time, part.values, vars(verdicts), verdicts.events), late=True)
             yield part, verdicts
 
     def review(self) -> list[Event]:
@@ -143,13 +143,13 @@ class Asset:
         self.record.snapshot(self.monitor, self.time)
         self.unsaved = 0
 
-    def _judge(self, time: Array, values: Array, serviced: tuple[Event, ...], describe: bool) -> Rows:
+    def _judge(self, time: Array, values: Array, serviced: tuple[Event, ...], describe: bool) -> JudgedRows:
         _, columns, ended, _ = self.monitor.judge(time, values)
         if describe or ended or (self.alarms.open and any(alarm.unseen for alarm in self.alarms.open)):
-            return Rows(time, values, columns, (*serviced, *ended, *self.monitor.standing))
-        return Rows(time, values, columns, None)
+            return JudgedRows(time, values, columns, (*serviced, *ended, *self.monitor.standing))
+        return JudgedRows(time, values, columns, None)
 
-    def _follow(self, rows: Rows) -> list[Alarm]:
+    def _follow(self, rows: JudgedRows) -> list[Alarm]:
         self.time, self.unsaved = rows.time.item(-1), self.unsaved + len(rows.time)
         if rows.events is None or not (rows.events or self.alarms.open):
             return []

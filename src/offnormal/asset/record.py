@@ -13,7 +13,7 @@ from offnormal.core.verdict import Event
 from offnormal.method.monitor import Monitor
 
 
-class Rows(NamedTuple):
+class JudgedRows(NamedTuple):
     """Consecutive rows, judged."""
 
     time: Array
@@ -31,7 +31,7 @@ class Snapshot(NamedTuple):
 
 
 class Record(Protocol):
-    def write(self, rows: Rows, late: bool = False) -> list[str]:
+    def write(self, rows: JudgedRows, late: bool = False) -> list[str]:
         """Keep rows, and give them as a state folder holds them. `late` ones are older than the newest."""
 
     def readings(self, after: float) -> tuple[Array, Array]:
@@ -72,7 +72,7 @@ class MemoryRecord:
         self._last_late = -math.inf
         self.ended: Event | None = None
 
-    def write(self, rows: Rows, late: bool = False) -> list[str]:
+    def write(self, rows: JudgedRows, late: bool = False) -> list[str]:
         for at, time in enumerate(rows.time.tolist() if self._keep else ()):
             place = bisect_left(self._times, time) if late else len(self._times)
             self._times.insert(place, time)

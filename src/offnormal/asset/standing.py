@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event
 from offnormal.store.assets import Assets
-from offnormal.store.events import EventLog
+from offnormal.store.events import EventStore
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def state_of(latest: str | None, alarm: str | None) -> str:
 
 def standing(store: sqlite3.Connection, name: str) -> Standing:
     """That of an asset whose rows have dates."""
-    assets, events = Assets(store), [event for event, _, _ in EventLog(store).standing(name)]
+    assets, events = Assets(store), [event for event, _, _ in EventStore(store).standing(name)]
     (row,) = assets.statuses(name)
     state, missing = state_of(row["latest"], row["alarm"]), json.loads(row["missing"] or "[]")
     return Standing(

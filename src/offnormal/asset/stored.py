@@ -17,16 +17,16 @@ from offnormal.asset.alarms import Alarm, same_problem
 from offnormal.asset.answers import row_answers
 from offnormal.asset.life import NEW, Asset
 from offnormal.asset.lineage import ROUNDING, Lineage
-from offnormal.asset.record import Rows, Snapshot
+from offnormal.asset.record import JudgedRows, Snapshot
 from offnormal.core.run import GAP, Array, Clock, Schema
 from offnormal.core.verdict import Event, State
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor, on_clock
 from offnormal.store.assets import Assets
-from offnormal.store.events import EventLog
+from offnormal.store.events import EventStore
 from offnormal.store.journal import LEAD_OUT, MANY, Journal
 from offnormal.store.layout import check_successor, layout_of
-from offnormal.store.models import Models
+from offnormal.store.models import StoredModels
 from offnormal.store.services import Services
 from offnormal.store.stretches import Stretches
 
@@ -39,7 +39,9 @@ LATE = "It was found in rows that came late."
 class StoredRecord:
     """See `record.Record`. Without `answering`, it skips the rows that it would drop at once."""
 
-    def __init__(self, store: sqlite3.Connection, events: EventLog, name: str, schema: Schema, answering: bool) -> None:
+    def __init__(
+        self, store: sqlite3.Connection, events: EventStore, name: str, schema: Schema, answering: bool
+    ) -> None:
         self._name, self._schema, self._answering, self._events = name, schema, answering, events
         self._assets, self.journal = Assets(store), Journal(store, name, schema)
         self._stretches = Stretches(store, name, schema.period)
@@ -67,7 +69,7 @@ class StoredRecord:
         self._absent = np.where(unread[-1], self._absent + running, running)
         self._missing = json.dumps([self._schema.channels[j] for j in np.flatnonzero(self._absent >= MISSING_ROWS)])
 
-    def write(self, rows: Rows, late: bool = False) -> list[str]:
+    def write(self, rows: JudgedRows, late: bool = False) -> list[str]:
         time, values, columns, events = rows
         if late or len(time) >= MANY:  # the others are counted together, at the next snapshot
             self._stretches.add(time, columns["state"])
@@ -126,14 +128,14 @@ class StoredAsset(Asset):
     def __init__(
         self,
         store: sqlite3.Connection,
-        events: EventLog,
+        events: EventStore,
         name: str,
         base: Diagnoser,
         clock: Clock,
         period: float,
         answering: bool = True,
     ) -> None:
-        self._assets, self._events, self._models = Assets(store), events, Models(store)
+        self._assets, self._events, self._models = Assets(store), events, StoredModels(store)
         self.base, newest, found = base, self._models.standing(name, base), self._assets.saved(name)
         self.new, clock = found is None, replace(clock, zone=found["zone"]) if found else clock
         schema = on_clock(newest, clock, period).schema

@@ -51,16 +51,16 @@ def diagnose(
         loaded = load(model)
     kept: AbstractContextManager[Any] = nullcontext()
     if state:
-        from offnormal.api.memory import remembering
+        from offnormal.api.job_state import remembering
 
         kept = remembering(state, asset, model.stem, output)
-    with kept as memory, progress_bar("Diagnosing") as progress:
+    with kept as job_state, progress_bar("Diagnosing") as progress:
         options: dict[str, Any] = {"start": start, "until": until, "config": config, "progress": progress}
         try:
-            report = write_results(loaded, data, output, repair, expected, ageing, memory=memory, **options)
+            report = write_results(loaded, data, output, repair, expected, ageing, job_state=job_state, **options)
         except NoNewRows as empty:
             say(f"{empty} Nothing was judged, and {output} is as the last job left it.")
-            status = FAULT_FOUND if memory.has_events(loaded.diagnoser) else LITTLE_JUDGED
+            status = FAULT_FOUND if job_state.has_events(loaded.diagnoser) else LITTLE_JUDGED
             raise typer.Exit(status if fail_on_fault else 0) from None
     show_events(report)
     asked = {"--repair": repair, "--expected": expected, "--ageing": ageing}
@@ -68,11 +68,11 @@ def diagnose(
         if not asked[option] and (output / name).exists():
             tell(f"- {output / name} is from an earlier diagnosis: give {option} to write it again.")
     say(f"The report is in {output / PAGE}")
-    standings = memory.standings if memory else []
+    standings = job_state.standings if job_state else []
     if fail_on_fault and (report.cases() or any(one.events for one in standings)):
         raise typer.Exit(FAULT_FOUND)
     if fail_on_fault and any(one.missing for one in standings):
         raise typer.Exit(LITTLE_JUDGED)
-    if fail_on_fault and (report.judged_little() or (memory and memory.stalled)):
+    if fail_on_fault and (report.judged_little() or (job_state and job_state.stalled)):
         tell("Too few new rows could be judged to call the asset healthy.")
         raise typer.Exit(LITTLE_JUDGED)

@@ -10,7 +10,7 @@ from offnormal.cli.options import Config, Healthy, LabelColumn
 from offnormal.core.errors import InputError
 
 if TYPE_CHECKING:
-    from offnormal.fleet.assets import Outcome
+    from offnormal.fleet.assets import FleetResult
 
 fleet = typer.Typer(
     help="Fit or diagnose many assets on Dask, each with its own folder and model.", no_args_is_help=True
@@ -72,7 +72,7 @@ def diagnose(
         _conclude(outcome, f"Open {output / PAGE}.")
 
 
-def _conclude(outcome: "Outcome", where: str) -> None:
+def _conclude(outcome: "FleetResult", where: str) -> None:
     done, skipped, failed = len(outcome.results) - len(outcome.skipped), len(outcome.skipped), len(outcome.errors)
     print(f"Assets: {done} done, {skipped} up to date, {failed} failed. {where}", file=sys.stderr)
     if failed:

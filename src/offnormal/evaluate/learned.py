@@ -11,7 +11,7 @@ from offnormal.core.verdict import Verdicts
 from offnormal.reader.rows.joining import marks
 
 
-class Learned:
+class LearnedRuns:
     """A run is known by the checksum of one of its rows. Experiments may share a name and times, and still differ."""
 
     def __init__(self, summary: Summary, schema: Schema) -> None:

@@ -10,15 +10,15 @@ from typing import Any
 import offnormal
 from offnormal import reader
 from offnormal.api.comparison import replace_model
-from offnormal.api.memory import recorded, remembering
+from offnormal.api.job_state import recorded, remembering
 from offnormal.api.results import EVENTS, NOTICES, PAGE, REPAIRED, ROWS, write_results
 from offnormal.api.tables import HISTORY
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
 from offnormal.core.text import printable
 from offnormal.fleet.cluster import spread
-from offnormal.fleet.ranking import TABLE, Standing, Watch, write_ranking
-from offnormal.fleet.settings import AssetSettings, settings_of
+from offnormal.fleet.ranking import TABLE, RankedAsset, Watch, write_ranking
+from offnormal.fleet.settings import FleetAssetSettings, settings_of
 from offnormal.fleet.stamps import once
 from offnormal.report.page import share_plotly
 from offnormal.report.words import listing
@@ -28,7 +28,7 @@ Job = Callable[[], tuple[dict[str, Any], bool]]
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FleetResult:
     """What became of each asset."""
 
     results: dict[str, dict[str, Any]]
@@ -83,7 +83,7 @@ def diagnose_jobs(
     }
 
 
-def run_jobs(client: Any, jobs: Mapping[str, Job]) -> Outcome:
+def run_jobs(client: Any, jobs: Mapping[str, Job]) -> FleetResult:
     """Run them on a Dask client, with a line for each on standard error."""
     results, skipped, errors = {}, [], {}
     waves = ({name: job for name, job in jobs.items() if isinstance(job, _Follower) == late} for late in (False, True))
@@ -97,13 +97,13 @@ def run_jobs(client: Any, jobs: Mapping[str, Job]) -> Outcome:
             if not ran:
                 skipped.append(name)
         print(printable(f"[{number}/{len(jobs)}] {name}: {news}"), file=sys.stderr)
-    return Outcome(results, tuple(skipped), errors)
+    return FleetResult(results, tuple(skipped), errors)
 
 
-def rank(outcome: Outcome, output: Path) -> list[Standing]:
+def rank(outcome: FleetResult, output: Path) -> list[RankedAsset]:
     """Write the fleet's page and table from the outcome of `diagnose_jobs`. Gives the assets, the neediest first."""
-    failed = [Standing(name, "failed", error) for name, error in outcome.errors.items()]
-    return write_ranking([*(Standing(**result) for result in outcome.results.values()), *failed], output)
+    failed = [RankedAsset(name, "failed", error) for name, error in outcome.errors.items()]
+    return write_ranking([*(RankedAsset(**result) for result in outcome.results.values()), *failed], output)
 
 
 def _modelled(models: Path) -> set[str]:
@@ -130,7 +130,7 @@ def _outside(output: Path, assets: Path) -> Path:
     return output.resolve()
 
 
-def _fit(folder: Path, models: Path, own: AssetSettings, events: str | None) -> tuple[dict[str, Any], bool]:
+def _fit(folder: Path, models: Path, own: FleetAssetSettings, events: str | None) -> tuple[dict[str, Any], bool]:
     model = models / f"{folder.name}{SUFFIX}"
     log = folder / events if events else None
     if log and not log.is_file():
@@ -168,12 +168,12 @@ def _diagnose(
     def diagnose() -> dict[str, Any]:
         loaded = offnormal.load(model)
         watch = Watch()
-        with remembering(state, folder.name, output=output) as memory:
-            judge = partial(watch.over, memory.judge)
+        with remembering(state, folder.name, output=output) as job_state:
+            judge = partial(watch.over, job_state.judge)
             try:
-                report = write_results(loaded, folder, output, shared=True, memory=memory, judge=judge, **options)
+                report = write_results(loaded, folder, output, shared=True, job_state=job_state, judge=judge, **options)
             except reader.NoNewRows:
-                return asdict(Standing(folder.name, "no_data", unwatched="Its query has no new rows"))
+                return asdict(RankedAsset(folder.name, "no_data", unwatched="Its query has no new rows"))
         return asdict(watch.standing(folder.name, report))
 
     written = [output / name for name in (ROWS, EVENTS, NOTICES, PAGE, HISTORY, *[REPAIRED] * options["repair"])]
@@ -182,4 +182,4 @@ def _diagnose(
         result, ran = diagnose(), True
     else:
         result, ran = once(output / ".done", [model, *data], settings, written, diagnose)
-    return asdict(Standing(**result).as_recorded(recorded(state, folder.name))), ran
+    return asdict(RankedAsset(**result).as_recorded(recorded(state, folder.name))), ran

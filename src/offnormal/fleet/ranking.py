@@ -29,7 +29,7 @@ ALARMED, UNWATCHED, DEPARTING, TROUBLED, QUIET = range(5)
 
 
 @dataclass(frozen=True)
-class Standing:
+class RankedAsset:
     """One asset, as of its latest row, with the counts of the last job."""
 
     asset: str
@@ -61,11 +61,11 @@ class Standing:
         """The worst first."""
         return self.group, self.severity != "urgent", not self.outlook, -self.share_in_alarm, self.asset
 
-    def with_open(self, event: Event, clock: Clock) -> "Standing":
+    def with_open(self, event: Event, clock: Clock) -> "RankedAsset":
         since = words.moment(event.onset, clock)
         return replace(self, state=event.state, severity=event.severity, problem=words.diagnosis(event), since=since)
 
-    def as_recorded(self, records: Sequence[record.Standing]) -> "Standing":
+    def as_recorded(self, records: Sequence[record.Standing]) -> "RankedAsset":
         """As the state folder has it, which also knows the rows of other jobs. Rows without dates have no record."""
         if not (records := [one for one in records if one.time > -math.inf]):
             return self
@@ -91,7 +91,7 @@ def _blind(one: record.Standing) -> str:
     return ""
 
 
-COLUMNS = [one.name for one in fields(Standing) if one.name not in ("end", "profile")]
+COLUMNS = [one.name for one in fields(RankedAsset) if one.name not in ("end", "profile")]
 
 
 class Watch:
@@ -105,7 +105,7 @@ class Watch:
             self._ends[chunk.whole] = STATES[verdicts.state[-1]]
             yield chunk, verdicts
 
-    def standing(self, asset: str, report: Report) -> Standing:
+    def standing(self, asset: str, report: Report) -> RankedAsset:
         """The latest run is the last by its dates, or without dates the last that was read."""
         logs = report.runs()
         if dated := all(log.clock.kind == "dated" for log in logs):
@@ -116,7 +116,7 @@ class Watch:
         unwatched = "Its latest row has no data" * (state == "no_data")
         schema, notices = report.diagnoser.schema, sorted(latest.notices.values(), key=findings.pressing)
         outlooks = (f"{one.channel}: {findings.outlook(one, schema, latest.clock)}" for one in notices if one.growing)
-        standing = Standing(
+        standing = RankedAsset(
             asset=asset,
             state=state,
             problem="".join(words.diagnosis(event) for event, _ in events[-1:]),
@@ -135,7 +135,7 @@ class Watch:
         return standing.with_open(still_open[-1], latest.clock) if still_open else standing
 
 
-def _compared(standings: list[Standing]) -> Iterator[Standing]:
+def _compared(standings: list[RankedAsset]) -> Iterator[RankedAsset]:
     """With what only the other assets can show."""
     departing = departures({one.asset: one.profile for one in standings})
     newest = max((one.end for one in standings if one.end is not None), default=0.0)
@@ -146,7 +146,7 @@ def _compared(standings: list[Standing]) -> Iterator[Standing]:
         yield replace(one, unwatched=one.unwatched or behind, departure=departing.get(one.asset, ""))
 
 
-def write_ranking(standings: Iterable[Standing], output: Path) -> list[Standing]:
+def write_ranking(standings: Iterable[RankedAsset], output: Path) -> list[RankedAsset]:
     """Write the page and the same ranking as a table."""
     ranked = sorted(_compared(list(standings)), key=lambda one: one.rank)
     page = render(

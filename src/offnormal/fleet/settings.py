@@ -24,13 +24,15 @@ class _Override(BaseModel):
 
 
 @dataclass(frozen=True)
-class AssetSettings:
+class FleetAssetSettings:
     read: dict[str, Any]
     fit: dict[str, Any]
     sister: str | None = None  # the asset whose model it starts from
 
 
-def settings_of(assets: Collection[str], config: Path | None, options: Mapping[str, Any]) -> dict[str, AssetSettings]:
+def settings_of(
+    assets: Collection[str], config: Path | None, options: Mapping[str, Any]
+) -> dict[str, FleetAssetSettings]:
     """`options` override the shared tables, and an asset's own override both. Of those, the later in the file wins.
 
     They are read here, once: a mistake in the file is not one for each asset, and workers need not see it.
@@ -55,7 +57,7 @@ def settings_of(assets: Collection[str], config: Path | None, options: Mapping[s
                 settle(FitSettings, "fit", None, own[name]["fit"])
         except InputError as error:
             raise InputError(f"{config}, [fleet.{pattern}]: {error}") from None
-    return {name: AssetSettings(**tables) for name, tables in own.items()}
+    return {name: FleetAssetSettings(**tables) for name, tables in own.items()}
 
 
 def _merged(shared: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:

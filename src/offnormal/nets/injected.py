@@ -21,7 +21,7 @@ AGEING = 0.3  # the spread of the logarithm of a healthy sensor's gain, so that 
 
 
 @dataclass(frozen=True)
-class SensorNetwork:
+class TrainedSensorNetwork:
     """`graph` takes plain readings (B, channels, window), and gives the logits of the three heads."""
 
     graph: Graph
@@ -38,7 +38,7 @@ def train_sensor_network(
     *,
     channels: Sequence[int] | None = None,
     training: Training = Training(),  # noqa: B008
-) -> SensorNetwork:
+) -> TrainedSensorNetwork:
     """`healthy` holds unbroken stretches (rows, channels) in time order, with no reading missing.
 
     Faults go into `channels`, or into all. The last fifth of the rows is held out.
@@ -69,4 +69,6 @@ def train_sensor_network(
     right = (1 + np.column_stack([head.argmax(axis=1) for head in faults]) == held_out.targets).all(axis=1)
     surest_error = np.min([head.max(axis=1) for head in faults], axis=0)[~right].max(initial=0)
     accuracy = float(right[held_out.targets[:, 0] > 0].mean())
-    return SensorNetwork(graph, window, PAPER_KINDS, accuracy, max(0.99, (1 + float(surest_error)) / 2), trained.epochs)
+    return TrainedSensorNetwork(
+        graph, window, PAPER_KINDS, accuracy, max(0.99, (1 + float(surest_error)) / 2), trained.epochs
+    )

@@ -35,6 +35,7 @@ _FEW = 1.5  # periods: rows after a leap that span less are not yet believed
 _STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
 _NOT_SET_BACK: tuple[float | None, str] = None, ""
 _TIME = attrgetter("time")
+_RENAMED = {"paced": "step_from", "kept_pace": "was_fast_enough"}  # fields of `_Source`, as 0.2.0 stored them
 _MAGIC = b"offnfeed"  # the first release stored bare numbers, of which this is none
 
 Recall = Callable[[float], tuple[float, Array] | None]  # the first row that was made at or after a time
@@ -64,10 +65,10 @@ class _Source:
     lag: float = 0.0
     lagged: float = -math.inf  # the newest time when a sample last lagged
     behind: Sequence[float] = ()  # of deliveries from the past: their count, first and last time, repeats, conflicts
-    paced: float = -math.inf  # the time from which the next step is counted
+    step_from: float = -math.inf  # the time from which the next step is counted
     step: float = math.inf
     alike: int = 0
-    kept_pace: bool = False  # whether any step was as short as the model's
+    was_fast_enough: bool = False  # whether any step was as short as the model's
     real: dict[str, int] = field(default_factory=dict)  # for a channel and a sentinel: readings near it, less on it
 
 
@@ -96,8 +97,8 @@ class Feed:
         return self._resampler.waiting or bool(self._pending)
 
     @property
-    def kept_pace(self) -> bool:
-        return self._source.kept_pace
+    def was_fast_enough(self) -> bool:
+        return self._source.was_fast_enough
 
     def slow_step(self, times: Sequence[float]) -> float | None:
         """The step of a source that is steadily slower than the model: a healthy plant moves too far in it.
@@ -106,10 +107,10 @@ class Feed:
         """
         source = self._source
         for time in sorted(times):
-            if (step := time - source.paced) > self._period / 2:  # shorter ones may lie between the tags of a scan
+            if (step := time - source.step_from) > self._period / 2:  # shorter ones may lie between the tags of a scan
                 source.alike = source.alike + 1 if 0.9 * source.step < step < 1.1 * source.step else 1
-                source.paced, source.step = time, step
-                source.kept_pace |= step <= SAME * self._period
+                source.step_from, source.step = time, step
+                source.was_fast_enough |= step <= SAME * self._period
         return source.step if source.alike >= _STEADY and source.step > SAME * self._period else None
 
     def take(
@@ -254,7 +255,7 @@ class Feed:
         last = math.nextafter(time, -math.inf)
         if unjudged := len(self._pending) + self._resampler.waiting:
             dropped["clock"] += unjudged
-        self._pending, self._source = [], _Source(last, real=self._source.real, kept_pace=self.kept_pace)
+        self._pending, self._source = [], _Source(last, real=self._source.real, was_fast_enough=self.was_fast_enough)
         self._heard = np.minimum(self._heard, last)
         self._resampler.rewind(time)
 
@@ -280,7 +281,10 @@ class Feed:
             own, source = np.tile(numbers[2:], 2), {"newest": float(numbers[-width:].max())}
             scan = source | {"due": float(numbers[0])}
         values, times, said, heard = own.reshape(4, width)
-        self._source, self.dropped = _Source(**source), Counter(dropped)
+        self._source, self.dropped = (
+            _Source(**{_RENAMED.get(key, key): source[key] for key in source}),
+            Counter(dropped),
+        )
         for time, readings in groupby(pending.reshape(3, -1).T.tolist(), lambda reading: reading[0]):
             _, channels, numbers = np.array(sorted(readings)).T
             self._pending.append(Sample(time, channels.astype(int), numbers))

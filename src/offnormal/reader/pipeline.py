@@ -18,7 +18,7 @@ import numpy as np
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, Schema
-from offnormal.reader.events.intervals import Events, LocalTime
+from offnormal.reader.events.intervals import LabelledIntervals, LocalTime
 from offnormal.reader.events.logbook import Logbook
 from offnormal.reader.formats.database import is_query
 from offnormal.reader.formats.file import Request
@@ -179,10 +179,10 @@ class _Reading:
                 del found.parts[part]
         return [_Input(part, name, matchers[part]) for part, name in zip(found.parts, found.names(), strict=True)]
 
-    def _open_log(self, events: Any) -> Events:
+    def _open_log(self, events: Any) -> LabelledIntervals:
         order = next(filter(None, (one.matcher.clock.date_order for one in self.inputs)), None)
         folders = {name: Path(one.part.place).parent.name for one in self.inputs for name in one.runs.values()}
-        log = Events(Logbook(events, self.settings, order), self.settings, self.labeller, folders)
+        log = LabelledIntervals(Logbook(events, self.settings, order), self.settings, self.labeller, folders)
         log.check([(one.part.span, one.local) for one in self.inputs])
         if log.services.any():  # what comes after a service must follow it
             self.inputs.sort(key=lambda one: one.part.span[0])

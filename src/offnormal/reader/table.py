@@ -23,7 +23,7 @@ class NotData(InputError):
 
 
 @dataclass(frozen=True)
-class Omission:
+class LeftOutLines:
     """A reason for which lines give no row. `spare` such lines, and a `share` of the rows, only get a note."""
 
     lines: str  # what a note calls them
@@ -33,7 +33,7 @@ class Omission:
 
 
 class LeftOut(NamedTuple):
-    omission: Omission
+    omission: LeftOutLines
     lines: int  # how many
     first: int  # the number of the first
     why: str  # what that line does wrong, such as `has 4 cells under 3 names`
@@ -72,13 +72,13 @@ class Table:
         """Record an assumption, once."""
         self.notes[text] = None
 
-    def leave_out(self, omission: Omission, lines: int, first: int, why: str) -> None:
+    def leave_out(self, omission: LeftOutLines, lines: int, first: int, why: str) -> None:
         """Record that some lines give no row. Every line of numbers that is dropped must come through here."""
         self.omitted.add(LeftOut(omission, lines, first, why))
 
     def left_out(self) -> list[LeftOut]:
         """All the lines that gave no row, summed for each omission."""
-        sums: dict[Omission, LeftOut] = {}
+        sums: dict[LeftOutLines, LeftOut] = {}
         for part in sorted(self.omitted, key=lambda part: (part.first, part.why)):
             before = sums.get(part.omission, part._replace(lines=0))
             sums[part.omission] = before._replace(lines=before.lines + part.lines)

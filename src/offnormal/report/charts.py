@@ -8,9 +8,9 @@ import numpy as np
 
 from offnormal.core.run import Array, Clock, Schema
 from offnormal.core.verdict import Event
-from offnormal.report.history import Intervals, thin
 from offnormal.report.lanes import gaps
 from offnormal.report.log import MARGIN, Detail, RunLog
+from offnormal.report.thinning import Intervals, thin
 from offnormal.report.words import diagnoses, local, time_unit
 
 Chart = dict[str, Any]

@@ -24,7 +24,7 @@ NOTICES, NAMED = 40, 6  # the longest notices that a trend marks, and the most r
 GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and keep step with no daily cycle
 
 
-class Sample(NamedTuple):
+class RunningRows(NamedTuple):
     """Running rows. The last three are (rows, channels), and NaN where a sensor had surely failed."""
 
     lot: Array  # from 0 to 1: the lowest are kept
@@ -34,15 +34,15 @@ class Sample(NamedTuple):
     residual: Array
     evidence: Array
 
-    def take(self, which: Array) -> "Sample":
-        return Sample(*(column[which] for column in self))
+    def take(self, which: Array) -> "RunningRows":
+        return RunningRows(*(column[which] for column in self))
 
 
 class Course:
     """An even sample of the running rows, of bounded size, and the same for any chunks."""
 
     def __init__(self) -> None:
-        self._parts: list[Sample] = []
+        self._parts: list[RunningRows] = []
         self._seen, self._held, self._share = 0, 0, 1.0
 
     def add(self, run: int, values: Array, verdicts: Verdicts) -> None:
@@ -55,7 +55,7 @@ class Course:
         rows, lots = running[lots < self._share], lots[lots < self._share]
         reading = np.where(verdicts.repairable[rows] | np.isinf(values[rows]), np.nan, values[rows])
         residual, evidence = reading - verdicts.expected[rows], verdicts.evidence[rows] + 0 * reading
-        self._parts.append(Sample(lots, np.full(len(rows), run), verdicts.time[rows], reading, residual, evidence))
+        self._parts.append(RunningRows(lots, np.full(len(rows), run), verdicts.time[rows], reading, residual, evidence))
         self._seen, self._held = self._seen + len(running), self._held + len(rows)
 
     def views(self, model: "Diagnoser", logs: list[RunLog]) -> list[dict[str, Any]]:
@@ -81,7 +81,7 @@ class Course:
             views.append({"name": name, "notices": len(spans[name]), "residual": trend, "load": load})
         return views
 
-    def sample(self) -> Sample | None:
+    def sample(self) -> RunningRows | None:
         """None if there are too few rows for a long view."""
         return self._whole() if self._seen >= FEWEST else None
 
@@ -92,8 +92,8 @@ class Course:
         whole = self._whole()
         return whole.reading[np.argsort(whole.lot)]
 
-    def _whole(self) -> Sample:
-        return Sample(*map(np.concatenate, zip(*self._parts, strict=True)))
+    def _whole(self) -> RunningRows:
+        return RunningRows(*map(np.concatenate, zip(*self._parts, strict=True)))
 
 
 def _axis(model: "Diagnoser", logs: list[RunLog]) -> tuple[Chart, Array, Array]:
@@ -157,7 +157,7 @@ def _loads(reading: Array, schema: Schema) -> Array:
     return np.where(kinship.any(axis=1), kinship.argmax(axis=1), -1)
 
 
-def _against_load(sample: Sample, j: int, k: int, schema: Schema) -> Chart:
+def _against_load(sample: RunningRows, j: int, k: int, schema: Schema) -> Chart:
     rows = sample.take(np.isfinite(sample.reading[:, j] + sample.reading[:, k]))
     rows = rows.take(np.argsort(rows.lot)[:DOTS][::-1])  # in no order of time, so that no season hides another
     x, y = rows.reading[:, k], rows.reading[:, j]

@@ -9,8 +9,8 @@ from offnormal.core.run import Array, Run
 from offnormal.core.verdict import STATES, Notice, Verdicts
 from offnormal.report import charts, findings
 from offnormal.report.course import Course
-from offnormal.report.findings import Banner, Case
-from offnormal.report.health import CONDITIONS, Health
+from offnormal.report.findings import Banner, ListedEvent
+from offnormal.report.health import CONDITIONS, SensorHealth
 from offnormal.report.log import POINTS, RunLog, Shortlist, leads
 from offnormal.report.page import render
 from offnormal.report.responses import responses
@@ -36,7 +36,7 @@ class Report:
         self.shortlist = Shortlist()
         self._logs: list[RunLog] = []
         self._open: RunLog | None = None
-        self._health = Health(diagnoser.schema)
+        self._health = SensorHealth(diagnoser.schema)
         self._course = Course()
         self._notes: defaultdict[str, dict[str, None]] = defaultdict(dict)  # note -> the runs that it is about
 
@@ -61,10 +61,10 @@ class Report:
         self._end_run()
         return self._logs
 
-    def cases(self) -> list[Case]:
+    def cases(self) -> list[ListedEvent]:
         """Every event, in the order of events.csv."""
         pairs = [(log, event) for log in self.runs() for _, event in sorted(log.events.items())]
-        return [Case(place, log, event) for place, (log, event) in enumerate(pairs, 1)]
+        return [ListedEvent(place, log, event) for place, (log, event) in enumerate(pairs, 1)]
 
     def notices(self) -> list[tuple[RunLog, Notice]]:
         """Every notice with its run: the most pressing first."""

@@ -36,7 +36,7 @@ UNJUDGED = {
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class ListedEvent:
     """An event, with its run and its row in events.csv, from 1."""
 
     place: int
@@ -55,9 +55,9 @@ class Banner:
     sentences: list[str]
 
 
-def findings(cases: Sequence[Case]) -> list[list[Case]]:
+def findings(cases: Sequence[ListedEvent]) -> list[list[ListedEvent]]:
     """Events with the same diagnosis are one finding. Those still present lead, then urgent, then long ones."""
-    groups: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str], list[ListedEvent]] = defaultdict(list)
     for case in sorted(cases, key=lambda case: case.weight, reverse=True):
         groups[case.event.state, diagnosis(case.event)].append(case)
     return sorted(groups.values(), key=_weight, reverse=True)
@@ -160,7 +160,7 @@ def worsening(event: Event, notices: Iterable[Notice]) -> list[Notice]:
     return sorted((one for one in notices if one.growing and one.channel in channels), key=pressing)
 
 
-def wavering(case: Case) -> str:
+def wavering(case: ListedEvent) -> str:
     """A sentence, where much of an event's timeline shows another fault state than the event's own."""
     event, lengths = case.event, dict.fromkeys(FAULT_STATES, 0.0)
     until = event.onset + case.log.length(event)
@@ -175,7 +175,7 @@ def wavering(case: Case) -> str:
     return f"The verdict wavers: for {percent(share)} of the alarm it is “{spoken(other).lower()}”."
 
 
-def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str]) -> Banner:
+def banner(logs: Sequence[RunLog], cases: Sequence[ListedEvent], silent: Sequence[str]) -> Banner:
     """The answer in one line. `silent` names the sensors that mostly gave no reading."""
     rows = {state: sum(int(log.states[state]) for log in logs) for state in State}
     total = sum(rows.values())
@@ -183,7 +183,7 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
     sentences = [f"{'All' if judged == total else f'{judged:,} of'} {count(total, 'row')} judged."]
     if resting := rows[State.OFF] > (1 - COVERED) * total:
         sentences.append(f"The unit was off in {percent(rows[State.OFF] / total)} of the rows.")
-    doubts = _doubts(logs, rows, judged, silent)
+    caveats = _caveats(logs, rows, judged, silent)
     if cases:
         lasting = sum(case.event.cleared is None for case in cases)
         faulty = sum(rows[state] for state in State if STATES[state] in FAULT_STATES)
@@ -195,11 +195,11 @@ def banner(logs: Sequence[RunLog], cases: Sequence[Case], silent: Sequence[str])
         if urgent := sum(case.event.severity == "urgent" for case in cases):
             sentences.append(f"{count(urgent, 'event')} {'is' if urgent == 1 else 'are'} urgent.")
         tone = findings(cases)[0][0].event.state
-        return Banner(tone, f"{count(len(cases), 'fault event')}{where}, {status}", sentences + doubts)
+        return Banner(tone, f"{count(len(cases), 'fault event')}{where}, {status}", sentences + caveats)
     if not judged:
-        return Banner("caution", "Nothing could be judged", sentences[1:] + doubts or ["There were no rows."])
-    if doubts:
-        return Banner("caution", "No fault found, but much could not be judged", sentences + doubts)
+        return Banner("caution", "Nothing could be judged", sentences[1:] + caveats or ["There were no rows."])
+    if caveats:
+        return Banner("caution", "No fault found, but much could not be judged", sentences + caveats)
     headline = "No fault found while the unit ran" if resting else "No fault found"
     return Banner("off" if judged_little(logs) else "normal", headline, [*sentences, "No row raised an alarm."])
 
@@ -211,7 +211,7 @@ def judged_little(logs: Sequence[RunLog]) -> bool:
     return bool(2 * judged < rows.sum() - rows[State.OFF] or judged < LITTLE * (rows.sum() + absent))
 
 
-def _weight(group: Sequence[Case]) -> tuple[bool, bool, float]:
+def _weight(group: Sequence[ListedEvent]) -> tuple[bool, bool, float]:
     return (
         group[0].weight[0],
         any(case.event.severity == "urgent" for case in group),
@@ -219,21 +219,21 @@ def _weight(group: Sequence[Case]) -> tuple[bool, bool, float]:
     )
 
 
-def _doubts(logs: Sequence[RunLog], rows: dict[State, int], judged: int, silent: Sequence[str]) -> list[str]:
+def _caveats(logs: Sequence[RunLog], rows: dict[State, int], judged: int, silent: Sequence[str]) -> list[str]:
     """Why the lack of an alarm would prove little."""
-    total, doubts = sum(rows.values()), []
+    total, caveats = sum(rows.values()), []
     if judged < COVERED * (total - rows[State.OFF]):
         causes = [
             f"in {percent(rows[state] / total)} of the rows {cause}" for state, cause in UNJUDGED.items() if rows[state]
         ]
-        doubts.append(f"{listing(causes).capitalize()}.")
+        caveats.append(f"{listing(causes).capitalize()}.")
     elif len(logs) > 1 and (
         blind := [log.name for log in logs if log.states[list(UNJUDGED)].any() and log.judged_from == np.inf]
     ):
-        doubts.append(f"No row was judged in {listing(blind, 4)}.")
+        caveats.append(f"No row was judged in {listing(blind, 4)}.")
     absent = sum(log.gap_time / log.period for log in logs)
     if absent > (1 - COVERED) * (total + absent):
-        doubts.append(f"Gaps with no rows take up {percent(absent / (total + absent))} of the time.")
+        caveats.append(f"Gaps with no rows take up {percent(absent / (total + absent))} of the time.")
     if silent and judged:
-        doubts.append(f"Readings are mostly missing for {listing(silent, 4)}.")
-    return doubts
+        caveats.append(f"Readings are mostly missing for {listing(silent, 4)}.")
+    return caveats

@@ -28,7 +28,7 @@ class Sensor:
     ageing: float
 
 
-class Health:
+class SensorHealth:
     def __init__(self, schema: Schema) -> None:
         self._schema = schema
         self._rows = self._judged = 0

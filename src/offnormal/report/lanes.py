@@ -6,7 +6,7 @@ import numpy as np
 
 from offnormal.core.run import GAP, Array, Schema
 from offnormal.core.verdict import FAULT_STATES, STATES, State
-from offnormal.report.history import Intervals
+from offnormal.report.thinning import Intervals
 
 LANES = 24  # on a map of sensors
 FAULTS = [STATES.index(state) for state in FAULT_STATES]

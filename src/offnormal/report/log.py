@@ -7,8 +7,8 @@ import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, after_gap
 from offnormal.core.verdict import Event, Evidence, Notice, State, Verdicts
-from offnormal.report.history import BAND, History, Intervals, join, single_rows, thin
 from offnormal.report.lanes import Lane, sensor_lanes, state_lane
+from offnormal.report.thinning import BAND, Intervals, ThinnedRows, join, single_rows, thin
 
 STEP = 4096  # rows taken at a time, whatever the size of a chunk
 MARGIN = 100  # rows drawn before an onset, and after an alarm or its end
@@ -66,7 +66,7 @@ class RunLog:
         self.gaps, self.gap_time = 0, 0.0
         self.longest_gap = (self.first, self.first)
         self._schema, self._shortlist = schema, shortlist
-        self._history = History(run.period)
+        self._history = ThinnedRows(run.period)
         self._pending: set[int] = set()  # events not yet drawn
         self._onsets: dict[int, tuple[float, float, Intervals]] = {}  # the onset, the view's end, the view
 

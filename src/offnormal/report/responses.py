@@ -6,7 +6,7 @@ import numpy as np
 
 from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import Notice
-from offnormal.report.course import Sample
+from offnormal.report.course import RunningRows
 from offnormal.report.log import RunLog
 from offnormal.report.words import number, wait_unit
 
@@ -17,19 +17,19 @@ PERIODS = 8  # of equal time
 FEWEST = 30  # rows in a period
 
 
-class Sensor(NamedTuple):
+class SensorResponse(NamedTuple):
     channel: str
     shares: list[float | None]  # of its healthy response. None where it had failed, or nothing moved
     replace: str
 
 
-class Responses(NamedTuple):
+class ResponseSection(NamedTuple):
     clock: Clock
     starts: list[float]  # of the periods
-    sensors: list[Sensor]
+    sensors: list[SensorResponse]
 
 
-def responses(model: "Diagnoser", sample: Sample | None, logs: list[RunLog]) -> Responses | None:
+def responses(model: "Diagnoser", sample: RunningRows | None, logs: list[RunLog]) -> ResponseSection | None:
     """Of the sensors that others back. None unless the runs are on one line of time."""
     if not model.responses or sample is None or (len(logs) > 1 and any(log.clock.kind != "dated" for log in logs)):
         return None
@@ -37,7 +37,7 @@ def responses(model: "Diagnoser", sample: Sample | None, logs: list[RunLog]) -> 
     standing = {one.channel: one for one in latest.notices.values() if one.stands and one.kind == "response"}
     period = np.searchsorted(starts[1:-1], sample.time, "right")
     sensors = [
-        Sensor(
+        SensorResponse(
             name,
             _shares(period, sample.reading[:, j], sample.residual[:, j]),
             _when_to_replace(standing.get(name), latest.clock),
@@ -45,7 +45,7 @@ def responses(model: "Diagnoser", sample: Sample | None, logs: list[RunLog]) -> 
         for j, name in enumerate(model.schema.channels)
         if name in model.summary.backed and name not in model.schema.inputs
     ]
-    return Responses(latest.clock, starts[:-1].tolist(), sensors) if sensors else None
+    return ResponseSection(latest.clock, starts[:-1].tolist(), sensors) if sensors else None
 
 
 def _shares(period: Array, reading: Array, residual: Array) -> list[float | None]:

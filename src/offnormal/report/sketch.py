@@ -8,9 +8,9 @@ import numpy as np
 from offnormal.core.run import Array, spans
 from offnormal.core.verdict import Event
 from offnormal.report.charts import extent
-from offnormal.report.history import join, thin
 from offnormal.report.lanes import gaps
 from offnormal.report.log import Detail
+from offnormal.report.thinning import join, thin
 
 POINTS = 150
 

@@ -16,7 +16,7 @@ from offnormal.core.verdict import Event
 from offnormal.method.accept import accepted
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.service.asset import LiveAsset
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.samples import Refusal
 from offnormal.store import model_file
 from offnormal.store.accepted import Accepted
@@ -26,7 +26,13 @@ WHEN_SERVICED = "give the time at which the service was done, so that the fault 
 
 
 async def accept(
-    plant: Plant, name: str, who: str | None, serviced: bool, event: int | None, span: tuple[Any, Any], preview: bool
+    plant: LivePlant,
+    name: str,
+    who: str | None,
+    serviced: bool,
+    event: int | None,
+    span: tuple[Any, Any],
+    preview: bool,
 ) -> dict[str, Any]:
     """The model, the monitor that uses it and the event's end are saved together, or not at all."""
     async with plant.renewing:
@@ -44,7 +50,7 @@ async def accept(
         try:
             new = await asyncio.to_thread(accepted, old, [choice.rows], serviced)
         except InputError as error:
-            raise Refusal(f"{error} {choice.doubt}".strip(), status=409) from None
+            raise Refusal(f"{error} {choice.left_out}".strip(), status=409) from None
         file = b"" if preview else await asyncio.to_thread(model_file.dumps, new)
         if (asset := plant.asset(name)).stored.new or asset.stored.lineage.newest.fingerprint != old.fingerprint:
             raise Refusal("the asset was deleted meanwhile", status=409)
@@ -64,7 +70,7 @@ async def accept(
         return _view(vars(made), asset)
 
 
-async def undo(plant: Plant, name: str, who: str | None, fingerprint: str | None) -> None:
+async def undo(plant: LivePlant, name: str, who: str | None, fingerprint: str | None) -> None:
     """What the earlier model sees in the kept rows is open again, under its old id."""
     async with plant.renewing:
         asset = plant.asset(name)
@@ -83,7 +89,7 @@ async def undo(plant: Plant, name: str, who: str | None, fingerprint: str | None
             asset.stored.revert(asset.stored.standing_model(), list(filter(None, ended)))
 
 
-def check_outcome(plant: Plant, event: int | None, who: str | None, outcome: str, name: str | None = None) -> None:
+def check_outcome(plant: LivePlant, event: int | None, who: str | None, outcome: str, name: str | None = None) -> None:
     """People may correct their own outcome. Another's they must first take back, which shows that they have seen it."""
     found = plant.history.get(event) if event else None
     if found and found["outcome"] and found["closed_by"] != who:
@@ -93,7 +99,7 @@ def check_outcome(plant: Plant, event: int | None, who: str | None, outcome: str
             raise Refusal(f"{closer} has given it the outcome “{what}”: undo that first", status=409)
 
 
-def service_time(plant: Plant, event: Event, given: Any) -> float:
+def service_time(plant: LivePlant, event: Event, given: Any) -> float:
     """For an outcome that is only recorded. An event that has cleared was serviced by its end."""
     if given is not None:
         return plant.asset(event.run).moment(given, "from")
@@ -102,7 +108,7 @@ def service_time(plant: Plant, event: Event, given: Any) -> float:
     return event.cleared
 
 
-def history(plant: Plant, name: str) -> list[dict[str, Any]]:
+def history(plant: LivePlant, name: str) -> list[dict[str, Any]]:
     asset = plant.asset(name)
 
     def view(row: sqlite3.Row) -> dict[str, Any]:
@@ -113,7 +119,7 @@ def history(plant: Plant, name: str) -> list[dict[str, Any]]:
     return list(map(view, plant.accepted.history(name)))
 
 
-def _named(plant: Plant, asset: LiveAsset, event: int | None) -> list[Event]:
+def _named(plant: LivePlant, asset: LiveAsset, event: int | None) -> list[Event]:
     if event is None:
         return []
     if (found := plant.events.fault(event)) is None or found.run != asset.name:

@@ -20,10 +20,10 @@ from offnormal.reader.feed import AHEAD
 from offnormal.reader.rows.resample import holds
 from offnormal.reader.samples import UnknownTags
 from offnormal.report.findings import notice_record, pressing
-from offnormal.service.samples import Refusal, Sample, Tags
+from offnormal.service.samples import Refusal, SentSample, Tags
 from offnormal.service.settings import Settings
 from offnormal.store.assets import Assets
-from offnormal.store.events import EventLog
+from offnormal.store.events import EventStore
 from offnormal.store.layout import by_name, layout_of, rearranged
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class LiveAsset:
         base: Diagnoser,
         timed: Diagnoser,
         store: sqlite3.Connection,
-        events: EventLog,
+        events: EventStore,
         settings: Settings,
     ) -> None:
         self.name, self.base, schema = name, base.fingerprint, timed.schema
@@ -75,7 +75,7 @@ class LiveAsset:
         self._changed = False  # since the last `settle`
         self._spared = math.inf  # where the last samples began, whose rows stay since they may come again
         self.made = 0  # rows, for whoever counts them to take
-        self.doubt: str | None = None  # why its last samples brought nothing new, as a sentence
+        self.why_nothing_new: str | None = None  # why its last samples brought nothing new, as a sentence
         self._logged_at: dict[str, float] = {}
         self._samples.clock = self.stored.lineage.clock
         self._replayed, self._dropped = math.inf, 0  # rows since the feed was saved, and what it had dropped by then
@@ -124,7 +124,7 @@ class LiveAsset:
         except reader.BadSample as error:
             raise Refusal(error.cause, field) from None
 
-    def take(self, samples: Sequence[Sample], lenient: bool, again: bool) -> Steps[Answer]:
+    def take(self, samples: Sequence[SentSample], lenient: bool, again: bool) -> Steps[Answer]:
         """Take samples, pausing between the steps for other assets. A `Refusal` comes before any change.
 
         With `lenient`, for sources that cannot be answered, a value that cannot be read is missing data, a bad sample
@@ -156,9 +156,9 @@ class LiveAsset:
         if made:
             self._unjudged.append((taken.time, taken.values))
         if fresh:  # a source that only repeats itself, or only tells of the past, is as good as silent
-            self._heard_at, self.stored.record.seen_at, self.doubt = time.monotonic(), time.time(), None
+            self._heard_at, self.stored.record.seen_at, self.why_nothing_new = time.monotonic(), time.time(), None
         elif taken.disordered or "late" in taken.dropped:
-            self._heard_at, self.doubt = time.monotonic() if taken.disordered else self._heard_at, IN_THE_PAST
+            self._heard_at, self.why_nothing_new = time.monotonic() if taken.disordered else self._heard_at, IN_THE_PAST
         if fresh or made or taken.dropped or taken.disordered:
             # Whole samples that each became a row need no second record: see `_resume`.
             whole = made == sent and all(len(sample.channels) == self._width for sample in read)
@@ -195,7 +195,7 @@ class LiveAsset:
         self._assets.save_feed(self.name, self._feed.dump())
         self._replayed, self._dropped = 0, self.dropped.total()
 
-    def _read(self, samples: Sequence[Sample], lenient: bool) -> list[reader.Sample]:
+    def _read(self, samples: Sequence[SentSample], lenient: bool) -> list[reader.Sample]:
         if self.stored.new:
             self._samples.adopt_zone(samples[0].time)
         read, newest, period = list[reader.Sample](), self._feed.newest, self.model.schema.period
@@ -206,7 +206,7 @@ class LiveAsset:
                 read.append(self._samples.read(sample.values, moment, strict=not lenient))
             except reader.BadSample as error:
                 if isinstance(error, UnknownTags) and isinstance(sample, Tags):
-                    self.doubt = self.doubt or OTHER_TAGS
+                    self.why_nothing_new = self.why_nothing_new or OTHER_TAGS
                     continue
                 bad.append(Refusal(error.cause, "samples", place, *error.field))
                 if not lenient or len(bad) == len(samples):

@@ -31,7 +31,7 @@ class Loaded:
     refused: str | None = None  # why the file as it is now is not in use
 
 
-class Models:
+class ModelFiles:
     """Each file is loaded once, however many assets share it."""
 
     def __init__(self, default: Path, settings: Settings) -> None:

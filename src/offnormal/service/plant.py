@@ -19,16 +19,16 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import GAP
 from offnormal.service.asset import Answer, LiveAsset
 from offnormal.service.link import Link
-from offnormal.service.models import Models
-from offnormal.service.samples import Refusal, Sample
+from offnormal.service.models import ModelFiles
+from offnormal.service.samples import Refusal, SentSample
 from offnormal.service.settings import Settings
 from offnormal.store import recent
 from offnormal.store.accepted import AcceptedModels
 from offnormal.store.actions import Actions
 from offnormal.store.assets import Assets
 from offnormal.store.database import open_store, opening
-from offnormal.store.events import EventLog
-from offnormal.store.history import History
+from offnormal.store.events import EventStore
+from offnormal.store.history import EventHistory
 from offnormal.store.outbox import Outbox
 from offnormal.store.times import utc_text
 
@@ -44,7 +44,7 @@ class Order:
     """Samples to be judged. See `LiveAsset.take`."""
 
     asset: str
-    samples: Sequence[Sample]
+    samples: Sequence[SentSample]
     lenient: bool = False
     again: bool = False
     outcome: Answer | Exception = field(init=False)
@@ -54,14 +54,14 @@ def _unsaved(error: Exception) -> Refusal:
     return Refusal(f"the state could not be saved, so nothing was changed ({error}): try again", status=503)
 
 
-class Plant:
+class LivePlant:
     def __init__(self, model: Path, folder: Path, settings: Settings) -> None:
         self.settings, self.folder = settings, folder
-        self.models = Models(model, settings)
+        self.models = ModelFiles(model, settings)
         self.store = open_store(folder)
         self.outbox = Outbox(self.store, settings.routes())
-        self.events = EventLog(self.store, self.outbox, settings.limits.events)
-        self.history, self.actions = History(self.store), Actions(self.store)
+        self.events = EventStore(self.store, self.outbox, settings.limits.events)
+        self.history, self.actions = EventHistory(self.store), Actions(self.store)
         self.accepted, self.records = AcceptedModels(self.store), Assets(self.store)
         self.counts: Counter[str] = Counter()
         self.links = {STORE: Link(STORE, connected=True, troubles={})}
@@ -134,7 +134,7 @@ class Plant:
             self._assets[name] = self._build(name)
         return self._assets[name]
 
-    async def take(self, name: str, samples: Sequence[Sample], lenient: bool = False) -> Answer:
+    async def take(self, name: str, samples: Sequence[SentSample], lenient: bool = False) -> Answer:
         """The samples' rows, once they are on disk. An asset begins with its first sample."""
         if len(samples) > (most := self.settings.limits.batch):
             raise Refusal(f"more than {most} in one batch: send fewer at a time", "samples", status=413)
@@ -152,7 +152,7 @@ class Plant:
                 self._waiting[order.asset].append(order)
             await self._turned.wait()
 
-    async def hand_in(self, name: str, samples: list[Sample]) -> None:
+    async def hand_in(self, name: str, samples: list[SentSample]) -> None:
         """For a source that can be neither answered nor asked again: wait for the disk, and count what is refused."""
         most, deadline = self.settings.limits.batch, time.monotonic() + LONGEST_WAIT
         while samples:
@@ -223,7 +223,7 @@ class Plant:
         """A sentence for an asset that has had no new reading."""
         if cause := self.refused.get(name):
             return f"Its samples are refused: {cause}."
-        return (name in self._assets and self._assets[name].doubt) or "No new reading has come."
+        return (name in self._assets and self._assets[name].why_nothing_new) or "No new reading has come."
 
     def silence(self, name: str) -> float:
         """The seconds without a new reading after which the asset has no data."""

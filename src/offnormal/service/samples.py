@@ -18,7 +18,7 @@ class Refusal(Exception):
         self.cause, self.field, self.status = cause, field, status
 
 
-class Sample(BaseModel):
+class SentSample(BaseModel):
     """Their types are checked by the reader, which knows the model and so can say what it needs."""
 
     time: Annotated[Any, WithJsonSchema({"type": ["string", "number"]})] = Field(
@@ -30,12 +30,12 @@ class Sample(BaseModel):
     )
 
 
-class Tags(Sample):
+class Tags(SentSample):
     """A sample from a gateway that sends all its tags in one stream. It may well name none of the model's channels."""
 
 
 class Batch(BaseModel):
-    samples: list[Sample] = Field(fail_fast=True)
+    samples: list[SentSample] = Field(fail_fast=True)
 
 
 def check_size(body: bytes | bytearray, limit: int) -> None:

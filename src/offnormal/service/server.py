@@ -22,10 +22,9 @@ from starlette.requests import ClientDisconnect
 
 from offnormal.core.errors import InputError
 from offnormal.service.broker import LOST, Broker
-from offnormal.service.jobs import Jobs
 from offnormal.service.link import Link
 from offnormal.service.notify.receivers import receivers_of
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.routes.access import Tokens, check_open
 from offnormal.service.routes.assets import add_asset_routes
 from offnormal.service.routes.bodies import Refused
@@ -40,6 +39,7 @@ from offnormal.service.routes.receivers import add_receiver_routes, trial_messag
 from offnormal.service.routes.summary import add_summary_route
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import Settings
+from offnormal.service.tasks import Tasks
 
 Result = TypeVar("Result")
 
@@ -63,7 +63,7 @@ def serve(
     logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it logs a traceback for each try at a server that is down
     with (
         Door(host, port, settings.limits.connections) as door,
-        contextlib.closing(Plant(model, folder, settings)) as plant,
+        contextlib.closing(LivePlant(model, folder, settings)) as plant,
     ):
         scheme = "https" if settings.http.certificate else "http"
         address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{door.getsockname()[1]}"
@@ -123,15 +123,15 @@ def _readable_keys() -> Iterator[None]:
         raise InputError(f"A certificate or key of the settings cannot be used: {error}. Give PEM files.") from None
 
 
-def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], None]) -> FastAPI:
-    jobs = Jobs(plant)
+def _app(plant: LivePlant, tokens: Tokens | None, door: Door, ready: Callable[[], None]) -> FastAPI:
+    tasks = Tasks(plant)
 
     @contextlib.asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        jobs.start()
+        tasks.start()
         ready()
         yield
-        await jobs.stop()
+        await tasks.stop()
 
     app = FastAPI(
         title="offnormal",
@@ -149,7 +149,7 @@ def _app(plant: Plant, tokens: Tokens | None, door: Door, ready: Callable[[], No
     add_event_routes(app.router, plant)
     add_summary_route(app.router, plant)
     add_channel_routes(app.router, plant)
-    add_receiver_routes(app.router, plant, jobs.couriers)
+    add_receiver_routes(app.router, plant, tasks.couriers)
     add_model_routes(app.router, plant)
     add_page(app.router)
     registry = CollectorRegistry()

@@ -10,7 +10,7 @@ from typing import Any
 from offnormal.core.run import Clock
 from offnormal.core.verdict import Event, Evidence
 from offnormal.reader import time_text
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 from offnormal.store.outbox import OF_THE_PLANT, Outbox, announcement
 from offnormal.store.times import clock_of
 
@@ -92,7 +92,7 @@ def unsaved_outage(kind: str, name: str, onset: float, cleared: float | None, re
     return announcement("cleared" if cleared else "raised", view)
 
 
-class EventLog:
+class EventStore:
     """Faults that monitors find, and outages: times when something is not watched, or someone is not told.
 
     Its changes join the store's open transaction. Without an `outbox` it tells nobody. With `keep`, the oldest cleared
@@ -100,7 +100,7 @@ class EventLog:
     """
 
     def __init__(self, store: sqlite3.Connection, outbox: Outbox | None = None, keep: int | None = None) -> None:
-        self._store, self._outbox, self._keep, self._history = store, outbox, keep, History(store)
+        self._store, self._outbox, self._keep, self._history = store, outbox, keep, EventHistory(store)
 
     def save(self, event: Event, clock: Clock, held_until: float = -math.inf, normal_rows: int = 0) -> None:
         """Take a fault as it stands now, and announce what has changed. One that had cleared may be open again."""

@@ -54,7 +54,7 @@ def _dated(column: str, test: str, bound: str) -> str:
     )
 
 
-class History:
+class EventHistory:
     """Its changes join the store's open transaction."""
 
     def __init__(self, store: sqlite3.Connection) -> None:

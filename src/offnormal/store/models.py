@@ -7,7 +7,7 @@ from offnormal.store import model_file
 from offnormal.store.accepted import AcceptedModels
 
 
-class Models:
+class StoredModels:
     """Its changes join the store's open transaction."""
 
     def __init__(self, store: sqlite3.Connection) -> None:

@@ -58,7 +58,7 @@ class LocalTime:
         return float(moment)
 
 
-class Events:
+class LabelledIntervals:
     """Where intervals overlap, a service wins, then one to ignore, then the shortest. `runs` has each run's folder."""
 
     def __init__(self, log: Logbook, settings: ReadSettings, labeller: Labeller, runs: Mapping[str, str]) -> None:

@@ -13,16 +13,16 @@ from offnormal.reader.formats.header import find_header
 from offnormal.reader.formats.splitting import SEPARATORS, find_separator, split, split_lines, with_sound_quotes
 from offnormal.reader.formats.text import USUAL_CODE_PAGE, with_gzip
 from offnormal.reader.formats.transposed import upright
-from offnormal.reader.table import LINE, Omission, Table, check_width
+from offnormal.reader.table import LINE, LeftOutLines, Table, check_width
 
 SUFFIXES = with_gzip(".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".prn", ".asc")
 
 _MOST_CELLS = 30_000_000  # in a block: short lines under a wide header would take all the memory
 _SPARE_CELLS = 2  # that are split beyond the names, to see whether a line has too many
-_TOO_MANY_CELLS = Omission(
+_TOO_MANY_CELLS = LeftOutLines(
     "Lines that do not fit", "Put quotes around cells that hold the separator, or set separator under [read].", spare=1
 )
-_SHIFTED_CELLS = Omission(
+_SHIFTED_CELLS = LeftOutLines(
     "Lines that do not fit", "Between spaces an empty cell does not show: export it with commas or tabs.", spare=1
 )
 

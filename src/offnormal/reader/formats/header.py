@@ -11,7 +11,7 @@ from offnormal.core.errors import InputError
 from offnormal.reader.cells import is_missing, number
 from offnormal.reader.formats.text import is_comment
 from offnormal.reader.names import UNIT, clean, gist, units_in
-from offnormal.reader.table import Omission, Table
+from offnormal.reader.table import LeftOutLines, Table
 from offnormal.reader.time.clock import zone_in
 from offnormal.reader.time.stamps import is_date, is_elapsed
 
@@ -24,7 +24,7 @@ TIME_NAME = re.compile(
 PLAIN = re.compile(r"-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?")
 _PATTERN = re.compile(r"(?i)(?:(?:dd|mm|yy|hh|ss)\W?){3,4}")  # such as MMDDYY, the unit of a date
 _SURE = 5  # rows of data, after which no header is looked for
-_UNLIKE = Omission("Lines of numbers before the data", "Correct them, or delete them.", spare=20)
+_UNLIKE = LeftOutLines("Lines of numbers before the data", "Correct them, or delete them.", spare=20)
 
 Row = list[str]
 
@@ -45,7 +45,7 @@ class Header:
         table.zone, names_line = self.zone, 0 if self.row is None else self.row + 1
         if above := [i + 1 for i in self.numeric if i < names_line]:
             cure = f"Split the file there or, to read only what follows, set header_row = {names_line} under [read]."
-            omission = Omission("Lines of numbers above the names", cure, spare=20, share=1)
+            omission = LeftOutLines("Lines of numbers above the names", cure, spare=20, share=1)
             table.leave_out(omission, len(above), above[0], f"stands above the names on line {names_line}")
         if below := [i + 1 for i in self.numeric if i >= names_line]:
             table.leave_out(_UNLIKE, len(below), below[0], f"does not begin as those from line {self.start + 1} do")

@@ -11,14 +11,14 @@ from offnormal.reader.formats.frames import open_frame
 from offnormal.reader.formats.header import kind
 from offnormal.reader.formats.text import Text
 from offnormal.reader.names import distinct
-from offnormal.reader.table import Omission, Table, check_width
+from offnormal.reader.table import LeftOutLines, Table, check_width
 
 Record = dict[str, str | None]
 Parse = Callable[[str], Record | None]
 
 _BATCH = 10_000  # rows
-_CHATTER = Omission("Other lines", "", spare=0, share=float("inf"))
-_NAMELESS = Omission("Lines of bare numbers", "Give each kind of line a file of its own.", spare=20, share=1)
+_CHATTER = LeftOutLines("Other lines", "", spare=0, share=float("inf"))
+_NAMELESS = LeftOutLines("Lines of bare numbers", "Give each kind of line a file of its own.", spare=20, share=1)
 
 
 def record(cells: list[tuple[str, str | None]]) -> Record:

@@ -21,14 +21,14 @@ from offnormal.reader.layout.roles import role_of
 from offnormal.reader.layout.shape import Layouts, find_layout
 from offnormal.reader.names import UNIT, clean, listed, match, split_unit, unit_key
 from offnormal.reader.settings import ReadSettings
-from offnormal.reader.table import LINE, NotData, Omission, Table, each_spelling, texts
+from offnormal.reader.table import LINE, LeftOutLines, NotData, Table, each_spelling, texts
 from offnormal.reader.time.columns import TimeReader, shared_zone
 from offnormal.reader.time.stamps import DAY
 
 _SYMBOL = 2  # letters. In so short a name the case has a meaning, as in T and t
 _BEGINS_WITH_NUMBER = r"^\W*\d"
 _NUMBER_OR_MISSING = rf'(?i)^[\s"]*(?:\W?[.,]?\d|(?:{MISSING}|nan|null|n/?a)[\s"]*$)'
-_OUT_OF_PLACE = Omission(
+_OUT_OF_PLACE = LeftOutLines(
     "Lines of other numbers", "Split the file there, or set separator and header_row under [read].", spare=20, share=1
 )
 
@@ -155,7 +155,9 @@ class Parser:
         if len(lost := timeless.filter(pl.any_horizontal(numeric))):
             cell = (reader.cells(lost[:1]).cast(pl.String)[0] or "")[:60]
             why = f"has no time, but {cell!r} in {reader.name!r}"
-            self.table.leave_out(Omission("Rows without a time", reader.cure, spare=5), len(lost), lost[LINE][0], why)
+            self.table.leave_out(
+                LeftOutLines("Rows without a time", reader.cure, spare=5), len(lost), lost[LINE][0], why
+            )
         return block.filter(known), time[known]
 
     def _check_repeated_names(self, rows: pl.DataFrame, j: int) -> None:

@@ -14,7 +14,7 @@ from offnormal.reader.labels import Labeller
 from offnormal.reader.layout.parsed import TRACKS, Parsed
 from offnormal.reader.layout.preview import REPEATS
 from offnormal.reader.rows.ordering import Sampling, arrange, refuse_mixed_runs, usual_step
-from offnormal.reader.rows.resample import SAME, Carry, Resampler, Rows
+from offnormal.reader.rows.resample import SAME, Carry, Resampled, Resampler
 from offnormal.reader.settings import ReadSettings
 
 _THINNED = "Of samples that come faster than the period, the nearest to each period makes a row (setting: period)."
@@ -96,7 +96,7 @@ class Recording:
 
     def _resampled(
         self, run: str, columns: list[Column], resampler: Resampler, thin: bool
-    ) -> Iterator[tuple[Rows, int]]:
+    ) -> Iterator[tuple[Resampled, int]]:
         own = {column: j for j, column in enumerate(self.parsed.columns)}
         places, dense = [own[one] for one in columns], np.array([one not in self._slow for one in columns])
         channel_of = np.full(len(own), -1)
@@ -115,7 +115,10 @@ class Recording:
                     at = order[((channel >= 0) & (~empty | dense[channel]))[order]]
                 yield resampler.add_readings(time[at], channel[at], value[at]), len(time)
             elif (first := np.diff(time, prepend=-np.inf) > 0).all() and dense.all():
-                yield (resampler.add_samples if thin else Rows)(time, cells[:, _as_slice(places)].copy()), len(time)
+                yield (
+                    (resampler.add_samples if thin else Resampled)(time, cells[:, _as_slice(places)].copy()),
+                    len(time),
+                )
             else:
                 row, channel = np.nonzero(~np.isnan(cells := cells[:, places]) | (dense & first[:, None]))
                 yield resampler.add_readings(time[row], channel, cells[row, channel]), len(time)

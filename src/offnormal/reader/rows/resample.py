@@ -24,7 +24,7 @@ _CONSTANT = 1e9  # the quiet rows of a channel that never moved
 Carry = dict[str, Any]  # what one file's resampler leaves to that of the next, as JSON
 
 
-class Rows(NamedTuple):
+class Resampled(NamedTuple):
     time: Array  # (rows,)
     values: Array  # (rows, channels)
 
@@ -89,7 +89,7 @@ class Resampler:
         """Whether a row waits for more tags."""
         return self._scan.waiting
 
-    def add_samples(self, time: Array, values: Array) -> Rows:
+    def add_samples(self, time: Array, values: Array) -> Resampled:
         """Take whole samples in rising time. `values` (samples, channels) has NaN for missing data."""
         if not self._is_whole(time[0]):
             width = values.shape[1]
@@ -100,11 +100,11 @@ class Resampler:
         if ends and lead + ends[-1] == len(time):
             self.times[self._once] = -np.inf
         if lead + len(ends) == len(time):
-            return Rows(time, values)
+            return Resampled(time, values)
         chosen = np.r_[:lead, lead - 1 + np.array(ends, int)]
-        return Rows(time[chosen], values[chosen])
+        return Resampled(time[chosen], values[chosen])
 
-    def add_readings(self, time: Array, channel: Array, value: Array) -> Rows:
+    def add_readings(self, time: Array, channel: Array, value: Array) -> Resampled:
         """Take single readings in time order. A channel's own must not fall."""
         edges = np.flatnonzero(np.concatenate([[True], time[1:] > time[:-1], [True]]))[: len(time) + 1]
         times, masks = time[edges[:-1]], np.bitwise_or.reduceat(self._bits[channel], edges[:-1])
@@ -113,11 +113,11 @@ class Resampler:
         stamps, ends = self._cut(times[lead:].tolist(), masks[lead:].tolist())
         if not lead and not stamps:
             self.values[channel], self.times[channel] = value, time
-            return Rows(np.empty(0), np.empty((0, len(self.hold))))
+            return Resampled(np.empty(0), np.empty((0, len(self.hold))))
         stops = np.concatenate([edges[1 : lead + 1], edges[lead:].take(ends)])
         return self._rows(np.concatenate([times[:lead], stamps]), stops, time, channel, value)
 
-    def flush(self) -> Rows:
+    def flush(self) -> Resampled:
         """The row that waits, without the tags that it waits for."""
         stamps, nothing = np.full(int(self.waiting), self.newest), np.empty(0, int)
         if self.waiting:
@@ -219,7 +219,7 @@ class Resampler:
         stamps = scan.due + period * np.arange(math.ceil((until - scan.due) / period - 0.5))
         return list(stamps[stamps > scan.newest].round(6 if period > 1e-4 else 15))
 
-    def _rows(self, stamps: Array, ends: Array, time: Array, channel: Array, value: Array) -> Rows:
+    def _rows(self, stamps: Array, ends: Array, time: Array, channel: Array, value: Array) -> Resampled:
         """Each row has the latest of the readings before its end. Those after the last end are kept for the next."""
         shape = (len(stamps) + 1, len(self.hold))
         values, times = np.full(shape, np.nan), np.full(shape, -np.inf)
@@ -230,4 +230,4 @@ class Resampler:
             latest = np.maximum.accumulate((times[:, held] > -np.inf) * np.arange(shape[0])[:, None])
             values[:, held], times[:, held] = values[latest, held], times[latest, held]
         self.values[:], self.times[:] = values[-1], times[-1]
-        return Rows(stamps, np.where(stamps[:, None] - times[:-1] <= self._oldest, values[:-1], np.nan))
+        return Resampled(stamps, np.where(stamps[:, None] - times[:-1] <= self._oldest, values[:-1], np.nan))

@@ -9,7 +9,7 @@ import time
 from collections import deque
 
 from offnormal.service.notify.delivery import Receiver, Undelivered
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.samples import Refusal
 from offnormal.store.outbox import announcement
 
@@ -21,7 +21,7 @@ STUCK = 4  # failures of one message, after which the next is tried
 
 
 class Courier:
-    def __init__(self, plant: Plant, name: str, receiver: Receiver) -> None:
+    def __init__(self, plant: LivePlant, name: str, receiver: Receiver) -> None:
         self._plant, self.name, self.receiver = plant, name, receiver
         self.unsaved: deque[str] = deque()  # messages that the store does not hold; they go first
         self.trouble: str | None = None  # why the last try failed

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from offnormal.report.words import listing
 from offnormal.service.notify.courier import Courier
-from offnormal.service.plant import STORE, Plant
+from offnormal.service.plant import STORE, LivePlant
 from offnormal.service.samples import Refusal
 from offnormal.store.database import try_writing
 from offnormal.store.events import unsaved_outage
@@ -32,7 +32,7 @@ class Sign(NamedTuple):
 
 
 class Outages:
-    def __init__(self, plant: Plant, couriers: dict[str, Courier]) -> None:
+    def __init__(self, plant: LivePlant, couriers: dict[str, Courier]) -> None:
         self._plant, self._couriers, self._patience = plant, couriers, plant.settings.limits.outage_s
         self._started = time.time()
         self._seen: dict[tuple[str, str], float] = {}  # when each present sign was first seen

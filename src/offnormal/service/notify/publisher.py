@@ -8,7 +8,7 @@ import time
 from urllib.parse import quote
 
 from offnormal.service.broker import LOST, TOO_LARGE, WINDOW, Broker
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.settings import MqttSettings
 from offnormal.store.unpublished import Unpublished
 
@@ -22,7 +22,7 @@ def topic_of(settings: MqttSettings, asset: str, leaf: str) -> str:
 
 
 class Publisher:
-    def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
+    def __init__(self, plant: LivePlant, settings: MqttSettings, broker: Broker) -> None:
         self._plant, self._settings, self._broker = plant, settings, broker
         self._too_large, self._too_large_at = "", -math.inf  # the topic of the last such message, and when that was
         with plant.saving():

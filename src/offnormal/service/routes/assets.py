@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from offnormal.reader import match
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.routes import bodies
 from offnormal.service.routes.access import Engineer, Operator, Viewer
 from offnormal.service.routes.bodies import Count, Name
@@ -45,7 +45,7 @@ class _SamplesRoute(APIRoute):
         return handle
 
 
-def add_asset_routes(router: APIRouter, plant: Plant) -> None:
+def add_asset_routes(router: APIRouter, plant: LivePlant) -> None:
     async def send_samples(asset: Name, batch: Batch) -> Response:
         """Judge samples. The answer comes when they are on disk, and a retry gets the same one."""
         answer = await plant.take(asset, batch.samples)
@@ -56,18 +56,18 @@ def add_asset_routes(router: APIRouter, plant: Plant) -> None:
         "/v1/assets/{asset}/samples",
         send_samples,
         methods=["POST"],
-        response_model=bodies.Answer,
+        response_model=bodies.AnswerBody,
         max_body_size=plant.settings.limits.body_bytes,
         route_class_override=_SamplesRoute,
     )
 
-    @router.get("/v1/assets", response_model=bodies.Assets)
+    @router.get("/v1/assets", response_model=bodies.AssetList)
     async def list_assets() -> Any:
         """Each asset's state, newest row, open events and shelf."""
         body = to_json({"assets": plant.statuses()}, inf_nan_mode="null")  # every open page asks, so it is not checked
         return Response(body, media_type="application/json")
 
-    @router.get("/v1/assets/{asset}", response_model=bodies.Detail)
+    @router.get("/v1/assets/{asset}", response_model=bodies.AssetDetail)
     async def get_asset(asset: Name) -> Any:
         """With its notices: the small lasting changes that stand now."""
         return plant.statuses(asset)[0] | {"notices": plant.asset(asset).notices()}
@@ -77,7 +77,7 @@ def add_asset_routes(router: APIRouter, plant: Plant) -> None:
         """Drop the asset's state, rows and accepts, and keep its events. Its next sample starts it afresh."""
         plant.forget(asset, user.name)
 
-    @router.get("/v1/assets/{asset}/rows", response_model=bodies.Rows)
+    @router.get("/v1/assets/{asset}/rows", response_model=bodies.RowList)
     async def list_rows(asset: Name, limit: Count = 1000) -> Response:
         """The newest rows, in time order."""
         return _rows([row["answer"] for row in plant.asset(asset).journal.last(limit)])

@@ -29,22 +29,22 @@ class Row(BaseModel):
     outside: str = ""
 
 
-class Rows(BaseModel):
+class RowList(BaseModel):
     rows: list[Row]
 
 
-class Answer(Rows):
+class AnswerBody(RowList):
     dropped: dict[str, int] = Field(description="The samples and values that went into no row, by cause")
 
 
-class Estimate(BaseModel):
+class EstimateBody(BaseModel):
     time: str
     values: dict[str, float | None] = Field(description="By channel: what it should have read")
     spread: dict[str, float | None] = Field(description="The standard deviation of that")
 
 
 class Expected(BaseModel):
-    rows: list[Estimate]
+    rows: list[EstimateBody]
 
 
 class Status(BaseModel):
@@ -62,7 +62,7 @@ class Status(BaseModel):
     shelved_for: str | None
 
 
-class Notice(BaseModel):
+class NoticeBody(BaseModel):
     channel: str
     unit: str
     since: str
@@ -81,11 +81,11 @@ class Notice(BaseModel):
     outlook: str = Field(description="The rate and the times, in words")
 
 
-class Detail(Status):
-    notices: list[Notice]
+class AssetDetail(Status):
+    notices: list[NoticeBody]
 
 
-class Assets(BaseModel):
+class AssetList(BaseModel):
     assets: list[Status]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.routes.bodies import Name
 
 
@@ -23,12 +23,12 @@ class Readings(BaseModel):
     channels: list[Reading]
 
 
-class Names(BaseModel):
+class KnownNames(BaseModel):
     faults: list[str] = Field(description="Those that the model knows, then those that outcomes have named")
     channels: list[str]
 
 
-def add_channel_routes(router: APIRouter, plant: Plant) -> None:
+def add_channel_routes(router: APIRouter, plant: LivePlant) -> None:
     @router.get("/v1/assets/{asset}/channels", response_model=Readings)
     async def list_channels(asset: Name) -> Any:
         """What every channel read in the newest row, and should have read."""
@@ -40,7 +40,7 @@ def add_channel_routes(router: APIRouter, plant: Plant) -> None:
             "channels": [one | {name: next(iter(one[name]), None) for name in series} for one in trend["channels"]],
         }
 
-    @router.get("/v1/assets/{asset}/names", response_model=Names)
+    @router.get("/v1/assets/{asset}/names", response_model=KnownNames)
     async def list_names(asset: Name) -> Any:
         """What an outcome of one of its events may name."""
         model = plant.asset(asset).model

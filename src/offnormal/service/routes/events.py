@@ -11,7 +11,7 @@ from offnormal.reader import match
 from offnormal.reader.events.logbook import IGNORED
 from offnormal.reader.labels import HEALTHY_WORDS, label_key
 from offnormal.service.accepting import check_outcome, service_time
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.routes import bodies, exports
 from offnormal.service.routes.access import Operator, User
 from offnormal.service.samples import Refusal
@@ -29,7 +29,7 @@ HEALTHY_OUTCOMES = ("fine", "serviced")
 NO_FAULTS = {*HEALTHY_WORDS, *IGNORED, *HEALTHY_OUTCOMES}  # `fit` would read them otherwise
 
 
-class Evidence(BaseModel):
+class EvidenceBody(BaseModel):
     channel: str
     measured: float | None
     expected: float | None
@@ -49,7 +49,7 @@ class Done(BaseModel):
     detail: str
 
 
-class Event(BaseModel):
+class EventBody(BaseModel):
     id: int = Field(description="That of events.csv")
     kind: str = Field(description="fault, or an outage: silence, not_judged, missing, gap, link_lost or undelivered")
     asset: str
@@ -62,7 +62,7 @@ class Event(BaseModel):
     fault: str
     sensors: str
     confidence: float | None
-    evidence: list[Evidence]
+    evidence: list[EvidenceBody]
     runner_up: str
     remark: str
     acknowledged: str | None
@@ -76,11 +76,11 @@ class Event(BaseModel):
     closed_by: str | None
 
 
-class Events(BaseModel):
-    events: list[Event]
+class EventList(BaseModel):
+    events: list[EventBody]
 
 
-class Worklist(Events):
+class Worklist(EventList):
     total: int
     open: int
     urgent: int = Field(description="Of those that are open")
@@ -102,7 +102,7 @@ class NewNote(Acknowledgement):
     note: Annotated[Text, StringConstraints(min_length=1)]
 
 
-class Outcome(Acknowledgement):
+class OutcomeBody(Acknowledgement):
     outcome: OutcomeKind
     name: Text = Field("", description="Of the fault, or of the sensors parted by |")
     since: bodies.Time = Field(None, alias="from", description="When a service was done; by default the event's end")
@@ -114,7 +114,7 @@ class Action(Done):
     event: int | None
 
 
-class Actions(BaseModel):
+class ActionList(BaseModel):
     actions: list[Action]
 
 
@@ -141,11 +141,11 @@ def _sensors(names: str, channels: list[str]) -> str:
     return "|".join(channels[at] for at in places if at is not None)
 
 
-def add_event_routes(router: APIRouter, plant: Plant) -> None:
+def add_event_routes(router: APIRouter, plant: LivePlant) -> None:
     def units(asset: str) -> dict[str, str]:
         return plant.asset(asset).model.schema.units if plant.records.exists(asset) else {}
 
-    @router.get("/v1/events", response_model=Events)
+    @router.get("/v1/events", response_model=EventList)
     async def list_events(
         search: Searched,
         asset: str | None = None,
@@ -178,7 +178,7 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
         """The faults and outages that are open or not acknowledged: those not acknowledged first, then the worst."""
         return plant.history.worklist(asset, state, limit)
 
-    @router.get("/v1/events/{event}", response_model=Event)
+    @router.get("/v1/events/{event}", response_model=EventBody)
     async def get_event(event: EventId) -> Any:
         if found := plant.history.get(event):
             return found
@@ -192,7 +192,7 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
             raise Refusal("an outage has no trend", status=404)
         return kept_trend(plant.store, event) or plant.asset(found["asset"]).journal.event_trend(event)
 
-    @router.post("/v1/events/{event}/acknowledge", response_model=Event)
+    @router.post("/v1/events/{event}/acknowledge", response_model=EventBody)
     async def acknowledge(event: EventId, user: Operator, body: Acknowledgement | None = None) -> Any:
         """The first acknowledgement counts, until a warning becomes urgent. Every note is kept."""
         with plant.changing():
@@ -207,7 +207,7 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
             for event in body.events:
                 plant.history.acknowledge(event, user.name, body.note)
 
-    @router.post("/v1/events/{event}/notes", response_model=Event)
+    @router.post("/v1/events/{event}/notes", response_model=EventBody)
     async def add_note(event: EventId, user: Operator, body: NewNote) -> Any:
         await get_event(event)
         with plant.changing():
@@ -223,8 +223,8 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
         if plant.history.is_accepted(event, plant.models.of(found["asset"]).fingerprint):
             raise Refusal("the model has accepted this event: undo that first", status=409)
 
-    @router.put("/v1/events/{event}/outcome", response_model=Event)
-    async def close_event(event: EventId, user: Operator, body: Outcome) -> Any:
+    @router.put("/v1/events/{event}/outcome", response_model=EventBody)
+    async def close_event(event: EventId, user: Operator, body: OutcomeBody) -> Any:
         """Record what an event was. No model changes: for that, accept it.
 
         It does not replace the outcome that another person gave: take that back first.
@@ -251,14 +251,14 @@ def add_event_routes(router: APIRouter, plant: Plant) -> None:
                 plant.asset(fault.run).stored.dismiss(event)
         return await get_event(event)
 
-    @router.delete("/v1/events/{event}/outcome", response_model=Event)
+    @router.delete("/v1/events/{event}/outcome", response_model=EventBody)
     async def reopen_event(event: EventId, user: Operator) -> Any:
         await check_changeable(event, user)
         with plant.changing():
             plant.history.reopen(event, user.name)
         return await get_event(event)
 
-    @router.get("/v1/actions", response_model=Actions)
+    @router.get("/v1/actions", response_model=ActionList)
     async def list_actions(asset: str | None = None, before: bodies.Before = None, limit: bodies.Count = 1000) -> Any:
         """Who did what, newest first."""
         return {"actions": plant.actions.find(asset, before, limit)}

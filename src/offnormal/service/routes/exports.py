@@ -12,7 +12,7 @@ from fastapi.responses import StreamingResponse
 from offnormal.reader import write_csv
 from offnormal.report.words import evidence_text, worst_first
 from offnormal.store.events import evidence_of
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 
 Record = dict[str, Any]
 
@@ -42,7 +42,7 @@ def _later(time: str, length: float) -> str:
     return f"{float(time) + length:.15g}"
 
 
-def outcome_lines(history: History, event: Record) -> list[Record]:
+def outcome_lines(history: EventHistory, event: Record) -> list[Record]:
     named = {event["outcome"]: event["outcome_name"]}
     line = event | {"state": STATES[event["outcome"]], "fault": named.get("fault"), "sensors": named.get("sensor")}
     if event["outcome"] != "serviced":

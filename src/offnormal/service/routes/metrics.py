@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from offnormal.core.verdict import STATES
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 
 COUNTERS = {
     "samples": "Samples taken",
@@ -30,7 +30,7 @@ def _unix(text: str | None) -> float:
 
 
 class PlantMetrics(Collector):
-    def __init__(self, plant: Plant) -> None:
+    def __init__(self, plant: LivePlant) -> None:
         self._plant = plant
 
     def collect(self) -> Iterator[Metric]:

@@ -7,22 +7,22 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from offnormal.service import accepting
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.routes.access import Engineer
 from offnormal.service.routes.bodies import LARGEST_ID, Name, Time
 from offnormal.service.samples import Refusal
 from offnormal.store import model_file
 
 
-class Model(BaseModel):
+class ModelBody(BaseModel):
     file: str
     fingerprint: str
     channels: list[str]
     refused: str | None = Field(description="Why the file as it is now was not taken up")
 
 
-class Models(BaseModel):
-    models: list[Model]
+class ModelList(BaseModel):
+    models: list[ModelBody]
 
 
 class Accept(BaseModel):
@@ -49,22 +49,22 @@ class Touched(BaseModel):
     detectable_after: float | None
 
 
-class Summary(BaseModel):
+class AcceptSummary(BaseModel):
     channels: list[Touched]
     ends: list[int] = Field(description="The open events that it clears")
 
 
-class Acceptance(BaseModel):
+class AcceptanceBody(BaseModel):
     fingerprint: str
     serviced: bool
     since: str = Field(alias="from")
     until: str
     rows: int
     event: int | None
-    summary: Summary
+    summary: AcceptSummary
 
 
-class PastAcceptance(Acceptance):
+class PastAcceptance(AcceptanceBody):
     time: str
     who: str | None
     undone: str | None
@@ -75,8 +75,8 @@ class Acceptances(BaseModel):
     accepted: list[PastAcceptance]
 
 
-def add_model_routes(router: APIRouter, plant: Plant) -> None:
-    @router.get("/v1/models", response_model=Models)
+def add_model_routes(router: APIRouter, plant: LivePlant) -> None:
+    @router.get("/v1/models", response_model=ModelList)
     async def list_models() -> Any:
         """The model files in use."""
         return {
@@ -91,7 +91,7 @@ def add_model_routes(router: APIRouter, plant: Plant) -> None:
             ]
         }
 
-    @router.post("/v1/models/reload", response_model=Models)
+    @router.post("/v1/models/reload", response_model=ModelList)
     async def reload_models(user: Engineer) -> Any:
         """Read the model files now, and answer when every asset has passed to its new model."""
         with plant.saving():
@@ -101,7 +101,7 @@ def add_model_routes(router: APIRouter, plant: Plant) -> None:
             raise Refusal(f"the old model runs on: {'; '.join(causes)}", status=409)
         return await list_models()
 
-    @router.post("/v1/assets/{asset}/accept", response_model=Acceptance)
+    @router.post("/v1/assets/{asset}/accept", response_model=AcceptanceBody)
     async def accept(asset: Name, body: Accept, user: Engineer) -> Any:
         """Teach this asset's model that kept rows are healthy: those of an event, or those between two times.
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from offnormal.service.notify.courier import Courier
 from offnormal.service.notify.delivery import Undelivered
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.routes.access import Engineer, Operator
 from offnormal.service.routes.bodies import Count
 from offnormal.service.samples import Refusal
@@ -17,7 +17,7 @@ from offnormal.store.events import unsaved_outage
 from offnormal.store.times import utc_text
 
 
-class Link(BaseModel):
+class LinkBody(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
     name: str = Field(description="mqtt, opcua-1 and so on, or store for the state folder")
@@ -27,10 +27,10 @@ class Link(BaseModel):
 
 
 class Links(BaseModel):
-    links: list[Link]
+    links: list[LinkBody]
 
 
-class Receiver(BaseModel):
+class ReceiverBody(BaseModel):
     name: str
     waiting: int = Field(description="Messages that are tried until they arrive")
     refused: int = Field(description="Messages that it objected to, which are tried every ten minutes")
@@ -39,7 +39,7 @@ class Receiver(BaseModel):
 
 
 class Receivers(BaseModel):
-    receivers: list[Receiver]
+    receivers: list[ReceiverBody]
 
 
 class Message(BaseModel):
@@ -56,7 +56,7 @@ def trial_message() -> str:
     return unsaved_outage("test", "offnormal", time.time(), None, "Announcements reach this receiver.")
 
 
-def add_receiver_routes(router: APIRouter, plant: Plant, couriers: dict[str, Courier]) -> None:
+def add_receiver_routes(router: APIRouter, plant: LivePlant, couriers: dict[str, Courier]) -> None:
     def statuses() -> dict[str, dict[str, Any]]:
         troubles = {name: courier.trouble for name, courier in couriers.items()}
         return {

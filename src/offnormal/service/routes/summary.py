@@ -9,11 +9,11 @@ from fastapi.responses import HTMLResponse
 from offnormal.api.summary import Accounts
 from offnormal.core.errors import InputError
 from offnormal.report.summary import summary_page
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.samples import Refusal
 
 
-def add_summary_route(router: APIRouter, plant: Plant) -> None:
+def add_summary_route(router: APIRouter, plant: LivePlant) -> None:
     @router.get("/v1/summary.html", response_class=HTMLResponse)
     async def get_summary(
         start: Annotated[str | None, Query(alias="from")] = None, until: str | None = None

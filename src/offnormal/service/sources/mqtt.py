@@ -14,8 +14,8 @@ from paho.mqtt.client import MQTTMessage
 
 from offnormal.reader import match
 from offnormal.service.broker import Broker
-from offnormal.service.plant import Order, Plant
-from offnormal.service.samples import Refusal, Sample, check_size
+from offnormal.service.plant import LivePlant, Order
+from offnormal.service.samples import Refusal, SentSample, check_size
 from offnormal.service.settings import MqttSettings, asset_name
 from offnormal.service.sources.payloads import samples_in, tag_in
 from offnormal.service.sources.sparkplug import NAMESPACE, Host
@@ -27,7 +27,7 @@ LOG_EVERY = 60.0  # seconds between two lines on the refused messages of a topic
 
 
 class Listener:
-    def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
+    def __init__(self, plant: LivePlant, settings: MqttSettings, broker: Broker) -> None:
         self._plant, self._broker = plant, broker
         self.sparkplug = Host(plant, settings, broker)
         self._own = re.compile(f"{re.escape(settings.prefix)}/([^/]*)/samples")
@@ -49,7 +49,7 @@ class Listener:
         most = self._plant.settings.limits.batch
         while True:
             messages = await self._broker.receive(TOGETHER)
-            tags: dict[str, list[Sample]] = defaultdict(list)
+            tags: dict[str, list[SentSample]] = defaultdict(list)
             whole = [(*batch, message.dup) for message in messages for batch in self._read(message, tags)]
             again = any(message.dup for message in messages)
             orders = [
@@ -63,7 +63,7 @@ class Listener:
                 await self._plant.take_all(orders)
             self._broker.confirm(messages)
 
-    def _read(self, message: MQTTMessage, tags: dict[str, list[Sample]]) -> list[tuple[str, list[Sample]]]:
+    def _read(self, message: MQTTMessage, tags: dict[str, list[SentSample]]) -> list[tuple[str, list[SentSample]]]:
         """The message's samples with their asset. Single tags are added to `tags`, to go in together."""
         arrival, topic = time.time() - (time.monotonic() - message.timestamp), ""
         try:
@@ -89,7 +89,7 @@ class Listener:
         name = self._assets.get(topic) or (asset_name(unquote(own[1])) if own else None)
         return name, name is not None and self._plant.models.of(name).schema.clock.kind == "dated"
 
-    def _tag(self, asset: str, channel: str, message: MQTTMessage, arrival: float) -> list[Sample]:
+    def _tag(self, asset: str, channel: str, message: MQTTMessage, arrival: float) -> list[SentSample]:
         """A retained value is the tag's present one: it joins the asset's samples for as long as others come."""
         (value, stamp), retained = tag_in(message.payload), self._retained[asset]
         first = self._connections.get((asset, channel)) != self._broker.connections
@@ -101,7 +101,7 @@ class Listener:
         due = {name: value for name, (value, again) in retained.items() if again <= arrival}
         for name in due:
             retained[name] = due[name], arrival + (self._hold(asset, name) / 2 or math.inf)
-        return [Sample(time=arrival if stamp is None else stamp, values=due | {channel: value})]
+        return [SentSample(time=arrival if stamp is None else stamp, values=due | {channel: value})]
 
     def _hold(self, name: str, channel: str) -> float:
         asset = self._plant.asset(name)

@@ -18,7 +18,7 @@ from offnormal.core.run import GAP
 from offnormal.reader import match, time_text
 from offnormal.report.words import listing
 from offnormal.service.link import Link
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.settings import OpcuaSettings
 from offnormal.service.sources.opcua_history import Gap
 from offnormal.service.sources.opcua_nodes import Labels, labels_of, node_id, stamp_of, value_of
@@ -46,7 +46,7 @@ class _Tag:
 class Subscriber:
     """Feeds the assets of one server."""
 
-    def __init__(self, plant: Plant, settings: OpcuaSettings, link: Link) -> None:
+    def __init__(self, plant: LivePlant, settings: OpcuaSettings, link: Link) -> None:
         self._plant, self._settings, self._link = plant, settings, link
         self._readers: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for asset, tags in settings.tags.items():

@@ -7,7 +7,7 @@ from typing import Any
 
 from asyncua import Client, ua
 
-from offnormal.service.samples import Sample
+from offnormal.service.samples import SentSample
 from offnormal.service.sources.opcua_nodes import Labels, stamp_of, value_of
 
 WINDOW = 500  # periods that are read at a time
@@ -25,7 +25,7 @@ class Gap:
     ) -> None:
         self._client, self._nodes, self.unread, self._lead = client, nodes, dict(unread), lead
 
-    async def samples(self, since: float, until: float, period: float) -> AsyncIterator[list[Sample]]:
+    async def samples(self, since: float, until: float, period: float) -> AsyncIterator[list[SentSample]]:
         for channel in self._readable() if since < until else ():
             if not await self._changes(channel, since, until, most=2):  # the first may be the one at `since`
                 self.unread.setdefault(channel, "the server has recorded nothing")
@@ -34,7 +34,9 @@ class Gap:
             for channel in self._readable():
                 for stamp, value in await self._changes(channel, since, end):
                     changes[stamp][channel] = value
-            yield [Sample(time=stamp, values=changes[stamp] | dict.fromkeys(self.unread)) for stamp in sorted(changes)]
+            yield [
+                SentSample(time=stamp, values=changes[stamp] | dict.fromkeys(self.unread)) for stamp in sorted(changes)
+            ]
             since = end
 
     def _readable(self) -> list[str]:

@@ -8,12 +8,12 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from offnormal.reader.layout.quality import says_bad
-from offnormal.service.samples import Refusal, Sample, Tags
+from offnormal.service.samples import Refusal, SentSample, Tags
 
 TIME = re.compile(r"(?i)[_@]?(time|time_?stamp|ts|date_?time|source_?timestamp)")
 
 
-def samples_in(payload: bytes | bytearray, arrival: float | None) -> list[Sample]:
+def samples_in(payload: bytes | bytearray, arrival: float | None) -> list[SentSample]:
     """A message of one or more samples. One without a time gets that of its `arrival`."""
     body = _parsed(payload)
     if isinstance(body, dict):
@@ -43,11 +43,11 @@ def _parsed(payload: bytes | bytearray) -> Any:
     return from_json(payload.removeprefix(BOM_UTF8), cache_strings="keys")
 
 
-def _samples(body: dict[str, Any], arrival: float | None) -> list[Sample]:
+def _samples(body: dict[str, Any], arrival: float | None) -> list[SentSample]:
     time, values = _time(body, arrival), body.get("values", body.get("fields", body))
     if isinstance(values, list) and all(isinstance(one, dict) and "id" in one for one in values):  # Kepware's
         return [Tags(time=one.get("t", time), values={one["id"]: _value(_wrapped(one))}) for one in values]
-    kind = Tags if "fields" in body else Sample  # Telegraf's
+    kind = Tags if "fields" in body else SentSample  # Telegraf's
     if isinstance(values, dict):
         if isinstance(name := body.get("name"), str) and (wrapped := _wrapped(values)):  # one tag, named beside it
             return [Tags(time=time, values=values | {name: _value(wrapped)})]

@@ -13,8 +13,8 @@ from google.protobuf.message import DecodeError
 
 from offnormal.reader import match
 from offnormal.service.broker import Broker
-from offnormal.service.plant import Plant
-from offnormal.service.samples import Refusal, Sample
+from offnormal.service.plant import LivePlant
+from offnormal.service.samples import Refusal, SentSample
 from offnormal.service.settings import MqttSettings
 from offnormal.service.sources.sparkplug_payload import BOOLEAN, Payload, bad_templates, leaves, value_of
 from offnormal.service.sources.timeline import Timeline
@@ -60,11 +60,11 @@ class _Node:
 class Host:
     """It only listens, but for asking a node to repeat its birth. It is no primary host, and publishes no STATE."""
 
-    def __init__(self, plant: Plant, settings: MqttSettings, broker: Broker) -> None:
+    def __init__(self, plant: LivePlant, settings: MqttSettings, broker: Broker) -> None:
         self._plant, self._rebirth, self._broker = plant, settings.rebirth, broker
         self._reorder = settings.reorder_s
         self._nodes: dict[tuple[str, str], _Node] = defaultdict(_Node)
-        self._ready: dict[str, list[Sample]] = defaultdict(list)  # by asset
+        self._ready: dict[str, list[SentSample]] = defaultdict(list)  # by asset
         self._connection = 0
         for asset, path in settings.sparkplug.items():
             group, node, device = [*path.split("/"), ""][:3]
@@ -181,12 +181,12 @@ class Host:
                 stamp = (metric.timestamp or outer.timestamp or payload.timestamp) / 1000
                 for asset in [asset for asset, wanted in device.wanted.items() if path in wanted]:
                     if metric.is_historical or outer.is_historical:
-                        self._take_stored(device, asset, Sample(time=stamp, values={path: value}), arrival)
+                        self._take_stored(device, asset, SentSample(time=stamp, values={path: value}), arrival)
                     else:
                         device.timelines[asset].add(path, value, stamp, arrival)
         return known
 
-    def _take_stored(self, device: _Device, name: str, sample: Sample, arrival: float) -> None:
+    def _take_stored(self, device: _Device, name: str, sample: SentSample, arrival: float) -> None:
         asset = self._plant.asset(name)
         if sample.time >= asset.newest:
             device.catching_up = arrival

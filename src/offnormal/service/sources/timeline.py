@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from offnormal.core.run import GAP
-from offnormal.service.samples import Sample
+from offnormal.service.samples import SentSample
 
 SKEW = 60.0  # seconds by which a source's clock may lead ours, and its leap still be believed
 QUIET = 1.5  # periods without a change, after which the values are known to have stood for one
@@ -48,7 +48,7 @@ class Timeline:
                 self._resting = max(self._resting, stamp)
         self._stamps[channel] = stamp
 
-    def samples(self, now: float, period: float) -> list[Sample]:
+    def samples(self, now: float, period: float) -> list[SentSample]:
         """The changes that have waited long enough by `now`, and all values again for each period without one."""
         now, made = now - self._delay, defaultdict[float, dict[str, Any]](dict)
         ripe = max((change.stamp for change in self._changes if change.arrived <= now), default=-math.inf)
@@ -72,7 +72,7 @@ class Timeline:
             if now + self._lead - self._told > (GAP + QUIET) * period:  # no rows are invented for a stall of ours
                 self._told = round(now + self._lead - QUIET * period, 3)
             self._carry(made, now + self._lead, period)
-        return [Sample(time=time, values=values) for time, values in made.items()]
+        return [SentSample(time=time, values=values) for time, values in made.items()]
 
     def _time(self, change: _Change, period: float) -> float:
         """A stamp that leaps into the future, or lies in a period that is past, counts from its arrival."""

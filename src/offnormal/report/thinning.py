@@ -80,7 +80,7 @@ def thin(intervals: Intervals, most: int, period: float, pins: Sequence[float] =
     return merged
 
 
-class History:
+class ThinnedRows:
     """The newest rows as they came, and older ones the coarser the older: memory grows with the log of the length.
 
     Any stretch that ends now can be drawn with some hundreds of intervals, however far back it starts.

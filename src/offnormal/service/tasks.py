@@ -12,20 +12,20 @@ from offnormal.service.notify.courier import Courier
 from offnormal.service.notify.outages import Outages
 from offnormal.service.notify.publisher import Publisher
 from offnormal.service.notify.receivers import receivers_of
-from offnormal.service.plant import Plant
+from offnormal.service.plant import LivePlant
 from offnormal.service.sources.mqtt import Listener
 
 log = logging.getLogger(__name__)
 
-Job = Callable[[], Awaitable[None]]
+Task = Callable[[], Awaitable[None]]
 
-LONGEST_WAIT = 15.0  # seconds between two tries of a job that keeps failing
+LONGEST_WAIT = 15.0  # seconds between two tries of a task that keeps failing
 
 
-class Jobs:
-    def __init__(self, plant: Plant) -> None:
+class Tasks:
+    def __init__(self, plant: LivePlant) -> None:
         settings, broker = plant.settings, None
-        self._jobs: list[tuple[str, Job]] = [("Upkeep", plant.tend)]
+        self._work: list[tuple[str, Task]] = [("Upkeep", plant.tend)]
         if mqtt := settings.mqtt:
             # The same name after a restart, so that the broker keeps our messages meanwhile.
             place = f"{socket.gethostname()} {plant.folder.resolve()}".encode(errors="replace")
@@ -33,22 +33,22 @@ class Jobs:
             broker = Broker(mqtt, mqtt.client_id or f"offnormal{zlib.crc32(place):08x}", link)
             listener, publisher = Listener(plant, mqtt, broker), Publisher(plant, mqtt, broker)
             own = (broker.run, listener.listen, publisher.publish_rows, publisher.publish_states, publisher.trim)
-            self._jobs += [(f"MQTT at {mqtt.url}", job) for job in own]
-            self._jobs += [("Sparkplug", listener.sparkplug.follow)] if mqtt.sparkplug else []
+            self._work += [(f"MQTT at {mqtt.url}", task) for task in own]
+            self._work += [("Sparkplug", listener.sparkplug.follow)] if mqtt.sparkplug else []
         for number, server in enumerate(settings.opcua, 1):
             from offnormal.service.sources.opcua import Subscriber  # asyncua takes a second to load
 
             link = plant.add_link(f"opcua-{number}", list(server.tags))
-            self._jobs.append((f"OPC UA at {server.url}", Subscriber(plant, server, link).follow))
+            self._work.append((f"OPC UA at {server.url}", Subscriber(plant, server, link).follow))
         self.couriers = {name: Courier(plant, name, one) for name, one in receivers_of(settings, broker).items()}
         with plant.saving():
             for table in {name.partition(":")[0] for name in self.couriers if ":" in name}:
                 plant.outbox.split(table, [name for name in self.couriers if name.startswith(f"{table}:")])
-        self._jobs += [(f"Announcing to {name}", courier.run) for name, courier in self.couriers.items()]
-        self._jobs.append(("The watch for outages", Outages(plant, self.couriers).watch))
+        self._work += [(f"Announcing to {name}", courier.run) for name, courier in self.couriers.items()]
+        self._work.append(("The watch for outages", Outages(plant, self.couriers).watch))
 
     def start(self) -> None:
-        self._tasks = [asyncio.create_task(_persist(name, job)) for name, job in self._jobs]
+        self._tasks = [asyncio.create_task(_persist(name, task)) for name, task in self._work]
 
     async def stop(self) -> None:
         for task in self._tasks:
@@ -56,13 +56,13 @@ class Jobs:
         await asyncio.wait(self._tasks, timeout=5)
 
 
-async def _persist(name: str, job: Job) -> None:
-    """Run a job for ever, waiting longer after each failure and logging only a new one."""
+async def _persist(name: str, task: Task) -> None:
+    """Run a task for ever, waiting longer after each failure and logging only a new one."""
     wait, last = 0.25, ""
     while True:
         began = time.monotonic()
         try:
-            await job()
+            await task()
         except Exception as error:
             if time.monotonic() - began > LONGEST_WAIT:
                 wait, last = 0.25, ""

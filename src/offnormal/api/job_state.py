@@ -20,12 +20,12 @@ from offnormal.reader import NoNewRows, to_datetime
 from offnormal.reader.rows.joining import Stream
 from offnormal.store.assets import Assets
 from offnormal.store.database import explained, open_store
-from offnormal.store.history import History
+from offnormal.store.history import EventHistory
 
 STALLED = 1800  # seconds
 
 
-class Memory:
+class JobState:
     """`asset` names the asset. Without it, the store's name for the model's asset is taken, or else `default`."""
 
     def __init__(self, store: sqlite3.Connection, asset: str | None, default: str) -> None:
@@ -69,7 +69,7 @@ class Memory:
         self.standings = [standing(self._store, job.name) for job in self._jobs]
 
     def write_history(self, units: Mapping[str, str], path: Path) -> None:
-        write_history(History(self._store), [job.name for job in self._jobs], units, path)
+        write_history(EventHistory(self._store), [job.name for job in self._jobs], units, path)
 
     def save(self) -> None:
         """Call it when the results are whole, and before they replace those of the last job."""
@@ -101,11 +101,11 @@ def _named(assets: Assets, name: str) -> list[str]:
 @contextmanager
 def remembering(
     folder: Path, asset: str | None, default: str = "asset", output: Path | None = None
-) -> Iterator[Memory]:
-    """The state changes only with `Memory.save`. It takes the notes of the history in the folder `output`."""
+) -> Iterator[JobState]:
+    """The state changes only with `JobState.save`. It takes the notes of the history in the folder `output`."""
     if asset is not None and not (0 < len(asset) <= 100 and asset.isprintable() and "/" not in asset):
         raise InputError(f"{asset!r} cannot name an asset. Give 1 to 100 printable characters, without a slash.")
     with closing(open_store(folder)) as store, explained(folder):
         if output and (output / HISTORY).exists():
-            take_notes(History(store), output / HISTORY)
-        yield Memory(store, asset, default)
+            take_notes(EventHistory(store), output / HISTORY)
+        yield JobState(store, asset, default)
