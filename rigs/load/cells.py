@@ -2,28 +2,23 @@
 
 import asyncio
 import contextlib
-import os
 import shutil
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
 
 from offnormal import fit
 from offnormal.benchmarks.cells import Cell, Options
-from offnormal.core.errors import InputError
 from offnormal.core.run import Run
 from offnormal.datasets import catalog
 from offnormal.service.replay import samples_of
 from rigs.broker import HOST, Broker
 from rigs.command import WHOLE_PRODUCT
-from rigs.load.sources import TOKEN, Http, Load, over_http, over_mqtt
+from rigs.load.service import serving
+from rigs.load.sources import Http, Load, over_http, over_mqtt
 
 FAULTY = 10  # one asset in so many plays a fault, so that events are part of the load
 FIRST_ROW = 150  # of each test run, whose fault begins at row 160
@@ -68,33 +63,16 @@ def hold(
     load = Load([samples_of(run[:seconds]) for run in runs], plays, batch)
     with Broker(folder) if mqtt else contextlib.nullcontext() as broker:
         settings = f"mqtt.url = 'mqtt://{HOST}:{broker.port}'" if broker else ""
-        with _service(model, folder, settings) as (process, port):
-            figures = asyncio.run(_watched(load, process, port, broker.port if broker else None))
-    figures["state_mb"] = sum(file.stat().st_size for file in (folder / "state").iterdir()) / 1e6
+        with serving(model, folder, settings) as service:
+            figures = asyncio.run(_watched(load, service.process, service.port, broker.port if broker else None))
+    figures["state_mb"] = sum(file.stat().st_size for file in (folder / "live-state").iterdir()) / 1e6
     killed = time.monotonic()
-    with _service(model, folder, "") as (_, port):  # without the broker, which would send again what was lost
+    with serving(model, folder) as service:  # without the broker, which would send again what was lost
         figures["restart_s"] = time.monotonic() - killed
-        kept, events = asyncio.run(_count(port, assets))
+        kept, events = asyncio.run(_count(service.port, assets))
     shutil.rmtree(folder)
     lost = assets * seconds - kept
     return {"assets": assets, "channels": len(runs[0].channels), "lost": lost, "events": events, **figures}
-
-
-@contextlib.contextmanager
-def _service(model: Path, folder: Path, settings: str) -> Iterator[tuple[int, int]]:
-    """Its process id and port. It ends with a kill."""
-    (config := folder / "live.toml").write_text(settings)
-    command = ["serve", str(model), "--port", "0", "--state", str(folder / "state"), "--config", str(config)]
-    environment = os.environ | {"OFFNORMAL_TOKEN": TOKEN}
-    with subprocess.Popen(
-        [sys.executable, "-m", "offnormal", *command], stdout=subprocess.PIPE, env=environment
-    ) as one:
-        try:
-            if not (announcement := one.stdout.readline().decode() if one.stdout else ""):
-                raise InputError("The service did not start. Its message is above.")
-            yield one.pid, urlsplit(announcement.split()[-1]).port or 0
-        finally:
-            one.kill()
 
 
 async def _watched(load: Load, process: int, port: int, broker: int | None) -> dict[str, Any]:

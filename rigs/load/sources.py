@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import secrets
 import time
 from itertools import product
 from typing import Any, Self
@@ -14,8 +13,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from offnormal.service.routes.connections import descriptors
 from rigs.broker import HOST
+from rigs.load.service import TOKEN
 
-TOKEN = secrets.token_hex()
 PATIENCE = 300.0  # seconds after the last sample, past which a row that has not come over MQTT is unanswered
 
 

@@ -1,11 +1,8 @@
 """Rows in memory against peers, in one process, on one thread, on the te-braatz data."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import torch
@@ -23,28 +20,16 @@ from offnormal.nets.export import export
 from offnormal.nets.inputs import Inputs
 from offnormal.nets.network import Network
 from offnormal.store import model_file
+from rigs.speed import timing
 from rigs.speed.minirocket import WINDOW, fit_peer, windows
 
 
-def in_turn(rounds: int, *contenders: Callable[[], object]) -> list[float]:
-    """The median seconds of each. They take turns, so that a busy moment falls on all; a first turn warms them up."""
-    times: list[list[float]] = [[] for _ in contenders]
-    with _one_thread():
-        for _ in range(rounds + 1):
-            for spent, contender in zip(times, contenders, strict=True):
-                start = time.perf_counter()
-                contender()
-                spent.append(time.perf_counter() - start)
-    return [median(spent[1:]) for spent in times]
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
+def _on_one_thread(rounds: int, *contenders: Callable[[], object]) -> list[float]:
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         with threadpool_limits(1):
-            yield
+            return timing.in_turn(rounds, *contenders)
     finally:
         torch.set_num_threads(before)
 
@@ -63,7 +48,9 @@ def rows_a_second(folder: Path, watch: str, rounds: int, **data: Any) -> dict[st
     model = model_file.load(_model(folder, watch, **data))
     test = scored("te-braatz", data["source"], data["faults"]).test
     sample = test[::3]  # the peer needs seconds for each round
-    ours, theirs = in_turn(rounds, partial(judged, model, sample), lambda: [peer.predict(r.values) for r in sample])
+    ours, theirs = _on_one_thread(
+        rounds, partial(judged, model, sample), lambda: [peer.predict(r.values) for r in sample]
+    )
     rate, peer_rate = sum(map(len, sample)) / ours, sum(len(run) - WINDOW + 1 for run in sample) / theirs
     evaluation = evaluate_rows(judged(model, test), model.classes)
     return {
@@ -89,7 +76,9 @@ def one_row(folder: Path, rounds: int, **data: Any) -> dict[str, Any]:
         for sample, moment in zip(samples, run.time.tolist(), strict=True):
             live.update(sample, time=moment)
 
-    ours, theirs = in_turn(rounds, monitor, lambda: [peer.predict(run.values[i : i + WINDOW]) for i in range(400)])
+    ours, theirs = _on_one_thread(
+        rounds, monitor, lambda: [peer.predict(run.values[i : i + WINDOW]) for i in range(400)]
+    )
     ours, theirs = ours / len(run), theirs / 400
     return {"times faster than MiniRocket": theirs / ours, "ms": 1e3 * ours, "MiniRocket ms": 1e3 * theirs}
 
@@ -111,5 +100,5 @@ def one_window(folder: Path, source: Path, name: str, calls: int) -> dict[str, A
     with torch.inference_mode():
         window = torch.from_numpy(examples[:1])
         contenders = _repeated(partial(graph, examples[:1]), calls), _repeated(partial(net, window), calls)
-        ours, eager = (seconds / calls for seconds in in_turn(5, *contenders))
+        ours, eager = (seconds / calls for seconds in _on_one_thread(5, *contenders))
     return {"times faster than eager": eager / ours, "ms": 1e3 * ours, "eager ms": 1e3 * eager}
