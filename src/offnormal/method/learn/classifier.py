@@ -21,7 +21,8 @@ from offnormal.method.records import joined
 
 LEEWAY = 0.75  # added to the penalty of the unknown class, over the occurrences: few show little of how a fault varies
 SHOWS = 0.03  # of a class's rows in which a sensor must look failed or be furthest off, for the class to account for it
-FAMILIES = (("dead", "dropouts"), ("stuck", "saturation"), ("offset", "gain", "low_sensitivity"))  # of sudden failures
+RESTING = (("dead", "dropouts"), ("stuck", "saturation"))  # kinds of failure that a mere deviation does not look like
+CREEPING = ("drift", "noise", "spikes", "other")  # and those that the process can cause wherever a fault shows most
 ALIKE = 0.3  # of each one's held-out rows that are likelier under the other; for twins it is half
 
 
@@ -93,15 +94,16 @@ def _lead(cusum: Cusum, examples: Examples, tested: Array, votes: Array, likelih
 
 
 def _shows(examples: Examples, sizes: Array) -> Array:
-    """A class accounts for a sudden failure if it has caused its like, and for any other if it shows most there."""
+    """A class accounts for a failure if it has caused its like. All deviations are alike: a drift ends as an offset."""
     shows = np.zeros((len(examples.counts), sizes.shape[1], len(KINDS)), bool)
     furthest = (sizes > 1) & (sizes == sizes.max(axis=1, keepdims=True))
+    resting = [np.isin(KINDS, family) for family in RESTING]
+    families = [*resting, np.isin(KINDS, LEARNED) & ~np.any(resting, axis=0)]
     for k in range(1, len(shows)):
         rows = examples.label == k
-        shows[k][:, np.isin(KINDS, LEARNED)] = (furthest[rows].mean(axis=0) > SHOWS)[:, None]
-        for family in FAMILIES:
-            kinds = np.isin(KINDS, family)
+        for kinds in families:
             shows[k][:, kinds] = (kinds[examples.kind[rows]].mean(axis=0) > SHOWS)[:, None]
+        shows[k][:, np.isin(KINDS, CREEPING)] |= (furthest[rows].mean(axis=0) > SHOWS)[:, None]
     return shows
 
 
