@@ -32,8 +32,10 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
         )
     values, fresh = np.concatenate([run.values for run, _ in kept]), np.concatenate([fresh for _, fresh in kept])
     old, schema, first, last = model.detector, model.schema, kept[0][0], kept[-1][0]
+    values = schema.completed(values)
     _refuse_new_states(schema, values)
-    values = np.where(old.plant.condition.scaling.scaled(values := schema.completed(values))[1], np.nan, values)
+    _, impossible = old.plant.condition.scaling.scaled(values)
+    values = np.where(impossible, np.nan, values)
     new, touched = refitted(old, values, fresh, serviced or logged)
 
     period = Period(first.name, *format_time(np.array([first.time[0], last.time[-1]]), last.clock))
@@ -79,7 +81,7 @@ def _healthy_rows(model: Diagnoser, chunks: Iterable[Run]) -> tuple[deque[tuple[
 def _refuse_new_states(schema: Schema, values: Array) -> None:
     """All words that the history never had are read as one, so accepting one would accept them all."""
     for name, words in schema.states.items():
-        if np.mean(schema.completed(values)[:, schema.channels.index(name)] >= len(words)) > 0.5:
+        if np.mean(values[:, schema.channels.index(name)] >= len(words)) > 0.5:
             raise InputError(
                 f"{name!r} is in a state that its history never had. To learn it, fit again with these rows."
             )
@@ -87,10 +89,5 @@ def _refuse_new_states(schema: Schema, values: Array) -> None:
 
 def _widening(old: Detector, new: Detector) -> Array:
     """(channels,) the factor by which the least limit on a step has grown, in the mode where it grew most."""
-
-    def least(detector: Detector) -> Array:
-        limits = [chart.limit for chart in detector.charts if chart.signed]
-        return np.min(limits, axis=0) * detector.plant.condition.unit
-
-    before, after = least(old), least(new)
+    before, after = old.least_limits, new.least_limits
     return np.divide(after, before, out=np.ones(before.shape), where=np.isfinite(before)).max(axis=0)

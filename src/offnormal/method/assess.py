@@ -7,8 +7,6 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.method.detector import Detector, Findings
 from offnormal.method.kernel import kernel
-from offnormal.method.predict import Predictor
-from offnormal.method.predict.signals import Signals
 
 
 class Assessment(NamedTuple):
@@ -24,38 +22,48 @@ class Assessment(NamedTuple):
 
 
 def assess(detector: Detector, found: Findings) -> Assessment:
-    signals, isolated = found.signals, found.isolated
-    views = (signals.reading.value, signals.residual.value, signals.drivers.value)
+    signals, isolated, predictor = found.signals, found.isolated, detector.plant.predictor
+    reading, from_drivers = signals.reading.value, signals.drivers.value
     learned = (*detector.level_limits, detector.plant.condition.unit, detector.urgent)
     rules = (detector.rules.urgency, detector.isolation.process)
-    expected, evidence, *rest = _assess(
-        *learned, *rules, signals.expected, *views, signals.mode, found.evidence, *found.alarms, *isolated
-    )
-    if detector.plant.predictor.drivers.spread.size and np.count_nonzero(isolated.upset):
-        signals, expected, blame = _given_the_drivers(detector.plant.predictor, found, expected, evidence)
-    else:
-        blame = evidence
+    seen = (signals.expected, reading, signals.residual.value, from_drivers, signals.mode, found.evidence)
+    expected, evidence, *rest = _assess(*learned, *rules, *seen, *found.alarms, *isolated)
+    blame = evidence
+    if predictor.drivers.spread.size and np.count_nonzero(isolated.upset):
+        signals, blame = signals._replace(spread=signals.spread.copy()), evidence.copy()
+        rows = (reading, from_drivers, signals.mode, isolated.failed, isolated.upset)
+        _given_the_drivers(predictor.drivers.spread, predictor.caution, *rows, expected, signals.spread, blame)
     return Assessment(*detector.plant.in_units(signals, expected), evidence, blame, *rest)
 
 
+@kernel
 def _given_the_drivers(
-    predictor: Predictor, found: Findings, expected: Array, evidence: Array
-) -> tuple[Signals, Array, Array]:
-    """The spreads, expected values and blame in an upset that the drivers' view shows.
+    usual_spread: Array,
+    caution: float,
+    reading: Array,
+    miss: Array,
+    mode: Array,
+    failed: Array,
+    upset: Array,
+    expected: Array,
+    spread: Array,
+    blame: Array,
+) -> None:
+    """Rewrite the expected values, spreads and blame in an upset that the drivers' view shows.
 
     A channel that is off drags the estimates of the others along, though they have not changed. So such rows show what
     the drivers call for, and a channel takes full blame only if they do not explain it.
     """
-    signals, miss = found.signals, found.signals.drivers.value
-    spread = predictor.drivers.spread[signals.mode].astype(np.float32)
-    sound = ~found.isolated.failed & ~np.isnan(miss)
-    changed = np.where(sound, np.abs(miss) / (predictor.caution * spread), 0)
-    shown = sound & (found.isolated.upset & (changed > 1).any(axis=1))[:, None]
-    return (
-        signals._replace(spread=np.where(shown, spread, signals.spread)),
-        np.where(shown, signals.reading.value - miss, expected),
-        np.where(shown, evidence * changed.clip(max=1), evidence),
-    )
+    for t in range(len(mode)):
+        usual, shows = usual_spread[mode[t]], False
+        for j in range(len(usual)):
+            shows |= not failed[t, j] and abs(miss[t, j]) > caution * usual[j]
+        if not (upset[t] and shows):
+            continue
+        for j in range(len(usual)):
+            if not (failed[t, j] or np.isnan(miss[t, j])):
+                expected[t, j], spread[t, j] = reading[t, j] - miss[t, j], usual[j]
+                blame[t, j] *= min(abs(miss[t, j]) / (caution * usual[j]), 1.0)
 
 
 @kernel

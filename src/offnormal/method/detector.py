@@ -3,6 +3,7 @@
 There is one way back: a channel that `isolate` hides is left out of the predictions from the next row on.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -17,10 +18,11 @@ from offnormal.method.limits import LimitRule
 from offnormal.method.parts import part
 from offnormal.method.plant import Plant
 from offnormal.method.predict.signals import Signals
-from offnormal.method.records import copied, joined
+from offnormal.method.records import copied, each, joined
 from offnormal.method.track.alarms import AlarmRules, Alarms
 
-FIRST_BLOCK, MOST_CELLS = 32, 2**15  # rows after a change of the hidden channels; readings, which stay in the cache
+FIRST_BLOCK = 64  # rows; each further block is twice as long, until the hidden channels change
+MOST_CELLS = 2**15  # readings in a block, so that its arrays stay in the cache
 
 
 class Memory(NamedTuple):
@@ -65,35 +67,44 @@ class Detector:
         unlimited = np.full(self.plant.condition.unit.shape, np.inf)
         return limits.get("residual", unlimited), limits.get("drivers", unlimited)
 
+    @property
+    def least_limits(self) -> Array:
+        """(modes, channels) the smallest step that is over some chart's limit, in the channel's unit."""
+        limits = [one.limit for one in self.charts if one.signed]
+        return self.plant.condition.unit * np.min(limits, axis=0, initial=np.inf)
+
     def start(self) -> Memory:
         channels = len(self.direction)
         memories = tuple(one.start(channels) for one in self.charts)
         return Memory(self.plant.start(), memories, self.rules.start(channels), self.isolation.start())
 
-    def run(self, values: Array, fresh: Array) -> Findings:
-        """A whole run, from a new start."""
-        return self.judge(self.start(), np.arange(len(values), dtype=float), values, fresh)[1]
+    def run(self, values: Array, fresh: Array, memory: Memory | None = None) -> Findings:
+        """All these rows, from a new start unless a memory is given."""
+        blocks = self.blocks(memory or self.start(), np.arange(len(values), dtype=float), values, fresh)
+        return joined([found for _, found in blocks])
 
-    def judge(
+    def blocks(
         self, memory: Memory, time: Array, values: Array, fresh: Array, accused: Array | None = None
-    ) -> tuple[Memory, Findings]:
-        """The memory after the next rows, and their findings. `accused` readings are those that a network doubts.
+    ) -> Iterator[tuple[slice, Findings]]:
+        """The next rows and their findings, a block at a time. `accused` readings are wrong according to a network.
 
-        A block of rows goes through stage by stage. If the hidden channels change in it, it is done again up to there.
+        A block goes through stage by stage. If the hidden channels change in it, it is done again up to there.
         """
-        found, start, size = [], 0, self._longest_block
+        start, size = 0, FIRST_BLOCK
         while start < len(time):
             rows, hidden = slice(start, min(start + size, len(time))), memory.channels["hidden"].copy()
             before = copied(memory) if rows.stop - start > 1 else memory
-            block = self._stages(memory, rows, time, values, fresh, accused)
-            if (stop := start + len(block.isolated.upset)) < rows.stop:
-                memory, size = before, FIRST_BLOCK
-                block = self._stages(memory, slice(start, stop), time, values, fresh, accused)
-            if (memory.channels["hidden"] > hidden).any():  # one whose own reading leapt was not merely misled
-                charts.forget(self.charts, memory.charts, ~memory.channels["hidden"] & (memory.channels["leap"] == 0))
-            found.append(block)
-            start, size = stop, min(2 * size, self._longest_block)
-        return memory, joined(found)
+            found = self._stages(memory, rows, time, values, fresh, accused)
+            size = min(2 * size, self._longest_block)
+            if (stop := start + len(found.isolated.upset)) < rows.stop:
+                each(np.copyto, memory, before)
+                rows, size = slice(start, stop), FIRST_BLOCK
+                found = self._stages(memory, rows, time, values, fresh, accused)
+            if np.count_nonzero(memory.channels["hidden"] > hidden):
+                misled = ~memory.channels["hidden"] & (memory.channels["leap"] == 0)  # no other makes a reading leap
+                charts.forget(self.charts, memory.charts, misled)
+            yield rows, found
+            start = stop
 
     @cached_property
     def _longest_block(self) -> int:
@@ -107,8 +118,8 @@ class Detector:
         """The calculated channels with a failed ingredient. They forget what it did to them."""
         void = self.isolation.ingredients @ memory.channels["void"]
         memory.latches[void] = self.rules.start(1)
-        for chart_memory in memory.charts:
-            chart_memory[0, void] = 0.0
+        for chart, chart_memory in zip(self.charts, memory.charts, strict=True):
+            chart.forget(chart_memory, void)
         return void
 
     def _stages(

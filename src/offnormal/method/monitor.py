@@ -1,5 +1,6 @@
 """One asset's stream of samples to verdicts and events. A file is such a stream, in large chunks."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,10 +11,14 @@ from offnormal.core.run import GAP, Array, Clock, Run
 from offnormal.core.verdict import Event, Notice, State, Verdicts
 from offnormal.method.assess import assess
 from offnormal.method.condition.running import admit
+from offnormal.method.detector import Findings
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.state import Memory, dump, restore
-from offnormal.method.track.events import Details, EventLog
+from offnormal.method.track.events import EventLog
+from offnormal.method.track.stretches import Details
 from offnormal.method.verdicts import Kinds, conclude, signed, unjudged
+
+MEAN_TO_SPREAD = math.sqrt(math.pi / 2)  # a normal error: its standard deviation over its mean size
 
 
 class Judged(NamedTuple):
@@ -96,13 +101,29 @@ class Monitor:
 
     def _judge(self, time: Array, values: Array, fresh: Array) -> Judged:
         """Rows that are all to be judged, through every stage."""
-        model, memory, plant = self.diagnoser, self._memory, self.diagnoser.detector.plant
-        accused = attention = named = matches = None
+        model, memory, blocks = self.diagnoser, self._memory, []
+        accused = attention = None
         if model.network:
             accused, attention = model.network.accuse(memory.network, values, fresh)
-        remembered, found = model.detector.judge(memory.detector, time, values, fresh, accused)
-        if remembered is not memory.detector:
-            self._memory = memory._replace(detector=remembered)
+        for rows, found in model.detector.blocks(memory.detector, time, values, fresh, accused):
+            network = None if accused is None or attention is None else (accused[rows], attention[rows])
+            blocks.append(self._name_and_track(time[rows], values[rows], fresh[rows], found, network))
+        if len(blocks) == 1:
+            return blocks[0]
+        return Judged(
+            time,
+            {name: np.concatenate([block.columns[name] for block in blocks]) for name in blocks[0].columns},
+            [event for block in blocks for event in block.events],
+            [notice for block in blocks for notice in block.notices],
+        )
+
+    def _name_and_track(
+        self, time: Array, values: Array, fresh: Array, found: Findings, network: tuple[Array, Array] | None
+    ) -> Judged:
+        """The stages after the detector. `network` is what a sensor network accused, and its attention."""
+        model, memory, plant = self.diagnoser, self._memory, self.diagnoser.detector.plant
+        accused, attention = network or (None, None)
+        named = matches = None
         assessed, isolated = assess(model.detector, found), found.isolated
         records, ageing = model.notices.step(
             memory.notices, time, found.signals, assessed.expected, isolated.upset, found.alarms.raised
@@ -113,7 +134,7 @@ class Monitor:
             ended += model.responses.notices(trends, self.run, model.schema, stand=False)
         if model.watch == "sensors":  # a sensor had aged before it failed
             aged, error = np.where(isolated.failed, ageing, 0)
-            spread = np.hypot(assessed.spread, error * np.sqrt(np.pi / 2))  # a mean error, as a standard deviation
+            spread = np.hypot(assessed.spread, error * MEAN_TO_SPREAD)
             assessed = assessed._replace(expected=assessed.expected + aged, spread=spread)
         kinds = Kinds(*model.failures.name(memory.failures, plant, found))
         if accused is not None:  # the chance is that of the trees' kind, so it does not hold for another

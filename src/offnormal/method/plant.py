@@ -39,8 +39,8 @@ class Plant:
 
     def in_units(self, signals: Signals, expected: Array) -> tuple[Array, Array]:
         """Expected values and the spread, in the channels' units. An angle is within half a turn of its reading."""
-        scaling, place = self.condition.scaling, (signals.mode, signals.phase)
-        learned = (self.condition.origin, self.condition.unit, scaling.angle, scaling.valid, scaling.rails)
+        condition, place = self.condition, (signals.mode, signals.phase)
+        learned = (condition.origin, condition.unit, condition.scaling.angle, condition.scaling.bounds)
         return _in_units(*learned, expected, signals.level, signals.spread, signals.raw, *place)
 
 
@@ -49,8 +49,7 @@ def _in_units(
     origin: Array,
     unit: Array,
     angle: Array,
-    valid: Array,
-    rails: Array,
+    bounds: Array,
     expected: Array,
     level: Array,
     spread: Array,
@@ -59,12 +58,15 @@ def _in_units(
     phase: Array,
 ) -> tuple[Array, Array]:
     values, spreads = np.empty(raw.shape), np.empty(raw.shape, np.float32)
+    low, high = bounds[0], bounds[1]
     for t in range(len(raw)):
-        for j in range(raw.shape[1]):
-            value = origin[mode[t], phase[t], j] + (level[t, j] + expected[t, j]) * unit[mode[t], j]
-            if angle[j]:
-                value += TURN * np.rint(((raw[t, j] if abs(raw[t, j]) <= TURN else TURN / 2) - value) / TURN)
-            elif valid[0, j] < valid[1, j] and rails[0, j] < rails[1, j]:
-                value = clip(value, max(valid[0, j], rails[0, j]), min(valid[1, j], rails[1, j]))
-            values[t, j], spreads[t, j] = value, spread[t, j] * unit[mode[t], j]
+        origins, units = origin[mode[t], phase[t]], unit[mode[t]]
+        for j in range(len(units)):
+            values[t, j] = clip(origins[j] + (level[t, j] + expected[t, j]) * units[j], low[j], high[j])
+            spreads[t, j] = spread[t, j] * units[j]
+    for j in range(len(angle)):
+        if angle[j]:
+            for t in range(len(raw)):
+                reading = raw[t, j] if abs(raw[t, j]) <= TURN else TURN / 2
+                values[t, j] += TURN * np.rint((reading - values[t, j]) / TURN)
     return values, spreads

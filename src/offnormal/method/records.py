@@ -10,7 +10,7 @@ from offnormal.core.run import Array
 Record = TypeVar("Record")
 
 
-def each(function: Callable[..., Array], *records: Any) -> Any:
+def each(function: Callable[..., Any], *records: Any) -> Any:
     """A record like these, made by `function` from their arrays in each place."""
     first = records[0]
     if isinstance(first, np.ndarray):
@@ -25,7 +25,7 @@ def copied(record: Record) -> Record:
     return each(np.copy, record)
 
 
-def rows_of(record: Record, rows: slice | Array) -> Record:
+def rows_of(record: Record, rows: slice | Array | tuple[int, ...]) -> Record:
     return each(lambda array: array[rows], record)
 
 

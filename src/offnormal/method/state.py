@@ -99,7 +99,8 @@ def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: Memory, log:
             stored["/detector/drift/notices"].view(float).reshape(len(drifts), -1).T
         )
         standing[:] = list(zip(channel, since, until, size, limit, strict=True))
-        memory.notices.points[0, :, notices.RESIDUAL] = np.where(drifts["noticed"], size, 0)
+        drifts["sizes"][:, notices.RESIDUAL] = np.where(drifts["noticed"], size, 0)
+        memory.notices.points[0, :, notices.RESIDUAL] = drifts["sizes"][:, notices.RESIDUAL]
         memory.notices.progress["time"] = memory.last
     if (open_event := log.present) and not log.quiet and open_event.evidence is not None:
         failed = [model.schema.channels.index(name) for name in open_event.sensors]

@@ -73,13 +73,14 @@ def _errors(
     out, waits = np.empty(value.shape, np.float32), np.empty(value.shape, np.bool_)
     _, last, last_tolerance, mean, count, told = memory
     for t in range(len(value)):
+        keeps, usuals, anew = keep[mode[t]], usual[mode[t]], restart[t]
         for j in range(len(last)):
             told[j] = (told[j] + 1) * waiting[t, j]
             waits[t, j] = told[j] > 2
-            count[j] = 0 if restart[t] or waits[t, j] else count[j]
-            predicted = mean[j] + keep[mode[t], j] * (last[j] - mean[j])
+            count[j] = 0 if anew or waits[t, j] else count[j]
+            predicted = mean[j] + keeps[j] * (last[j] - mean[j])
             error = abs(value[t, j] - predicted) - tolerance[t, j] - last_tolerance[j]
-            out[t, j] = max(error, 0.0) - usual[mode[t], j] if count[j] else np.nan
+            out[t, j] = max(error, 0.0) - usuals[j] if count[j] else np.nan
             if np.isnan(value[t, j]):
                 continue
             last[j], last_tolerance[j] = value[t, j], tolerance[t, j]

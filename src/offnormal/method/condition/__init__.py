@@ -99,7 +99,8 @@ def _centred(
     for t in range(len(scaled)):
         k = mode[t]
         restart[t], last_mode[0] = fresh[t] or k != last_mode[0], k
+        centres, scales, units, step = centre[k, phase[t]], scale[k], unit[k], grain[t]
         for j in range(scaled.shape[1]):
-            deviation[t, j] = clip((scaled[t, j] - centre[k, phase[t], j]) / scale[k, j], -FARTHEST, FARTHEST)
-            grains[t, j] = grain[t] / unit[k, j]
+            deviation[t, j] = clip((scaled[t, j] - centres[j]) / scales[j], -FARTHEST, FARTHEST)
+            grains[t, j] = step / units[j]
     return deviation, grains, restart

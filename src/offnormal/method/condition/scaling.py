@@ -1,6 +1,7 @@
 """Readings to standard deviations of the history: units, angles that wrap, and readings that cannot be."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -27,6 +28,13 @@ class Scaling:
     working: Array  # for a channel that often rests at its lowest, as power at night: its median otherwise. Else -inf
     step: Array  # the usual one from row to row, scaled
     resolution: Array  # the least difference between two of its readings; 0 for a constant
+
+    @cached_property
+    def bounds(self) -> Array:
+        """(2, channels) the range of an estimate: what is possible, and within the rails. An angle has none."""
+        bounded = ~self.angle & (self.valid[0] < self.valid[1]) & (self.rails[0] < self.rails[1])
+        ends = [np.maximum(self.valid[0], self.rails[0]), np.minimum(self.valid[1], self.rails[1])]
+        return np.where(bounded, ends, [[-np.inf], [np.inf]])
 
     def scaled(self, values: Array) -> tuple[Array, Array]:
         """The scaled readings, with NaN for those that are missing or impossible; and which are impossible."""

@@ -32,20 +32,17 @@ def _climb(trial: Trial, wanted: Array, sign: int) -> Array:
     """A step is caught if its channel alarms for half of the step's second half. The tries start at its least limit."""
     detector, rows = trial.detector, np.arange(min(len(trial.values), SETTLING + LASTING))
     before, after = np.split(rows, [len(rows) * SETTLING // (SETTLING + LASTING)])
-    settled, _ = detector.judge(detector.start(), 1.0 * before, trial.values[before], trial.fresh[before])
-    _, untouched = detector.judge(copied(settled), 1.0 * after, trial.values[after], trial.fresh[after])
-    mode, direction = (
-        np.bincount(untouched.signals.mode).argmax(),
-        np.where(detector.direction, detector.direction, sign),
-    )
-    size = np.min([chart.limit[mode] for chart in detector.charts if chart.signed] or [np.inf], axis=0)
-    size, caught = size * detector.plant.condition.unit[mode], np.full(len(wanted), np.inf)
+    settled = detector.start()
+    detector.run(trial.values[before], trial.fresh[before], settled)
+    untouched = detector.run(trial.values[after], trial.fresh[after], copied(settled))
+    size, caught = detector.least_limits[np.bincount(untouched.signals.mode).argmax()], np.full(len(wanted), np.inf)
+    direction = np.where(detector.direction, detector.direction, sign)
     testable = np.flatnonzero(wanted & np.isfinite(size) & ~np.isnan(trial.values[after]).all(axis=0))
     for group in filter(len, (testable[first::TOGETHER] for first in range(TOGETHER))):
         for rung in RUNG ** np.arange(1, RUNGS):
             values = trial.values[after]
             values[:, group] += (direction * size * rung)[group]
-            _, found = detector.judge(copied(settled), 1.0 * after, values, trial.fresh[after])
+            found = detector.run(values, trial.fresh[after], copied(settled))
             seen = found.alarms.raised[len(after) // 2 :, group].mean(axis=0) >= 0.5
             caught[group[seen]], group = size[group[seen]] * rung, group[~seen]
             if not len(group):

@@ -3,76 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.core.verdict import SEVERITIES, STATES, Event, Evidence, State
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.name.classifier import Names
-from offnormal.method.name.signatures import Matches
-from offnormal.method.track.alarms import Alarms
+from offnormal.method.track.stretches import (
+    MILLION,
+    NEW_PROBLEM,
+    SETTLED,
+    Details,
+    Stretch,
+    grow,
+    leading,
+    merged,
+    rivals,
+)
 
 LINGER = 2.0  # paces: an alarm that returns within this many normal rows is the same problem
-SETTLED = 30  # rows after which a diagnosis stands. They also choose the channels of the evidence, as causes show first
-NEW_PROBLEM, NEW_FAULT = 10, 60  # rows of a rival diagnosis that start a new event: of any kind; in a known fault
-FRINGE = 0.2  # of an event's rows: a diagnosis with fewer does not displace a sensor in doubt
 EVIDENCE = 5  # channels
-MILLION = 10**6  # sums are kept in whole millionths, which add up the same in any chunks
-SUMS = ("rows", "confidence", "unrated", "unsure", "urgent")  # of a `Stretch`
 UNSURE = "The data cannot tell a failed sensor from a real change in this reading alone: check it on site."
 FOLLOWED = "A further problem began while it stood, and the next event has both."
-
-
-class Details(NamedTuple):
-    """What events need to know of each row, beside its verdict."""
-
-    values: Array  # (rows, channels)
-    blame: Array  # (rows, channels) in limits
-    alarms: Alarms
-    onset: Array
-    urgent: Array  # bool
-    named: Names | None
-    attention: Array | None  # a sensor network's
-    matches: Matches | None = None
-
-
-@dataclass
-class Stretch:
-    """Rows with one diagnosis."""
-
-    state: int
-    fault: str
-    sensors: list[str]
-    onset: float
-    raised: float
-    rows: int = 0
-    confidence: int = 0
-    unrated: int = 0  # rows without a confidence
-    unsure: int = 0  # rows in which the process could explain it as well as a sensor
-    urgent: int = 0
-    runner_up: str = ""
-    matched: str = ""  # the parts of a signature, in its latest row
-    similar: list[int] = field(default_factory=list)
-    attention: list[float] = field(default_factory=list)
-    contributions: list[float] = field(default_factory=list)  # of each channel, by a process network
-    evidence: Array | None = None  # (4, channels): blame; and the worst squared deviation, as measured and as expected
-
-    @property
-    def diagnosis(self) -> tuple[int, str, list[str]]:
-        return self.state, self.fault, self.sensors
-
-    @property
-    def mean_confidence(self) -> float | None:
-        """None unless most of its rows have one."""
-        rated = self.rows - self.unrated
-        return round(self.confidence / rated / MILLION, 3) if rated >= self.unrated else None
-
-    @property
-    def sensor(self) -> bool:
-        """Whether it is surely no matter of the process."""
-        return self.state == State.SENSOR_FAULT and 2 * self.unsure <= self.rows
 
 
 @dataclass
@@ -115,7 +68,7 @@ class EventLog:
 
     def standing(self, run: str, model: Diagnoser) -> tuple[Event, ...]:
         """The open event, or none."""
-        return (self._event(run, model, _merged(self.past, self.present), None),) if self.present else ()
+        return (self._event(run, model, merged(self.past, self.present), None),) if self.present else ()
 
     def close(self, run: str, model: Diagnoser, cleared: float, remark: str = "") -> tuple[Event, ...]:
         """End the open event, if there is one, and give it."""
@@ -154,13 +107,13 @@ class EventLog:
             if details.named and diagnosis[0] == State.PROCESS_FAULT:
                 onset = np.fmin(onset, details.named.onset[at.start])
             onset = onset if self.present else max(onset, self.cleared)  # not that of an earlier problem
-            self.past, self.present = _merged(self.past, self.present), Stretch(*diagnosis, float(onset), now)
+            self.past, self.present = merged(self.past, self.present), Stretch(*diagnosis, float(onset), now)
         self.quiet = 0
         if at.start < (first_chance := at.start + NEW_PROBLEM - self.present.rows) < at.stop:  # to be a rival
             parts = slice(at.start, first_chance), slice(first_chance, at.stop)
             return [event for part in parts for event in self._continue(run, model, now, rows, details, part)]
-        _grow(self.present, model, rows, details, at)
-        if not (self.past and _rivals(_leader(self.past), self.present)):
+        grow(self.present, model, rows, details, at)
+        if not (self.past and rivals(leading(self.past), self.present)):
             return []
         ended = self._event(run, model, self.past, self.present.raised)
         if self.present.onset <= max(old.raised for old in self.past):  # that of the earlier problem
@@ -169,7 +122,7 @@ class EventLog:
         return [ended]
 
     def _event(self, run: str, model: Diagnoser, stretches: list[Stretch], cleared: float | None) -> Event:
-        leader, channels = _leader(stretches), model.schema.channels
+        leader, channels = leading(stretches), model.schema.channels
         assert leader.evidence is not None
         blame, squared, measured, expected = leader.evidence
         failed = [channels.index(name) for name in leader.sensors]
@@ -226,78 +179,3 @@ def _changes(rows: dict[str, Array], raised: Array) -> list[int]:
     changes[at] |= (rows["repairable"][at + 1] != rows["repairable"][at]).any(axis=1)
     changes[at] |= (raised[at + 1] > raised[at]).any(axis=1)
     return (np.flatnonzero(changes) + 1).tolist()
-
-
-def _grow(stretch: Stretch, model: Diagnoser, rows: dict[str, Array], details: Details, at: slice) -> None:
-    values, expected = details.values[at], rows["expected"][at]
-    squared = np.fmin(np.fmax(np.abs(values - expected) / rows["spread"][at], 0), MILLION) ** 2  # 0 for NaN
-    if stretch.evidence is None:
-        stretch.evidence = np.stack([0 * squared[0], 0 * squared[0], values[0], expected[0]])
-    worst = squared.argmax(axis=0), np.arange(values.shape[1])
-    if (farther := squared[worst] > stretch.evidence[1]).any():
-        stretch.evidence[1:, farther] = squared[worst][farther], values[worst][farther], expected[worst][farther]
-    if (first := slice(at.start, min(at.stop, at.start + SETTLED - stretch.rows))).stop > at.start:
-        blame = np.fmin(details.blame[first].astype(float) ** 2, MILLION)
-        stretch.evidence[0] += np.rint(blame * MILLION).sum(axis=0)
-        _describe(stretch, model, details, first.stop - 1)
-    if model.signatures and details.matches and details.matches.best[at.stop - 1] >= 0:
-        stretch.matched = model.signatures.described(details.matches, at.stop - 1, model.schema.channels)
-    stretch.rows += at.stop - at.start
-    stretch.confidence += int(np.rint(np.fmax(rows["confidence"][at], 0) * MILLION).sum())  # 0 for NaN
-    stretch.unrated += int(np.count_nonzero(np.isnan(rows["confidence"][at])))
-    stretch.unsure += int(np.count_nonzero((rows["failed"][at] > rows["repairable"][at]).any(axis=1)))
-    stretch.urgent += int(np.count_nonzero(details.urgent[at]))
-
-
-def _describe(stretch: Stretch, model: Diagnoser, details: Details, row: int) -> None:
-    """What the classifier and the networks say of a row."""
-    if named := details.named:
-        other = named.second[row]
-        stretch.runner_up = model.classes[other - 1] if other else ""
-        stretch.similar = named.similar(row, stretch.state, stretch.fault)
-        if named.attention is not None:
-            shares = named.attention[row]
-            stretch.attention = shares["window"].round(4).tolist()
-            by_channel = shares["inputs"].reshape(-1, details.values.shape[1])  # its reading, and its residual
-            stretch.contributions = by_channel.sum(axis=0).round(3).tolist()
-    if details.attention is not None and stretch.state == State.SENSOR_FAULT:
-        stretch.attention = details.attention[row].astype(float).round(4).tolist()
-
-
-def _merged(past: list[Stretch], new: Stretch | None) -> list[Stretch]:
-    """`past` with `new` added to the record of its diagnosis. Neither is changed."""
-    if new is None:
-        return past
-    for place, old in enumerate(past):
-        if old.diagnosis == new.diagnosis:
-            sums = {name: getattr(old, name) + getattr(new, name) for name in SUMS}
-            fuller = old if min(old.rows, SETTLED) >= min(new.rows, SETTLED) else new
-            assert old.evidence is not None and new.evidence is not None and fuller.evidence is not None
-            evidence = np.where(new.evidence[1] > old.evidence[1], new.evidence, old.evidence)
-            evidence[0] = fuller.evidence[0]
-            both = replace(fuller, **sums, onset=old.onset, raised=old.raised, evidence=evidence, matched=new.matched)
-            return [*past[:place], both, *past[place + 1 :]]
-    return [*past, new]
-
-
-def _leader(stretches: list[Stretch]) -> Stretch:
-    """The diagnosis with the most rows. But a name that has settled stands when the fault outgrows its examples, and
-    a sensor in doubt gives way when the process follows it."""
-    rows = sum(one.rows for one in stretches)
-
-    def rank(one: Stretch) -> tuple[bool, bool, int]:
-        settled = one.rows >= max(NEW_PROBLEM, FRINGE * rows) and (one.sensor or one.state != State.SENSOR_FAULT)
-        return one.state == State.PROCESS_FAULT and one.rows >= NEW_FAULT, settled, one.rows
-
-    return max(stretches, key=rank)
-
-
-def _rivals(standing: Stretch, new: Stretch) -> bool:
-    """Whether `new` is a problem of its own."""
-    if standing.rows < SETTLED:
-        return False
-    other_sensors = not set(new.sensors) <= set(standing.sensors)
-    if standing.state == new.state == State.PROCESS_FAULT:
-        return new.rows >= NEW_FAULT and (standing.fault != new.fault or other_sensors)
-    turns_to_process = standing.sensor and new.state != State.SENSOR_FAULT
-    return new.rows >= NEW_PROBLEM and ((new.sensor and other_sensors) or turns_to_process)

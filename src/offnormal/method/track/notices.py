@@ -3,14 +3,11 @@
 Each channel's residual is averaged into *points*. The last few points are kept at each of several time scales, where a
 point is the mean of two from the scale below. So a drift of hours and one of months each fill the points of some scale.
 
-A channel's size is the median of its newest points, and it has a notice while that is large, or grows. Its rate is the
-slope of a line through the points of the scale at which that slope is surest. Long means are nearly independent, as
-rows are not, so their scatter gives the slope an honest error. Statisticians call this the method of batch means.
+A channel's size is the median of its newest points, and it has a notice while that is large, or grows.
 """
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +18,8 @@ from offnormal.core.verdict import Notice
 from offnormal.method.kernel import kernel, shrink, subroutine
 from offnormal.method.parts import part
 from offnormal.method.predict.signals import Signals
+from offnormal.method.records import rows_of
+from offnormal.method.track.growth import growth_of, with_growth
 
 RESIDUAL, DRIVERS = VIEWS = range(2)  # a bearing and its oil that drift together show only given the drivers
 NOTICE = np.dtype([("channel", int), *((name, float) for name in ("since", "until", "size", "limit"))])
@@ -28,6 +27,7 @@ DRIFT = np.dtype(
     [
         ("offset", float),  # the slow mean of the reading less its expected value
         ("error", float),  # and that of the size of this
+        ("sizes", float, len(VIEWS)),  # the median of its newest points
         ("sums", float, len(VIEWS)),  # of the rows of the next point
         ("readings", int),  # among those rows
         ("quiet", int),  # rows since it was in alarm, or the process was upset
@@ -50,15 +50,6 @@ class Memory(NamedTuple):
     made: Array  # (scales,) the points so far
     times: Array  # (scales, points)
     points: Array  # (scales, points, views, channels)
-
-
-class Lines(NamedTuple):
-    """A least-squares line for each scale."""
-
-    slope: Array
-    error: Array  # the standard error of the slope
-    mean: Array
-    scatter: Array  # of the points about the line
 
 
 @part("notices")
@@ -103,9 +94,33 @@ class Notices:
 
     def standing(self, memory: Memory, run: str, channels: Sequence[str]) -> list[Notice]:
         """A channel in alarm has one while it grows. That is the outlook of its event."""
-        drifts, notices = memory.drifts, []
-        for j in np.flatnonzero(drifts["noticed"] | (drifts["followed"] & ~drifts["misled"])).tolist():
-            notice = min((self._described(memory, j, view, run, channels[j]) for view in VIEWS), key=self._nearness(j))
+        drifts, (_, _, now, mode) = memory.drifts, memory.progress.item()
+        followed = np.flatnonzero(drifts["noticed"] | (drifts["followed"] & ~drifts["misled"]))
+        if not len(followed):
+            return []
+        full = np.flatnonzero(memory.made >= self.points)[:, None]
+        in_order = full, (memory.made[full] + np.arange(self.points)) % self.points
+        times, points = memory.times[in_order], memory.points[in_order][..., followed].transpose(3, 2, 0, 1)
+        growth = growth_of(times, np.sign(drifts["sizes"][followed])[..., None, None] * points, self.sure)
+        # The median lags behind the last row. That is counted in points, since a unit does not wear while it stands.
+        behind = self.recent / 2 + memory.progress["rows"].item() / self._rows
+        lag = behind * float(np.median(np.diff(times[0]))) if len(times) else 0.0
+
+        def described(place: int, j: int, view: int) -> Notice:
+            size, limit = drifts["sizes"].item(j, view), self.warning.item(view, mode, j)
+            notice = Notice(
+                *(run, channels[j], memory.notices["since"].item(j), now, size, np.nan, np.nan, limit),
+                stands=True,
+                urgent=self.urgent.item(view, mode, j),
+                alarmed=drifts["alarmed"].item(j),
+            )
+            if _share(size, limit, self.direction[j]) <= self.trifle:
+                return notice
+            return with_growth(notice, rows_of(growth, (place, view)), lag)
+
+        notices = []
+        for place, j in enumerate(followed.tolist()):
+            notice = _nearest([described(place, j, view) for view in VIEWS], self.direction[j])
             if drifts["noticed"][j] or notice.growing:
                 notices.append(notice)
         return notices
@@ -119,61 +134,15 @@ class Notices:
     def _rows(self) -> int:
         return round(self.point * self.pace)
 
-    def _nearness(self, j: int) -> Callable[[Notice], tuple[float, float]]:
-        """Of a channel's views, the one counts that alarms first or, if neither grows, that is nearer its limit."""
 
-        def key(notice: Notice) -> tuple[float, float]:
-            wait = notice.time_to(notice.limit)
-            return wait.likely if wait else np.inf, -_share(notice.size, notice.limit, self.direction[j])
+def _nearest(views: Sequence[Notice], direction: float) -> Notice:
+    """Of a channel's views, the one that alarms first or, if neither grows, that is nearer its limit."""
 
-        return key
+    def nearness(notice: Notice) -> tuple[float, float]:
+        wait = notice.time_to(notice.limit)
+        return wait.likely if wait else np.inf, -_share(notice.size, notice.limit, direction)
 
-    def _described(self, memory: Memory, j: int, view: int, run: str, channel: str) -> Notice:
-        _, _, now, mode = memory.progress.item()
-        points = memory.points[:, :, view, j]
-        size, limit = float(_median(points[0], memory.made[0], self.recent)), self.warning.item(view, mode, j)
-        notice = Notice(
-            *(run, channel, memory.notices["since"].item(j), now, size, np.nan, np.nan, limit),
-            stands=True,
-            urgent=self.urgent.item(view, mode, j),
-            alarmed=memory.drifts["alarmed"].item(j),
-        )
-        if _share(size, limit, self.direction[j]) <= self.trifle:
-            return notice
-        full = np.flatnonzero(memory.made >= self.points)[:, None]
-        in_order = full, (memory.made[full] + np.arange(self.points)) % self.points
-        return self._with_growth(notice, memory.times[in_order], np.sign(size) * points[in_order], memory)
-
-    def _with_growth(self, notice: Notice, times: Array, points: Array, memory: Memory) -> Notice:
-        """`times` and `points` are (scales, points), oldest first, and signed so that growth is a rise."""
-        line, newer = _lines(times, points), _lines(times[:, self.points // 2 :], points[:, self.points // 2 :])
-        gradual = 3 * np.median(np.diff(points) / np.diff(times), axis=1) > line.slope  # a step also tilts a line
-        if not (rising := np.flatnonzero(gradual & (line.slope > self.sure * line.error))).size:
-            return notice
-        scale = rising[np.argmin(line.error[rising] / line.slope[rising])]
-        size, slope = abs(notice.size), line.slope[scale]
-        # The median lags behind the last row. That is counted in points, since a unit does not wear while it stands.
-        lag = np.median(np.diff(times[0])) * (self.recent / 2 + memory.progress["rows"].item() / self._rows)
-        growth = max(slope / max(line.mean[scale], size / 2), newer.slope[scale] / size)  # a share of the size
-        by_now = size + slope * lag if notice.alarmed else min(size + slope * lag, max(size, notice.limit))
-        noise = 2 * np.hypot(line.scatter[0], line.scatter[scale])
-        return replace(
-            notice,
-            size=math.copysign(by_now, notice.size),
-            rate=math.copysign(slope, notice.size),
-            rate_spread=float(line.error[scale]),
-            bounds=(float(by_now - noise), float((size + noise) * np.exp(growth * lag))),
-            doubling=float(np.log(2) / growth),
-        )
-
-
-def _lines(times: Array, values: Array) -> Lines:
-    times, mean = times - times.mean(axis=1, keepdims=True), values.mean(axis=1)
-    width = np.linalg.norm(times, axis=1)
-    slope = (times * values).sum(axis=1) / width**2
-    misses = values - mean[:, None] - slope[:, None] * times
-    scatter = np.linalg.norm(misses, axis=1) / np.sqrt(times.shape[1] - 2)
-    return Lines(slope, scatter / width, mean, scatter)
+    return min(views, key=nearness)
 
 
 @subroutine
@@ -183,16 +152,14 @@ def _share(size: float, limit: float, direction: float) -> float:
 
 
 @subroutine
-def _median(ring: Array, made: int, recent: int) -> float:
-    """That of the newest points: the smallest that at least half of them do not exceed."""
-    median = np.inf
-    for one in range(made - recent, made):
-        value, below = ring[one % len(ring)], 0
-        for other in range(made - recent, made):
-            below += ring[other % len(ring)] <= value
-        if 2 * below >= recent:
-            median = min(median, value)
-    return median
+def _median(points: Array, newest: int, view: int, j: int, ordered: Array) -> float:
+    """That of a channel's newest points, as many as `ordered` holds. They are sorted into it by insertion."""
+    for k in range(len(ordered)):
+        value = points[0, newest - k, view, j]
+        for i in range(k):
+            ordered[i], value = min(ordered[i], value), max(ordered[i], value)
+        ordered[k] = value
+    return ordered[(len(ordered) - 1) // 2]
 
 
 @subroutine
@@ -203,7 +170,7 @@ def _add_point(drifts: Array, time: float, made: Array, times: Array, points: Ar
     times[0, at] = time
     for j in range(len(drifts)):
         drift = drifts[j]
-        for view in (RESIDUAL, DRIVERS):
+        for view in range(points.shape[2]):
             points[0, at, view, j] = drift.sums[view] / drift.readings if drift.readings else points[0, at - 1, view, j]
             drift.sums[view] = 0.0
         drift.readings = 0
@@ -213,7 +180,7 @@ def _add_point(drifts: Array, time: float, made: Array, times: Array, points: Ar
             break
         below, at = at, made[scale] % ring
         times[scale, at] = (times[scale - 1, below] + times[scale - 1, below - 1]) / 2
-        for view in (RESIDUAL, DRIVERS):
+        for view in range(points.shape[2]):
             for j in range(len(drifts)):
                 pair = points[scale - 1, below, view, j] + points[scale - 1, below - 1, view, j]
                 points[scale, at, view, j] = pair / 2
@@ -221,14 +188,14 @@ def _add_point(drifts: Array, time: float, made: Array, times: Array, points: Ar
 
 
 @subroutine
-def _misled(j: int, view: int, sizes: Array, shares: Array, trifle: float, influence: Array, spread: Array) -> bool:
+def _misled(j: int, view: int, drifts: Array, shares: Array, trifle: float, influence: Array, spread: Array) -> bool:
     """Whether a clearer drift of another channel gives this one half of its own. A driver moves all that it drives."""
     for i in range(len(spread)):
         if i == j or shares[RESIDUAL, i] <= trifle:
             continue
         if view == DRIVERS and shares[RESIDUAL, i] > shares[DRIVERS, j]:
             return True
-        own, other = sizes[RESIDUAL, j], sizes[RESIDUAL, i]
+        own, other = drifts[j].sizes[RESIDUAL], drifts[i].sizes[RESIDUAL]
         if view == RESIDUAL and abs(other) / spread[i] > abs(own) / spread[j] and 2 * other * influence[j, i] / own > 1:
             return True
     return False
@@ -262,24 +229,25 @@ def _follow(
 ) -> Array:
     """Sum rows into points. With each new point, see which notices begin and end."""
     ended, count, now = np.empty(len(drifts) * (1 + len(time) // rows), NOTICE), 0, progress[0]
-    sizes, shares = np.empty(points.shape[2:]), np.empty(points.shape[2:])
+    shares, ordered = np.empty(points.shape[2:]), np.empty(recent)
     for t in range(len(time)):
         now.rows, now.times, now.time, now.mode = now.rows + 1, now.times + time[t], time[t], mode[t]
+        units = unit[mode[t]]
         for j in range(len(drifts)):
             drift = drifts[j]
             drift.alarmed, drift.quiet = raised[t, j], 0 if raised[t, j] or upset[t] else drift.quiet + 1
             if np.isfinite(residual[t, j] + from_drivers[t, j]):
-                drift.sums[RESIDUAL] += shrink(residual[t, j], residual_tolerance[t, j]) * unit[mode[t], j]
-                drift.sums[DRIVERS] += shrink(from_drivers[t, j], drivers_tolerance[t, j]) * unit[mode[t], j]
+                drift.sums[RESIDUAL] += shrink(residual[t, j], residual_tolerance[t, j]) * units[j]
+                drift.sums[DRIVERS] += shrink(from_drivers[t, j], drivers_tolerance[t, j]) * units[j]
                 drift.readings += 1
         if now.rows < rows:
             continue
         _add_point(drifts, now.times / rows, made, times, points)
-        now.rows, now.times = 0, 0.0
-        for view in (RESIDUAL, DRIVERS):
+        now.rows, now.times, newest = 0, 0.0, (made[0] - 1) % times.shape[1]
+        for view in range(len(shares)):
             for j in range(len(drifts)):
-                sizes[view, j] = _median(points[0, :, view, j], made[0], recent)
-                shares[view, j] = _share(sizes[view, j], warning[view, mode[t], j], direction[j])
+                drifts[j].sizes[view] = size = _median(points, newest, view, j, ordered)
+                shares[view, j] = _share(size, warning[view, mode[t], j], direction[j])
         for j in range(len(drifts)):
             drift, notice = drifts[j], notices[j]
             view, calm = DRIVERS if shares[DRIVERS, j] > shares[RESIDUAL, j] else RESIDUAL, drift.quiet >= recent * rows
@@ -289,13 +257,13 @@ def _follow(
                 drift.followed = drift.noticed = False
             elif not drift.followed and shares[view, j] > trifle:
                 drift.followed, notice.channel, notice["size"] = True, j, 0.0
-                notice.since = times[0, (made[0] - recent) % times.shape[1]]
+                notice.since = times[0, newest + 1 - recent]
             if drift.followed:
-                drift.misled = not drift.alarmed and _misled(j, view, sizes, shares, trifle, influence, spread)
-                far = shares[view, j] > steady or abs(sizes[RESIDUAL, j]) > 3 * spread[j]  # or outside its band
+                drift.misled = not drift.alarmed and _misled(j, view, drifts, shares, trifle, influence, spread)
+                far = shares[view, j] > steady or abs(drift.sizes[RESIDUAL]) > 3 * spread[j]  # or outside its band
                 drift.noticed, notice.until = drift.noticed or (calm and far and not drift.misled), time[t]
-                if calm and abs(sizes[view, j]) > abs(notice["size"]):
-                    notice["size"], notice.limit = sizes[view, j], warning[view, mode[t], j]
+                if calm and abs(drift.sizes[view]) > abs(notice["size"]):
+                    notice["size"], notice.limit = drift.sizes[view], warning[view, mode[t], j]
     return ended[:count]
 
 
