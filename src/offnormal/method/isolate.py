@@ -97,9 +97,9 @@ def _observe(
     restart: bool,
     calm: bool,
     leap_steps: float,
-    pace: float,
+    rate: float,
 ) -> None:
-    """Follow a channel's residual through a row."""
+    """Follow a channel's residual through a row. `rate` is 1 over the pace."""
     one.rested = one.rested + 1 if reading == one.reading else 0
     if np.isnan(one.residual):
         one.step = spread
@@ -111,13 +111,13 @@ def _observe(
     one.leap = leapt if calm else max(one.leap, leapt)
     if calm:
         one.farthest = 0.0
-        one.step += (step - one.step) / pace
-        one.usual_activity += (one.activity - one.usual_activity) / (8 * pace)
-        one.baseline += (residual - one.baseline) / (8 * pace)
-    one.activity += (abs(reading - one.reading) - one.activity) * 2 / pace
+        one.step += (step - one.step) * rate
+        one.usual_activity += (one.activity - one.usual_activity) * (rate / 8)
+        one.baseline += (residual - one.baseline) * (rate / 8)
+    one.activity += (abs(reading - one.reading) - one.activity) * 2 * rate
     one.farthest = max(one.farthest, abs(residual - one.baseline))
     surprise = ((residual - one.baseline) / spread) ** 2
-    one.surprise += (surprise - one.surprise) * 2 / pace
+    one.surprise += (surprise - one.surprise) * 2 * rate
     one.reading, one.residual = reading, residual
 
 
@@ -183,22 +183,17 @@ def _isolate(
     failed, sure = np.zeros(reading.shape, np.bool_), np.zeros(reading.shape, np.bool_)
     upset = np.zeros(len(reading), np.bool_)
     for t in range(len(reading)):
-        frozen_for = np.inf
+        frozen_for, anything_off = np.inf, False
         for j in range(len(channels)):
             one = channels[j]
             if not np.isnan(residual[t, j]):
-                _observe(
-                    one,
-                    reading[t, j],
-                    residual[t, j],
-                    spread[t, j],
-                    restart[t],
-                    np.isnan(onset[t, j]),
-                    leap_steps,
-                    pace,
-                )
+                is_calm = np.isnan(onset[t, j])
+                _observe(one, reading[t, j], residual[t, j], spread[t, j], restart[t], is_calm, leap_steps, 1 / pace)
             if conclusive[t, j] > 1 and one.rested > 1:
                 frozen_for = min(frozen_for, one.rested)
+            anything_off |= (strongest[t, j] > shared) | raised[t, j] | wrong[t, j] | one.hidden | one.shares
+        if not anything_off:
+            continue
 
         # Is a channel broken, or sound again? One that is off, and stopped with a frozen one, shares its chip or link.
         changed, suspected, newly_suspected = False, 0, 0

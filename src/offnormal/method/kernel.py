@@ -1,4 +1,7 @@
-"""Loops that arrays cannot do, compiled by Numba. A plain loop gives a row the same bits in any chunk."""
+"""Loops that arrays cannot do, compiled by Numba. A plain loop gives a row the same bits in any chunk.
+
+A loop over the channels runs on several at once if it reads all that it needs first, and writes all that it keeps last.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -33,14 +33,14 @@ def conclude(
     confidence = np.full(rows, np.nan)
     if named:
         failed = failed & ~named.accounted
-    if failed.any():
+    if np.count_nonzero(failed):
         sensor = failed.any(axis=1)
         newest = np.arange(rows), np.where(failed, found.alarms.onset, -np.inf).argmax(axis=1)
         state[sensor], fault[sensor] = State.SENSOR_FAULT, np.array(KINDS, object)[kinds.kind[newest][sensor]]
         confidence = np.where(sensor & found.isolated.sure[newest], kinds.confidence[newest], np.nan)
-    if upset.any():
+    if np.count_nonzero(upset):
         state[upset], fault[upset], confidence[upset] = State.UNKNOWN_FAULT, "", np.nan
-    if named and named.known.any():
+    if named and np.count_nonzero(named.known):
         state[named.known] = State.PROCESS_FAULT
         fault[named.known] = np.array(classes, object)[named.best[named.known] - 1]
         confidence = np.where(named.known, named.chance, confidence)

@@ -41,11 +41,16 @@ def step(charts: Sequence[Chart], memories: Sequence[Array], signals: Signals, d
 
     `direction` (channels,) is 1 or -1 where only a rise or a fall matters, and else 0.
     """
-    evidence, waiting = Evidence(*np.zeros((3, *signals.raw.shape), np.float32)), np.zeros(signals.raw.shape, bool)
+    strongest, own, conclusive = np.zeros((3, *signals.raw.shape), np.float32)
+    waiting = np.zeros(signals.raw.shape, bool)
     for one, memory in zip(charts, memories, strict=True):
         values = one.step(memory, signals, waiting)
-        _gather(values, one.signed, one.view == "reading", one.conclusive, direction, *evidence, waiting)
-    return evidence
+        _gather(values, one.signed, direction, strongest, waiting)
+        if one.view == "reading":
+            np.fmax(own, values, out=own)
+        if one.conclusive:
+            np.fmax(conclusive, values, out=conclusive)
+    return Evidence(strongest, own, conclusive)
 
 
 def forget(charts: Sequence[Chart], memories: Sequence[Array], channels: Array) -> None:
@@ -56,27 +61,12 @@ def forget(charts: Sequence[Chart], memories: Sequence[Array], channels: Array) 
 
 
 @kernel
-def _gather(
-    values: Array,
-    signed: bool,
-    is_own: bool,
-    is_conclusive: bool,
-    direction: Array,
-    strongest: Array,
-    own: Array,
-    conclusive: Array,
-    waiting: Array,
-) -> None:
+def _gather(values: Array, signed: bool, direction: Array, strongest: Array, waiting: Array) -> None:
+    """Turn a chart's `values` into sizes, and add them to the strongest so far."""
     for t in range(len(values)):
         for j in range(len(direction)):
-            size = values[t, j]
+            size, way = values[t, j], direction[j]
             if signed:
-                values[t, j] = size = abs(size) if direction[j] == 0 else size * direction[j]
-            strongest[t, j] = max(strongest[t, j], size)
-            waiting[t, j] = strongest[t, j] > 1
-        if is_own:
-            for j in range(len(direction)):
-                own[t, j] = max(own[t, j], values[t, j])
-        if is_conclusive:
-            for j in range(len(direction)):
-                conclusive[t, j] = max(conclusive[t, j], values[t, j])
+                size = abs(size) if way == 0 else size * way
+            largest = max(strongest[t, j], size)
+            values[t, j], strongest[t, j], waiting[t, j] = size, largest, largest > 1

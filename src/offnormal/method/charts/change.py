@@ -65,8 +65,8 @@ class Change(Chart):
             count[channels] = 0
 
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
-        constants = (self.span, self.memory, self.reach, self.wind_up, self.stands)
-        rows = (signals.mode, signals.restart & (not self.resumes), waiting)
+        constants = (self.span, self.memory, self.reach, self.wind_up, self.stands, self.resumes)
+        rows = (signals.mode, signals.restart, waiting)
         return _change(self.limit, self.usual, *constants, memory, *self.seen(signals), *rows)
 
 
@@ -88,6 +88,7 @@ def _change(
     reach: float,
     wind_up: float,
     stands: float,
+    resumes: bool,
     memory: Array,
     value: Array,
     tolerance: Array,
@@ -96,21 +97,24 @@ def _change(
     waiting: Array,
 ) -> Array:
     out = np.empty(value.shape, np.float32)
-    evidence, smoothed, baseline, count = memory
     for t in range(len(value)):
-        limits, low, high = limit[mode[t]], usual[mode[t], 0], usual[mode[t], 1]
-        for j in range(len(evidence)):
-            if restart[t] and abs(evidence[j]) < stands:
-                count[j] = 0
-            if not (waiting[t, j] or np.isnan(value[t, j])):
-                if count[j] == 0:
-                    smoothed[j] = baseline[j] = value[t, j]
-                change = shrink(value[t, j] - baseline[j], tolerance[t, j])
-                away = value[t, j] - clip(value[t, j], min(baseline[j], 0.0), max(baseline[j], 0.0))
-                evidence[j] = follow(evidence[j], shrink(away, tolerance[t, j]) / limits[j], span, reach, wind_up)
-                smoothed[j] += (baseline[j] + change - smoothed[j]) / span
-                if abs(evidence[j]) < stands or low[j] <= smoothed[j] <= high[j]:
-                    count[j] = min(count[j] + 1, slow_span)
-                    baseline[j] += clip(change, -reach * limits[j], reach * limits[j]) / count[j]
-            out[t, j] = evidence[j]
+        limits, lows, highs, anew = limit[mode[t]], usual[mode[t], 0], usual[mode[t], 1], restart[t] and not resumes
+        for j in range(value.shape[1]):
+            evidence, smoothed, baseline, count = memory[0, j], memory[1, j], memory[2, j], memory[3, j]
+            residual, tolerated, waits = value[t, j], tolerance[t, j], waiting[t, j]
+            one_limit, low, high = limits[j], lows[j], highs[j]
+            if anew and abs(evidence) < stands:
+                count = 0.0
+            if not (waits or np.isnan(residual)):
+                if count == 0:
+                    smoothed = baseline = residual
+                change = shrink(residual - baseline, tolerated)
+                away = residual - clip(residual, min(baseline, 0.0), max(baseline, 0.0))
+                evidence = follow(evidence, shrink(away, tolerated) / one_limit, span, reach, wind_up)
+                smoothed += (baseline + change - smoothed) / span
+                if abs(evidence) < stands or low <= smoothed <= high:
+                    count = min(count + 1, slow_span)
+                    baseline += clip(change, -reach * one_limit, reach * one_limit) / count
+            memory[0, j], memory[1, j], memory[2, j], memory[3, j] = evidence, smoothed, baseline, count
+            out[t, j] = evidence
     return out

@@ -63,13 +63,14 @@ def _rests(
     mode: Array,
 ) -> Array:
     out = np.empty(raw.shape, np.float32)
-    evidence, last, rested = memory
     for t in range(len(raw)):
-        for j in range(len(last)):
-            if not np.isnan(raw[t, j]):
-                counted = at_rail or (raw[t, j] != rails[0, j] and raw[t, j] != rails[1, j])
-                rests = counted and raw[t, j] == last[j] and not (rounded[t] and grain[t, j] > coarse)
-                last[j], rested[j] = raw[t, j], rested[j] + 1 if rests else 0.0
-                evidence[j] = min(rested[j] / limit[mode[t], j], wind_up)
-            out[t, j] = evidence[j]
+        limits, is_rounded = limit[mode[t]], rounded[t]
+        for j in range(raw.shape[1]):
+            evidence, last, rested, reading, most = memory[0, j], memory[1, j], memory[2, j], raw[t, j], limits[j]
+            counted = at_rail | ((reading != rails[0, j]) & (reading != rails[1, j]))
+            excused = is_rounded & (grain[t, j] > coarse)
+            if not np.isnan(reading):
+                rested = rested + 1 if reading == last and counted and not excused else 0.0
+                last, evidence = reading, min(rested / most, wind_up)
+            memory[0, j], memory[1, j], memory[2, j], out[t, j] = evidence, last, rested, evidence
     return out

@@ -71,20 +71,20 @@ def _errors(
 ) -> tuple[Array, Array]:
     """It waits from the third row only: a spike sets the quick charts off for two, and must count here all the same."""
     out, waits = np.empty(value.shape, np.float32), np.empty(value.shape, np.bool_)
-    _, last, last_tolerance, mean, count, told = memory
     for t in range(len(value)):
         keeps, usuals, anew = keep[mode[t]], usual[mode[t]], restart[t]
-        for j in range(len(last)):
-            told[j] = (told[j] + 1) * waiting[t, j]
-            waits[t, j] = told[j] > 2
-            count[j] = 0 if anew or waits[t, j] else count[j]
-            predicted = mean[j] + keeps[j] * (last[j] - mean[j])
-            error = abs(value[t, j] - predicted) - tolerance[t, j] - last_tolerance[j]
-            out[t, j] = max(error, 0.0) - usuals[j] if count[j] else np.nan
-            if np.isnan(value[t, j]):
-                continue
-            last[j], last_tolerance[j] = value[t, j], tolerance[t, j]
-            if not waiting[t, j]:
-                count[j] = min(count[j] + 1, centring)
-                mean[j] += (value[t, j] - mean[j]) / count[j]
+        for j in range(value.shape[1]):
+            last, last_tolerance, mean, count = memory[1, j], memory[2, j], memory[3, j], memory[4, j]
+            now, tolerated, waits_now, usual_error = value[t, j], tolerance[t, j], waiting[t, j], usuals[j]
+            told = (memory[5, j] + 1) * waits_now
+            count = 0.0 if anew or told > 2 else count
+            error = abs(now - (mean + keeps[j] * (last - mean))) - tolerated - last_tolerance
+            out[t, j], waits[t, j] = max(error, 0.0) - usual_error if count else np.nan, told > 2
+            if not np.isnan(now):
+                last, last_tolerance = now, tolerated
+                if not waits_now:
+                    count = min(count + 1, centring)
+                    mean += (now - mean) / count
+            memory[1, j], memory[2, j], memory[3, j], memory[4, j] = last, last_tolerance, mean, count
+            memory[5, j] = told
     return out, waits

@@ -55,12 +55,15 @@ def _distances(
     restart: Array,
     waiting: Array,
 ) -> Array:
-    out, mean, count = np.empty(value.shape, np.float32), memory[1], memory[2]
+    out = np.empty(value.shape, np.float32)
     for t in range(len(value)):
-        for j in range(len(mean)):
-            count[j] = 0 if restart[t] or waiting[t, j] else count[j]
-            if not (waiting[t, j] or np.isnan(value[t, j])):
-                count[j] = min(count[j] + 1, span)
-                mean[j] += (value[t, j] - mean[j]) / count[j]
-            out[t, j] = abs(shrink(value[t, j] - mean[j], tolerance[t, j])) - usual[mode[t], j]
+        usuals, anew = usual[mode[t]], restart[t]
+        for j in range(value.shape[1]):
+            mean, count, reading, waits = memory[1, j], memory[2, j], value[t, j], waiting[t, j]
+            count = 0.0 if anew or waits else count
+            if not (waits or np.isnan(reading)):
+                count = min(count + 1, span)
+                mean += (reading - mean) / count
+            memory[1, j], memory[2, j] = mean, count
+            out[t, j] = abs(shrink(reading - mean, tolerance[t, j])) - usuals[j]
     return out

@@ -27,8 +27,7 @@ class Rounding:
 
     def step(self, memory: tuple[Array, Array], values: Array) -> tuple[Array, Array]:
         """Each row's last decimal place, or 0 if it is as fine as the history's; and whether that is confirmed."""
-        grain, streak = _follow(self.grain, *memory, values)
-        return grain, streak >= self.confirmed
+        return _follow(self.grain, self.confirmed, *memory, values)
 
 
 def learn_rounding(values: Array) -> Rounding:
@@ -53,12 +52,13 @@ def _grain(values: Array, finest: float) -> float:
 
 
 @kernel
-def _follow(finest: float, last: Array, count: Array, values: Array) -> tuple[Array, Array]:
-    grain, streak = np.empty(len(values)), np.empty(len(values), np.int64)
+def _follow(finest: float, needed: int, last: Array, count: Array, values: Array) -> tuple[Array, Array]:
+    grain, confirmed = np.empty(len(values)), np.empty(len(values), np.bool_)
     for t in range(len(values)):
         grain[t], changes = _grain(values[t], finest), False
         for j in range(len(last)):
             changes |= abs(values[t, j] - last[j]) > 0
             last[j] = values[t, j]
-        streak[t] = count[0] = count[0] + changes if grain[t] else 0
-    return grain, streak
+        count[0] = count[0] + changes if grain[t] else 0
+        confirmed[t] = count[0] >= needed
+    return grain, confirmed

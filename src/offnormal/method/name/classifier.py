@@ -3,9 +3,8 @@
 Trees or a network vote on each row, the class likelihoods check that vote, and a CUSUM adds both up over time.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from offnormal.method.name.cusum import Cusum
 from offnormal.method.name.features import Features
 from offnormal.method.name.forest import Forest
 from offnormal.method.name.likelihoods import Likelihoods
-from offnormal.method.name.network import BATCH, Network
+from offnormal.method.name.network import Network
 from offnormal.method.name.occurrences import Occurrence, most_similar
 from offnormal.method.parts import part
 from offnormal.method.plant import Plant
@@ -82,31 +81,24 @@ class Classifier:
 
         If nothing else is wrong, only such a fault can be named.
         """
-        channels, masked, alarmed = np.arange(values.shape[1]), kind.astype(bool), isolated.upset
+        masked, alarmed = kind != 0, isolated.upset
         shown = accounted = masked
         if failures := np.count_nonzero(masked):
+            channels = np.arange(values.shape[1])
             too_many = masked.sum(axis=1, keepdims=True) > len(channels) / 3  # for the rest to estimate them
             shown = masked & (self._ever_shows[channels, kind] | too_many)
             masked, alarmed = masked & ~shown, alarmed | shown.any(axis=1)
-        columns = _in_batches(partial(self._lead, state, plant), time, values, fresh, masked, isolated.upset, alarmed)
-        best, second, share, known, onset, attention, signature = columns
-        if failures:
-            accounted = shown & self.shows[best[:, None], channels, kind]
-            known = known & (isolated.upset | (accounted.any(axis=1) == shown.any(axis=1)))
-            accounted &= known[:, None]
-        chance = self._chance(best, share)
-        return Names(best, second, chance, known, onset, accounted, attention, signature, self.occurrences)
-
-    def _lead(
-        self, state: Remembered, plant: Plant,
-        time: Array, values: Array, fresh: Array, masked: Array, upset: Array, alarmed: Array,
-    ) -> Sequence[Any]:  # fmt: skip
         seen = self.features.signals(state.signals, plant, values, masked, fresh)
         means = self.features.means(state.signals, seen.signals, fresh)
         votes, attention = self.voter.vote(state.voter, seen.signals, means, fresh)
         unlikely = self.likelihoods.unlikely(state.view, seen, in_question(votes, alarmed))
-        lead = self.cusum.step(state.sums, time, votes, unlikely, upset, alarmed)
-        return *lead, attention, self.features.signature(means)
+        best, second, share, known, onset = self.cusum.step(state.sums, time, votes, unlikely, isolated.upset, alarmed)
+        if failures:
+            accounted = shown & self.shows[best[:, None], channels, kind]
+            known = known & (isolated.upset | (accounted.any(axis=1) == shown.any(axis=1)))
+            accounted &= known[:, None]
+        chance, signature = self._chance(best, share), self.features.signature(means)
+        return Names(best, second, chance, known, onset, accounted, attention, signature, self.occurrences)
 
     def _chance(self, best: Array, share: Array) -> Array:
         """The held-out precision counts once for each occurrence, the row's own votes once, and an even chance once."""
@@ -120,11 +112,3 @@ class Classifier:
 def in_question(votes: Array, alarmed: Array) -> Array:
     """The rows that need the likelihoods. In the others health has most of the votes, so no fault can gain on it."""
     return alarmed | (votes[:, 0] <= 0.5)
-
-
-def _in_batches(work: Callable[..., Sequence[Any]], *rows: Array) -> Sequence[Any]:
-    """What `work` gives for all the rows, taken so few at a time that their features stay in the cache."""
-    if len(rows[0]) <= BATCH:  # a single row should not pay for cutting and joining
-        return work(*rows)
-    parts = (work(*(one[at : at + BATCH] for one in rows)) for at in range(0, len(rows[0]), BATCH))
-    return [None if one[0] is None else np.concatenate(one) for one in zip(*parts, strict=True)]

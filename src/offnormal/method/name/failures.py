@@ -44,7 +44,7 @@ class Failures:
         """(rows, channels) each failed sensor's place in KINDS, or 0; and the chance that this is the right kind."""
         signals, failed, scaling = found.signals, found.isolated.failed, plant.condition.scaling
         kind, confidence = np.zeros(failed.shape, np.int8), np.ones(failed.shape)
-        if np.isnan(found.alarms.onset).all():
+        if not np.count_nonzero(np.isfinite(found.alarms.onset)):
             return kind, confidence
         expected, spread = plant.in_units(signals, signals.expected)
         reading, onset = np.where(signals.impossible, np.nan, signals.raw), found.alarms.onset

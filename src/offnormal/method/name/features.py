@@ -64,8 +64,7 @@ class Features:
     def signals(self, memory: Memory, healthy: Plant, values: Array, masked: Array, fresh: Array) -> Seen:
         """The next rows, with the `masked` readings replaced by their estimates."""
         now = healthy.step(memory.plant, values, masked, fresh)
-        filled = np.where(now.hidden, now.expected, now.reading.value.clip(-FARTHEST, FARTHEST))
-        residual = (filled - now.expected) / now.spread
+        filled, residual = _filled(now.reading.value, now.hidden, now.expected, now.spread)
         if not self.by_mode:
             modes = healthy.condition.modes
             filled = (modes.centre[now.mode, now.phase] + filled * modes.scale[now.mode]).astype(np.float32)
@@ -81,7 +80,7 @@ class Features:
     def signature(self, means: Array) -> Array:
         """The recent residuals and their sizes, by which occurrences are compared: (rows, 2 * channels)."""
         count = len(self.shown)
-        return means[:, (SIGNALS + RESIDUAL) * count : (SIGNALS + ROUGHNESS) * count].copy()
+        return means[:, (SIGNALS + RESIDUAL) * count : (SIGNALS + ROUGHNESS) * count]
 
 
 def _compressed(values: Array) -> Array:
@@ -90,6 +89,18 @@ def _compressed(values: Array) -> Array:
 
 
 _HEALTHY = _compressed(USUAL)[:, None]
+
+
+@kernel
+def _filled(reading: Array, hidden: Array, expected: Array, spread: Array) -> tuple[Array, Array]:
+    """The readings with estimates for the hidden ones, and their residuals in spreads."""
+    filled, residual = np.empty(reading.shape, np.float32), np.empty(reading.shape, np.float32)
+    for t in range(len(reading)):
+        for j in range(reading.shape[1]):
+            read, estimate = clip(reading[t, j], -FARTHEST, FARTHEST), expected[t, j]
+            filled[t, j] = estimate if hidden[t, j] else read
+            residual[t, j] = (filled[t, j] - estimate) / spread[t, j]
+    return filled, residual
 
 
 @kernel

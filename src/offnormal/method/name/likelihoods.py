@@ -45,8 +45,8 @@ class Likelihoods:
     def weigh(self, past: Array, hidden: Array) -> Array:
         """(rows, classes) the log likelihoods of these views. Hidden channels count for nothing."""
         matrix, own = self._packed
-        costs = np.log(1 + _misses(matrix, self.offsets.ravel(), past) ** 2 / np.float32(self.freedom))
-        return _sums(self.heights, own, (self.freedom + 1) / 2 * self.news, costs, hidden)
+        surprises = _surprises(matrix, self.offsets.ravel(), np.float32(self.freedom), past)
+        return _sums(self.heights, own, (self.freedom + 1) / 2 * self.news, np.log(surprises, out=surprises), hidden)
 
     @cached_property
     def _packed(self) -> tuple[Array, Array]:
@@ -72,10 +72,11 @@ def views(view: Array, filled: Array, restart: Array, slow: float) -> Array:
 
 
 @kernel
-def _misses(matrix: Array, offsets: Array, past: Array) -> Array:
-    """`past @ matrix - offsets`, with each row's sums in the same order in any chunk, which BLAS does not promise.
+def _surprises(matrix: Array, offsets: Array, freedom: np.float32, past: Array) -> Array:
+    """`1 + miss ** 2 / freedom`, where the misses are `past @ matrix - offsets`.
 
-    A channel's four lines of the matrix serve a few rows at a time, while all are in the fastest cache.
+    Each row's sums have the same order in any chunk, which BLAS does not promise. A channel's four lines of the
+    matrix serve a few rows at a time, while all are in the fastest cache.
     """
     out, count, few = np.empty((len(past), len(offsets)), np.float32), len(matrix) // BLOCKS, 2 * BLOCKS
     for start in range(0, len(past), few):
@@ -89,6 +90,9 @@ def _misses(matrix: Array, offsets: Array, past: Array) -> Array:
                 a, b, c, d = past[t, last], past[t, before], past[t, mean], past[t, now]
                 for o in range(len(offsets)):
                     out[t, o] += a * matrix[last, o] + b * matrix[before, o] + c * matrix[mean, o] + d * matrix[now, o]
+        for t in rows:
+            for o in range(len(offsets)):
+                out[t, o] = np.float32(1) + out[t, o] ** 2 / freedom
     return out
 
 

@@ -111,24 +111,30 @@ def _compare(
     out = np.empty((7, rows, channels), np.float32)
     expected, spread, residual, residual_tolerance, drivers, drivers_tolerance, reading_tolerance = out
     for t in range(rows):
-        low, high = extent[mode[t], 0], extent[mode[t], 1]
+        lows, highs = extent[mode[t], 0], extent[mode[t], 1]
+        usual, edges = usual_spread[mode[t]], jitter[mode[t], phase[t]]
         coarsest, new_input = 0.0, False
         for j in range(channels):
             if not hidden[t, j]:
                 coarsest = max(coarsest, grain[t, j])
-                new_input |= inputs[j] and not low[j] <= deviation[t, j] <= high[j]
+                new_input |= inputs[j] and not lows[j] <= deviation[t, j] <= highs[j]
         for j in range(channels):
-            reading, edge = deviation[t, j], jitter[mode[t], phase[t], j]
-            blur = caution * np.sqrt(edge) + max(grain[t, j], coarsest)
-            driven = _held(from_drivers[t, j], reading, low[j], high[j])
+            reading, low, high = deviation[t, j], lows[j], highs[j]
+            blur = caution * np.sqrt(edges[j]) + max(grain[t, j], coarsest)
+            driven = _held(from_drivers[t, j], reading, low, high)
             drivers[t, j] = reading - driven
-            drivers_tolerance[t, j] = blur + misled[t, j] + bending * _beyond(driven, low[j], high[j])
-            reading_tolerance[t, j] = blur + new_input * _beyond(driven, low[j], high[j])
-            estimate = from_drivers[t, j] if sole[j] else from_others[t, j]
-            held = _held(estimate, reading, low[j], high[j])
-            added = misled[t, j] if sole[j] else caution * np.sqrt(lost[t, j])
+            drivers_tolerance[t, j] = blur + misled[t, j] + bending * _beyond(driven, low, high)
+            reading_tolerance[t, j] = blur + new_input * _beyond(driven, low, high)
+        for j in range(channels):
+            reading, low, high = deviation[t, j], lows[j], highs[j]
+            blur = caution * np.sqrt(edges[j]) + max(grain[t, j], coarsest)
+            estimate, added = from_others[t, j], caution * np.sqrt(lost[t, j])
+            driven, driven_added = from_drivers[t, j], misled[t, j]
+            if sole[j]:
+                estimate, added = driven, driven_added
+            held = _held(estimate, reading, low, high)
             residual[t, j] = reading - held
-            residual_tolerance[t, j] = blur + added + bending * _beyond(held, low[j], high[j])
+            residual_tolerance[t, j] = blur + added + bending * _beyond(held, low, high)
             expected[t, j] = estimate
-            spread[t, j] = np.sqrt(usual_spread[mode[t], j] ** 2 + lost[t, j] + edge)
+            spread[t, j] = np.sqrt(usual[j] ** 2 + lost[t, j] + edges[j])
     return out

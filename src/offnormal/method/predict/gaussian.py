@@ -166,6 +166,21 @@ def _own_weights(precision: Array, columns: Array, channels: int) -> Array:
     return weights
 
 
+@subroutine
+def _multiply(matrix: Array, vector: Array, product: Array) -> None:
+    """`vector @ matrix`, summed in the same order in any chunk, which BLAS does not promise. Four lines go at once."""
+    size = len(vector)
+    for o in range(size):
+        product[o] = 0.0
+    for i in range(0, size - 3, 4):
+        a, b, c, d = vector[i], vector[i + 1], vector[i + 2], vector[i + 3]
+        for o in range(size):
+            product[o] += a * matrix[i, o] + b * matrix[i + 1, o] + c * matrix[i + 2, o] + d * matrix[i + 3, o]
+    for i in range(size - size % 4, size):
+        for o in range(size):
+            product[o] += vector[i] * matrix[i, o]
+
+
 @kernel
 def _estimate(
     spans: Array,
@@ -195,17 +210,15 @@ def _estimate(
             places, columns, inverse = _eliminated(precision[m], hidden[t])
             weights, solved = _own_weights(precision[m], columns, channels), np.empty(len(places))
 
+        low, high, means, anew = extent[m, 0], extent[m, 1], mean[m], restart[t]
         for k in range(len(spans)):
+            span, own = spans[k], slice(k * channels, (k + 1) * channels)
+            own_terms, own_means, own_centred = terms[t, own], means[own], centred[own]
             for j in range(channels):
-                before, value = np.nan if restart[t] else last[k, j], clip(deviation[t, j], -FARTHEST, FARTHEST)
-                terms[t, k * channels + j] = term = _term(spans[k], before, value, extent[m, 1, j] - extent[m, 0, j])
-                centred[k * channels + j] = 0.0 if hidden[t, j] else term - mean[m, k * channels + j]
-        for i in range(size):
-            product[i] = 0.0
-        for i in range(size):
-            line, term = precision[m, i], centred[i]
-            for o in range(size):
-                product[o] += line[o] * term
+                before, value, centre = last[k, j], clip(deviation[t, j], -FARTHEST, FARTHEST), own_means[j]
+                own_terms[j] = term = _term(span, np.nan if anew else before, value, high[j] - low[j])
+                own_centred[j] = 0.0 if hidden[t, j] else term - centre
+        _multiply(precision[m], centred, product)
         for i in range(size):
             pull[i] = product[i]
         for a in range(len(places)):
@@ -224,13 +237,12 @@ def _estimate(
                 guess[places[a]] -= inverse[b, a] * solved[b]
                 uncertain[places[a]] += inverse[b, a] ** 2
         for j in range(channels):
-            expected[t, j] = mean[m, j] + trust[m, j] * guess[j]
+            expected[t, j] = means[j] + trust[m, j] * guess[j]
             lost[t, j] = growth[m, j] * max(uncertain[j] - variance[m, j], 0.0) if len(places) else 0.0
 
         for place in places:  # a hidden channel's running means follow its estimate, so that it comes back clean
             k, j = divmod(place, channels)
-            before = np.nan if restart[t] else last[k, j]
-            terms[t, place] = _term(spans[k], before, expected[t, j], extent[m, 1, j] - extent[m, 0, j])
+            terms[t, place] = _term(spans[k], np.nan if anew else last[k, j], expected[t, j], high[j] - low[j])
         for k in range(len(spans)):
             for j in range(channels):
                 last[k, j] = terms[t, k * channels + j]
