@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from method.signals import signals
 
-from offnormal.method.charts import Evidence
+from offnormal.method.charts import Charted
 from offnormal.method.charts.level import Level
 from offnormal.method.condition.cycle import learn_cycle
 from offnormal.method.condition.modes import find_groups, learn_modes
@@ -137,7 +137,7 @@ def isolated(residuals, isolation=ISOLATION):
     for t in range(len(sizes)):
         row = slice(t, t + 1)
         now = rows_of(seen, row)
-        evidence = Evidence(sizes[row], 0 * sizes[row], 0 * sizes[row])
+        evidence = Charted(sizes[row], 0 * sizes[row], 0 * sizes[row])
         last = isolation.step(channels, AlarmRules(), now, evidence, Alarms(sizes[row] > 1, onset[row]), sizes[row] < 0)
     return np.flatnonzero(last.failed[0]).tolist(), bool(last.sure.any()), bool(last.upset[0])
 

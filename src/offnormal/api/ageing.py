@@ -14,7 +14,7 @@ from offnormal.core.run import Array
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.report.tables import Aged, Repaired
 
-BLOCK, LONGEST = 16, 10_000  # paces in a block; and rows, at most
+BLOCK, LONGEST = 16, 10_000  # time constants in a block; and rows, at most
 PENALTY = 3.0  # on an error of one standard deviation. The process, which moves sensors together, stays under it
 ROUNDS = 30
 WEAKEST = 0.1  # response: a correction never multiplies a sensor's noise by more than the inverse of this
@@ -27,7 +27,7 @@ class Ageing:
         if model.watch != "sensors":
             raise InputError("Only a model that was fitted with --watch sensors follows ageing. See the notices.")
         plant = model.detector.plant
-        self.block = min(round(BLOCK * model.detector.rules.pace), LONGEST)
+        self.block = min(round(BLOCK * model.detector.rules.time_constant), LONGEST)
         self._unit, self._sensors = plant.condition.unit[0], model.detector.isolation.judged
         self._weight = 1 / np.maximum(plant.predictor.gaussian.spread[0], 1e-3)
         self._shown = plant.predictor.gaussian.influence(0) * self._weight[:, None]

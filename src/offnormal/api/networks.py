@@ -9,7 +9,7 @@ from offnormal.core.run import Array
 from offnormal.core.training import Training
 from offnormal.method.fit import Networks
 from offnormal.method.name.failures import KINDS
-from offnormal.method.name.network import Network, padded
+from offnormal.method.name.network import NetworkVoter, padded
 from offnormal.method.name.waveform import SensorNetwork
 from offnormal.method.settings import FitSettings
 
@@ -32,7 +32,7 @@ def networks_of(settings: FitSettings) -> Networks:
 
 def _process(
     name: str, training: Training, signals: Array, fresh: Array, label: Array, learned: Array, held: Array
-) -> tuple[Network, list[dict[str, float]]]:
+) -> tuple[NetworkVoter, list[dict[str, float]]]:
     from offnormal import nets
     from offnormal.nets.examples import Examples
     from offnormal.nets.export import export
@@ -43,7 +43,7 @@ def _process(
     shown, validation = (Examples(stacked, label[at], ends=ends[at], length=window) for at in (learned, held))
     trained = train_network(name, shown, validation, classes=int(label.max()) + 1, training=training, balanced=True)
     example = stacked[ends[:: 1 + len(ends) // 8, None] + np.arange(1 - window, 1)].transpose(0, 2, 1)
-    return Network(export(trained.net, example), window, signals.shape[1]), trained.epochs
+    return NetworkVoter(export(trained.net, example), window, signals.shape[1]), trained.epochs
 
 
 def _sensors(

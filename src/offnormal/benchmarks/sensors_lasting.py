@@ -57,13 +57,13 @@ def _case(
     held = run.values[onset - 1] if onset else mean
     repaired = np.where(said.repairable, said.expected, values)  # a missed fault stays in the repaired file
     errors = (np.abs(one - run.values)[scored, sensors] / spread[sensors] for one in (repaired, held))
-    doubted = (np.abs(said.expected - run.values) > 2 * said.spread) & said.failed
+    far_off = (np.abs(said.expected - run.values) > 2 * said.spread) & said.failed
     return {
         "faults": {later.channels[c]: shape for c, shape in faults.items()},
         "rows": len(named[scored]),
         "right": named[scored].mean(),
         "other": np.delete(said.failed[scored], sensors, axis=1).any(axis=1).mean(),
-        "doubted": doubted[scored, sensors].mean(),
+        "far_off": far_off[scored, sensors].mean(),
         "delay": later.period * (named[onset:].argmax() if named[onset:].any() else hour - onset),
         **{name: error.mean() for name, error in zip(("repair error", "hold error"), errors, strict=True)},
     }
@@ -99,5 +99,5 @@ def _pooled(cases: list[dict[str, Any]]) -> dict[str, float]:
         "another sensor %": 100 * mean("other"),
         "median delay s": float(np.median([case["delay"] for case in cases])),
         "repair error over holding": mean("repair error") / mean("hold error"),
-        "repairs off by over twice their uncertainty %": 100 * mean("doubted"),
+        "repairs off by over twice their uncertainty %": 100 * mean("far_off"),
     }

@@ -118,7 +118,8 @@ def show_model(model: Diagnoser) -> None:
     learned = f"{count(sum(summary.rows.values()), 'row')} of {count(len(schema.channels), 'channel')}"
     say(f"Learned from {learned} in {count(len(summary.runs), 'run')}.")
     cycle = f", a cycle of {summary.cycle:,} rows" if summary.cycle > 1 else ""
-    say(f"Health: {count(summary.modes, 'operating mode')}{cycle}, and a pace of {summary.pace:,.0f} rows.")
+    modes = count(summary.modes, "operating mode")
+    say(f"Health: {modes}{cycle}, and a time constant of {summary.time_constant:,.0f} rows.")
     if summary.false_alarms is not None:
         a_day = "" if summary.false_events_a_day is None else f", {number(summary.false_events_a_day, 2)} events a day"
         rows = f"{summary.held_out:,} held-out" if summary.held_out else "held-out"

@@ -58,7 +58,7 @@ class Summary:
     held_out: int = 0  # the rows on which `false_alarms` rests
     detectable: dict[str, float] = field(default_factory=dict)  # the smallest lasting change that alarms, in each unit
     cycle: int = 1  # rows, where the plant repeats one
-    pace: float = 0.0  # rows: the data's own time scale
+    time_constant: float = 0.0  # rows: the data's own time scale
     untested: tuple[str, ...] = ()  # faults with a single occurrence, so without a held-out recall
     accepted: tuple[Acceptance, ...] = ()  # since the fit, oldest first
     services: tuple[Period, ...] = ()  # the first row after each that the history's labels told of

@@ -77,7 +77,7 @@ def fit_history(
     factor = quiet.factor_for(rate, quiet.trials(health.detector, health, values, fresh)) if rate else 1.0
     detector = _with_rare_health(health.detector, values, fresh, _lasting(history))
     detector = with_warnings(quiet.scaled(detector, factor), warnings)
-    judged, pace = detector.isolation.judged, detector.rules.pace
+    judged, time_constant = detector.isolation.judged, detector.rules.time_constant
     caught = sight.smallest_caught(quiet.trials(detector, health, values, fresh), judged & np.isnan(warnings))
     summary = replace(
         _summary(history, cleaned, health, settings),
@@ -88,7 +88,7 @@ def fit_history(
     whole = rows_of(health.learned.held_out, slice(len(values)))
     estimates = Healthy(whole.raw, *detector.plant.in_units(whole, whole.expected))
     scaling, instruments = detector.plant.condition.scaling, detector.isolation.instrument
-    failures = learn_failures(estimates, scaling, instruments, pace, settings.seed)
+    failures = learn_failures(estimates, scaling, instruments, time_constant, settings.seed)
 
     classifier = network = signatures = None
     if settings.signature:
@@ -156,7 +156,7 @@ def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSe
         sensor_model=None if settings.watch == "process" else settings.sensor_model,
         modes=max(len(plant.condition.unit) - 1, 1),
         cycle=plant.condition.cycle.phases,
-        pace=health.learned.pace,
+        time_constant=health.learned.time_constant,
         spans=history.spans(),
         services=tuple(history.period(row, row + 1) for row in history.services if row < len(history.time)),
         checksums=history.checksums(),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.charts import Evidence
+from offnormal.method.charts import Charted
 from offnormal.method.kernel import kernel, subroutine
 from offnormal.method.parts import part
 from offnormal.method.predict.signals import Signals
@@ -79,11 +79,11 @@ class Isolation:
         return channels
 
     def step(
-        self, channels: Array, rules: AlarmRules, signals: Signals, evidence: Evidence, alarms: Alarms, wrong: Array
+        self, channels: Array, rules: AlarmRules, signals: Signals, evidence: Charted, alarms: Alarms, wrong: Array
     ) -> Isolated:
         """`wrong` readings are known to be so: they are impossible, or a network says it."""
         roles = (*self._roles, self.process, self.suspects)
-        constants = (self.alone, self.leap, self.shared, self.backed, rules.calm, rules.hysteresis, rules.pace)
+        constants = (self.alone, self.leap, self.shared, self.backed, rules.calm, rules.hysteresis, rules.time_constant)
         seen = (signals.reading.value, *signals.residual, signals.spread, signals.restart)
         return Isolated(*_isolate(*roles, *constants, channels, *seen, *evidence, *alarms, wrong & ~self.states))
 
@@ -99,7 +99,7 @@ def _observe(
     leap_steps: float,
     rate: float,
 ) -> None:
-    """Follow a channel's residual through a row. `rate` is 1 over the pace."""
+    """Follow a channel's residual through a row. `rate` is 1 over the time constant."""
     one.rested = one.rested + 1 if reading == one.reading else 0
     if np.isnan(one.residual):
         one.step = spread
@@ -166,7 +166,7 @@ def _isolate(
     backed: float,
     calm: float,
     hysteresis: float,
-    pace: float,
+    time_constant: float,
     channels: Array,
     reading: Array,
     residual: Array,
@@ -188,7 +188,9 @@ def _isolate(
             one = channels[j]
             if not np.isnan(residual[t, j]):
                 is_calm = np.isnan(onset[t, j])
-                _observe(one, reading[t, j], residual[t, j], spread[t, j], restart[t], is_calm, leap_steps, 1 / pace)
+                _observe(
+                    one, reading[t, j], residual[t, j], spread[t, j], restart[t], is_calm, leap_steps, 1 / time_constant
+                )
             if conclusive[t, j] > 1 and one.rested > 1:
                 frozen_for = min(frozen_for, one.rested)
             anything_off |= (strongest[t, j] > shared) | raised[t, j] | wrong[t, j] | one.hidden | one.shares

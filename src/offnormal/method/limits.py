@@ -19,7 +19,7 @@ class LimitRule:
     """A limit is a margin over how far the chart went on healthy rows, and at least a floor.
 
     A healthy plant goes further than its history has shown, the more so where the chart only ever drifted, and where
-    the history is short beside the chart's memory and the plant's pace. The floor allows for relations that
+    the history is short beside the chart's memory and the plant's time constant. The floor allows for relations that
     shift a little over the years, and is at least half of the reading's resolution.
     """
 
@@ -40,7 +40,7 @@ class LimitRule:
         peaks = np.sort([block.max(axis=0, initial=0.0) for block in np.array_split(sizes, self.blocks)], axis=0)
         return np.maximum(np.quantile(sizes, self.quantile, axis=0), peaks[-3])
 
-    def applied(self, chart: Chart, healthy: Signals, condition: Condition, pace: float) -> Chart:
+    def applied(self, chart: Chart, healthy: Signals, condition: Condition, time_constant: float) -> Chart:
         """The chart with a limit for each mode and channel."""
         values, limits = trace(chart, healthy, len(condition.unit)), []
         counts = chart.measure == "rows"  # a count of rows is about the sensor, which is the same in every mode
@@ -48,7 +48,7 @@ class LimitRule:
             rows = values[healthy.mode == (0 if counts else mode)]
             reach = self.margin * self.seen(sizes_of(chart, rows)) * (1 + self.wandering * wander(rows))
             floor = np.hypot(getattr(self, chart.measure), 0 if counts else condition.scaling.resolution / unit / 2)
-            limits.append(np.hypot(reach, floor) * (1 + self.shortness * (chart.memory + pace) / len(rows)))
+            limits.append(np.hypot(reach, floor) * (1 + self.shortness * (chart.memory + time_constant) / len(rows)))
         return replace(chart, limit=np.array(limits, float))
 
 

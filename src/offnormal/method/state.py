@@ -107,7 +107,9 @@ def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: Memory, log:
         alarmed, latches = failed or [open_event.evidence[0].argmax()], memory.detector.latches
         rests = [one.limit[0, alarmed] for one in model.detector.charts if one.conclusive]
         latches["raised"][alarmed], latches["onset"][alarmed] = True, open_event.onset
-        latches["off_delay"][alarmed] = model.detector.rules.pace + np.nan_to_num(rests, posinf=0).max(initial=0)
+        latches["off_delay"][alarmed] = model.detector.rules.time_constant + np.nan_to_num(rests, posinf=0).max(
+            initial=0
+        )
         memory.detector.channels["hidden"][failed] = memory.detector.channels["broken"][failed] = True
         log.channels = [int(channel) for channel in alarmed]
 

@@ -25,14 +25,14 @@ from offnormal.method.name.failures import KINDS, LEARNED
 from offnormal.method.name.features import SIGNALS, Features
 from offnormal.method.name.forest import Forest
 from offnormal.method.name.likelihoods import Likelihoods
-from offnormal.method.name.network import Network
+from offnormal.method.name.network import NetworkVoter
 from offnormal.method.name.waveform import SensorNetwork
 from offnormal.method.predict.gaussian import Gaussian, from_covariance, stacked
 from offnormal.store.format_2 import EXCURSION, FLAT_LINE, LEVEL, ROUGHNESS, STATISTICS, STEP, converted
 
 Old = dict[str, Any]
 AGEING = 1.5  # standard deviations by which a sensor of an array might slowly leave the others
-PACE = 24.0  # rows, where it had no sensor model
+TIME_CONSTANT = 24.0  # rows, where it had no sensor model
 OLD_SIGNALS, SPANS = 4, (3.0, 12.0)  # of its trees: today's first four, over these rows
 
 
@@ -58,7 +58,9 @@ def migrate(old: Old) -> Diagnoser:
             network=network,
             probe=old["probe"],
             reading=old["reading"],
-            summary=replace(summary, detectable=as_summary(schema.channels, smallest), pace=detector.rules.pace),
+            summary=replace(
+                summary, detectable=as_summary(schema.channels, smallest), time_constant=detector.rules.pace
+            ),
             fingerprint=old["fingerprint"],
         )
     )
@@ -73,7 +75,8 @@ def _detector(old: Old, schema: Schema) -> Part:
     baseline, sensors, count = old["baseline"], old["sensors"], len(schema.channels)
     habits = {name: np.array(values) for name, values in sensors["habits"].items()} if sensors else {}
     mean, scale = (np.array((baseline or habits)[name], float) for name in ("mean", "scale"))
-    judged, pace = ~np.isin(schema.channels, schema.inputs), float(sensors["pace"]) if sensors else PACE
+    judged = ~np.isin(schema.channels, schema.inputs)
+    time_constant = float(sensors["pace"]) if sensors else TIME_CONSTANT
     if baseline:
         singles = [_ridge(baseline, m) for m in range(len(baseline["level_limits"]))]
         singles = singles[:1] * (len(singles) > 1) + singles  # mode 0 is for rows outside every mode, and it knew none
@@ -125,7 +128,7 @@ def _detector(old: Old, schema: Schema) -> Part:
     )
     suspects = 1 if baseline else max((int(sensor.sum()) - 1) // 2, 1)
     roles = Part(judged=judged, sensor=sensor, urgent=np.full(count, np.nan), suspects=suspects, process=bool(baseline))
-    rules = Part(**old["alarm"] | {"pace": pace})
+    rules = Part(**old["alarm"] | {"pace": time_constant})
     return Part(predictor=predictor, limits=limits, roles=roles, rules=rules, ageing=0.0 if baseline else AGEING)
 
 
@@ -181,9 +184,16 @@ def _classifier(process: Old, baseline: Old, detector: Part) -> Part:
     usual = 1 / np.abs(baseline["jitter_weights"][:, :, -count:].diagonal(axis1=1, axis2=2))
     usual = usual[(np.arange(len(spread)) - (len(spread) > 1)).clip(0)] / spread
     rough = usual * (1 + 0.41 * np.minimum(usual / 0.8, 1))
-    features = Features(np.array(SPANS), process["shown"].astype(float), rough.astype(float), PACE, PACE, by_mode=False)
+    features = Features(
+        np.array(SPANS),
+        process["shown"].astype(float),
+        rough.astype(float),
+        TIME_CONSTANT,
+        TIME_CONSTANT,
+        by_mode=False,
+    )
     if "graph" in voter:
-        voter = Network(Graph(voter["graph"]["onnx"]), voter["window"], 2 * count)
+        voter = NetworkVoter(Graph(voter["graph"]["onnx"]), voter["window"], 2 * count)
     else:
         span, place = np.divmod(voter["feature"], OLD_SIGNALS * count)
         feature = np.where(voter["feature"] < 0, -1, span * SIGNALS * count + place).astype(np.int32)

@@ -66,6 +66,8 @@ STEP_OVER_ROUGHNESS = 1.3  # the size of a residual's step, over its distance fr
 
 def migrate(stored: dict[str, Any]) -> Diagnoser:
     def build(kind: str, version: int, own: dict[str, Any]) -> Any:
+        if kind == "summary":
+            own["time_constant"] = own.pop("pace")
         return Old(**own) if kind in REPLACED else parts.KINDS[kind][0](**own)
 
     return converted(parts.decode(stored, build))
@@ -166,7 +168,7 @@ def _plant(old: Old, schema: Schema, calculated: Array) -> Plant:
 
 def _charts(old: Old) -> list[Chart]:
     limit, usual, linear = old.limits.limit, old.limits.usual, old.predictor.linear
-    pace, phases = float(old.rules.pace), old.predictor.cycle.profile.shape[1]
+    time_constant, phases = float(old.rules.pace), old.predictor.cycle.profile.shape[1]
 
     def of(statistic: int, factor: float = 1.0) -> Array:
         return limit[:, statistic] * factor
@@ -185,8 +187,8 @@ def _charts(old: Old) -> list[Chart]:
         Change(view="residual", span=4.0, reach=16.0, limit=leap, usual=np.zeros(linear.extent.shape)),
         Innovation(span=8.0, reach=4.0, limit=of(ROUGHNESS, STEP_OVER_ROUGHNESS), **rough),
         Innovation(span=64.0, reach=24.0, limit=of(ROUGHNESS, STEP_OVER_ROUGHNESS), **rough),
-        Swing(view="reading", span=pace, limit=of(SWING), usual=usual[:, SWING].copy()),
-        *([Movement(view="residual", span=pace, limit=of(GAIN) + usual[:, GAIN])] * (not old.roles.process)),
+        Swing(view="reading", span=time_constant, limit=of(SWING), usual=usual[:, SWING].copy()),
+        *([Movement(view="residual", span=time_constant, limit=of(GAIN) + usual[:, GAIN])] * (not old.roles.process)),
         *(
             [Recurrence(view="residual", span=float(phases), limit=of(RECURRENCE) + usual[:, RECURRENCE])]
             * (phases > 1)
@@ -237,10 +239,10 @@ def _regress(drivers: Drivers, main: Old, own: Old) -> None:
 
 
 def _failures(detector: Detector) -> Failures:
-    """From made-up rows: what the others explain of each channel moves at the plant's pace, and the rest is noise."""
-    plant, pace, rng = detector.plant, detector.rules.pace, np.random.default_rng(0)
+    """From made-up rows: what the others explain of a channel moves as slowly as the plant, and the rest is noise."""
+    plant, time_constant, rng = detector.plant, detector.rules.time_constant, np.random.default_rng(0)
     unit, spread = plant.condition.unit[-1], plant.predictor.gaussian.spread[-1].clip(max=1)
-    shape, keep = (min(int(128 * pace), 2_000_000 // len(unit)), len(unit)), np.exp(-1 / pace)
+    shape, keep = (min(int(128 * time_constant), 2_000_000 // len(unit)), len(unit)), np.exp(-1 / time_constant)
     moving = lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=shape), axis=0) * np.sqrt(1 - spread**2)
     expected = plant.condition.origin[-1].mean(axis=0) + moving * unit
     reading = expected + rng.normal(size=shape) * spread * unit
@@ -248,4 +250,4 @@ def _failures(detector: Detector) -> Failures:
         plant.condition.scaling, step=np.abs(np.diff(reading, axis=0)).mean(axis=0) / plant.condition.scaling.scale
     )
     healthy = Healthy(reading, expected, (spread * unit * np.ones(shape)).astype(np.float32))
-    return learn_failures(healthy, scaling, detector.isolation.instrument, pace, seed=0)
+    return learn_failures(healthy, scaling, detector.isolation.instrument, time_constant, seed=0)

@@ -27,7 +27,7 @@ def check(model: Diagnoser) -> None:
     _shaped((2, modes, n), notices.warning, notices.urgent)
     _shaped((n, n), notices.influence)
     _shaped((n,), notices.spread, notices.direction)
-    _within(np.array([notices.point * notices.pace, notices.ageing]), 1, np.inf)
+    _within(np.array([notices.point * notices.time_constant, notices.ageing]), 1, np.inf)
     _within(
         np.array([notices.scales, notices.recent, notices.points - notices.recent, notices.points // 2 - 2]), 1, MOST
     )

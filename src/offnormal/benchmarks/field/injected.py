@@ -26,7 +26,7 @@ class Case(NamedTuple):
     test: list[Run]
 
 
-class Stretch(NamedTuple):
+class Placement(NamedTuple):
     """Healthy test rows, and where a fault goes."""
 
     case: int
@@ -36,7 +36,7 @@ class Stretch(NamedTuple):
     resolution: Array  # (2,)
 
 
-def draw(cases: Sequence[Case], count: int = STRETCHES, seed: int = 0) -> list[Stretch]:
+def draw(cases: Sequence[Case], count: int = STRETCHES, seed: int = 0) -> list[Placement]:
     """Longer healthy stretches are likelier to be drawn. A set that has none gives none."""
     rng = np.random.default_rng(seed)
     found = [
@@ -61,7 +61,7 @@ def _varied(healthy: Array) -> Array:
     return np.array([len(np.unique(column[~np.isnan(column)])) > VALUES for column in healthy.T])
 
 
-def _placed(case: int, healthy: Array, run: Run, rng: np.random.Generator) -> Stretch:
+def _placed(case: int, healthy: Array, run: Run, rng: np.random.Generator) -> Placement:
     varied = np.flatnonzero(_varied(healthy))
     clipped = healthy[:, varied].clip(*np.nanpercentile(healthy[:, varied], [1, 99], axis=0))
     centred, spread = np.nan_to_num(clipped - np.nanmean(clipped, axis=0)), np.nanstd(clipped, axis=0)
@@ -72,10 +72,10 @@ def _placed(case: int, healthy: Array, run: Run, rng: np.random.Generator) -> St
     units = rng.choice([-1, 1]) * spread[[own, partner]] * [1, np.sign(correlation[partner])]
     channels = (int(varied[own]), int(varied[partner]))
     resolution = np.array([np.nanmin(np.diff(np.unique(healthy[:, j]))) for j in channels])
-    return Stretch(case, run, channels, units, resolution)
+    return Placement(case, run, channels, units, resolution)
 
 
-def faults(stretch: Stretch) -> Iterator[tuple[float, Run]]:
+def faults(stretch: Placement) -> Iterator[tuple[float, Run]]:
     """Each size, in each shape. A fault begins in the middle, and a ramp is whole after a quarter of the stretch."""
     progress = np.arange(len(stretch.run)) / len(stretch.run)
     for size, shape in product(SIZES, SHAPES):
@@ -88,7 +88,7 @@ def faults(stretch: Stretch) -> Iterator[tuple[float, Run]]:
         yield size, replace(stretch.run, values=values)
 
 
-def found(stretches: Sequence[Stretch], judges: Sequence[Alarms]) -> Array:
+def found(stretches: Sequence[Placement], judges: Sequence[Alarms]) -> Array:
     """For each size, the percentage of the last quarter's rows that alarm because of the fault."""
     gains: dict[float, list[Array]] = {size: [] for size in SIZES}
     for stretch in stretches:

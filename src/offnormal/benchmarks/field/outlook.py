@@ -1,6 +1,7 @@
 """Does the outlook hold? Steady ramps on real healthy rows, and engines that are run to failure.
 
-A channel has reached a level when the mean of its residual over a pace has, given the others or given the drivers.
+A channel has reached a level when the mean of its residual over a time constant has, given the others or given the
+drivers.
 """
 
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.monitor import Monitor, on_clock
 
 CASES, STRETCHES, CHANNELS = 2, 2, 4  # of a set; the longest healthy ones of a case; drawn in each of those
-FEWEST, MOST = 40, 8000  # paces, and rows, of a stretch
+FEWEST, MOST = 40, 8000  # time constants, and rows, of a stretch
 BEGIN, LENGTHS = 0.1, (0.25, 0.7)  # shares of a stretch: where a ramp begins, and how long it takes to the limit
 LOOKS = 100  # at the notices, in a run
 
@@ -32,7 +33,7 @@ def ramps(folder: Path, source: Path) -> dict[str, Any]:
         model = healthy_model(folder, case)
         healthy = [run[a:b][:MOST] for run in test_runs(model, case) for a, b in spans(labels_of(run) == HEALTHY)]
         for run in sorted(healthy, key=len)[-STRETCHES:]:
-            if len(run) < FEWEST * model.summary.pace:
+            if len(run) < FEWEST * model.summary.time_constant:
                 continue
             plain = Watched(model.diagnoser, run)
             sensors = [j for j in plain.sensors if plain.reached(j, "limit") is None]
@@ -90,7 +91,7 @@ class Watched:
         signals = model.detector.run(run.values, after_gap(run.time, run.period)).signals
         views = np.array([signals.residual.value, signals.drivers.value]) * model.notices.unit[signals.mode]
         self._time, self.sensors = run.time, np.flatnonzero(model.detector.isolation.instrument).tolist()
-        self._sizes = np.abs(uniform_filter1d(np.nan_to_num(views), round(model.summary.pace), axis=1))
+        self._sizes = np.abs(uniform_filter1d(np.nan_to_num(views), round(model.summary.time_constant), axis=1))
         self.levels = {"limit": model.notices.warning[:, signals.mode], "urgent": model.notices.urgent[:, signals.mode]}
 
     def reached(self, j: int, level: str) -> float | None:

@@ -32,8 +32,8 @@ from offnormal.benchmarks.papers.sheet import (
     UNTESTED,
     Claim,
     Pair,
+    PaperTable,
     Sheet,
-    Table,
     beats,
     beside,
     reaches,
@@ -97,14 +97,14 @@ def _seeds(done: Done, name: str) -> Pair:
     return Pair(done.get(name, {}).get("seeds"), None, "d")
 
 
-def _headline(done: Done) -> Table:
+def _headline(done: Done) -> PaperTable:
     rows = {}
     for (data, place), (recipe, prefix) in product(DATA.items(), PREFIXES.items()):
         name = f"{data}/{prefix}{MAIN}"
         recall = Pair(_mean(done, name), _paper(name)["mean"][1])
         rows[f"{place}: {recipe}"] = [recall, _false_alarms(done, name), _seeds(done, name)]
     note = "In percent, with the paper's figure in brackets."
-    return Table("DMCA-BiGRUN", note, ["Plant and recipe", "Mean recall", "False alarms", "Seeds"], rows)
+    return PaperTable("DMCA-BiGRUN", note, ["Plant and recipe", "Mean recall", "False alarms", "Seeds"], rows)
 
 
 def _mean(done: Done, name: str, which: int = 1) -> float | None:
@@ -120,7 +120,7 @@ def _false_alarms(done: Done, name: str) -> Pair:
     return Pair(score(done[name]["confusion"]).false_alarms if name in done else None)
 
 
-def _means(done: Done, data: str, models: Sequence[str]) -> Table:
+def _means(done: Done, data: str, models: Sequence[str]) -> PaperTable:
     rows = {}
     for model in models:
         name = f"{data}/{model}"
@@ -141,10 +141,10 @@ def _means(done: Done, data: str, models: Sequence[str]) -> Table:
         "Percent. False alarms are the healthy test run's rows that were given any other answer. "
         "The default is what offnormal fit makes of the same runs, scored after its alarm logic."
     )
-    return Table(f"{DATA[data]}: means over the faults", note, columns, rows)
+    return PaperTable(f"{DATA[data]}: means over the faults", note, columns, rows)
 
 
-def _per_fault(done: Done, data: str, models: Sequence[str], source: str) -> Iterator[Table]:
+def _per_fault(done: Done, data: str, models: Sequence[str], source: str) -> Iterator[PaperTable]:
     """A table for each measure, with a column for each model that has run."""
     names = {model: f"{data}/{model}" for model in models if f"{data}/{model}" in done}
     for measure in ("recall", "precision", "F1") if names else ():
@@ -155,10 +155,10 @@ def _per_fault(done: Done, data: str, models: Sequence[str], source: str) -> Ite
             for fault, value in zip(done[name]["faults"][1:], ours[1:], strict=True):
                 rows[str(fault)].append(Pair(value, paper.get(fault), ".1f"))
         title = f"{DATA[data]}: {measure} of each fault ({source})"
-        yield Table(title, "Percent.", ["Fault", *names], rows, detail=True)
+        yield PaperTable(title, "Percent.", ["Fault", *names], rows, detail=True)
 
 
-def _sizes(done: Done, models: Sequence[str]) -> Table:
+def _sizes(done: Done, models: Sequence[str]) -> PaperTable:
     rows = {}
     for model in models:
         cell, paper = done.get(f"te/{model}", {}), _paper(f"te/{model}")
@@ -171,7 +171,7 @@ def _sizes(done: Done, models: Sequence[str]) -> Table:
         ]
     columns = ["Model", "Parameters", "Training, min", "Epochs", "Epoch kept", "One window, ms"]
     note = "On Tennessee Eastman. Processor time in eager PyTorch; the paper does not name its hardware."
-    return Table("Parameters and times (Table 2)", note, columns, rows)
+    return PaperTable("Parameters and times (Table 2)", note, columns, rows)
 
 
 def _ranks(done: Done, prefix: str) -> Iterator[tuple[str, int, float]]:
@@ -187,40 +187,40 @@ def _ranks(done: Done, prefix: str) -> Iterator[tuple[str, int, float]]:
             yield f"{data}/{prefix}fault {fault}: {' or '.join(affected)}", place, highest
 
 
-def _contributions(done: Done) -> Table:
+def _contributions(done: Done) -> PaperTable:
     rows = {
         name: [Pair(place, None, "d"), Pair(100 * share, None, ".0f")]
         for prefix in PREFIXES.values()
         for name, place, share in _ranks(done, prefix)
     }
     note = "Where the variable that a fault affects stands among all, by its mean share of the test run, on one seed."
-    return Table("Contributions (section 3.2)", note, ["Fault and its variables", "Place", "Share, %"], rows)
+    return PaperTable("Contributions (section 3.2)", note, ["Fault and its variables", "Place", "Share, %"], rows)
 
 
-def _noise(done: Done) -> Table:
+def _noise(done: Done) -> PaperTable:
     rows = {}
     for data, prefix in product(("te", "cstr"), PREFIXES.values()):
         for noise, paper in zip((0, *NOISES), PAPER["noise"][data], strict=True):
             name = f"{data}/{prefix}noise-{noise}" if noise else f"{data}/{prefix}{MAIN}"
             rows[name] = [*beside([_accuracy(done, name), _mean(done, name, 2)], paper, 2), _false_alarms(done, name)]
     note = "Percent. Without noise, the paper's accuracy is the mean precision of its other tables."
-    return Table("Noise (Tables 3 and 7)", note, ["Cell", "Accuracy", "F1", "False alarms"], rows)
+    return PaperTable("Noise (Tables 3 and 7)", note, ["Cell", "Accuracy", "F1", "False alarms"], rows)
 
 
-def _windows(done: Done) -> Table:
+def _windows(done: Done) -> PaperTable:
     rows = {}
     for data, length in product(("te", "cstr"), (*WINDOWS, 32)):
         name = f"{data}/window-{length}" if length in WINDOWS else f"{data}/{MAIN}"
         rows[f"{DATA[data]}, {length} rows"] = [Pair(_mean(done, name)), _false_alarms(done, name)]
     note = "Percent, with the printed recipe. The paper leaves the length open."
-    return Table("The window's length", note, ["Plant and window", "Recall", "False alarms"], rows)
+    return PaperTable("The window's length", note, ["Plant and window", "Recall", "False alarms"], rows)
 
 
-def _rounds(done: Done) -> Table:
+def _rounds(done: Done) -> PaperTable:
     names = {"1": f"cstr/{MAIN}"} | {str(rounds): f"cstr/runs-{rounds}" for rounds in ROUNDS}
     rows = {rounds: [Pair(_mean(done, name)), _false_alarms(done, name)] for rounds, name in names.items()}
     note = "Percent, with the printed recipe on the same test runs. The paper has one training run of each class."
-    return Table("More training runs on the CSTR", note, ["Runs of each class", "Recall", "False alarms"], rows)
+    return PaperTable("More training runs on the CSTR", note, ["Runs of each class", "Recall", "False alarms"], rows)
 
 
 def _surfaces(done: Done, prefix: str) -> dict[str, dict[int, list[float | None]]]:
@@ -233,7 +233,7 @@ def _surfaces(done: Done, prefix: str) -> dict[str, dict[int, list[float | None]
     }
 
 
-def _grid(done: Done) -> Table:
+def _grid(done: Done) -> PaperTable:
     rows = {}
     for prefix in PREFIXES.values():
         cells = {name: f"te/{prefix}{name}" for name in grid()}
@@ -242,7 +242,7 @@ def _grid(done: Done) -> Table:
             for name, cell in ({chosen: f"te/{prefix}{MAIN}"} | cells).items():
                 rows[prefix + name] = [Pair(_accuracy(done, cell)), _false_alarms(done, cell), _seeds(done, cell)]
     note = "Percent, on Tennessee Eastman. A name gives the large, medium and fine kernels, and the hidden size."
-    return Table("Kernel and hidden sizes (Figure 11)", note, ["Sizes", "Accuracy", "False alarms", "Seeds"], rows)
+    return PaperTable("Kernel and hidden sizes (Figure 11)", note, ["Sizes", "Accuracy", "False alarms", "Seeds"], rows)
 
 
 def _claims(pooled: Done, prefix: str) -> Iterator[Claim]:

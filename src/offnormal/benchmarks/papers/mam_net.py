@@ -30,8 +30,8 @@ from offnormal.benchmarks.papers.sheet import (
     UNTESTED,
     Claim,
     Pair,
+    PaperTable,
     Sheet,
-    Table,
     beats,
     beside,
     reaches,
@@ -85,7 +85,7 @@ def _paper(number: str, model: str) -> list[float] | None:
     return PAPER.get(number, {}).get(model.removeprefix(TUNED))
 
 
-def _headline(done: Done, array: str) -> Table:
+def _headline(done: Done, array: str) -> PaperTable:
     rows = {}
     for data, place in ((MIXTURES, "Gas mixtures"), (SLOW_MIXTURES, "Gas mixtures at 3 s")):
         for recipe, prefix in PREFIXES.items():
@@ -97,7 +97,7 @@ def _headline(done: Done, array: str) -> Table:
             done, f"Ds3/{prefix}{MAIN}"
         )
     note = "Accuracy on the gas mixtures and F1 on Ds3, in percent, with the paper's figure in brackets."
-    return Table("MAM-Net", note, ["Data and recipe", *TASKS.values(), "False alarms", "Seeds"], rows)
+    return PaperTable("MAM-Net", note, ["Data and recipe", *TASKS.values(), "False alarms", "Seeds"], rows)
 
 
 def _over_seeds(done: Done, name: str, task: str, pick: Callable[[Scores], float]) -> float | None:
@@ -122,7 +122,7 @@ def _context(done: Done, name: str) -> list[Pair]:
     return [Pair(false_alarms), Pair(len(done.get(name, ())) or None, None, "d")]
 
 
-def _accuracies(done: Done, number: str, title: str, models: Sequence[str], sets: Sequence[str]) -> Table:
+def _accuracies(done: Done, number: str, title: str, models: Sequence[str], sets: Sequence[str]) -> PaperTable:
     """Beside the paper's table of that `number`, which gives each task for each of `sets`."""
     rows = {}
     for (column, data), model in product(enumerate(sets), models):
@@ -133,17 +133,17 @@ def _accuracies(done: Done, number: str, title: str, models: Sequence[str], sets
         rows[name if len(sets) > 1 else model] = [*map(Pair, ours, map(paper.get, HEADS)), *_context(done, name)]
     note = "Accuracy in percent. False alarms are the healthy test windows that were called faulty."
     columns = ["Model", *TASKS.values(), "False alarms", "Seeds"]
-    return Table(f"{title} (Table {number})" if number else title, note, columns, rows)
+    return PaperTable(f"{title} (Table {number})" if number else title, note, columns, rows)
 
 
-def _precision(done: Done, models: Sequence[str], array: str) -> Table:
+def _precision(done: Done, models: Sequence[str], array: str) -> PaperTable:
     rows = {}
     for model in models:
         ours = [_macro(done, model, task, which) for task in HEADS for which in range(3)]
         rows[model] = beside(ours, _paper("7", model), 9) + _context(done, f"Ds3/{model}")
     columns = ["Model", *(f"{task} {letter}" for task in TASKS.values() for letter in ("P", "R", "F1"))]
     note = "Percent, as means over each task's classes."
-    return Table(f"Ds3, on the {array} (Table 7)", note, [*columns, "False alarms", "Seeds"], rows)
+    return PaperTable(f"Ds3, on the {array} (Table 7)", note, [*columns, "False alarms", "Seeds"], rows)
 
 
 def _networks(done: Done, model: str) -> list[dict[str, Any]]:
@@ -151,7 +151,7 @@ def _networks(done: Done, model: str) -> list[dict[str, Any]]:
     return next((done[name][0]["networks"] for name in (f"Ds3/{model}", f"{MIXTURES}/{model}") if done.get(name)), [])
 
 
-def _times(done: Done, models: Sequence[str]) -> Table:
+def _times(done: Done, models: Sequence[str]) -> PaperTable:
     rows = {}
     for model in models:
         networks, paper = _networks(done, model), _paper("11", model)
@@ -166,7 +166,9 @@ def _times(done: Done, models: Sequence[str]) -> Table:
         "All three tasks, so the sum of three networks for a single-task model. Ours is processor time in eager "
         "PyTorch, on Ds3 where that has run and else on the gas mixtures. The paper's machine had a GTX 1080 Ti."
     )
-    return Table("Times (Table 11)", note, ["Model", "32 windows, s", "Parameters", "Training, min", "Epochs"], rows)
+    return PaperTable(
+        "Times (Table 11)", note, ["Model", "32 windows, s", "Parameters", "Training, min", "Epochs"], rows
+    )
 
 
 def _claims(every: Done, prefix: str, array: str) -> Iterator[Claim]:

@@ -43,7 +43,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Plant:
+class PaperPlant:
     """The paper chooses on its test runs; we choose on further runs with seeds of their own."""
 
     faults: tuple[int, ...]
@@ -53,7 +53,7 @@ class Plant:
 
 
 @cache
-def plant(name: str, quick: bool, rounds: int) -> Plant:
+def plant(name: str, quick: bool, rounds: int) -> PaperPlant:
     """The runs of `te`, `cstr` or `cstr-large`. A CSTR has `rounds` training runs of each class; the paper has one."""
     if name != "te":
         sizes, slow = (cstr.Sizes(), SLOW_TO_SHOW) if name == "cstr" else (cstr.NEAR_PAPER, ())
@@ -67,14 +67,14 @@ def plant(name: str, quick: bool, rounds: int) -> Plant:
                 cstr.simulate(fault, length, onset, seed + fault, sizes=sizes) for seed in seeds for fault in faults
             )
             parts.append(Part(runs, onset, hidden))
-        return Plant(faults, *parts)
+        return PaperPlant(faults, *parts)
     faults = (0, *(HARD_FAULTS if quick else tennessee.FAULTS_17))
     parts = []
     for part, rows, seed in (("train", 1000, 0), ("validation", 300, 200), ("test", 2000, 100)):
         rows = rows // 25 if quick else rows
         runs = tuple(tennessee.cached_run(f"{part}{fault:02d}", fault, rows, seed + fault) for fault in faults)
         parts.append(Part(runs, LEAD_IN, (0,) * len(faults)))
-    return Plant(faults, *parts)
+    return PaperPlant(faults, *parts)
 
 
 def network_cell(
@@ -134,7 +134,7 @@ def default_cell(folder: Path, data: str, seed: int, quick: bool, device: str) -
     return _scored(runs, predicted[runs.test.rows()[0]])
 
 
-def _scored(runs: Plant, predicted: Array) -> dict[str, Any]:
+def _scored(runs: PaperPlant, predicted: Array) -> dict[str, Any]:
     _, true, shows = runs.test.rows()
     counts = confusion(true[shows], predicted[shows], len(runs.faults))
     return {

@@ -41,7 +41,7 @@ class Pair(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     """Rows by name. `detail` marks a table that the manual leaves out."""
 
     title: str
@@ -50,7 +50,7 @@ class Table:
     rows: Mapping[str, Sequence[Pair]]
     detail: bool = False
 
-    def measured(self) -> "Table":
+    def measured(self) -> "PaperTable":
         """Without the rows that have not run."""
         rows = {name: pairs for name, pairs in self.rows.items() if any(pair.ours is not None for pair in pairs)}
         return replace(self, rows=rows)
@@ -73,13 +73,13 @@ class Sheet:
 
     title: str
     claims: Sequence[tuple[Claim, ...]]  # each under the printed recipe, then the tuned one
-    headline: Table
-    tables: Sequence[Table]
+    headline: PaperTable
+    tables: Sequence[PaperTable]
     figures: Iterable[tuple[str, Figure]]  # with their titles; a generator, as only the page needs them drawn
 
-    def measured(self) -> list[Table]:
+    def measured(self) -> list[PaperTable]:
         """The tables, as far as they have run."""
-        return [table for table in map(Table.measured, self.tables) if table.rows]
+        return [table for table in map(PaperTable.measured, self.tables) if table.rows]
 
     def tested(self) -> list[tuple[Claim, ...]]:
         """The claims on which something has run."""
@@ -132,12 +132,12 @@ def claims_markdown(sheet: Sheet) -> str:
     return grid(("The paper's claim", "`printed`", "`tuned`"), rows)
 
 
-def tables_markdown(tables: Iterable[Table], lines: Sequence[str]) -> str:
+def tables_markdown(tables: Iterable[PaperTable], lines: Sequence[str]) -> str:
     """The key, the `lines` of conditions, and each table under its title."""
     return "\n\n".join([KEY, *lines, *(f"## {table.title}\n\n{table_markdown(table)}" for table in tables)])
 
 
-def table_markdown(table: Table) -> str:
+def table_markdown(table: PaperTable) -> str:
     """A table with its note."""
     rows = [[name, *(" ".join(pair.texts()).strip() for pair in pairs)] for name, pairs in table.rows.items()]
     return f"{table.note}\n\n{grid(table.columns, rows)}"

@@ -23,7 +23,7 @@ from offnormal.method.kernel import kernel
 from offnormal.method.predict.signals import Signals
 
 
-class Evidence(NamedTuple):
+class Charted(NamedTuple):
     """The largest among the charts, as (rows, channels)."""
 
     strongest: Array
@@ -36,7 +36,7 @@ def default_charts(setting: Setting) -> list[Chart]:
     return sorted((one for kind in CHARTS for one in kind.defaults(setting)), key=lambda one: one.span)
 
 
-def step(charts: Sequence[Chart], memories: Sequence[Array], signals: Signals, direction: Array) -> Evidence:
+def step(charts: Sequence[Chart], memories: Sequence[Array], signals: Signals, direction: Array) -> Charted:
     """A chart waits while a quicker one has the channel in alarm, so a large fault clears as quickly as it was seen.
 
     `direction` (channels,) is 1 or -1 where only a rise or a fall matters, and else 0.
@@ -50,7 +50,7 @@ def step(charts: Sequence[Chart], memories: Sequence[Array], signals: Signals, d
             np.fmax(own, values, out=own)
         if one.conclusive:
             np.fmax(conclusive, values, out=conclusive)
-    return Evidence(strongest, own, conclusive)
+    return Charted(strongest, own, conclusive)
 
 
 def forget(charts: Sequence[Chart], memories: Sequence[Array], channels: Array) -> None:

@@ -17,7 +17,7 @@ Measure = Literal["level", "change", "movement", "excursion", "rows"]
 class Setting(NamedTuple):
     """What is known of a plant when its charts are chosen."""
 
-    pace: float  # rows: its own time scale
+    time_constant: float  # rows: its own time scale
     phases: int  # of its cycle; 1 without one
     hysteresis: float  # the share of its limit under which an alarm clears
     array: bool  # only its sensors are watched, and the process is meant to change

@@ -29,7 +29,7 @@ class Movement(Chart):
 
     @classmethod
     def defaults(cls, setting: Setting) -> Sequence[Self]:
-        return [cls(view="residual", span=setting.pace)] if setting.array else []
+        return [cls(view="residual", span=setting.time_constant)] if setting.array else []
 
     def start(self, channels: int) -> Array:
         """The evidence; the quick and slow means of the reading and of its estimate; and whether it was hidden."""

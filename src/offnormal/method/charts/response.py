@@ -27,7 +27,7 @@ class Response(Chart):
 
     @classmethod
     def defaults(cls, setting: Setting) -> Sequence[Self]:
-        return [cls(view="residual", span=12 * setting.pace)] if setting.array else []
+        return [cls(view="residual", span=12 * setting.time_constant)] if setting.array else []
 
     def learn(self, healthy: Signals, modes: int) -> Self:
         movements = self._movements(self.start(healthy.raw.shape[1]), healthy)

@@ -1,4 +1,4 @@
-"""Examples to a classifier. Its delays and chances rest on rows that the voter and the likelihoods did not learn."""
+"""Taught rows to a classifier. Its delays and chances rest on rows that the voter and the likelihoods did not learn."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from offnormal.core.run import Array, spans
 from offnormal.method.assess import assess
 from offnormal.method.detector import Detector
-from offnormal.method.learn.examples import MOST_ROWS, Examples
+from offnormal.method.learn.examples import MOST_ROWS, TaughtRows
 from offnormal.method.learn.likelihoods import learn_likelihoods
 from offnormal.method.learn.voters import VoterTrainer, learn_network, learn_trees
 from offnormal.method.name import occurrences
@@ -27,7 +27,7 @@ ALIKE = 0.3  # of each one's held-out rows that are likelier under the other; fo
 
 
 def learn_classifier(
-    examples: Examples, labels: tuple[str, ...], detector: Detector, seed: int, trainer: VoterTrainer | None
+    examples: TaughtRows, labels: tuple[str, ...], detector: Detector, seed: int, trainer: VoterTrainer | None
 ) -> tuple[Classifier, dict[str, Any]]:
     """The classifier, and the figures for the summary."""
     voter, votes, curve = learn_network(examples, trainer, seed) if trainer else learn_trees(examples, seed)
@@ -40,10 +40,10 @@ def learn_classifier(
         cusum = replace(cusum, unknown=cusum.unknown + 1, unlikely=2 * cusum.unlikely)
 
     # Without an alarm, a fault must lead for twice as long as it ever did in held-out rows that are clear of faults.
-    leader, near = _lead(cusum, examples, tested, votes, likelihood).best, int(2 * rules.pace)
+    leader, near = _lead(cusum, examples, tested, votes, likelihood).best, int(2 * rules.time_constant)
     clear = (np.convolve(examples.label > 0, np.ones(2 * near + 1))[near:-near] == 0)[tested]
     longest = np.array([max((b - a for a, b in spans(clear & (leader == k))), default=0) for k in range(len(labels))])
-    cusum = replace(cusum, patience=rules.on_delay + np.minimum(2.0 * longest, 3 * rules.pace))
+    cusum = replace(cusum, patience=rules.on_delay + np.minimum(2.0 * longest, 3 * rules.time_constant))
 
     lead = _lead(cusum, examples, tested, votes, likelihood)
     named = lead.known & (clear | (label > 0))  # a label seldom starts and ends just where its fault does
@@ -70,7 +70,7 @@ def learn_classifier(
     return classifier, figures | _recall(labels, verdicts, label, counts)
 
 
-def _likelihoods(examples: Examples) -> tuple[Likelihoods, Array]:
+def _likelihoods(examples: TaughtRows) -> tuple[Likelihoods, Array]:
     """The model of all rows, and each row's log likelihoods under the one without its fold."""
     seen, shows, label = examples.seen, examples.shows, examples.label
     past = views(np.zeros(BLOCKS * seen.filled.shape[1], np.float32), seen.filled, seen.restart, Likelihoods.slow)
@@ -83,7 +83,7 @@ def _likelihoods(examples: Examples) -> tuple[Likelihoods, Array]:
     return whole, likelihood
 
 
-def _lead(cusum: Cusum, examples: Examples, tested: Array, votes: Array, likelihood: Array) -> Lead:
+def _lead(cusum: Cusum, examples: TaughtRows, tested: Array, votes: Array, likelihood: Array) -> Lead:
     """In the `tested` rows, each stretch from a new start."""
     upset, alarmed, rows = examples.found.isolated.upset, examples.found.alarmed, np.flatnonzero(tested)
     unlikely = (likelihood < likelihood.max(axis=1, keepdims=True)) | ~in_question(votes, alarmed)[:, None]
@@ -93,7 +93,7 @@ def _lead(cusum: Cusum, examples: Examples, tested: Array, votes: Array, likelih
     )
 
 
-def _shows(examples: Examples, sizes: Array) -> Array:
+def _shows(examples: TaughtRows, sizes: Array) -> Array:
     """A class accounts for a failure if it has caused its like. All deviations are alike: a drift ends as an offset."""
     shows = np.zeros((len(examples.counts), sizes.shape[1], len(KINDS)), bool)
     furthest = (sizes > 1) & (sizes == sizes.max(axis=1, keepdims=True))
@@ -108,7 +108,7 @@ def _shows(examples: Examples, sizes: Array) -> Array:
 
 
 def _occurrences(
-    examples: Examples, detector: Detector, sizes: Array, labels: tuple[str, ...]
+    examples: TaughtRows, detector: Detector, sizes: Array, labels: tuple[str, ...]
 ) -> tuple[occurrences.Occurrence, ...]:
     expected, _ = detector.plant.in_units(examples.found.signals, examples.found.signals.expected)
     longest = sorted(examples.occurrences, key=lambda one: one.rows.start - one.rows.stop)
@@ -120,7 +120,7 @@ def _occurrences(
     )
 
 
-def _twins(examples: Examples, likelihood: Array) -> Array:
+def _twins(examples: TaughtRows, likelihood: Array) -> Array:
     """(classes, classes) bool: they look alike. Trees cannot say that: they tell two occurrences of one fault apart."""
     by_class = (likelihood[examples.shows & (examples.label == k)] for k in range(likelihood.shape[1]))
     lost = np.array([(rows >= rows[:, [k]]).mean(axis=0) for k, rows in enumerate(by_class)])

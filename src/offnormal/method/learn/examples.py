@@ -18,7 +18,7 @@ from offnormal.method.records import joined
 
 MOST_ROWS = 2000  # of a class, for the voter to learn: neighbouring rows add little
 MOST_HEALTHY = 40_000  # rows that take part, beside those about the faults
-SPANS = np.array([[3, 0], [0, 0.75], [0, 3]])  # of the running means: rows, and paces
+SPANS = np.array([[3, 0], [0, 0.75], [0, 3]])  # of the running means: rows, and time constants
 SHOWING = 0.2  # of an occurrence's rows in alarm, for its quiet first rows to be no part of it
 SMOOTHEST = 0.02  # spreads: the least usual step of a residual
 
@@ -31,7 +31,7 @@ class Labelled(NamedTuple):
     period: Period
 
 
-class Examples(NamedTuple):
+class TaughtRows(NamedTuple):
     """The rows that take part."""
 
     values: Array
@@ -59,7 +59,7 @@ class Examples(NamedTuple):
 
 def gather_examples(
     history: History, values: Array, healthy: Array, detector: Detector, failures: Failures, plant: Learned
-) -> Examples:
+) -> TaughtRows:
     """Every faulty row, the healthy rows before them, and a bounded share of the rest."""
     blocks, faulty = np.arange(len(healthy)) // (MOST_ROWS // 2), history.label > 0
     spaced = blocks % (1 + healthy.sum() // MOST_HEALTHY) == 0
@@ -81,7 +81,7 @@ def gather_examples(
     shows = _showing(occurrences, found, detector.rules.calm)
     features, seen = _features(detector, plant, values, fresh, np.where(label == 0, fold, -1))
     means = features.means(features.start(detector.plant), seen.signals, fresh)
-    return Examples(values, label, fold, shows, fresh, occurrences, features, seen, means, found, kind)
+    return TaughtRows(values, label, fold, shows, fresh, occurrences, features, seen, means, found, kind)
 
 
 def _showing(occurrences: list[Labelled], found: Findings, calm: float) -> Array:
@@ -97,10 +97,10 @@ def _showing(occurrences: list[Labelled], found: Findings, calm: float) -> Array
 
 def _features(detector: Detector, plant: Learned, values: Array, fresh: Array, fold: Array) -> tuple[Features, Seen]:
     """`fold` is -1 in faulty rows. Healthy ones are seen by a predictor that has not learned them, as new ones are."""
-    pace, phases = detector.rules.pace, float(detector.plant.condition.cycle.phases)
+    time_constant, phases = detector.rules.time_constant, float(detector.plant.condition.cycle.phases)
     shown = detector.isolation.judged & ~plant.wandering
-    spans, modes = SPANS @ [1.0, max(pace, phases / 2)], len(detector.plant.condition.unit)
-    features = Features(spans, 1.0 * shown, np.ones((modes, len(shown))), pace, max(phases, pace))
+    spans, modes = SPANS @ [1.0, max(time_constant, phases / 2)], len(detector.plant.condition.unit)
+    features = Features(spans, 1.0 * shown, np.ones((modes, len(shown))), time_constant, max(phases, time_constant))
 
     def see(predicting: Plant, rows: Array) -> Seen:
         starts, masked = (fresh | np.diff(rows, prepend=False))[rows], np.zeros_like(values[rows], bool)
@@ -109,7 +109,7 @@ def _features(detector: Detector, plant: Learned, values: Array, fresh: Array, f
     healthy = see(detector.plant, fold >= 0)
     steps = np.where(healthy.hidden | healthy.restart[:, None], 1, np.abs(np.diff(healthy.residual, axis=0, prepend=0)))
     by_mode = (steps[healthy.mode == k] for k in range(modes))
-    rough = np.array([(own if len(own) > pace else steps).mean(axis=0) for own in by_mode], float)
+    rough = np.array([(own if len(own) > time_constant else steps).mean(axis=0) for own in by_mode], float)
     features = replace(features, rough=rough.clip(SMOOTHEST))
     seen = see(detector.plant, np.ones(len(fold), bool))
     for f in np.unique(fold[fold >= 0]):

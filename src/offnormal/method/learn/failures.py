@@ -15,7 +15,7 @@ from offnormal.method.name.failures import LEARNED, NOTHING, Failures, blank_rec
 from offnormal.method.name.forest import grow
 
 INJECTIONS, MOMENTS = 48, 8  # of each kind; the rows of each that are learned, from its first to its last
-MEMORY, LONGEST = 16.0, 32.0  # paces: of the features; of an injection
+MEMORY, LONGEST = 16.0, 32.0  # time constants: of the features; of an injection
 TREES, DEPTH = 24, 10
 SMALLER = ("offset", "drift", "noise")  # these are found far below the size that `inject` calls mild
 
@@ -28,15 +28,19 @@ class Healthy(NamedTuple):
     spread: Array
 
 
-def learn_failures(healthy: Healthy, scaling: Scaling, sensors: Array, pace: float, seed: int) -> Failures:
+def learn_failures(healthy: Healthy, scaling: Scaling, sensors: Array, time_constant: float, seed: int) -> Failures:
     """The first three quarters of the rows teach, and injections into the last show how often it is then right."""
     rng, cut = np.random.default_rng(seed), 3 * len(healthy.reading) // 4
     channels = np.flatnonzero(sensors if sensors.any() else ~np.isnan(healthy.reading).all(axis=0))
-    taught = _examples(Healthy(*(one[:cut] for one in healthy)), scaling, channels, pace, INJECTIONS, rng)
+    taught = _examples(Healthy(*(one[:cut] for one in healthy)), scaling, channels, time_constant, INJECTIONS, rng)
     forest = grow(*taught, len(LEARNED), TREES, seed, max_depth=DEPTH, max_features=0.5)
-    features, label = _examples(Healthy(*(one[cut:] for one in healthy)), scaling, channels, pace, INJECTIONS // 3, rng)
+    features, label = _examples(
+        Healthy(*(one[cut:] for one in healthy)), scaling, channels, time_constant, INJECTIONS // 3, rng
+    )
     votes = forest.tally(features)
-    return Failures(forest, _calibration(votes.max(axis=1), votes.argmax(axis=1) == label), len(sensors), MEMORY * pace)
+    return Failures(
+        forest, _calibration(votes.max(axis=1), votes.argmax(axis=1) == label), len(sensors), MEMORY * time_constant
+    )
 
 
 def _calibration(shares: Array, right: Array) -> Array:
@@ -47,11 +51,11 @@ def _calibration(shares: Array, right: Array) -> Array:
 
 
 def _examples(
-    healthy: Healthy, scaling: Scaling, channels: Array, pace: float, count: int, rng: np.random.Generator
+    healthy: Healthy, scaling: Scaling, channels: Array, time_constant: float, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     features, labels = [], []
     for label in np.tile(np.arange(len(LEARNED)), count):
-        j, length = rng.choice(channels), int(pace * LONGEST ** rng.uniform(1 / 3, 1))
+        j, length = rng.choice(channels), int(time_constant * LONGEST ** rng.uniform(1 / 3, 1))
         start = rng.integers(max(len(healthy.reading) - length, 0) + 1)
         reading, expected, spread = (one[start : start + length, j] for one in healthy)
         true = np.where(np.isnan(reading), expected, reading)
@@ -61,7 +65,9 @@ def _examples(
         onset = np.where(age > 0, 0.0, np.nan)
         wanted = np.isin(age, np.geomspace(min(MOMENTS, age[-1]), age[-1], MOMENTS).astype(int))
         columns = (np.ascontiguousarray(one[:, None]) for one in (failed, expected, spread, onset, wanted))
-        features.append(describe(MEMORY * pace, scaling.scale[[j]], scaling.step[[j]], blank_records(1), *columns))
+        features.append(
+            describe(MEMORY * time_constant, scaling.scale[[j]], scaling.step[[j]], blank_records(1), *columns)
+        )
         labels += [label] * len(features[-1])
     return np.concatenate(features), np.array(labels)
 

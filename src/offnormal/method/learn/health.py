@@ -70,16 +70,16 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
         process=not array,
         sensors=settings.watch != "process",
         suspects=max((int(instrument.sum()) - 1) // 2, 1) if array else 1,
-        alone=learned.pace + learned.plant.condition.cycle.phases,
+        alone=learned.time_constant + learned.plant.condition.cycle.phases,
     )
     hysteresis = settings.hysteresis or (ARRAY_HYSTERESIS if array else AlarmRules.hysteresis)
     modes, phases, _ = learned.plant.condition.modes.centre.shape
-    setting = Setting(learned.pace, phases, hysteresis, array)
+    setting = Setting(learned.time_constant, phases, hysteresis, array)
     detector = Detector(
         plant=learned.plant,
         charts=tuple(_for_stops(chart.learn(learned.held_out, modes), history) for chart in default_charts(setting)),
         rule=ARRAY_RULE if array else LimitRule(),
-        rules=AlarmRules(settings.on_delay, settings.off_delay, hysteresis, learned.pace),
+        rules=AlarmRules(settings.on_delay, settings.off_delay, hysteresis, learned.time_constant),
         isolation=isolation,
         direction=np.array([{"both": 0.0, "up": 1.0, "down": -1.0}[own.direction] for own in history.channels]),
         urgent=np.array(
@@ -122,7 +122,7 @@ def with_limits(detector: Detector, learned: Learned, folds: int = FOLDS) -> Det
 def _limited(detector: Detector, chart: Chart, held_out: Signals) -> Chart:
     roles, limited = (
         detector.isolation,
-        detector.rule.applied(chart, held_out, detector.plant.condition, detector.rules.pace),
+        detector.rule.applied(chart, held_out, detector.plant.condition, detector.rules.time_constant),
     )
     watched = roles.instrument if chart.measure == "rows" or not roles.process else roles.judged
     if chart.view == "reading" and chart.measure != "rows":  # an angle's own reading leaps as it passes north
@@ -153,7 +153,7 @@ def notices_of(detector: Detector) -> Notices:
         np.inf
     )  # the load and the weather may go as they like
     return Notices(
-        pace=detector.rules.pace,
+        time_constant=detector.rules.time_constant,
         unit=unit,
         warning=warning,
         urgent=np.where(

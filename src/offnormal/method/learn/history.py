@@ -14,7 +14,7 @@ from offnormal.core.run import HEALTHY, Array, Run, Schema, after_gap, overflowe
 from offnormal.core.summary import Period
 from offnormal.method.condition.running import LONG_AGO, RunCondition
 from offnormal.method.formulas import find_channel, parse, with_calculated
-from offnormal.method.learn.sample import Rows, Sample
+from offnormal.method.learn.sample import Reservoir, Rows
 from offnormal.method.learn.stops import find_stops, warm_up
 from offnormal.method.records import rows_of
 from offnormal.method.settings import ALWAYS, ChannelSettings, FitSettings, OmitSettings
@@ -183,9 +183,9 @@ def _sampled(
     channels: tuple[ChannelSettings, ...],
     condition: RunCondition | None,
     settings: FitSettings,
-) -> tuple[Sample, Schema, list[str]]:
+) -> tuple[Reservoir, Schema, list[str]]:
     """The rows that can be learned, the schema with every state that was read, and the reader's notes."""
-    sample, notes, states = Sample(len(schema.channels)), dict[str, None](), dict[str, tuple[str, ...]]()
+    sample, notes, states = Reservoir(len(schema.channels)), dict[str, None](), dict[str, tuple[str, ...]]()
     (low, high), watched = valid_range(channels), ~np.isin(schema.channels, schema.inputs)
     for chunk in chunks:
         if chunk.channels != schema.measured.channels:

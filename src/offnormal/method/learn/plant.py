@@ -12,7 +12,7 @@ from offnormal.method.condition.cycle import by_phase, learn_cycle
 from offnormal.method.condition.modes import find_groups, learn_modes
 from offnormal.method.condition.rounding import learn_rounding
 from offnormal.method.condition.scaling import Scaling
-from offnormal.method.learn.pace import LEAST, learn_pace
+from offnormal.method.learn.time_constant import LEAST, learn_time_constant
 from offnormal.method.limits import wander
 from offnormal.method.plant import Plant
 from offnormal.method.predict import Predictor
@@ -41,7 +41,7 @@ class Learned(NamedTuple):
 
     plant: Plant
     folds: list[Plant]  # each without one block of each mode's rows
-    pace: float
+    time_constant: float
     drivers: Array  # (channels,) bool
     held_out: Signals  # each row under the fold that did not learn it, mode by mode
     rows: Array  # its place in the history
@@ -63,7 +63,7 @@ class Learned(NamedTuple):
 
 def learn_plant(values: Array, fresh: Array, scaling: Scaling, roles: Roles, lasting: float) -> Learned:
     """`lasting` rows make a way of running; a shorter visit may have been a fault."""
-    condition, pace = _learn_condition(values, fresh, scaling, roles, lasting)
+    condition, time_constant = _learn_condition(values, fresh, scaling, roles, lasting)
     sound = np.zeros(values.shape, bool)
     found = condition.step(condition.start(), values, sound, fresh)
     whole = condition.step(condition.start(), values, sound, fresh, np.zeros(len(values), np.int64))
@@ -74,7 +74,7 @@ def learn_plant(values: Array, fresh: Array, scaling: Scaling, roles: Roles, las
     ]
 
     measured = [(np.where(roles.calculated, np.float32("nan"), mode.deviation), mode.restart) for mode in modes]
-    fits = learn_gaussian(measured, pace, ARRAY_RIDGE if roles.array else 0.0)
+    fits = learn_gaussian(measured, time_constant, ARRAY_RIDGE if roles.array else 0.0)
     drivers = choose_drivers(measured[0][0], roles.inputs, ~roles.effects)
     sources = drivers & ~np.eye(len(drivers), dtype=bool)
     for channel, given in roles.sources.items():
@@ -112,13 +112,13 @@ def learn_plant(values: Array, fresh: Array, scaling: Scaling, roles: Roles, las
     predictors = [replace(one, drivers=replace(one.drivers, spread=driven.clip(LEAST_SPREAD))) for one in predictors]
     *folds, plant = (Plant(condition, one) for one in predictors)
     fold = [np.full(block.stop - block.start, f) for rows in members for f, block in enumerate(in_folds(len(rows)))]
-    return Learned(plant, folds, pace, drivers, signals, np.concatenate(members), np.concatenate(fold))
+    return Learned(plant, folds, time_constant, drivers, signals, np.concatenate(members), np.concatenate(fold))
 
 
 def _learn_condition(
     values: Array, fresh: Array, scaling: Scaling, roles: Roles, lasting: float
 ) -> tuple[Condition, float]:
-    """The cycle, the modes and the pace. That is the time scale of what the cycle and the modes leave."""
+    """The cycle, the modes and the time constant. That is the time scale of what the cycle and the modes leave."""
     scaled, _ = scaling.scaled(values)
     cycle = learn_cycle(scaled, fresh)
     phase = cycle.step(cycle.start(), scaled, fresh)
@@ -128,11 +128,11 @@ def _learn_condition(
     for rows in groups:
         steady[rows] -= np.nansum(steady[rows], axis=0) / len(rows)
     spread = np.sqrt(np.nansum(steady**2, axis=0) / len(steady))
-    pace = learn_pace(steady / np.where(spread > 0, spread, 1.0), fresh)
+    time_constant = learn_time_constant(steady / np.where(spread > 0, spread, 1.0), fresh)
     if cycle.phases > 1:  # a cycle is a time scale of its own
-        pace = min(pace, max(float(cycle.phases), LEAST))
-    modes = learn_modes(scaled, fresh, phase, [rows for rows in groups if len(rows) >= lasting], pace)
-    return Condition(scaling, learn_rounding(values), cycle, modes), pace
+        time_constant = min(time_constant, max(float(cycle.phases), LEAST))
+    modes = learn_modes(scaled, fresh, phase, [rows for rows in groups if len(rows) >= lasting], time_constant)
+    return Condition(scaling, learn_rounding(values), cycle, modes), time_constant
 
 
 def _jitter(mode: Signals, phases: int) -> Array:

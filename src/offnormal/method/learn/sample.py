@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     label: Array  # an index into the labels
 
 
-class Sample:
+class Reservoir:
     """Blocks of each label. When a label outgrows its room, the block that is most like another one goes.
 
     So three days on another product are kept from a year, where evenly spaced blocks would miss them.

@@ -1,4 +1,4 @@
-"""Examples to trees or a network, which vote for health, each taught fault and, last, an unknown fault.
+"""Taught rows to trees or a network, which vote for health, each taught fault and, last, an unknown fault.
 
 Nobody has examples of an unknown fault, so they are made up: taught rows with their channels shuffled. They are as
 large and as rough as real faults, but show in other places. A row must then be like a fault's own examples to get its
@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.learn.examples import MOST_ROWS, Examples
+from offnormal.method.learn.examples import MOST_ROWS, TaughtRows
 from offnormal.method.name.features import PEAK, READING, RESIDUAL, SIGNALS
 from offnormal.method.name.forest import Forest, grow
-from offnormal.method.name.network import Network
+from offnormal.method.name.network import NetworkVoter
 from offnormal.method.predict.regression import FOLDS
 
 TREES = 100  # of the model; a quarter as many vote on each fold
@@ -23,16 +23,16 @@ WINDOW = 64  # rows of each made-up example for a network
 VALIDATION = 2  # the fold on which a network stops early
 
 # Signals, fresh rows, labels, the rows to learn and those to validate on; to a network and its learning curve.
-VoterTrainer = Callable[[Array, Array, Array, Array, Array], tuple[Network, list[dict[str, float]]]]
+VoterTrainer = Callable[[Array, Array, Array, Array, Array], tuple[NetworkVoter, list[dict[str, float]]]]
 
 
 class Voted(NamedTuple):
-    voter: Forest | Network
+    voter: Forest | NetworkVoter
     votes: Array  # (rows, classes + 1) for rows that it did not learn; NaN for the others
     curve: list[dict[str, float]]
 
 
-def learn_trees(examples: Examples, seed: int) -> Voted:
+def learn_trees(examples: TaughtRows, seed: int) -> Voted:
     rng, means, channels = np.random.default_rng(seed), examples.means, examples.values.shape[1]
     unknown, own = len(examples.counts), len(examples.features.spans) * SIGNALS * channels
     # Trees draw their features by chance, and the few that pool all channels must be drawn too.
@@ -53,7 +53,7 @@ def learn_trees(examples: Examples, seed: int) -> Voted:
     return Voted(forest(rows, TREES), votes, [])
 
 
-def learn_network(examples: Examples, trainer: VoterTrainer, seed: int) -> Voted:
+def learn_network(examples: TaughtRows, trainer: VoterTrainer, seed: int) -> Voted:
     """It reads each channel's reading and residual. The made-up windows follow the real rows, and their ends count."""
     rng, rows, channels = np.random.default_rng(seed), examples.thinned(), examples.values.shape[1]
     signals, unknown = examples.seen.signals, len(examples.counts)

@@ -17,7 +17,7 @@ from offnormal.method.name.cusum import Cusum
 from offnormal.method.name.features import Features
 from offnormal.method.name.forest import Forest
 from offnormal.method.name.likelihoods import Likelihoods
-from offnormal.method.name.network import Network
+from offnormal.method.name.network import NetworkVoter
 from offnormal.method.name.occurrences import Occurrence, most_similar
 from offnormal.method.parts import part
 from offnormal.method.plant import Plant
@@ -32,7 +32,7 @@ class Names(NamedTuple):
     known: Array  # bool: the row has the name of the best
     onset: Array  # a time; NaN without a name
     accounted: Array  # (rows, channels) bool: it looks failed, and that is how the named fault shows
-    attention: Array | None  # (rows,) a network's: see `Network.vote`
+    attention: Array | None  # (rows,) a network's: see `NetworkVoter.vote`
     signature: Array  # (rows, 2 * channels) the recent residuals and their sizes
     occurrences: tuple[Occurrence, ...]
 
@@ -56,7 +56,7 @@ class Classifier:
 
     classes: tuple[str, ...]  # the faults
     features: Features
-    voter: Forest | Network
+    voter: Forest | NetworkVoter
     likelihoods: Likelihoods
     cusum: Cusum
     shows: Array  # (classes, channels, kinds of failure) bool: the class makes that sensor look so

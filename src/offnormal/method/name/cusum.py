@@ -1,8 +1,8 @@
 """Which class leads: health, a taught fault or an unknown one? Each has a CUSUM of its evidence (Page, 1954).
 
-A class's evidence in a row is the logarithm of its share of the votes, less a penalty if there is a reason to doubt it.
+A class's evidence in a row is the logarithm of its share of the votes, less any penalty that it has there.
 No class falls further behind the leader than a bound. So rows that are nearly copies cannot lock an early name in:
-clear evidence changes the leader within a few rows, and doubtful evidence does not.
+clear evidence changes the leader within a few rows, and weak evidence does not.
 """
 
 from dataclasses import dataclass

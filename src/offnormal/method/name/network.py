@@ -18,7 +18,7 @@ class Recent(NamedTuple):
 
 @part("process network")
 @dataclass(frozen=True)
-class Network:
+class NetworkVoter:
     """It takes the first `inputs` signals."""
 
     graph: Graph

@@ -1,6 +1,6 @@
 """Faults that are named by their pattern, with no example: "approach up and pressure up" is fouling.
 
-A signature raises no alarm. It names one that would otherwise be unknown, or be put down to a sensor in doubt.
+A signature raises no alarm. It names one that would otherwise be unknown, or be an unsure sensor fault.
 """
 
 from collections.abc import Mapping
@@ -80,7 +80,7 @@ def patterns_of(signatures: Mapping[str, SignatureSettings], schema: Schema) -> 
 
 
 def learn_signatures(names: tuple[str, ...], patterns: Array, detector: Detector, held_out: Signals) -> Signatures:
-    chart, modes = Level(view="drivers", span=detector.rules.pace), len(detector.plant.condition.unit)
+    chart, modes = Level(view="drivers", span=detector.rules.time_constant), len(detector.plant.condition.unit)
     sizes = sizes_of(chart, trace(chart, held_out, modes))
     limit = [np.hypot(detector.rule.seen(sizes[held_out.mode == mode]), LEAST_SPREAD) for mode in range(modes)]
     return Signatures(names, patterns, replace(chart, limit=np.array(limit, float)))

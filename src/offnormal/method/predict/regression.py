@@ -33,7 +33,7 @@ def in_folds(rows: int) -> list[slice]:
     return [slice(rows * f // FOLDS, rows * (f + 1) // FOLDS) for f in range(FOLDS)]
 
 
-def learn_gaussian(modes: list[tuple[Array, Array]], pace: float, least_ridge: float) -> list[Fitted]:
+def learn_gaussian(modes: list[tuple[Array, Array]], time_constant: float, least_ridge: float) -> list[Fitted]:
     """From each mode's deviations and restarts. Terms are added one by one while they are worth it."""
     ridges, rows = [ridge for ridge in RIDGES if ridge >= least_ridge], [len(restart) for _, restart in modes]
     filled = [completed(deviations) for deviations, _ in modes]
@@ -43,7 +43,7 @@ def learn_gaussian(modes: list[tuple[Array, Array]], pace: float, least_ridge: f
         return float(np.average([fit.loss for fit in fits], weights=rows)), spans, fits
 
     best = trial([1.0])
-    for span in (3.0, pace / 2, CURVE):
+    for span in (3.0, time_constant / 2, CURVE):
         terms = (len(best[1]) + 1) * filled[0].shape[1]
         if terms <= min(MOST_TERMS, max(rows) / FOLDS) and (more := trial([*best[1], span]))[0] < best[0] - TERM_WORTH:
             best = more

@@ -38,8 +38,8 @@ class AlarmRules:
     on_delay: int = 3
     off_delay: int = 5
     hysteresis: float = 0.8  # an alarm clears under this share of its limit
-    pace: float = 16.0  # the data's own time scale
-    chatter: float = 70.0  # rows, and a pace: an alarm that returns so soon is then held for up to as long
+    time_constant: float = 16.0  # the data's own time scale
+    chatter: float = 70.0  # rows, and a time constant: an alarm that returns so soon is then held for up to as long
     calm: float = 0.4  # of the limit: an onset is where the evidence last left this
     urgency: float = 3.0  # limits: a process that is further off is urgent, unless the settings say otherwise
 
@@ -55,7 +55,7 @@ class AlarmRules:
 
         A loss of output cannot show while a plant rests. So a channel that rests clears only at its `working` level.
         """
-        rules = (self.on_delay, self.off_delay, self.hysteresis, self.chatter + self.pace, self.calm)
+        rules = (self.on_delay, self.off_delay, self.hysteresis, self.chatter + self.time_constant, self.calm)
         return Alarms(*_follow(*rules, latches, time, evidence, reading, at_once, working))
 
 

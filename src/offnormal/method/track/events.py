@@ -22,7 +22,7 @@ from offnormal.method.track.stretches import (
     rivals,
 )
 
-LINGER = 2.0  # paces: an alarm that returns within this many normal rows is the same problem
+LINGER = 2.0  # time constants: an alarm that returns within this many normal rows is the same problem
 EVIDENCE = 5  # channels
 UNSURE = "The data cannot tell a failed sensor from a real change in this reading alone: check it on site."
 FOLLOWED = "A further problem began while it stood, and the next event has both."
@@ -59,7 +59,7 @@ class EventLog:
             if state == State.NORMAL and self.present is not None:
                 self.cleared = self.cleared if self.quiet else float(time[start])
                 self.quiet += stop - start
-                if self.quiet >= LINGER * model.detector.rules.pace:
+                if self.quiet >= LINGER * model.detector.rules.time_constant:
                     events += self.close(run, model, self.cleared)
             elif State.NORMAL < state <= State.SENSOR_FAULT:
                 events += self._note_alarms(run, model, float(time[start]), rows, details, start)
@@ -88,7 +88,7 @@ class EventLog:
         if not (new := [j for j in alarmed.nonzero()[0].tolist() if j not in self.channels]):
             return ()
         onset, ended = float(details.alarms.onset[row, new].min()), tuple[Event, ...]()
-        settled = onset >= self.grown + (SETTLED + model.detector.rules.pace) * model.schema.period
+        settled = onset >= self.grown + (SETTLED + model.detector.rules.time_constant) * model.schema.period
         if self.present and settled and State.PROCESS_FAULT not in (self.present.state, rows["state"][row]):
             standing = [j for j in self.channels if alarmed[j]]
             ended = self.close(run, model, self.cleared if self.quiet else now, FOLLOWED if standing else "")

@@ -55,21 +55,21 @@ class Memory(NamedTuple):
 @part("notices")
 @dataclass(frozen=True)
 class Notices:
-    pace: float  # rows
+    time_constant: float  # rows
     unit: Array  # (modes, channels) a standard deviation, in the channel's unit
     warning: Array  # (views, modes, channels) the lasting change that alarms, in that unit
     urgent: Array  # the same shape: the change that is urgent
     influence: Array  # (channels, channels) how far each one's residual moves when the column's is off by 1, in units
     spread: Array  # (channels,) of the residual, in the channel's unit
     direction: Array
-    point: float = 0.5  # paces in a point of the finest scale
+    point: float = 0.5  # time constants in a point of the finest scale
     scales: int = 13  # the coarsest then reaches back a quarter of a million rows or more
     points: int = 8  # of each scale
     recent: int = 5  # points, whose median is a channel's size: a brief excursion does not move it
     trifle: float = 0.2  # of the warning level. A channel is followed from here, until it is under half of this
     steady: float = 0.4  # of that level: about as far as a healthy history goes. Less is a notice only while it grows
     sure: float = 4.0  # standard errors in a slope that counts. It takes many, as the surest of all scales is chosen
-    ageing: float = 8.0  # paces in the slow mean that is a channel's offset
+    ageing: float = 8.0  # time constants in the slow mean that is a channel's offset
 
     def start(self) -> Memory:
         channels, rings = len(self.spread), (self.scales, self.points)
@@ -82,7 +82,7 @@ class Notices:
         """The notices that end in these rows; and (2, rows, channels) each channel's offset and error."""
         seen = (*signals.residual, *signals.drivers, signals.mode)
         ended = _follow(*self._constants, *memory, time, *seen, upset, raised)  # type: ignore[arg-type, call-arg]
-        span = self.ageing * self.pace
+        span = self.ageing * self.time_constant
         return ended, _offsets(span, memory.drifts, signals.raw, expected, signals.hidden, upset, raised)
 
     def ended(self, records: Array, run: str, channels: Sequence[str]) -> list[Notice]:
@@ -132,7 +132,7 @@ class Notices:
 
     @property
     def _rows(self) -> int:
-        return round(self.point * self.pace)
+        return round(self.point * self.time_constant)
 
 
 def _nearest(views: Sequence[Notice], direction: float) -> Notice:
