@@ -11,6 +11,7 @@ import socket
 import ssl
 import time
 from collections import deque
+from contextlib import suppress
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -33,6 +34,7 @@ GROUP = 8  # topics in one subscription: the most that some hosted brokers take
 PATIENCE = 30  # seconds for an answer of the broker, and between pings
 LULL = 0.002  # seconds without a packet, after which no more messages are awaited
 LINGER = 0.05  # seconds that they are awaited at most, for each thousand that have come
+GIVE_WAY = 0.25  # seconds that they wait at most for ours to be published, likewise
 FOR_EVER = 2**32 - 1  # a session's expiry
 LOST = "the broker is not connected"
 TOO_LARGE = "it is larger than the broker takes"
@@ -71,9 +73,8 @@ class Broker:
             self.link.report(False, f"cannot connect: {error}")
             raise ConnectionError(f"cannot connect: {error}") from None
         self._socket = cast(ssl.SSLSocket, client.socket())  # or a plain one
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a confirmation waits 40 ms
         self._closed = asyncio.Event()
-        client.on_socket_register_write = lambda *_: self._loop.add_writer(self._socket, client.loop_write)
+        client.on_socket_register_write = lambda *_: self._loop.add_writer(self._socket, self._write)
         client.on_socket_unregister_write = self._on_written
         client.on_socket_close = self._on_close
         self._loop.add_reader(self._socket, self._read)
@@ -114,14 +115,18 @@ class Broker:
         self._client.publish(topic, payload)
 
     async def receive(self, most: int) -> list[MQTTMessage]:
-        """The next messages, in order. It lingers while packets keep coming, so that messages share a write to disk,
-        and while ours wait for a broker that takes only a few at a time."""
+        """The next messages, in order. It lingers while packets keep coming, so that messages share a write to disk.
+
+        It then lets our own messages go first. Otherwise a busy service would make rows faster than it publishes them.
+        """
         while not self._inbox:
             self._arrived.clear()
             await self._arrived.wait()
-        deadline, heard = time.monotonic() + LINGER * max(len(self._inbox) / 1000, 1), None
-        while (heard != self._heard or self._queued) and time.monotonic() < deadline:
+        began, thousands, heard = time.monotonic(), max(len(self._inbox) / 1000, 1), None
+        while heard != self._heard and time.monotonic() < began + LINGER * thousands:
             heard = self._heard
+            await asyncio.sleep(LULL)
+        while (self._answers or self._queued) and time.monotonic() < began + GIVE_WAY * thousands:
             await asyncio.sleep(LULL)
         return [self._inbox.popleft() for _ in range(min(len(self._inbox), most))]
 
@@ -132,8 +137,7 @@ class Broker:
             if id(message) in self._unconfirmed:  # on a later connection, its number may be another message's
                 self._unconfirmed.remove(id(message))
                 self._client.ack(message.mid, message.qos)
-        if self._client.socket():
-            self._client.loop_write()
+        self._write()
         if self._client.socket() and self._backlog < BACKLOG:
             self._loop.add_reader(self._socket, self._read)
             self._loop.call_soon(self._read)
@@ -219,6 +223,17 @@ class Broker:
             heard = self._heard
             self._client.loop_read()
         self._send()
+
+    def _write(self) -> None:
+        """Send what waits. paho writes each small packet alone, so the system is left to join them until the last."""
+        self._delay_packets(True)
+        self._client.loop_write()
+        self._delay_packets(False)  # or the last one could wait 40 ms
+
+    def _delay_packets(self, delay: bool) -> None:
+        """Switch Nagle's algorithm. A socket that has closed is noticed by paho."""
+        with suppress(OSError):
+            self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, not delay)
 
     def _send(self) -> None:
         while self._queued and len(self._answers) < self._window:

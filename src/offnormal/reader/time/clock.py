@@ -14,7 +14,7 @@ from offnormal.core.run import Array, Clock
 from offnormal.reader.time import stamps
 
 HOUR = 3600
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH, _WALL_EPOCH = datetime(1970, 1, 1, tzinfo=UTC), datetime(1970, 1, 1)
 _LAST = 7.2e9  # seconds since 1970, in the year 2198
 
 
@@ -68,7 +68,9 @@ def read_time(time: Any, clock: Clock, after: float = -math.inf) -> float | None
     A date without an offset is in the clock's zone. In the hour that autumn repeats, it is the nearer to `after`.
     """
     if clock.kind == "dated" and (date := as_datetime(time, clock.date_order)):
-        if date.tzinfo is None or clock.zone is None:
+        if clock.zone is None:  # a wall clock, on which an offset means nothing
+            number = date.replace(tzinfo=UTC).timestamp()
+        elif date.tzinfo is None:
             first, second = (date.replace(tzinfo=zone_info(clock.zone), fold=fold).timestamp() for fold in (0, 1))
             number = second if second > first and after - first > (second - first) / 2 else first
         else:
@@ -108,12 +110,12 @@ def _instants(wall: Array, zone: str, which: Literal["earliest", "latest"]) -> A
 
 def to_datetime(time: float, clock: Clock) -> datetime:
     """A time of a dated clock, in the clock's zone if it has one."""
-    stamp = (_EPOCH + timedelta(microseconds=int(time * 1e6 + 0.5))).astimezone(zone_info(clock.zone))
-    return stamp if clock.zone else stamp.replace(tzinfo=None)
+    elapsed = timedelta(microseconds=int(time * 1e6 + 0.5))
+    return (_EPOCH + elapsed).astimezone(zone_info(clock.zone)) if clock.zone else _WALL_EPOCH + elapsed
 
 
 def time_text(time: float, clock: Clock) -> str:
-    """One time as `format_time` spells it. For a single time, that costs as much as judging a row."""
+    """One time as `format_time` writes it. That function would take as long for one time as judging its row does."""
     if clock.kind != "dated":
         return repr(round(float(time), 9)).removesuffix(".0")
     stamp = to_datetime(time, clock)

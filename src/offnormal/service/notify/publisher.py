@@ -14,10 +14,11 @@ from offnormal.store.unpublished import Unpublished
 
 AGAIN = 2.0  # seconds between tries at a topic that the broker denies
 TOLD = 3600.0  # seconds for which a message that was too large is a trouble of the link
+_RESERVED = re.compile("[%+#]")  # + and # are wildcards
 
 
 def topic_of(settings: MqttSettings, asset: str, leaf: str) -> str:
-    level = re.sub("[%+#]", lambda sign: quote(sign[0]), asset)  # + and # are wildcards
+    level = _RESERVED.sub(lambda sign: quote(sign[0]), asset)
     return f"{settings.prefix}/{level}/{leaf}"
 
 
@@ -58,7 +59,8 @@ class Publisher:
 
     async def _publish(self, rows: list[sqlite3.Row]) -> list[str | None]:
         topics = [topic_of(self._settings, row["asset"], row["leaf"]) for row in rows]
-        causes = await asyncio.gather(*map(self._broker.publish, topics, [row["payload"] for row in rows]))
+        answers = [self._broker.publish(topic, row["payload"]) for topic, row in zip(topics, rows, strict=True)]
+        causes = [await answer for answer in answers]  # most are ready by their turn, so this is quicker than `gather`
         if large := causes.count(TOO_LARGE):  # they would hold up their topic for ever
             self._plant.counts["rows_unpublished"] += large
             self._too_large, causes = topics[causes.index(TOO_LARGE)], [None if x == TOO_LARGE else x for x in causes]
