@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.signal import lfilter
 
 from offnormal.core.run import Array
 
@@ -93,5 +92,7 @@ def draw_windows(stretches: Sequence[Array], count: int, length: int, rng: np.ra
 
 def lagged(signal: Array, rows: float) -> Array:
     """`signal` through a first-order lag whose time constant is `rows`."""
+    from scipy.signal import lfilter  # it takes longer to load than `offnormal inject` takes to run
+
     keep = np.exp(-1 / rows)
     return signal[0] + lfilter([1 - keep], [1, -keep], signal - signal[0])

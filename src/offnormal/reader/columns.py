@@ -152,8 +152,10 @@ def count_cells(values: Array, columns: Sequence[Column], owners: Array, sentine
     coded = (values >= WORD) | may_be_sentinel(values, sentinels)
     everyone = np.broadcast_to(owners, values.shape)
     cells = np.bincount(owners.ravel(), minlength=len(columns)) * (values.size // max(owners.size, 1))
-    empty = np.isnan(values)
-    filled = cells - np.bincount(everyone[empty] if empty.any() else owners[:0].ravel(), minlength=len(columns))
+    filled = cells
+    if (empty := np.isnan(values)).any():
+        by_owner = empty.sum(axis=0) if len(owners) == 1 else empty.ravel()
+        filled = cells - np.bincount(owners.ravel(), by_owner, len(columns)).astype(int)
     for column, own, full in zip(columns, cells.tolist(), filled.tolist(), strict=True):
         column.cells, column.filled = column.cells + own, column.filled + full
     if coded.any():

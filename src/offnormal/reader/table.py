@@ -16,6 +16,7 @@ from offnormal.reader import limits
 from offnormal.reader.names import STRAY_QUOTE
 
 LINE = "line"  # the last column of a block: where its row stands in the file, from 1
+_FIRST_CELLS = 5000  # of a block, which mostly show all of its spellings
 
 
 class NotData(InputError):
@@ -64,9 +65,15 @@ class Table:
             raise NotData(f"{self.place} has no rows of data. Check that it is the right file, and that it is whole.")
         return first
 
+    @cached_property
+    def has_more_blocks(self) -> bool:
+        """Whether more blocks follow the head, so that it pays to read them in another thread."""
+        _ = self.head
+        return self.done < 1
+
     def blocks(self) -> Iterator[pl.DataFrame]:
         """The head and the blocks after it. They can be had once."""
-        return chain([self.head], ahead(self._rest) if self.done < 1 else self._rest)
+        return chain([self.head], ahead(self._rest) if self.has_more_blocks else self._rest)
 
     def note(self, text: str) -> None:
         """Record an assumption, once."""
@@ -105,5 +112,8 @@ def texts(cells: pl.Series) -> pl.Series:
 def each_spelling(cells: pl.Series, read: Callable[[str], Any]) -> Array:
     """What `read` makes of each cell. It is called once for each spelling, in the order in which they come."""
     text = cells.cast(pl.String).fill_null("")
-    spellings = text.unique(maintain_order=True)
-    return np.array(list(map(read, spellings))).take(text.cast(pl.Enum(spellings)).to_physical().to_numpy(), 0)
+    spellings = text.head(_FIRST_CELLS).unique(maintain_order=True)
+    if (places := text.cast(pl.Enum(spellings), strict=False)).has_nulls():
+        spellings = text.unique(maintain_order=True)
+        places = text.cast(pl.Enum(spellings))
+    return np.array(list(map(read, spellings))).take(places.to_physical().to_numpy(), 0)

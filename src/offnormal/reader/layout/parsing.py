@@ -10,6 +10,7 @@ import polars as pl
 
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
+from offnormal.core.threads import ahead
 from offnormal.reader import limits
 from offnormal.reader.cells import CUT_SHORT, MISSING, is_missing
 from offnormal.reader.columns import BAD, Column, Role, count_cells, read_cells
@@ -69,7 +70,8 @@ class Parser:
         table, layout = self.table, self.layout
         for time in self.times:
             date_order = time.settle_order(date_order) or date_order
-        numbers = spool.keep(self._blocks(progress))
+        blocks = self._blocks(progress)
+        numbers = spool.keep(ahead(blocks) if table.has_more_blocks else blocks)
         wide, runs = layout.kind == "wide", list(self._runs) or [""]
         parsed = Parsed(table.place, self.columns, runs, numbers, wide, excerpt(table, layout), notes=table.notes)
         parsed.unread, parsed.generic = layout.unread, layout.generic
