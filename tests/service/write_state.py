@@ -27,7 +27,7 @@ mqtt = {{ url = '{broker}', publish = ['rows', 'expected'] }}
 NEXT = 5  # samples of each asset that are sent only to the service that opens the state
 
 
-def test_write(serve, receiver, free_port, until, command, tmp_path):
+def test_write(serve, receiver, broker, until, command, tmp_path):
     rng = np.random.default_rng(0)
     duty = 50 + 10 * np.sin(np.arange(1300) / 17) + rng.normal(size=1300)
     table = {name: ((1 + at) * duty + rng.normal(size=1300) / 2).round(2) for at, name in enumerate(("a", "b", "c"))}
@@ -46,15 +46,19 @@ def test_write(serve, receiver, free_port, until, command, tmp_path):
 
     receiver.answers += [400]
     receiver.fails = lambda message: True
-    settings = SETTINGS.format(webhook=receiver.url, broker=f"mqtt://127.0.0.1:{free_port()}")
+    settings = SETTINGS.format(webhook=receiver.url, broker=broker.url)
+    broker.start()
     service = serve(FOLDER / "plant.offnormal", settings)
 
     def post(route, method="POST", who="admin", **body):
         headers = {"Authorization": f"Bearer {(service.state / f'{who}.token').read_text()}"}
         service.http.request(method, f"/v1/{route}", json=body or None, headers=headers).raise_for_status()
 
-    sent = {"nightly": 30, "open": 40, "accepted": 110, "fine": 110, "sensor": 40, "deleted": 40, "tagged": 10}
+    sent = {"nightly": 30, "open": 40, "accepted": 90, "fine": 90, "sensor": 30, "deleted": 30, "tagged": 10}
     for asset in list(sent)[1:]:
+        if asset == "sensor":  # only the rows from here on wait for the broker, which keeps the state small
+            until(lambda: len(broker.messages("offnormal/fine/expected")) == sent["fine"])
+            broker.stop()
         for sample in samples[: sent[asset]]:
             service.send(asset, [sample])
     assert service.send("tagged", [samples[10] | {"values": {"a": "Bad Input", "b": -9999}}]) == []
@@ -65,12 +69,12 @@ def test_write(serve, receiver, free_port, until, command, tmp_path):
     post(f"events/{event['open']}/notes", who="anna", note='=1+1, "spare" ordered')
     post(f"events/{event['sensor']}/outcome", "PUT", "anna", outcome="fault", name="Leak")
     post(f"events/{event['sensor']}/outcome", "PUT", "anna", outcome="sensor", name="c", note="the cable")
-    post("assets/fine/accept", who="ben", event=event["fine"])
     post("assets/open/shelve", seconds=3600, reason="overhaul")
     post("assets/accepted/accept", event=event["accepted"])
     post("assets/accepted/undo")
     post("assets/accepted/accept", event=event["accepted"], serviced=True, **{"from": samples[30]["time"]})
     post("assets/deleted", "DELETE")
+    post("assets/fine/accept", who="ben", event=event["fine"])
     del sent["deleted"]
     until(lambda: service.get("events", outages=True)["events"])  # for the message that was refused
 
