@@ -219,6 +219,27 @@ def test_a_reading_that_is_logged_on_a_change_stands_into_the_next_job(tmp_path)
     assert pl.concat(job.rows for job in jobs).equals(model.diagnose(later).rows)
 
 
+@pytest.mark.parametrize("layout", ["long", "wide"])
+def test_a_state_stands_through_the_files_that_have_no_entry_of_it(layout, tmp_path):
+    def log(table):
+        high, low = ("ON", "OFF") if layout == "wide" else ("boost", "base")
+        duty = pl.when(pl.col("speed") > 61).then(pl.lit(high)).otherwise(pl.lit(low))
+        wide = table.drop("fault").with_columns(duty=pl.when(duty.ne_missing(duty.shift())).then(duty))
+        long = wide.cast({pl.Float64: pl.String}).unpivot(index="time", variable_name="tag").drop_nulls()
+        return wide if layout == "wide" else long.sort("time", maintain_order=True)
+
+    speeds = np.tile(np.repeat([60.0, 65.0], 150), 8)
+    model, later = offnormal.fit(log(pump(speeds, 0)), inputs="duty"), log(pump(speeds[:600], 1))
+    assert "duty" in model.channels
+    hours = [(0, 0), (1, 1), (2, 3), (2, 9)]  # the second file has no entry of the duty, and the last two overlap
+    files = [later.filter(pl.col("time").dt.hour().is_between(*pair)) for pair in hours]
+    whole = model.diagnose(later).expected.drop("run")
+    assert whole.filter(channel="duty")["reading"].null_count() == 0
+    jobs = [model.diagnose(file, state=tmp_path) for file in files]
+    assert_frame_equal(pl.concat(job.expected for job in jobs).drop("run"), whole)
+    assert_frame_equal(model.diagnose(files).expected.drop("run"), whole)
+
+
 @pytest.fixture
 def night(command, model_file, tmp_path):
     def run(*data, status=0, model=model_file):

@@ -13,6 +13,7 @@ from offnormal.reader import limits
 from offnormal.reader.cells import SWITCHES, state_code
 from offnormal.reader.labels import Labeller
 from offnormal.reader.names import listed, match, unit_key
+from offnormal.reader.rows.held import Held
 from offnormal.reader.rows.recording import GivenRun, Recording
 from offnormal.reader.rows.resample import SAME, Carry, holds
 from offnormal.reader.table import NotData
@@ -78,6 +79,24 @@ class Matcher:
         self._check_period(part.own_period(self.period))
 
     def chunks(self, run: str, labeller: Labeller, carry: Carry | None = None) -> Iterator[tuple[Run, int]]:
+        """A run's rows, and how much of the table each chunk used. `carry` comes from the file before."""
+        chunks, part = self._matched(run, labeller, carry), self.part
+        if carry is None or not isinstance(part, Recording):
+            yield from chunks
+            return
+        present, own = list(self._places), list(self._places.values())
+        hold = holds(replace(self.schema, period=self.period), part.hold)
+        hold[present] = np.where(part.dense[own], 0, hold[present])
+        held, first_entries = Held(self.schema.channels, hold, carry), np.full(len(hold), np.inf)
+        if held.left_at is not None:
+            first_entries[present] = part.first_entries(run, held.left_at)[own]
+        for chunk, used in chunks:
+            if len(chunk):
+                held.fill(chunk.time, chunk.values, first_entries)
+                held.remember(chunk.time, chunk.values)
+            yield chunk, used
+
+    def _matched(self, run: str, labeller: Labeller, carry: Carry | None) -> Iterator[tuple[Run, int]]:
         schema, places = self.schema, self._places
         hold = holds(replace(schema, period=self.period)).tolist()
         of_model = {j: hold[at] for at, j in places.items() if schema.channels[at] in schema.quiet}
@@ -107,7 +126,8 @@ class Matcher:
                 f"It lacks {listed(absent)}.{cure or ' Check that the data and the model are of one plant.'}"
             )
         if absent:
-            self.notes.append(f"Absent, and so missing data throughout: {listed(absent)}.{cure}")
+            fate = "unless a reading stands from the file before" if fixed else "throughout"
+            self.notes.append(f"Absent, and so missing data {fate}: {listed(absent)}.{cure}")
         if extra and fixed:
             self.notes.append(f"Ignored, as the model does not know them: {listed(extra)}.")
         return places

@@ -103,7 +103,8 @@ class Sampling:
             sparse = ((j, one) for j, one in enumerate(columns) if one in self.slow and one.filled > 2)
             times = {one: time[~np.isnan(cells[:, j])] for j, one in sparse}
             times = {one: own for one, own in times.items() if not usual_step(np.diff(own)) <= 1.5 * period}
-            self.slow = set(times)
+            rare_states = {one for one in self.slow if parsed.channels[one] and one.filled <= 2}  # too few for a step
+            self.slow = set(times) | rare_states
         else:
             rows = {columns[j]: own for j, own in grouped(keys, np.arange(len(time))) if columns[j] in parsed.channels}
             times = {one: time[own[~np.isnan(cells[own, 0])] if one in self.slow else own] for one, own in rows.items()}

@@ -31,7 +31,7 @@ class Recording:
         self.labels = [column for column in parsed.columns if column.role != "reading"]
         self.labelled = any(column.role == "label" for column in self.labels)
         self.rows, self.size = max(column.cells for column in parsed.columns), len(parsed.numbers())
-        channels, clock, self._given = parsed.channels, parsed.clock, settings.hold
+        channels, clock, self.hold = parsed.channels, parsed.clock, settings.hold
         if not parsed.wide and self.rows * max(len(channels), 5) > limits.GRID:
             raise InputError(
                 f"{self.place} aligns to {self.rows:,} rows of {len(channels):,} channels, and the limit is "
@@ -65,6 +65,25 @@ class Recording:
         """The period of its samples, where rows at `target` are wanted."""
         own = self.outline.period
         return target if not own > 0 or (own > target and self._sampling.finest <= SAME * target) else own
+
+    @property
+    def dense(self) -> Array:
+        """Which channels are meant to have a reading in every row, and so are not logged on a change alone."""
+        parsed = self.parsed
+        return np.array([parsed.wide and one.filled > 0 and one not in self._slow for one in parsed.channels])
+
+    def first_entries(self, run: str, after: float) -> Array:
+        """The time of each channel's first entry after a time, or infinity."""
+        places = [self.parsed.columns.index(column) for column in self.parsed.channels]
+        first = np.full(len(self.parsed.columns), np.inf)
+        for time, keys, cells in self._chunks(run):
+            if self.parsed.wide:
+                rows, keys = np.nonzero(~np.isnan(cells))
+                time = time[rows]
+            np.minimum.at(first, keys[time > after], time[time > after])
+            if np.isfinite(first[places]).all():
+                break
+        return first[places]
 
     def chunks(
         self,
@@ -143,8 +162,8 @@ class Recording:
         """How long a reading stands. In a long table, labels, states and switches stand until they change."""
         if self.parsed.wide and column not in self._slow:
             return 0.0
-        if self._given is not None and column.role == "reading":
-            return self._given
+        if self.hold is not None and column.role == "reading":
+            return self.hold
         if column.role != "reading" or column in self._sampling.switches or self.parsed.channels[column]:
             return np.inf
         return (
