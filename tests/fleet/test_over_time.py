@@ -79,6 +79,16 @@ def test_a_new_asset_starts_from_its_sister_and_a_rerun_keeps_what_was_accepted(
     assert not any(job()[1] for job in fitting(home).values())
 
 
+def test_a_refit_warns_of_the_accept_that_it_loses(client, tmp_path, capsys):
+    export(machine(1200, 0), tmp_path, "history", "unit", "history")
+    run_jobs(client, fit_jobs(tmp_path / "history", tmp_path / "models", {}))
+    path = tmp_path / "models" / "unit.offnormal"
+    offnormal.load(path).accept(machine(300, 9).with_columns(pl.col("time") + timedelta(days=30))).save(path)
+    assert "Warning" not in capsys.readouterr().err
+    run_jobs(client, fit_jobs(tmp_path / "history", tmp_path / "models", {"seed": 1}))
+    assert "knew. Accepted" in capsys.readouterr().err
+
+
 def test_the_assets_go_on_from_last_night_and_the_ranking_shows_who_needs_a_look(home, client):
     rows = {unit: machine(1200, 10 + seed) for seed, unit in enumerate(UNITS)}
     row = pl.int_range(1200)

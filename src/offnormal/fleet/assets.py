@@ -9,7 +9,7 @@ from typing import Any
 
 import offnormal
 from offnormal import reader
-from offnormal.api.comparison import replace_model
+from offnormal.api.comparison import forgotten, replace_model
 from offnormal.api.job_state import recorded, remembering
 from offnormal.api.results import EVENTS, NOTICES, PAGE, REPAIRED, ROWS, write_results
 from offnormal.api.tables import HISTORY
@@ -96,6 +96,8 @@ def run_jobs(client: Any, jobs: Mapping[str, Job]) -> FleetResult:
             news = "done" if ran else "up to date"
             if not ran:
                 skipped.append(name)
+            elif warning := results[name].get("warning"):
+                news = f"{news}. {warning}"
         print(printable(f"[{number}/{len(jobs)}] {name}: {news}"), file=sys.stderr)
     return FleetResult(results, tuple(skipped), errors)
 
@@ -144,8 +146,10 @@ def _fit(folder: Path, models: Path, own: FleetAssetSettings, events: str | None
             made = offnormal.load(*sister).accept(data, serviced=True, events=log, **own.read)
         else:
             made = offnormal.fit(data, events=log, **own.read, **own.fit)
-        replace_model(made, model)
-        return {"fingerprint": made.diagnoser.fingerprint}
+        kept, old = replace_model(made, model)
+        lost = " ".join(forgotten(old, made)) if old else ""
+        warning = lost and f"Warning: the new model lacks what {kept} knew. {lost}"
+        return {"fingerprint": made.diagnoser.fingerprint, "warning": warning}
 
     def accepted_since(result: dict[str, Any]) -> bool:
         """What an engineer has accepted into the model is no reason to fit it again."""
