@@ -7,7 +7,7 @@ WORKERS ?= 2
 BUDGET ?= full
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 POLARS_MAX_THREADS=1
 
-.PHONY: demo test lint docs papers speed load chaos
+.PHONY: demo test lint docs screenshots papers speed load chaos
 
 demo: $(VENV)/.installed
 	$(BIN)/offnormal demo
@@ -21,8 +21,14 @@ lint: $(VENV)/.installed-$(EXTRAS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Rewrites the reference pages from the help and the docstrings, and builds the manual into site/.
 docs: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/python -m rigs.reference
 	$(BIN)/mkdocs build --strict
+
+# Retakes the manual's pictures of the report and the live page. It needs Chromium.
+screenshots: $(VENV)/.installed-$(EXTRAS)
+	$(BIN)/python -m rigs.screenshots
 
 # Rewrites the papers' pages from docs/cells. RUNS=FOLDER first adds the cells of the benchmarks in that folder.
 papers: $(VENV)/.installed-$(EXTRAS)

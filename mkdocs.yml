@@ -13,39 +13,46 @@ validation:
 
 nav:
   - Start:
-      - First run: index.md
-      - A worked example: example.md
-      - A real pump: pump.md
+      - index.md
+      - example.md
+      - gas-array.md
+      - papers.md
   - Build a model:
-      - Your data: your-data.md
-      - Databases: databases.md
-      - Fitting: fitting.md
-      - Settings for common machines: machines.md
-  - Read a finding:
-      - Reading the results: results.md
-      - Failed sensors: sensors.md
+      - your-data.md
+      - databases.md
+      - fitting.md
+      - machines.md
+  - Understand a finding:
+      - results.md
+      - sensors.md
   - Keep it running:
-      - Nightly jobs: nightly.md
-      - Fleets: fleet.md
-      - A week's summary: summary.md
-      - An asset's record: record.md
-      - A year with an asset: year.md
-  - Watch a plant live:
-      - Going live: live.md
-      - The live page: live-page.md
+      - nightly.md
+      - year.md
+      - fleet.md
+      - record.md
+  - Go live:
+      - live.md
+      - live-sources.md
+      - live-page.md
   - Judge the method:
-      - How it decides: how-it-decides.md
-      - How faults are named: naming.md
-      - Process benchmarks: benchmarks.md
-      - Sensor benchmarks: benchmarks-sensors.md
-      - Speed: speed.md
+      - pump.md
+      - how-it-decides.md
+      - naming.md
+      - benchmarks.md
+      - benchmarks-sensors.md
+      - speed.md
   - Do research:
-      - The DMCA-BiGRUN paper: dmca-bigrun.md
-      - DMCA-BiGRUN's tables: dmca-bigrun-tables.md
-      - The MAM-Net paper: mam-net.md
-      - MAM-Net's tables: mam-net-tables.md
-      - Networks: models.md
-      - Data sets: datasets.md
-  - Look up or contribute:
-      - Reference: reference.md
-      - Architecture: architecture.md
+      - dmca-bigrun.md
+      - dmca-bigrun-tables.md
+      - mam-net.md
+      - mam-net-tables.md
+      - models.md
+      - recipes.md
+      - datasets.md
+  - Look up:
+      - commands.md
+      - python.md
+      - settings.md
+      - reference.md
+  - Contribute:
+      - architecture.md

@@ -93,7 +93,7 @@ def published(docs: Path, name: str) -> list[Result]:
 
 def generated(docs: Path) -> dict[str, list[str]]:
     """For each page, the text between each pair of its marks."""
-    texts = {"models.md": [models_markdown()]}
+    texts = {"recipes.md": [models_markdown()]}
     for name, paper in PAPERS.items():
         done = published(docs, name)
         sheet = paper.sheet(done)

@@ -142,7 +142,7 @@ class Model:
 
     @property
     def summary(self) -> Summary:
-        """What it learned from and how it did on held-out rows, with the fields that `inspect MODEL --json` prints."""
+        """How its fit went, with fields such as `recall` and `false_alarms` that `inspect MODEL --json` prints."""
         return self.diagnoser.summary
 
     def save(self, path: Path | str) -> None:

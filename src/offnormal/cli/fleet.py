@@ -30,7 +30,7 @@ def fit(
     healthy: Healthy = None,
     watch: Annotated[Literal["both", "process", "sensors"] | None, typer.Option(help="Default: both.")] = None,
     epochs: Annotated[int | None, typer.Option(min=1, help="Train each network for at most this many.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0)] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The same seed gives the same models on a CPU.")] = None,
     config: Config = None,
     scheduler: Scheduler = "local",
     workers: Workers = None,
