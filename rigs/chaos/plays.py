@@ -41,7 +41,7 @@ def script(model: Path, place: Path, kills: int, seed: int) -> Play:
     samples, disorder = samples_of(offnormal.read(file)[0]), place.name.partition("-")[2]
     steps, late = [], set[str]()
     for kill in range(kills):
-        own = samples[(LEAD + STEP * kill) * (kill > 0) : LEAD + STEP * (kill + 1)]
+        own = samples[LEAD + STEP * kill if kill else 0 : LEAD + STEP * (kill + 1)]
         batches, history = _disordered(own, disorder, kill % DISORDER)
         steps.append(batches)
         late |= {sample["time"] for sample in history}

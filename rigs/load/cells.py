@@ -82,8 +82,11 @@ async def _watched(load: Load, process: int, port: int, broker: int | None) -> d
         for second in range(load.seconds):
             await load.until(second + 1)
             memory.append(service.memory_info().rss / 1e6)
-            for route in [f"v1/{one}" for one in PAGE] * (second % POLL == 0) + ["metrics"] * (second % SCRAPE == 0):
-                await page.ask(f"GET /{route}")
+            if second % POLL == 0:
+                for route in PAGE:
+                    await page.ask(f"GET /v1/{route}")
+            if second % SCRAPE == 0:
+                await page.ask("GET /metrics")
 
     async with Http(port) as page:
         while not all(link["connected"] for link in (await page.get("links"))["links"]):

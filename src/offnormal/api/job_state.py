@@ -80,12 +80,12 @@ class JobState:
             return self._asset
         models = Assets(self._store).models()
         lineage = {model.fingerprint, *(one.parent for one in model.summary.accepted)}
-        kin = [name for name, fingerprint in models.items() if fingerprint in lineage]
-        if not kin or any(f"{name}.".startswith(f"{self._default}.") for name in models):
+        related = [name for name, fingerprint in models.items() if fingerprint in lineage]
+        if not related or any(f"{name}.".startswith(f"{self._default}.") for name in models):
             return self._default
-        if len(kin) > 1:
-            raise InputError(f"The state folder has {len(kin)} assets with this model. Name one with --asset.")
-        return kin[0]
+        if len(related) > 1:
+            raise InputError(f"The state folder has {len(related)} assets with this model. Name one with --asset.")
+        return related[0]
 
 
 def recorded(folder: Path, asset: str) -> list[Standing]:

@@ -80,7 +80,8 @@ class Repairer:
 
     def _errors(self, residual: Array) -> Array:
         """The root mean square of each channel's recent errors. A plant moves on from its history, and they show it."""
-        terms = np.vstack([self._recent.ravel(), np.hstack([residual**2, 1 + 0 * residual])])
+        counted = np.where(np.isfinite(residual), 1.0, np.nan)
+        terms = np.vstack([self._recent.ravel(), np.hstack([residual**2, counted])])
         running = pl.all().ewm_mean(alpha=1 / MEMORY, adjust=False, ignore_nulls=True).forward_fill()
         means = pl.DataFrame(terms, orient="row", nan_to_null=True).select(running).to_numpy()
         self._recent[:] = means[-1].reshape(2, -1)

@@ -196,6 +196,12 @@ def collect(
     return Diagnosis((*report.remarks(), *report.notes()), report, kept)
 
 
+def result_names(repair: bool = False, expected: bool = False, ageing: bool = False) -> list[str]:
+    """The files of a diagnosis with these options."""
+    optional = {REPAIRED: repair, EXPECTED: expected, AGEING: ageing, CORRECTED: ageing}
+    return [ROWS, EVENTS, NOTICES, PAGE, *(name for name, wanted in optional.items() if wanted)]
+
+
 def write_results(
     model: Streaming,
     data: Any,
@@ -211,7 +217,7 @@ def write_results(
 
     With the `job_state` of a state folder, they also stay until that is saved.
     """
-    names = [ROWS, EVENTS, NOTICES, PAGE, *[REPAIRED] * repair, *[EXPECTED] * expected, *[AGEING, CORRECTED] * ageing]
+    names = result_names(repair, expected, ageing)
     sources = reader.files(data)
     protect(sources, [folder / name for name in names])
     if (folder / EVENTS).exists() and not any((folder / name).exists() for name in (ROWS, PAGE)):

@@ -30,7 +30,7 @@ def suggested_settings(read: Callable[[], Iterable[Run]], config: Path | None) -
     document.update({"fit": {}} | {name: given[name] for name in ("read", "fit") if name in given})
     for one in suggestions:
         _add(document["fit"], one)
-    return tomlkit.dumps(document) + SIGNATURE * ("signature" not in read_table(config, "fit"))
+    return tomlkit.dumps(document) + ("" if "signature" in read_table(config, "fit") else SIGNATURE)
 
 
 def _add(table: Any, one: Suggestion) -> None:

@@ -15,9 +15,15 @@ _SCALE = 1000  # three decimals, as in rows.csv
 
 def verdict_records(schema: Schema, columns: Mapping[str, Array]) -> list[dict[str, Any]]:
     """Each row's columns from `state` on, from those of `Verdicts`."""
-    states, faults, confidences, scores = (columns[name].tolist() for name in ("state", "fault", "confidence", "score"))
-    failed, inputs = (_named(columns[name], schema.channels) for name in ("failed", "outside"))
-    rows = zip(states, faults, failed, confidences, scores, inputs, strict=True)
+    rows = zip(
+        columns["state"].tolist(),
+        columns["fault"].tolist(),
+        _named(columns["failed"], schema.channels),
+        columns["confidence"].tolist(),
+        columns["score"].tolist(),
+        _named(columns["outside"], schema.channels),
+        strict=True,
+    )
     return [
         {
             "state": STATES[state],
@@ -42,8 +48,9 @@ def _rounded(number: float) -> float | None:
 
 
 def _named(mask: Array, channels: tuple[str, ...]) -> list[str]:
+    """For each row, the channels that are true in it, joined by bars."""
     names = [""] * len(mask)
     for at in mask.ravel().nonzero()[0].tolist():
-        t, j = divmod(at, len(channels))
-        names[t] += f"|{channels[j]}" if names[t] else channels[j]
+        row, j = divmod(at, len(channels))
+        names[row] += f"|{channels[j]}" if names[row] else channels[j]
     return names

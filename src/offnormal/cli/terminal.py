@@ -95,7 +95,8 @@ def progress_lines(title: str, share: Callable[[], float] = float) -> Iterator[N
 
     def report() -> None:
         while not done.wait(min(max(LOG_FIRST, (time.monotonic() - began) / 2), LOG_LONGEST)):
-            tell(f"{title}: {f'{share():.0%} after ' * bool(share())}{time.monotonic() - began:,.0f} s")
+            progress = f"{share():.0%} after " if share() else ""
+            tell(f"{title}: {progress}{time.monotonic() - began:,.0f} s")
 
     if not (sys.stderr and sys.stderr.isatty()):
         threading.Thread(target=report, daemon=True).start()

@@ -11,7 +11,7 @@ import offnormal
 from offnormal import reader
 from offnormal.api.comparison import forgotten, replace_model
 from offnormal.api.job_state import recorded, remembering
-from offnormal.api.results import EVENTS, NOTICES, PAGE, REPAIRED, ROWS, write_results
+from offnormal.api.results import result_names, write_results
 from offnormal.api.tables import HISTORY
 from offnormal.core.errors import InputError
 from offnormal.core.files import prepare
@@ -180,7 +180,7 @@ def _diagnose(
                 return asdict(RankedAsset(folder.name, "no_data", unwatched="Its query has no new rows"))
         return asdict(watch.standing(folder.name, report))
 
-    written = [output / name for name in (ROWS, EVENTS, NOTICES, PAGE, HISTORY, *[REPAIRED] * options["repair"])]
+    written = [output / name for name in (*result_names(options["repair"]), HISTORY)]
     settings = [options, [path.relative_to(folder).as_posix() for path in data]]
     if options.get("database") and any(map(reader.is_query, data)):  # its rows change while its file does not
         result, ran = diagnose(), True

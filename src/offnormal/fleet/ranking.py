@@ -113,7 +113,7 @@ class Watch:
         latest, rows = logs[-1], np.sum([log.states for log in logs], axis=0)
         events = [(event, log.clock) for log in logs for _, event in sorted(log.events.items())]
         state, judged = self._ends[latest.name], rows[: State.WARMING_UP].sum()
-        unwatched = "Its latest row has no data" * (state == "no_data")
+        unwatched = "Its latest row has no data" if state == "no_data" else ""
         schema, notices = report.diagnoser.schema, sorted(latest.notices.values(), key=findings.pressing)
         outlooks = (f"{one.channel}: {findings.outlook(one, schema, latest.clock)}" for one in notices if one.growing)
         standing = RankedAsset(
@@ -140,9 +140,8 @@ def _compared(standings: list[RankedAsset]) -> Iterator[RankedAsset]:
     departing = departures({one.asset: one.profile for one in standings})
     newest = max((one.end for one in standings if one.end is not None), default=0.0)
     for one in standings:
-        behind = "Its rows end over a day before the fleet's" * (
-            one.end is not None and one.end < min(newest, time.time()) - BEHIND
-        )
+        is_behind = one.end is not None and one.end < min(newest, time.time()) - BEHIND
+        behind = "Its rows end over a day before the fleet's" if is_behind else ""
         yield replace(one, unwatched=one.unwatched or behind, departure=departing.get(one.asset, ""))
 
 

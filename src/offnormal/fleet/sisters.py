@@ -60,9 +60,9 @@ def _loads(samples: list[Array], inputs: Array) -> list[int]:
     rows = np.ma.masked_invalid(np.concatenate(samples))
     spread = rows.std(axis=0).filled(0)
     scaled = ((rows - rows.mean(axis=0)) / spread).filled(0)
-    kinship, varied = np.abs(scaled.T @ scaled).sum(axis=0), spread > 0
+    correlation, varied = np.abs(scaled.T @ scaled).sum(axis=0), spread > 0
     candidates = varied & inputs if (varied & inputs).any() else varied
-    return [int(j) for j in np.argsort(-kinship, kind="stable") if candidates[j]][:LOADS]
+    return [int(j) for j in np.argsort(-correlation, kind="stable") if candidates[j]][:LOADS]
 
 
 def _at_like_load(samples: list[Array], load: int) -> pl.DataFrame:

@@ -13,6 +13,7 @@ from offnormal.core.run import Array
 from offnormal.reader.names import PREFIXES, UNIT, clean
 
 SENTINELS = (-200, -999, -999.25, -999.9, -999.99, -6999, -7999, -9999, -9999.9, -9999.99, -32768, -99999, -999999)
+_HIGHEST_NEAR_SENTINEL = 0.8 * max(SENTINELS)
 _PAIRS = "off/on false/true no/yes closed/open stopped/running stop/run inactive/active disabled/enabled"
 SWITCHES = tuple(tuple(pair.split("/")) for pair in _PAIRS.split())
 BLANKS = frozenset(
@@ -110,7 +111,7 @@ def among(values: Array, marks: Sequence[float]) -> Array:
 
 def may_be_sentinel(values: Array, sentinels: Sequence[float] | None) -> Array:
     """Which values are among the sentinels that were given or, where none were, may be on or near a usual one."""
-    return values <= 0.8 * max(SENTINELS) if sentinels is None else among(values, sentinels)
+    return values <= _HIGHEST_NEAR_SENTINEL if sentinels is None else among(values, sentinels)
 
 
 def nearby_sentinel(value: float) -> float | None:

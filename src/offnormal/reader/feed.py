@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,7 +31,7 @@ LONGEST_LAG = 60  # periods for which rows wait for a gateway that is behind the
 AHEAD = 86_400  # seconds by which a time may lead the machine's clock; more than two time zones differ by
 _SKEW = 60  # seconds by which two clocks that are both right may differ
 _CONVINCING = 3  # deliveries in a row from the past, which show a clock that was set back
-_FEW = 1.5  # periods: rows after a leap that span less are not yet believed
+_FEW = 1.5  # periods: times that span less, after a leap or from the past, are not yet believed
 _STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
 _NOT_SET_BACK: tuple[float | None, str] = None, ""
 _TIME = attrgetter("time")
@@ -56,18 +56,28 @@ class Taken(NamedTuple):
     history: Sequence[Sample] = ()  # those that fill a gap before the newest row; they are in none of these rows
 
 
+class _Behind(NamedTuple):
+    """Consecutive deliveries whose times lie before the newest row."""
+
+    deliveries: int
+    first: float  # the time of their first sample
+    last: float  # and of their last
+    repeats: int  # samples that say what their row says
+    conflicts: int  # and those that say otherwise
+
+
 @dataclass
 class _Source:
     """What the times of the samples have shown."""
 
     newest: float = -math.inf
     leap: Sequence[float] = (0.0, -math.inf)  # the times on either side of the last gap
-    lag: float = 0.0
+    lag: float = 0.0  # how long rows wait for a gateway that is behind the others
     lagged: float = -math.inf  # the newest time when a sample last lagged
-    behind: Sequence[float] = ()  # of deliveries from the past: their count, first and last time, repeats, conflicts
+    behind: Sequence[Any] = ()  # the fields of a `_Behind`, while deliveries come from the past
     step_from: float = -math.inf  # the time from which the next step is counted
-    step: float = math.inf
-    alike: int = 0
+    step: float = math.inf  # the last one
+    alike: int = 0  # consecutive steps of about that length
     was_fast_enough: bool = False  # whether any step was as short as the model's
     real: dict[str, int] = field(default_factory=dict)  # for a channel and a sentinel: readings near it, less on it
 
@@ -132,7 +142,8 @@ class Feed:
         for sample in samples:
             self._admit(sample, recall, dropped)
         source = self._source
-        source.lag *= source.newest - source.lagged <= LONGEST_LAG * self._period
+        if source.newest - source.lagged > LONGEST_LAG * self._period:  # the gateway has caught up
+            source.lag = 0.0
         until = max(source.newest - source.lag, self._heard.min()) if source.lag else math.inf
         taken = self._release(until, dropped)
         return taken._replace(rewound=rewound, cause=cause, history=history) if cause or history else taken
@@ -234,13 +245,22 @@ class Feed:
         if not old or samples[-1].time > source.newest or not self._may_be_set_back(old[0].time, recall, in_gap, now):
             source.behind = ()
             return _NOT_SET_BACK
-        follows = source.behind and -period < old[0].time - source.behind[2] <= GAP * period
-        count, first, _, repeats, conflicts = source.behind if follows else (0, old[0].time, 0, 0, 0)
-        source.behind = count + 1, first, old[-1].time, repeats + same, conflicts + len(rows) - same
-        if count + 1 < _CONVINCING or old[-1].time - first < 1.5 * period or old[-1].time > source.newest - period:
+        so_far = _Behind(*source.behind) if source.behind else None
+        if so_far is None or not -period < old[0].time - so_far.last <= GAP * period:
+            so_far = _Behind(0, old[0].time, old[0].time, 0, 0)
+        source.behind = behind = _Behind(
+            so_far.deliveries + 1,
+            so_far.first,
+            old[-1].time,
+            so_far.repeats + same,
+            so_far.conflicts + len(rows) - same,
+        )
+        too_little = behind.deliveries < _CONVINCING or behind.last - behind.first < _FEW * period
+        if too_little or behind.last > source.newest - period:
             return _NOT_SET_BACK
-        retried, source.behind = source.behind[3] and source.behind[4] < 2, ()
-        return _NOT_SET_BACK if retried else (old[0].time, "set back")
+        source.behind = ()
+        only_retried = behind.repeats > 0 and behind.conflicts < 2
+        return _NOT_SET_BACK if only_retried else (old[0].time, "set back")
 
     def _may_be_set_back(self, time: float, recall: Recall, in_gap: InGap | None, now: float) -> bool:
         """Whether an old time is a counter's, that of a recent row, or right where the newest is ahead."""

@@ -70,8 +70,8 @@ class SampleReader:
             (names, channels, worded), cells = self._columns(self.schema.channels), list(values)
             if len(cells) != len(names):
                 raise BadSample(f"there are {len(cells)} values for {len(names)} channels: give them by name", "values")
-        if not worded and set(map(type, cells)) <= _PLAIN and _finite(cells):
-            return Sample(time, channels, np.array(cells, float))  # most are, so it saves time
+        if not worded and set(map(type, cells)) <= _PLAIN and _finite(cells):  # as in most samples
+            return Sample(time, channels, np.fromiter(cells, float, len(cells)))
         numbers = []
         for name, channel, cell in zip(names, channels.tolist(), cells, strict=True):
             own = self.schema.channels[channel]
@@ -84,15 +84,15 @@ class SampleReader:
 
     def _matched(self, names: tuple[Any, ...]) -> tuple[list[Any], Array, bool]:
         """The names that are channels, in the model's order, their places, and whether any holds states."""
-        schema, spelled = self.schema, [self._channel_of.get(name, str(name)) for name in names]
-        if len(set(spelled)) < len(spelled):
+        schema, written = self.schema, [self._channel_of.get(name, str(name)) for name in names]
+        if len(set(written)) < len(written):
             raise BadSample("a channel is given both by its name and by its tag", "values")
-        places = {j: at for j, at in enumerate(match(spelled, schema.channels)) if at is not None}
+        places = {j: at for j, at in enumerate(match(written, schema.channels)) if at is not None}
         if not places:
             raise UnknownTags(f"names none of the model's channels, such as {', '.join(schema.channels[:5])}", "values")
         for j, at in places.items():
             unit = schema.units.get(schema.channels[j], "")
-            if spelled[at] != schema.channels[j] and units_differ(spelled[at], unit):
+            if written[at] != schema.channels[j] and units_differ(written[at], unit):
                 raise BadSample(f"the model learned it in {unit}: convert it", "values", str(names[at]))
         worded = any(schema.channels[j] in schema.states for j in places)
         return [names[at] for at in places.values()], np.array(list(places)), worded

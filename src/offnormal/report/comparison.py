@@ -82,7 +82,7 @@ def sizes(channels: Iterable[Record]) -> list[tuple[str, ...]]:
         (
             one["channel"],
             *("not judged" if one[side] is None else f"{number(one[side])} {one['unit']}".strip() for side in SIDES),
-            "the old model was sharper" * one["duller"],
+            "the old model was sharper" if one["duller"] else "",
         )
         for one in channels
     ]

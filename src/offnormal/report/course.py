@@ -27,7 +27,7 @@ GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and keep step with no 
 class RunningRows(NamedTuple):
     """Running rows. The last three are (rows, channels), and NaN where a sensor had surely failed."""
 
-    lot: Array  # from 0 to 1: the lowest are kept
+    priority: Array  # from 0 to 1: the lowest are kept
     run: Array  # its place among the runs
     time: Array
     reading: Array
@@ -47,15 +47,18 @@ class Course:
 
     def add(self, run: int, values: Array, verdicts: Verdicts) -> None:
         running = np.flatnonzero(verdicts.state < State.WARMING_UP)
-        lots = (self._seen + np.arange(len(running))) * GOLDEN % 1
-        while self._held + np.count_nonzero(lots < self._share) > 2 * KEEP:
+        priorities = (self._seen + np.arange(len(running))) * GOLDEN % 1
+        while self._held + np.count_nonzero(priorities < self._share) > 2 * KEEP:
             self._share /= 2
-            self._parts = [part.take(part.lot < self._share) for part in self._parts]
-            self._held = sum(len(part.lot) for part in self._parts)
-        rows, lots = running[lots < self._share], lots[lots < self._share]
+            self._parts = [part.take(part.priority < self._share) for part in self._parts]
+            self._held = sum(len(part.priority) for part in self._parts)
+        rows, priorities = running[priorities < self._share], priorities[priorities < self._share]
         reading = np.where(verdicts.repairable[rows] | np.isinf(values[rows]), np.nan, values[rows])
-        residual, evidence = reading - verdicts.expected[rows], verdicts.evidence[rows] + 0 * reading
-        self._parts.append(RunningRows(lots, np.full(len(rows), run), verdicts.time[rows], reading, residual, evidence))
+        residual = reading - verdicts.expected[rows]
+        evidence = np.where(np.isnan(reading), np.nan, verdicts.evidence[rows])
+        self._parts.append(
+            RunningRows(priorities, np.full(len(rows), run), verdicts.time[rows], reading, residual, evidence)
+        )
         self._seen, self._held = self._seen + len(running), self._held + len(rows)
 
     def views(self, model: "Diagnoser", logs: list[RunLog]) -> list[dict[str, Any]]:
@@ -68,11 +71,11 @@ class Course:
         for at, log in enumerate(logs):
             for notice in log.notices.values():
                 spans[notice.channel].append([time * scale[at] + shift[at] for time in (notice.since, notice.until)])
-        unrest = np.nansum(np.minimum(sample.evidence, 2) ** 2, axis=0)
+        total_evidence = np.nansum(np.minimum(sample.evidence, 2) ** 2, axis=0)
         drawable = np.isfinite(sample.residual).sum(axis=0) >= BINS
         drawable &= [name not in schema.inputs and name not in schema.states for name in schema.channels]
         views, loads = [], _loads(sample.reading, schema)
-        for j in [j for j in np.argsort(-unrest, kind="stable") if drawable[j]][:CHANNELS]:
+        for j in [j for j in np.argsort(-total_evidence, kind="stable") if drawable[j]][:CHANNELS]:
             name, limit = schema.channels[j], model.notices.warning.item(RESIDUAL, 0, j)
             named = {"name": name, "unit": schema.units.get(name)}
             trend = shared | named | _trend(sample.time, sample.residual[:, j], limit if limit < np.inf else None)
@@ -90,7 +93,7 @@ class Course:
         if not self._parts:
             return np.empty((0, channels))
         whole = self._whole()
-        return whole.reading[np.argsort(whole.lot)]
+        return whole.reading[np.argsort(whole.priority)]
 
     def _whole(self) -> RunningRows:
         return RunningRows(*map(np.concatenate, zip(*self._parts, strict=True)))
@@ -152,14 +155,14 @@ def _loads(reading: Array, schema: Schema) -> Array:
     known = np.isfinite(reading)
     ranks = np.where(known, reading.argsort(axis=0).argsort(axis=0) - known.sum(axis=0) / 2, 0)  # no stray counts
     ranks /= np.linalg.norm(ranks, axis=0) + 1
-    kinship = (np.abs(ranks.T @ ranks) + np.isin(schema.channels, schema.inputs)) * varied
-    np.fill_diagonal(kinship, 0)
-    return np.where(kinship.any(axis=1), kinship.argmax(axis=1), -1)
+    correlation = (np.abs(ranks.T @ ranks) + np.isin(schema.channels, schema.inputs)) * varied
+    np.fill_diagonal(correlation, 0)
+    return np.where(correlation.any(axis=1), correlation.argmax(axis=1), -1)
 
 
 def _against_load(sample: RunningRows, j: int, k: int, schema: Schema) -> Chart:
     rows = sample.take(np.isfinite(sample.reading[:, j] + sample.reading[:, k]))
-    rows = rows.take(np.argsort(rows.lot)[:DOTS][::-1])  # in no order of time, so that no season hides another
+    rows = rows.take(np.argsort(rows.priority)[:DOTS][::-1])  # in no order of time, so that no season hides another
     x, y = rows.reading[:, k], rows.reading[:, j]
     return {
         "load": {"name": schema.channels[k], "unit": schema.units.get(schema.channels[k])},

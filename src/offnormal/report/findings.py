@@ -86,7 +86,7 @@ def clue(evidence: Evidence, schema: Schema) -> str:
     if measured == expected:
         return f"departed from its usual pattern, around {measured}"
     off = off_by(evidence, schema)
-    return f"read {measured}, expected {expected}" + f" ({off})" * bool(off)
+    return f"read {measured}, expected {expected}" + (f" ({off})" if off else "")
 
 
 def off_by(evidence: Evidence, schema: Schema) -> str:
@@ -98,14 +98,18 @@ def off_by(evidence: Evidence, schema: Schema) -> str:
 
 def amount(value: float, channel: str, schema: Schema) -> str:
     """A signed size in the channel's unit."""
-    return f"{'+' * (value > 0)}{number(value, 3)} {unnamed_unit(channel, schema.units.get(channel))}".rstrip()
+    return f"{_plus(value)}{number(value, 3)} {unnamed_unit(channel, schema.units.get(channel))}".rstrip()
+
+
+def _plus(value: float) -> str:
+    return "+" if value > 0 else ""
 
 
 def extent(value: float, notice: Notice, schema: Schema) -> str:
     """A size, a level or a rate of a notice, with the sign of its size."""
     value = math.copysign(value, notice.size)
     if notice.kind == "response":
-        return f"{'+' * (value > 0)}{number(100 * value, 2)}% of its response"
+        return f"{_plus(value)}{number(100 * value, 2)}% of its response"
     return amount(value, notice.channel, schema)
 
 
@@ -160,7 +164,7 @@ def worsening(event: Event, notices: Iterable[Notice]) -> list[Notice]:
     return sorted((one for one in notices if one.growing and one.channel in channels), key=pressing)
 
 
-def wavering(case: ListedEvent) -> str:
+def other_state(case: ListedEvent) -> str:
     """A sentence, where much of an event's timeline shows another fault state than the event's own."""
     event, lengths = case.event, dict.fromkeys(FAULT_STATES, 0.0)
     until = event.onset + case.log.length(event)

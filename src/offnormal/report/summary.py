@@ -88,19 +88,21 @@ def headline(accounts: Sequence[Account]) -> Banner:
     still_open = sorted((one for account in accounts for one in account.open), key=lambda one: one.rank)
     events, unwatched = sum(len(one.events) for one in accounts), [one.asset for one in accounts if one.unwatched]
     worsening = sum(len(account.worsening) for account in accounts)
-    sentences = [f"{count(worsening, 'channel')} {'is' if worsening == 1 else 'are'} getting worse."] * bool(worsening)
+    sentences = []
+    if worsening:
+        sentences.append(f"{count(worsening, 'channel')} {'is' if worsening == 1 else 'are'} getting worse.")
     if unwatched:
         sentences.append(f"Not watched throughout: {listing(unwatched)}.")
     found = f"{count(events, 'event') if events else 'No event'} in the period"
     if still_open:
         urgent = sum(one.event.severity == "urgent" for one in still_open)
-        now = f"{len(still_open):,} open now" + f", {urgent:,} urgent" * bool(urgent)
+        now = f"{len(still_open):,} open now" + (f", {urgent:,} urgent" if urgent else "")
         return Banner(still_open[0].event.state, f"{found}; {now}", sentences)
     if unwatched:
         return Banner("caution", f"{found}, but not all was watched", sentences)
     if not any(account.hours.running for account in accounts):
         return Banner("off", "Nothing ran in the period", sentences)
-    return Banner("caution" if worsening else "normal", f"{found}{'; none is open now' * bool(events)}", sentences)
+    return Banner("caution" if worsening else "normal", f"{found}; none is open now" if events else found, sentences)
 
 
 def period_text(accounts: Sequence[Account]) -> str:

@@ -57,7 +57,7 @@ class Repaired(NamedTuple):
     run: Run
     estimated: Array  # bool
     spread: Array
-    residual: Array  # reading less expected; NaN where either is in doubt
+    residual: Array  # reading less expected; NaN where either cannot be trusted
 
 
 class Aged(NamedTuple):

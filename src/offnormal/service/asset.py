@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from offnormal import reader
-from offnormal.asset.intake import Intake
+from offnormal.asset.intake import Delivery, Intake
 from offnormal.asset.stored import StoredAsset
 from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import State
@@ -66,7 +66,7 @@ class LiveAsset:
         own, reading, seconds = settings.asset(name), reader.ReadSettings(**base.reading), schema.clock.seconds
         hold = math.inf if settings.by_exception(name) else own.hold_s and own.hold_s / (seconds or 1)
         self.holds = holds(schema, reading.hold if hold is None else hold)  # how long each reading stands
-        self._restless, self._off = not holds(schema).all(), False
+        self._all_hold, self._off = bool(holds(schema).all()), False
         self._samples, self._intake = reader.SampleReader(schema, reading, own.tags), Intake(self.stored, reading, hold)
         self._feed, self._width = self._intake.feed, len(schema.measured.channels)
         self._wait = own.wait_s or max(schema.period * (seconds or 1), SHORTEST_WAIT)
@@ -103,7 +103,7 @@ class LiveAsset:
     @property
     def may_rest(self) -> bool:
         """Whether it is usual, as it now stands, that no reading changes in a period."""
-        return self._off or not self._restless
+        return self._off or self._all_hold
 
     @property
     def overdue(self) -> bool:
@@ -135,7 +135,8 @@ class LiveAsset:
         try:
             read, before = self._read(samples, lenient), self._feed.readings
         except Refusal:
-            self.dropped.update(["refused"] * len(samples) * lenient)  # their source is not told
+            if lenient and samples:  # their source is not told
+                self.dropped["refused"] += len(samples)
             self._replayed = math.inf  # the feed has seen their times
             raise
         sent = [sample.time for sample in read]
@@ -151,14 +152,11 @@ class LiveAsset:
             self.stored.keep_rows(self._keep)
         yield
         taken = self._intake.take(read) if read else self._intake.flush()
-        made, fresh = taken.time.tolist(), self._feed.readings > before
-        late = [time for verdicts in taken.late for time in verdicts.time.tolist()]
+        made, late = taken.time.tolist(), [time for verdicts in taken.late for time in verdicts.time.tolist()]
         if made:
             self._unjudged.append((taken.time, taken.values))
-        if fresh:  # a source that only repeats itself, or only tells of the past, is as good as silent
-            self._heard_at, self.stored.record.seen_at, self.why_nothing_new = time.monotonic(), time.time(), None
-        elif taken.disordered or "late" in taken.dropped:
-            self._heard_at, self.why_nothing_new = time.monotonic() if taken.disordered else self._heard_at, IN_THE_PAST
+        fresh = self._feed.readings > before
+        self._note_arrival(taken, fresh)
         if fresh or made or taken.dropped or taken.disordered:
             # Whole samples that each became a row need no second record: see `_resume`.
             whole = made == sent and all(len(sample.channels) == self._width for sample in read)
@@ -180,7 +178,8 @@ class LiveAsset:
         """
         if not self._changed:
             return []
-        new, (due, self._unjudged) = [], (self._unjudged, [])
+        due, self._unjudged = self._unjudged, []
+        new = []
         if due:
             new = yield from self._judge(*(due[0] if len(due) == 1 else map(np.concatenate, zip(*due, strict=True))))
         elif self.stored.record.seen_at:
@@ -190,6 +189,15 @@ class LiveAsset:
         self.stored.tidy(before=self._spared)
         self._changed, self.made = False, self.made + len(new)
         return new
+
+    def _note_arrival(self, taken: Delivery, fresh: bool) -> None:
+        """A source that only repeats itself, or only tells of the past, is as good as silent."""
+        if fresh or taken.disordered:
+            self._heard_at = time.monotonic()
+        if fresh:
+            self.stored.record.seen_at, self.why_nothing_new = time.time(), None
+        elif taken.disordered or "late" in taken.dropped:
+            self.why_nothing_new = IN_THE_PAST
 
     def _save_feed(self) -> None:
         self._assets.save_feed(self.name, self._feed.dump())

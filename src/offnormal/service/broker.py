@@ -164,7 +164,7 @@ class Broker:
         if self._trust:
             client.tls_set_context(self._trust)
         session = Properties(PacketTypes.CONNECT)
-        session.SessionExpiryInterval, session.ReceiveMaximum = FOR_EVER * kept, UNCONFIRMED
+        session.SessionExpiryInterval, session.ReceiveMaximum = FOR_EVER if kept else 0, UNCONFIRMED
         options: dict[str, Any] = {"clean_start": not kept, "properties": session} if new else {}
         address = urlsplit(settings.url)
         client.connect(address.hostname or "", address.port or (8883 if self._trust else 1883), PATIENCE, **options)

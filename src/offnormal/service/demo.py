@@ -1,7 +1,6 @@
 """The live part of `offnormal demo`."""
 
 import sys
-from collections import deque
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -25,7 +24,8 @@ def show_live(model: Path, files: list[Path], folder: Path) -> None:
 
     def play(run: Run, address: str) -> None:
         try:
-            deque(replay([run], address, rate=rate), maxlen=0)
+            for _ in replay([run], address, rate=rate):
+                pass
         except InputError as error:
             print(error, file=sys.stderr)
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sqlite3
 import time
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -175,7 +175,8 @@ class LivePlant:
         orders = list(chain.from_iterable(waiting.values()))
         try:
             with self.changing():
-                deque(zip_longest(*starmap(self._steps, waiting.items())), maxlen=0)
+                for _ in zip_longest(*starmap(self._steps, waiting.items())):  # each pass is one step of every asset
+                    pass
         except Exception as error:
             for order in orders:
                 if getattr(order, "outcome", None) is not error:

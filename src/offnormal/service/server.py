@@ -29,7 +29,7 @@ from offnormal.service.routes.access import Tokens, check_open
 from offnormal.service.routes.assets import add_asset_routes
 from offnormal.service.routes.bodies import Refused
 from offnormal.service.routes.channels import add_channel_routes
-from offnormal.service.routes.connections import Door
+from offnormal.service.routes.connections import ListeningSocket
 from offnormal.service.routes.events import add_event_routes
 from offnormal.service.routes.guard import Guard
 from offnormal.service.routes.metrics import PlantMetrics
@@ -62,15 +62,15 @@ def serve(
     logging.getLogger("offnormal").setLevel(logging.INFO)
     logging.getLogger("asyncua").setLevel(logging.CRITICAL)  # it logs a traceback for each try at a server that is down
     with (
-        Door(host, port, settings.limits.connections) as door,
+        ListeningSocket(host, port, settings.limits.connections) as listener,
         contextlib.closing(LivePlant(model, folder, settings)) as plant,
     ):
         scheme = "https" if settings.http.certificate else "http"
-        address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{door.getsockname()[1]}"
+        address = f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         tokens = None if no_token else Tokens(settings.http, folder)
         with _readable_keys():
             config = uvicorn.Config(
-                _app(plant, tokens, door, partial(ready, address + (tokens.link if tokens else ""))),
+                _app(plant, tokens, listener, partial(ready, address + (tokens.link if tokens else ""))),
                 log_config=None,
                 access_log=False,
                 lifespan="on",
@@ -86,7 +86,7 @@ def serve(
         gc.freeze()  # or every full collection walks the libraries' objects, while samples wait
         gc.set_threshold(50_000)  # a turn makes many objects that live until its end
         with contextlib.suppress(KeyboardInterrupt):
-            _run(uvicorn.Server(config).serve([door]))
+            _run(uvicorn.Server(config).serve([listener]))
 
 
 def send_tests(settings: Settings) -> dict[str, str | None]:
@@ -111,7 +111,9 @@ def send_tests(settings: Settings) -> dict[str, str | None]:
 
 
 def _run(work: Coroutine[Any, Any, Result]) -> Result:
-    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:  # `Broker` and `Door` need that kind
+    with asyncio.Runner(
+        loop_factory=asyncio.SelectorEventLoop
+    ) as runner:  # `Broker` and `ListeningSocket` need that kind
         return runner.run(work)
 
 
@@ -123,7 +125,7 @@ def _readable_keys() -> Iterator[None]:
         raise InputError(f"A certificate or key of the settings cannot be used: {error}. Give PEM files.") from None
 
 
-def _app(plant: LivePlant, tokens: Tokens | None, door: Door, ready: Callable[[], None]) -> FastAPI:
+def _app(plant: LivePlant, tokens: Tokens | None, listener: ListeningSocket, ready: Callable[[], None]) -> FastAPI:
     tasks = Tasks(plant)
 
     @contextlib.asynccontextmanager
@@ -143,7 +145,10 @@ def _app(plant: LivePlant, tokens: Tokens | None, door: Door, ready: Callable[[]
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": {"model": Refused, "description": "Nothing changed"}},
         lifespan=lifespan,
-        middleware=[Middleware(Guard, tokens=tokens, door=door), Middleware(RequestBodyLimitMiddleware, SMALL_BODY)],
+        middleware=[
+            Middleware(Guard, tokens=tokens, listener=listener),
+            Middleware(RequestBodyLimitMiddleware, SMALL_BODY),
+        ],
     )
     add_asset_routes(app.router, plant)
     add_event_routes(app.router, plant)

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-from collections import deque
 
 from offnormal.core.verdict import FAULT_STATES, SEVERITIES, STATES
 from offnormal.store.events import event_of
@@ -16,7 +15,8 @@ def check(store: sqlite3.Connection) -> None:
     """SQLite checks its own pages, but not the values in them. Raises one of DAMAGE."""
     _require((verdict := store.execute("PRAGMA integrity_check(1)").fetchone()[0]) == "ok", verdict.splitlines()[-1])
     for (table,) in store.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'rows'").fetchall():
-        deque(store.execute(f'SELECT * FROM "{table}"'), maxlen=0)  # all text must be UTF-8
+        for _ in store.execute(f'SELECT * FROM "{table}"'):  # text that is not UTF-8 fails as it is fetched
+            pass
     answers = "SELECT answer FROM rows UNION ALL SELECT answer FROM recent"
     for (answer,) in store.execute(f"SELECT latest FROM assets WHERE latest NOT NULL UNION ALL {answers}"):
         row = json.loads(answer)

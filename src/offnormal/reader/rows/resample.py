@@ -16,7 +16,7 @@ import numpy as np
 from offnormal.core.run import GAP, Array, Schema
 
 SAME = 4 / 3  # two periods within this ratio count as one
-RESTLESS = 1.5  # a channel whose healthy readings lasted fewer rows than this, on average, is never repeated
+ALWAYS_MOVING = 1.5  # a channel whose healthy readings lasted fewer rows than this, on average, is never repeated
 _STEPS = 8  # between scans, from which the source's rate is judged
 _LONGEST_REST = 1000  # periods without a change that are filled with rows
 _CONSTANT = 1e9  # the quiet rows of a channel that never moved
@@ -42,7 +42,7 @@ def holds(schema: Schema, given: float | None = None) -> Array:
     if given is not None:
         return np.full(len(schema.channels), given)
     quiet = np.array([math.inf if one in schema.states else schema.quiet.get(one, 1.0) for one in schema.channels])
-    return np.where(quiet < RESTLESS, 0.0, GAP * quiet * schema.period)
+    return np.where(quiet < ALWAYS_MOVING, 0.0, GAP * quiet * schema.period)
 
 
 @dataclass
@@ -188,7 +188,7 @@ class Resampler:
     def _begin(self, time: float, mask: int) -> list[float]:
         """End a scan and begin the next. Gives the times of the rows that are then still to be made."""
         scan, period, step = self._scan, self.period, time - self._scan.start
-        stamps, partial = [scan.newest] * scan.waiting, 0
+        stamps, partial = [scan.newest] if scan.waiting else [], 0
         if scan.heard:
             scan.known |= scan.heard
             scan.leader = scan.opener if scan.heard == scan.known else scan.leader
@@ -204,8 +204,10 @@ class Resampler:
             scan.waiting, scan.due = True, time + period
         else:
             scan.waiting = overdue >= 0
-            scan.due += (overdue // period + 1) * period * scan.waiting
-            self.skipped += not scan.waiting
+            if scan.waiting:
+                scan.due += (overdue // period + 1) * period
+            else:
+                self.skipped += 1
         scan.skipped = not scan.waiting
         scan.start, scan.newest, scan.heard, scan.opener = time, time, mask, mask & -mask
         return stamps

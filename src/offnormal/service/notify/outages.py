@@ -80,9 +80,8 @@ class Outages:
             elif unjudged:
                 yield Sign("not_judged", name, silence, "urgent", UNJUDGED)
             missing = from_json(row["missing"] or "[]")
-            if missing and (
-                ("missing", name) in standing or not (silent or unjudged)
-            ):  # a worse outage does not end it
+            # A worse outage keeps this one from beginning, but does not end it.
+            if missing and (("missing", name) in standing or not (silent or unjudged)):
                 yield Sign("missing", name, 0, "warning", f"No readings come of {listing(missing, 10)}.")
 
     def _links(self) -> Iterator[Sign]:

@@ -13,7 +13,7 @@ WINDOWS_MOST = 400  # Python watches at most 512 sockets there
 Client = tuple[str, int]
 
 
-class Door(socket.socket):
+class ListeningSocket(socket.socket):
     """When it is full, a new connection takes the place of the oldest that has never shown a token, or else of the one
     that has been idle longest. So idle connections, with TLS or without, shut nobody out."""
 

@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from offnormal.service.routes.access import ANYONE, Tokens
-from offnormal.service.routes.connections import Door
+from offnormal.service.routes.connections import ListeningSocket
 from offnormal.service.samples import Refusal
 from offnormal.service.settings import is_loopback
 
@@ -29,8 +29,8 @@ class Guard:
     """It gives each request its `user`, before the body is read. Whatever a route asks for itself, reading needs a
     viewer and any other change than samples an operator. Without `tokens`, all of this machine may do everything."""
 
-    def __init__(self, app: ASGIApp, tokens: Tokens | None, door: Door) -> None:
-        self._app, self._tokens, self._door = app, tokens, door
+    def __init__(self, app: ASGIApp, tokens: Tokens | None, listener: ListeningSocket) -> None:
+        self._app, self._tokens, self._listener = app, tokens, listener
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
@@ -67,7 +67,7 @@ class Guard:
             raise Refusal("send a token of the service in the header Authorization: Bearer TOKEN", status=401)
         user.require("view" if reads else "send" if SAMPLES.fullmatch(path) else "operate")
         scope["user"] = user
-        self._door.used(scope["client"])
+        self._listener.used(scope["client"])
 
 
 def _names_this_machine(host: str) -> bool:

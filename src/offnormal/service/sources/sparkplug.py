@@ -146,7 +146,8 @@ class Host:
                 asset
                 for node in self._nodes.values()
                 for device, assets in node.assets.items()
-                for asset in assets * (device not in node.devices)
+                if device not in node.devices
+                for asset in assets
             )
             await asyncio.sleep(0.25)
 
