@@ -5,19 +5,20 @@ at all. The readings are in a model's terms here, since each file numbers its ow
 """
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from offnormal.core.run import Array
+from offnormal.core.run import Array, Schema
 from offnormal.reader.rows.resample import Carry
 
 
 class Held:
     """Each channel's latest reading, and since when it has stood. `hold` is how long each may stand."""
 
-    def __init__(self, channels: Sequence[str], hold: Array, carry: Carry) -> None:
-        self._names = {j: channels[j] for j in np.flatnonzero(hold > 0).tolist()}
+    def __init__(self, schema: Schema, hold: Array, carry: Carry) -> None:
+        # With its states, since a later model may number them otherwise.
+        names = ["|".join((name, *schema.states.get(name, ()))) for name in schema.channels]
+        self._names = {j: names[j] for j in np.flatnonzero(hold > 0).tolist()}
         self._hold, self._carry = hold, carry
         self._before: dict[str, list[float]] = carry.get("held", {})
         self.left_at: float | None = carry["held_at"] if self._before else None  # the last row of the file before

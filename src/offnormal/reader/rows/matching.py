@@ -87,7 +87,7 @@ class Matcher:
         present, own = list(self._places), list(self._places.values())
         hold = holds(replace(self.schema, period=self.period), part.hold)
         hold[present] = np.where(part.dense[own], 0, hold[present])
-        held, first_entries = Held(self.schema.channels, hold, carry), np.full(len(hold), np.inf)
+        held, first_entries = Held(self.schema, hold, carry), np.full(len(hold), np.inf)
         if held.left_at is not None:
             first_entries[present] = part.first_entries(run, held.left_at)[own]
         for chunk, used in chunks:
