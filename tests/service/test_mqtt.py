@@ -18,6 +18,7 @@ from paho.mqtt.publish import multiple
 from service.times import in_utc, seconds
 
 from offnormal import fit
+from offnormal.service.sources.mqtt import TURN
 
 
 def connected(service):
@@ -303,6 +304,20 @@ def test_a_backlog_gives_what_its_messages_give_one_by_one(serve, reactor, broke
     assert together == single | {"refused": 2} == {"late": 1, "clock": 1, "refused": 2}
     assert service.metric("rows_total") == 261
     assert [one["onset"] for one in service.events("together")] == [one["onset"] for one in service.events("single")]
+
+
+def test_more_assets_than_fit_a_turn_each_get_their_rows_in_order(serve, reactor, broker, until):
+    broker.start()
+    service = serve(reactor.model, f"mqtt.url = '{broker.url}'")
+    until(lambda: connected(service))
+    service.kill()
+    assets, samples = [f"offnormal/unit-{number}" for number in range(TURN + 20)], reactor.samples[:3]
+    backlog = [(f"{asset}/samples", json.dumps(sample), 1) for sample in samples for asset in assets]
+    multiple(backlog, hostname="127.0.0.1", port=broker.port)
+    service.start()
+    until(lambda: all(len(broker.messages(f"{asset}/rows")) == 3 for asset in assets))
+    for asset in assets:
+        reactor.check_rows(broker.messages(f"{asset}/rows"), 3)
 
 
 def test_a_message_with_properties_or_a_byte_order_mark_is_read(serve, reactor, broker, until):

@@ -33,8 +33,7 @@ WINDOW = 500  # our messages in flight, unless the broker allows fewer
 GROUP = 8  # topics in one subscription: the most that some hosted brokers take
 PATIENCE = 30  # seconds for an answer of the broker, and between pings
 LULL = 0.002  # seconds without a packet, after which no more messages are awaited
-LINGER = 0.05  # seconds that they are awaited at most, for each thousand that have come
-GIVE_WAY = 0.25  # seconds that they wait at most for ours to be published, likewise
+LINGER = 0.05  # seconds that they are awaited at most
 FOR_EVER = 2**32 - 1  # a session's expiry
 LOST = "the broker is not connected"
 TOO_LARGE = "it is larger than the broker takes"
@@ -49,6 +48,7 @@ class Broker:
         self.topics: set[str] = set()  # subscribed to at each connection
         self.retaining: set[str] = set()  # those of them whose publisher's retain flag we want to see
         self.connected = asyncio.Event()
+        self.more_to_publish = False  # whether further messages follow those that `publish` was given
         self.connections = 0  # so far; what the broker retained may not have outlived the last
         self._version = MQTTv5
         self._qos, self._retains, self._largest = 1, True, math.inf  # what the broker allows, once it has said so
@@ -114,21 +114,24 @@ class Broker:
         """Publish with QoS 0."""
         self._client.publish(topic, payload)
 
-    async def receive(self, most: int) -> list[MQTTMessage]:
-        """The next messages, in order. It lingers while packets keep coming, so that messages share a write to disk.
-
-        It then lets our own messages go first. Otherwise a busy service would make rows faster than it publishes them.
-        """
-        while not self._inbox:
+    async def receive(self, most: int, wait: bool) -> list[MQTTMessage]:
+        """The next messages, in order. With `wait` there is at least one, and it lingers while packets keep coming, so
+        that messages share a write to disk."""
+        while wait and not self._inbox:
             self._arrived.clear()
             await self._arrived.wait()
-        began, thousands, heard = time.monotonic(), max(len(self._inbox) / 1000, 1), None
-        while heard != self._heard and time.monotonic() < began + LINGER * thousands:
+        deadline, heard = time.monotonic() + LINGER, None
+        while wait and heard != self._heard and time.monotonic() < deadline:
             heard = self._heard
             await asyncio.sleep(LULL)
-        while (self._answers or self._queued) and time.monotonic() < began + GIVE_WAY * thousands:
-            await asyncio.sleep(LULL)
         return [self._inbox.popleft() for _ in range(min(len(self._inbox), most))]
+
+    async def give_way(self, longest: float) -> None:
+        """Wait until what there is to publish has gone, for so many seconds at most."""
+        deadline = time.monotonic() + longest
+        await asyncio.sleep(LULL)
+        while (self._answers or self._queued or self.more_to_publish) and time.monotonic() < deadline:
+            await asyncio.sleep(LULL)
 
     def confirm(self, messages: list[MQTTMessage]) -> None:
         """Tell the broker that messages are safe with us."""

@@ -7,10 +7,10 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, count, starmap, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import from_json
 
@@ -47,7 +47,7 @@ class Order:
     samples: Sequence[SentSample]
     lenient: bool = False
     again: bool = False
-    outcome: Answer | Exception = field(init=False)
+    outcome: Answer | Exception | None = None
 
 
 def _unsaved(error: Exception) -> Refusal:
@@ -139,9 +139,9 @@ class LivePlant:
         if len(samples) > (most := self.settings.limits.batch):
             raise Refusal(f"more than {most} in one batch: send fewer at a time", "samples", status=413)
         await self.take_all([order := Order(name, samples, lenient)])
-        if isinstance(order.outcome, Exception):
-            raise order.outcome
-        return order.outcome
+        if isinstance(order.outcome, Answer):
+            return order.outcome
+        raise cast(Exception, order.outcome)
 
     async def take_all(self, orders: Sequence[Order]) -> None:
         """Give each its outcome."""
@@ -179,7 +179,7 @@ class LivePlant:
                     pass
         except Exception as error:
             for order in orders:
-                if getattr(order, "outcome", None) is not error:
+                if order.outcome is not error:
                     order.outcome = error if isinstance(error, Refusal) else _unsaved(error)
         for order in orders:
             if isinstance(order.outcome, Answer):

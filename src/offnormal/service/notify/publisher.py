@@ -44,6 +44,7 @@ class Publisher:
                     else:
                         sent = min(sent, row["id"])
             due = self._unpublished.after(sent, WINDOW)
+            self._broker.more_to_publish = len(due) == WINDOW
             rows = [row for row in due if (row["asset"], row["leaf"]) not in denied]
             causes = await self._publish(rows)
             if LOST in causes:
@@ -55,7 +56,7 @@ class Publisher:
             if not denied:
                 self._broker.link.troubles["rows"] = None
             sent = due[-1]["id"] if due else sent
-            await asyncio.sleep(0 if len(due) == WINDOW else 0.05)
+            await asyncio.sleep(0 if self._broker.more_to_publish else 0.05)
 
     async def _publish(self, rows: list[sqlite3.Row]) -> list[str | None]:
         topics = [topic_of(self._settings, row["asset"], row["leaf"]) for row in rows]

@@ -5,8 +5,9 @@ import logging
 import math
 import re
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 from urllib.parse import unquote
 
@@ -22,7 +23,8 @@ from offnormal.service.sources.sparkplug import NAMESPACE, Host
 
 log = logging.getLogger(__name__)
 
-TOGETHER = 10_000  # messages that share a write to disk, when so many wait
+TOGETHER = 10_000  # messages that are read at a time, when so many wait
+TURN = 300  # assets that share a write to disk, when so many wait
 LOG_EVERY = 60.0  # seconds between two lines on the refused messages of a topic
 
 
@@ -45,23 +47,41 @@ class Listener:
         broker.retaining |= self._channels.keys() - self._assets.keys()
 
     async def listen(self) -> None:
-        """Take messages in order. The broker hears that one has arrived only when it is on disk."""
-        most = self._plant.settings.limits.batch
+        """Take each asset's messages in order. The broker hears that one has arrived only when it is on disk.
+
+        Where many assets wait, they take turns, the longest waiting first. Each then has all of its samples judged at
+        once, which costs little more than one does, and its rows are published without waiting for the other assets.
+        """
+        waiting: dict[str, list[Order]] = defaultdict(list)
+        unconfirmed: deque[tuple[list[MQTTMessage], list[Order]]] = deque()
         while True:
-            messages = await self._broker.receive(TOGETHER)
-            tags: dict[str, list[SentSample]] = defaultdict(list)
-            whole = [(*batch, message.dup) for message in messages for batch in self._read(message, tags)]
-            again = any(message.dup for message in messages)
-            orders = [
-                Order(name, samples[at : at + most], lenient=True, again=repeated)
-                for name, samples, repeated in [*whole, *((name, own, again) for name, own in tags.items())]
-                for at in range(0, len(samples), most)
-            ]
+            messages = await self._broker.receive(TOGETHER, wait=not waiting)
+            began, orders = time.monotonic(), self._orders(messages)
+            unconfirmed.append((messages, orders))
+            for order in orders:
+                waiting[order.asset].append(order)
+            await self._save([order for name in list(islice(waiting, TURN)) for order in waiting.pop(name)])
+            # MQTT wants its confirmations in the order of the messages.
+            while unconfirmed and all(order.outcome is not None for order in unconfirmed[0][1]):
+                self._broker.confirm(unconfirmed.popleft()[0])
+            await self._broker.give_way(time.monotonic() - began)  # or it would make rows faster than it publishes them
+
+    def _orders(self, messages: list[MQTTMessage]) -> list[Order]:
+        most = self._plant.settings.limits.batch
+        tags: dict[str, list[SentSample]] = defaultdict(list)
+        whole = [(*batch, message.dup) for message in messages for batch in self._read(message, tags)]
+        again = any(message.dup for message in messages)
+        return [
+            Order(name, samples[at : at + most], lenient=True, again=repeated)
+            for name, samples, repeated in [*whole, *((name, own, again) for name, own in tags.items())]
+            for at in range(0, len(samples), most)
+        ]
+
+    async def _save(self, orders: list[Order]) -> None:
+        await self._plant.take_all(orders)
+        while orders := list(filter(self._unsaved, orders)):
+            await asyncio.sleep(1)
             await self._plant.take_all(orders)
-            while orders := list(filter(self._unsaved, orders)):
-                await asyncio.sleep(1)
-                await self._plant.take_all(orders)
-            self._broker.confirm(messages)
 
     def _read(self, message: MQTTMessage, tags: dict[str, list[SentSample]]) -> list[tuple[str, list[SentSample]]]:
         """The message's samples with their asset. Single tags are added to `tags`, to go in together."""
