@@ -27,8 +27,10 @@ from offnormal.service.trust import trusting
 
 log = logging.getLogger(__name__)
 
-UNCONFIRMED = 20_000  # messages that the broker may send ahead of our confirmations; it keeps the rest
-BACKLOG = 64 * 2**20  # bytes read and not yet saved; past it, reading pauses
+UNCONFIRMED = 10_000  # messages that the broker may send ahead of our confirmations; it keeps the rest
+# Bytes read and not yet saved. Past it reading pauses, and so does publishing, whose answers are then not read. So it
+# has room for UNCONFIRMED messages of a usual size.
+BACKLOG = 64 * 2**20
 WINDOW = 500  # our messages in flight, unless the broker allows fewer
 GROUP = 8  # topics in one subscription: the most that some hosted brokers take
 PATIENCE = 30  # seconds for an answer of the broker, and between pings
@@ -130,7 +132,9 @@ class Broker:
         """Wait until what there is to publish has gone, for so many seconds at most."""
         deadline = time.monotonic() + longest
         await asyncio.sleep(LULL)
-        while (self._answers or self._queued or self.more_to_publish) and time.monotonic() < deadline:
+        while self._answers or self._queued or self.more_to_publish:
+            if time.monotonic() > deadline or self._backlog >= BACKLOG:  # nothing goes while reading pauses
+                return
             await asyncio.sleep(LULL)
 
     def confirm(self, messages: list[MQTTMessage]) -> None:
