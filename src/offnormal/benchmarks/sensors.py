@@ -23,12 +23,6 @@ def gas_mixtures(options: Options) -> list[Cell]:
     return [Cell("later-recording", later_recording, data | fit_options(options, seed), 30) for seed in options.seeds]
 
 
-def with_network(options: Options) -> list[Cell]:
-    """The same with MAM-Net beside the default's statistics, on one seed."""
-    cell = gas_mixtures(options)[0]
-    return [replace(cell, settings={**cell.settings, "sensor_model": "mam-net"}, seconds=900)]
-
-
 def later_recording(folder: Path, source: Path, quick: bool, **settings: Any) -> dict[str, Any]:
     """One model of the 15 sensors that last, on three later hours of new mixtures and ageing."""
     healthy, later = _lasting_sensors(source)
@@ -57,10 +51,6 @@ def life(options: Options) -> list[Cell]:
         Cell(name, compute, {"source": options.source / folder} | fit_options(options, 0), 30)
         for name, (compute, folder) in parts.items()
     ]
-
-
-def life_with_network(options: Options) -> list[Cell]:
-    return [replace(cell, settings={**cell.settings, "sensor_model": "mam-net"}, seconds=900) for cell in life(options)]
 
 
 def ageing_mixtures(folder: Path, source: Path, **settings: Any) -> dict[str, Any]:
