@@ -16,10 +16,8 @@ def learn_time_constant(scaled: Array, fresh: Array) -> float:
     longest = min(len(scaled) / 16, np.median(np.bincount(stretch)[stretch]) / 4)
     if longest <= LEAST:
         return LEAST
-    lags, every = (
-        np.unique(np.geomspace(1, longest, int(2 * np.log2(longest)) + 1).astype(int)),
-        len(scaled) // 5000 + 1,
-    )
+    lags = np.unique(np.sqrt(2.0 ** np.arange(2 * np.log2(longest))).astype(int))  # the same for any length of history
+    every = len(scaled) // 5000 + 1
     changes = []
     for lag in lags:
         change = (scaled[lag::every] - scaled[:-lag:every])[stretch[lag::every] == stretch[:-lag:every]]
