@@ -19,7 +19,7 @@ TAIL = 0.05  # a share of the rows that is too small to count, in a gap or at th
 BINS = 32  # of the histogram in which a gap is sought
 DEFINING = 0.2  # a channel defines a mode if it varies less than this there, in standard deviations of the history
 OUTSIDE = 0.5  # and a row has left the mode when several of those are this far off
-BRIEF = 6.0  # time constants: a mode seen for no longer than this may vary as much as the whole history
+BRIEF = 6.0  # times `settle`: a mode seen for no longer than this may vary as much as the whole history
 
 
 WHEREABOUTS = np.dtype([("nearest", np.int64), ("unsettled", float)])  # a mode; the rows until it has settled
@@ -90,11 +90,11 @@ def _bulk(rows: Array) -> Array:
     return np.quantile(rows[:: 1 + len(rows) // 2000], [TAIL, 1 - TAIL], axis=0)
 
 
-def learn_modes(scaled: Array, fresh: Array, phase: Array, groups: list[Array], time_constant: float) -> Modes:
-    """The groups in which the plant settles for long enough."""
-    groups, least, refined = groups if len(groups) > 1 else [], 3 * max(time_constant, phase.max() + 1), False
+def learn_modes(scaled: Array, fresh: Array, phase: Array, groups: list[Array], settle: float) -> Modes:
+    """The groups in which the plant settles for long enough. It has settled in one after `settle` rows."""
+    groups, least, refined = groups if len(groups) > 1 else [], 3 * settle, False
     while True:
-        modes = _described(scaled, phase, groups, time_constant)
+        modes = _described(scaled, phase, groups, settle)
         mode = modes.step(modes.start(), scaled, phase, fresh)
         settled = [rows for k in range(len(groups)) if len(rows := np.flatnonzero(mode == k + 1)) >= least]
         if not groups or (refined and len(settled) == len(groups)):
@@ -102,12 +102,12 @@ def learn_modes(scaled: Array, fresh: Array, phase: Array, groups: list[Array], 
         groups, refined = settled, True
 
 
-def _described(scaled: Array, phase: Array, groups: list[Array], time_constant: float) -> Modes:
+def _described(scaled: Array, phase: Array, groups: list[Array], settle: float) -> Modes:
     phases, members = phase.max() + 1, [np.arange(len(scaled)), *groups]
     whole = by_phase(scaled, phase, phases, np.zeros(1))
     centre = np.array([by_phase(scaled[rows], phase[rows], phases, whole) for rows in members])
     spread = np.array([_spread(scaled[rows] - one[phase[rows]]) for rows, one in zip(members, centre, strict=True)])
-    unseen = np.array([0.0, *((BRIEF * max(time_constant, phases) / len(rows)) ** 2 for rows in groups)])[:, None]
+    unseen = np.array([0.0, *((BRIEF * settle / len(rows)) ** 2 for rows in groups)])[:, None]
     widest = np.maximum(spread, spread[0] if phases > 1 else 1.0)
     return Modes(
         centre=centre,
@@ -115,7 +115,7 @@ def _described(scaled: Array, phase: Array, groups: list[Array], time_constant: 
         reach=np.where(spread < DEFINING, OUTSIDE + 2 * spread, np.inf),
         quorum=np.maximum((spread < DEFINING).sum(axis=1) / 4, 2),
         pooled=np.sqrt(np.mean(spread[-max(len(groups), 1) :] ** 2, axis=0)) + CLEAR * DEFINING,
-        settle=float(time_constant),
+        settle=settle,
     )
 
 

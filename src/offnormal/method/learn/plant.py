@@ -131,7 +131,8 @@ def _learn_condition(
     time_constant = learn_time_constant(steady / np.where(spread > 0, spread, 1.0), fresh)
     if cycle.phases > 1:  # a cycle is a time scale of its own
         time_constant = min(time_constant, max(float(cycle.phases), LEAST))
-    modes = learn_modes(scaled, fresh, phase, [rows for rows in groups if len(rows) >= lasting], time_constant)
+    settle = max(time_constant, float(cycle.phases))  # only a whole cycle shows which mode the plant is in
+    modes = learn_modes(scaled, fresh, phase, [rows for rows in groups if len(rows) >= lasting], settle)
     return Condition(scaling, learn_rounding(values), cycle, modes), time_constant
 
 
