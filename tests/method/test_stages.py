@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from method.signals import signals
+from scipy.signal import lfilter
 
 from offnormal.method.charts import Charted
 from offnormal.method.charts.level import Level
@@ -16,6 +17,8 @@ from offnormal.method.condition.modes import find_groups, learn_modes
 from offnormal.method.condition.rounding import Rounding
 from offnormal.method.condition.scaling import learn_scaling
 from offnormal.method.isolate import Isolation
+from offnormal.method.learn.plant import Roles, learn_plant
+from offnormal.method.learn.time_constant import learn_time_constant
 from offnormal.method.limits import LimitRule
 from offnormal.method.predict.drivers import choose_drivers
 from offnormal.method.predict.gaussian import CURVE, from_covariance, terms_of
@@ -57,6 +60,23 @@ def test_a_row_is_judged_in_its_mode_once_that_has_settled():
     modes = learn_modes(scaled, fresh, phase, find_groups(scaled, 50), 16.0)
     mode = modes.step(modes.start(), scaled, phase, fresh).reshape(4, 200)
     assert not mode[:, :16].any() and {tuple(set(visit)) for visit in mode[:, 16:]} == {(1,), (2,)}
+
+
+def test_a_plant_with_a_cycle_settles_in_a_mode_for_a_whole_cycle():
+    rows, never = np.arange(4000), np.zeros(4, bool)
+    shifts = np.repeat([0.0, 5, 0, 5], 1000)
+    values = np.column_stack([rows % 50 < 20, rows % 50 < 35, shifts, shifts]) + 0.05 * noise(4000, 4)
+    scaling = learn_scaling(values, never, ANY * np.ones(4))
+    learned = learn_plant(values, rows == 0, scaling, Roles(never, never, {}, never, False), 200)
+    mode = learned.plant.run(values, rows == 0).mode
+    assert learned.time_constant < 50 and not mode[1000:1050].any() and mode[1100:2000].all()
+
+
+def test_the_time_constant_does_not_move_when_the_history_has_a_gap():
+    slow, rows = lfilter([0.2], [1, -0.98], noise(20_000, 3), axis=0), np.arange(20_000)
+    found = {learn_time_constant(slow, np.isin(rows, [0, gap])) for gap in (0, 1500, 4000, 2500)}
+    found |= {learn_time_constant(slow, rows % length == 0) for length in (2000, 2500, 3000)}
+    assert len(found) == 1 and 20 < found.pop() < 50
 
 
 @given(hidden=st.lists(st.booleans(), min_size=4, max_size=4), spans=st.sampled_from([[1.0], [1.0, 3.0, CURVE]]))
@@ -163,3 +183,12 @@ def test_one_channel_alone_is_a_sensor_and_several_together_are_the_process(colu
 def test_a_command_is_never_a_failed_sensor():
     commands = replace(ISOLATION, instrument=np.zeros(3, bool))
     assert isolated(np.column_stack([STEP, 0 * STEP, 0 * STEP]), commands) == ([], False, True)
+
+
+def test_a_new_suspect_is_let_go_when_the_sensor_that_misled_it_proves_broken():
+    array, off = replace(ISOLATION, process=False), np.array([[2, 1.5, 0]], np.float32)
+    channels, seen, alarms = array.start(), signals(off), Alarms(off > 1, np.where(off > 1, 0.0, np.nan))
+    array.step(channels, AlarmRules(), seen, Charted(off, 0 * off, 0 * off), alarms, off < 0)
+    assert channels["hidden"].tolist() == [True, False, False]
+    array.step(channels, AlarmRules(), seen, Charted(off, 0 * off, off * (off < 2)), alarms, off < 0)
+    assert channels["hidden"].tolist() == [False, True, False]

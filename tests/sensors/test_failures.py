@@ -84,6 +84,14 @@ def test_a_sensor_that_is_dead_from_the_first_row_is_repaired(model, later, misr
     assert (repaired["g1"] - later["g1"])[50:].abs().mean() < 0.3 * later["g1"].std()
 
 
+def test_a_sensor_that_aged_unseen_has_an_uncertainty_as_large_as_the_others_ageing(model, history, later, misread):
+    drifts = {"g0": 0.6, "g1": -0.6, "g2": -0.6, "g3": 0.6, "g4": -0.6, "g5": 0.6}
+    aged = later.with_columns(pl.col(name) + drift * history[name].std() for name, drift in drifts.items())
+    rows = model.diagnose(misread(aged, "g1", 0, lambda x: 0)).repaired[2000:]
+    assert set(rows["repaired"]) == {"g1"}
+    assert ((rows["g1"] - aged["g1"][2000:]).abs() < 2 * rows["uncertainty"].cast(float)).mean() > 0.9
+
+
 def test_a_mixture_stronger_than_any_before_is_not_a_failure(model, later):
     more = 60 * np.sin(np.linspace(0, np.pi, len(later))) ** 2
     gains = {"g0": 1, "g1": 0.9, "g2": 0.8, "g3": 0.2, "g4": 0.1, "coarse": 0.15}

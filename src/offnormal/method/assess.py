@@ -1,5 +1,6 @@
 """A detector's findings as users see them: in the channels' units, with a score and a severity."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.method.detector import Detector, Findings
 from offnormal.method.kernel import kernel
+
+MEAN_TO_SPREAD = math.sqrt(math.pi / 2)  # a normal error: its standard deviation over its mean size
 
 
 class Assessment(NamedTuple):
@@ -34,6 +37,17 @@ def assess(detector: Detector, found: Findings) -> Assessment:
         rows = (reading, from_drivers, signals.mode, isolated.failed, isolated.upset)
         _given_the_drivers(predictor.drivers.spread, predictor.caution, *rows, expected, signals.spread, blame)
     return Assessment(*detector.plant.in_units(signals, expected), evidence, blame, *rest)
+
+
+def with_ageing(assessed: Assessment, failed: Array, offset: Array, error: Array, scale: Array) -> Assessment:
+    """A failed sensor's estimate gains the `offset` to which it had aged, and its spread the mean `error` of that.
+
+    It would have gone on ageing, or may have done so unseen. So its error is at least a sound sensor's mean offset.
+    """
+    sound = np.where(failed, 0, np.abs(offset) / scale).sum(axis=1, keepdims=True)
+    typical = scale * sound / (~failed).sum(axis=1, keepdims=True).clip(1)
+    added = np.where(failed, MEAN_TO_SPREAD * np.maximum(error, typical), 0).astype(np.float32)
+    return assessed._replace(expected=assessed.expected + failed * offset, spread=np.hypot(assessed.spread, added))
 
 
 @kernel

@@ -198,19 +198,28 @@ def _isolate(
             continue
 
         # Is a channel broken, or sound again? One that is off, and stopped with a frozen one, shares its chip or link.
-        changed, suspected, newly_suspected = False, 0, 0
+        changed, newly_broken = False, False
         for j in range(len(channels)):
             one, before = channels[j], (channels[j].hidden, channels[j].void)
-            frozen_too = strongest[t, j] > 1 and abs(one.rested - frozen_for) <= 1
+            frozen_too = strongest[t, j] > calm and abs(one.rested - frozen_for) <= 1
             if wrong[t, j] or (blamable[j] and (conclusive[t, j] > 1 or frozen_too)):
+                newly_broken |= not one.hidden
                 one.hidden = one.broken = True
             elif not raised[t, j] and strongest[t, j] < hysteresis:
                 one.hidden = one.broken = False
             one.shares = not one.hidden and strongest[t, j] > (calm if one.shares else shared)
             one.void = _void(one, ingredient[j])
             changed |= (one.hidden, one.void) != before
+
+        # A new suspect that did not leap may only have been misled by the sensor that has now proved broken.
+        suspected = newly_suspected = 0
+        for j in range(len(channels)):
+            one = channels[j]
+            is_new = one.hidden and not one.broken and one.alone <= alone_rows
+            if is_new and newly_broken and not one.leap:
+                one.hidden = one.void = is_new = False
             suspected += one.hidden and not one.broken
-            newly_suspected += one.hidden and not one.broken and one.alone <= alone_rows
+            newly_suspected += is_new
 
         # The next suspect. A leap is a new problem, for which an old suspect makes room.
         leader, most = -1, (0.0, 0.0)

@@ -1,6 +1,5 @@
 """One asset's stream of samples to verdicts and events. A file is such a stream, in large chunks."""
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ import numpy as np
 
 from offnormal.core.run import GAP, Array, Clock, Run
 from offnormal.core.verdict import Event, Notice, State, Verdicts
-from offnormal.method.assess import assess
+from offnormal.method.assess import assess, with_ageing
 from offnormal.method.condition.running import admit
 from offnormal.method.detector import Findings
 from offnormal.method.diagnoser import Diagnoser
@@ -17,8 +16,6 @@ from offnormal.method.state import Memory, dump, restore
 from offnormal.method.track.events import EventLog
 from offnormal.method.track.stretches import Details
 from offnormal.method.verdicts import Kinds, conclude, signed, unjudged
-
-MEAN_TO_SPREAD = math.sqrt(math.pi / 2)  # a normal error: its standard deviation over its mean size
 
 
 class Judged(NamedTuple):
@@ -132,10 +129,8 @@ class Monitor:
         if model.responses:
             trends = model.responses.step(memory.responses, time, found)
             ended += model.responses.notices(trends, self.run, model.schema, stand=False)
-        if model.watch == "sensors":  # a sensor had aged before it failed
-            aged, error = np.where(isolated.failed, ageing, 0)
-            spread = np.hypot(assessed.spread, error * MEAN_TO_SPREAD)
-            assessed = assessed._replace(expected=assessed.expected + aged, spread=spread)
+        if model.watch == "sensors" and np.count_nonzero(isolated.failed):
+            assessed = with_ageing(assessed, isolated.failed, *ageing, plant.condition.scaling.scale)
         kinds = Kinds(*model.failures.name(memory.failures, plant, found))
         if accused is not None:  # the chance is that of the trees' kind, so it does not hold for another
             kind = np.where((accused > 0) & isolated.failed, accused, kinds.kind)
