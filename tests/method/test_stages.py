@@ -69,7 +69,7 @@ def test_a_plant_with_a_cycle_settles_in_a_mode_for_a_whole_cycle():
     scaling = learn_scaling(values, never, ANY * np.ones(4))
     learned = learn_plant(values, rows == 0, scaling, Roles(never, never, {}, never, False), 200)
     mode = learned.plant.run(values, rows == 0).mode
-    assert learned.time_constant < 50 and not mode[1000:1050].any() and mode[1100:2000].all()
+    assert learned.time_constant == 50 and not mode[1000:1050].any() and mode[1100:2000].all()
 
 
 def test_the_time_constant_does_not_move_when_the_history_has_a_gap():

@@ -38,7 +38,7 @@ class Movement(Chart):
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         constants = (self.span, max(self.span / self.quicker, 2.0), self.reach, self.wind_up, self.leeway)
         seen = (signals.reading.value, signals.expected, signals.spread, signals.hidden, signals.mode, signals.restart)
-        return _movement(self.limit, *constants, memory, *seen)
+        return _movement(self.limit, *constants, memory, *seen, waiting)
 
 
 @kernel
@@ -56,6 +56,7 @@ def _movement(
     hidden: Array,
     mode: Array,
     restart: Array,
+    waiting: Array,
 ) -> Array:
     """Only rows that move can show that a sensor is sound again, so a row weighs by how much it has to say."""
     out = np.empty(reading.shape, np.float32)
@@ -67,7 +68,7 @@ def _movement(
             was_hidden[j] = hidden[t, j]
         for j in range(len(evidence)):
             if not np.isnan(reading[t, j]):
-                if anew or not abs(reading[t, j] - quick[j]) < LEAP:
+                if anew or waiting[t, j] or not abs(reading[t, j] - quick[j]) < LEAP:
                     quick[j] = slow[j] = reading[t, j]
                     quick_estimate[j] = slow_estimate[j] = expected[t, j]
                 quick[j] += (reading[t, j] - quick[j]) / quick_span
@@ -78,6 +79,7 @@ def _movement(
                 miss = max(abs(moved - called) - leeway * abs(called) - noise * max(abs(moved), abs(called)), 0.0)
                 shown = miss + (min(abs(moved), abs(called)) if moved * called > 0 else 0.0)
                 weight = 1 - noise / (shown + (1 + LEAST_WEIGHT) * noise)
-                evidence[j] = follow(evidence[j], miss / limit[mode[t], j], span / weight, reach, wind_up)
+                if not waiting[t, j]:
+                    evidence[j] = follow(evidence[j], miss / limit[mode[t], j], span / weight, reach, wind_up)
             out[t, j] = evidence[j]
     return out

@@ -97,10 +97,10 @@ def _showing(occurrences: list[Labelled], found: Findings, calm: float) -> Array
 
 def _features(detector: Detector, plant: Learned, values: Array, fresh: Array, fold: Array) -> tuple[Features, Seen]:
     """`fold` is -1 in faulty rows. Healthy ones are seen by a predictor that has not learned them, as new ones are."""
-    time_constant, phases = detector.rules.time_constant, float(detector.plant.condition.cycle.phases)
+    time_constant = detector.rules.time_constant
     shown = detector.isolation.judged & ~plant.wandering
-    spans, modes = SPANS @ [1.0, max(time_constant, phases / 2)], len(detector.plant.condition.unit)
-    features = Features(spans, 1.0 * shown, np.ones((modes, len(shown))), time_constant, max(phases, time_constant))
+    spans, modes = SPANS @ [1.0, time_constant], len(detector.plant.condition.unit)
+    features = Features(spans, 1.0 * shown, np.ones((modes, len(shown))), time_constant, time_constant)
 
     def see(predicting: Plant, rows: Array) -> Seen:
         starts, masked = (fresh | np.diff(rows, prepend=False))[rows], np.zeros_like(values[rows], bool)

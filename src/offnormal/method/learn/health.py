@@ -70,7 +70,7 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
         process=not array,
         sensors=settings.watch != "process",
         suspects=max((int(instrument.sum()) - 1) // 2, 1) if array else 1,
-        alone=learned.time_constant + learned.plant.condition.cycle.phases,
+        alone=learned.time_constant,
     )
     hysteresis = settings.hysteresis or (ARRAY_HYSTERESIS if array else AlarmRules.hysteresis)
     modes, phases, _ = learned.plant.condition.modes.centre.shape
@@ -162,4 +162,5 @@ def notices_of(detector: Detector) -> Notices:
         influence=gaussian.influence(0) * unit[0, :, None] / unit[0],
         spread=gaussian.spread[0] * unit[0],
         direction=detector.direction,
+        point=1.0 if detector.plant.condition.cycle.phases > 1 else Notices.point,
     )

@@ -118,22 +118,28 @@ def learn_plant(values: Array, fresh: Array, scaling: Scaling, roles: Roles, las
 def _learn_condition(
     values: Array, fresh: Array, scaling: Scaling, roles: Roles, lasting: float
 ) -> tuple[Condition, float]:
-    """The cycle, the modes and the time constant. That is the time scale of what the cycle and the modes leave."""
+    """The cycle, the modes and the time constant. A cycle is its own: only a whole one shows how the plant stands."""
     scaled, _ = scaling.scaled(values)
     cycle = learn_cycle(scaled, fresh)
     phase = cycle.step(cycle.start(), scaled, fresh)
     steady = np.where(roles.calculated, np.nan, scaled - by_phase(scaled, phase, cycle.phases, np.zeros(1))[phase])
     least = max(FEWEST_IN_A_MODE, 3 * values.shape[1])
     groups = [np.arange(len(values))] if roles.array else find_groups(np.nan_to_num(steady), least)
-    for rows in groups:
-        steady[rows] -= np.nansum(steady[rows], axis=0) / len(rows)
-    spread = np.sqrt(np.nansum(steady**2, axis=0) / len(steady))
-    time_constant = learn_time_constant(steady / np.where(spread > 0, spread, 1.0), fresh)
-    if cycle.phases > 1:  # a cycle is a time scale of its own
-        time_constant = min(time_constant, max(float(cycle.phases), LEAST))
-    settle = max(time_constant, float(cycle.phases))  # only a whole cycle shows which mode the plant is in
-    modes = learn_modes(scaled, fresh, phase, [rows for rows in groups if len(rows) >= lasting], settle)
+    if cycle.phases > 1:
+        time_constant = max(float(cycle.phases), LEAST)
+    else:
+        time_constant = learn_time_constant(_within(groups, steady), fresh)
+    modes = learn_modes(scaled, fresh, phase, [rows for rows in groups if len(rows) >= lasting], time_constant)
     return Condition(scaling, learn_rounding(values), cycle, modes), time_constant
+
+
+def _within(groups: list[Array], scaled: Array) -> Array:
+    """Each row's deviation from the mean of its group, in standard deviations of that."""
+    deviations = scaled.copy()
+    for rows in groups:
+        deviations[rows] -= np.nansum(scaled[rows], axis=0) / len(rows)
+    spread = np.sqrt(np.nansum(deviations**2, axis=0) / len(deviations))
+    return deviations / np.where(spread > 0, spread, 1.0)
 
 
 def _jitter(mode: Signals, phases: int) -> Array:

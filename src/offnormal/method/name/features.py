@@ -54,7 +54,7 @@ class Features:
     shown: Array  # (channels,) 0 for a reading that wanders: it tells when a row was recorded, and not what is wrong
     rough: Array  # (modes, channels) the usual step of the residual, in spreads
     slow: float  # rows in the mean about which a reading swings
-    hold: float  # rows for which the residual's peak is held: a cycle, or a time constant
+    hold: float  # rows for which the residual's peak is held
     by_mode: bool = True  # whether readings are taken from their mode's centre, or from the history's mean
 
     def start(self, healthy: Plant) -> Memory:

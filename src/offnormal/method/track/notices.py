@@ -62,7 +62,7 @@ class Notices:
     influence: Array  # (channels, channels) how far each one's residual moves when the column's is off by 1, in units
     spread: Array  # (channels,) of the residual, in the channel's unit
     direction: Array
-    point: float = 0.5  # time constants in a point of the finest scale
+    point: float = 0.5  # time constants in a point of the finest scale; a whole one where that is a cycle
     scales: int = 13  # the coarsest then reaches back a quarter of a million rows or more
     points: int = 8  # of each scale
     recent: int = 5  # points, whose median is a channel's size: a brief excursion does not move it
