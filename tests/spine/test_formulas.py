@@ -123,7 +123,9 @@ def test_files_samples_and_a_restarted_monitor_agree(model):
     live = [monitor.update(row[1:], row[0]) for row in table.iter_rows()]
     assert [row["state"] for row in live] == list(rows["state"]) and "unknown_fault" in rows["state"]
     ((_, said),) = model.stream(table, labelled=False)
-    assert [event.evidence[0].channel for event in said.events] == ["rise [K]", "oil"]
+    assert [event.evidence[0].channel for event in said.events] == ["rise [K]", "oil", "rise [K]"]  # oil recovers
+    assert said.failed[255:330, model.channels.index("oil")].all()  # at once, though the bearing was the suspect
+    assert not said.failed[:, model.channels.index("outside")].any()
     assert monitor.event.evidence == said.events[-1].evidence and not monitor.dropped
     (run,) = offnormal.read(table)
     whole, first = Monitor(model.diagnoser).advance(run.time, run.values), Monitor(model.diagnoser)

@@ -32,9 +32,10 @@ def assess(detector: Detector, found: Findings) -> Assessment:
     seen = (signals.expected, reading, signals.residual.value, from_drivers, signals.mode, found.evidence)
     expected, evidence, *rest = _assess(*learned, *rules, *seen, *found.alarms, *isolated)
     blame = evidence
-    if predictor.drivers.spread.size and np.count_nonzero(isolated.upset):
+    may_be_process = np.count_nonzero(isolated.upset) or np.count_nonzero(isolated.failed > isolated.sure)
+    if predictor.drivers.spread.size and may_be_process:
         signals, blame = signals._replace(spread=signals.spread.copy()), evidence.copy()
-        rows = (reading, from_drivers, signals.mode, isolated.failed, isolated.upset)
+        rows = (reading, from_drivers, signals.mode, *isolated)
         _given_the_drivers(predictor.drivers.spread, predictor.caution, *rows, expected, signals.spread, blame)
     return Assessment(*detector.plant.in_units(signals, expected), evidence, blame, *rest)
 
@@ -58,21 +59,23 @@ def _given_the_drivers(
     miss: Array,
     mode: Array,
     failed: Array,
+    sure: Array,
     upset: Array,
     expected: Array,
     spread: Array,
     blame: Array,
 ) -> None:
-    """Rewrite the expected values, spreads and blame in an upset that the drivers' view shows.
+    """Rewrite the expected values, spreads and blame where the process may be upset, and the drivers' view shows it.
 
     A channel that is off drags the estimates of the others along, though they have not changed. So such rows show what
     the drivers call for, and a channel takes full blame only if they do not explain it.
     """
     for t in range(len(mode)):
-        usual, shows = usual_spread[mode[t]], False
+        usual, shows, may_be_process = usual_spread[mode[t]], False, upset[t]
         for j in range(len(usual)):
             shows |= not failed[t, j] and abs(miss[t, j]) > caution * usual[j]
-        if not (upset[t] and shows):
+            may_be_process |= failed[t, j] and not sure[t, j]
+        if not (may_be_process and shows):
             continue
         for j in range(len(usual)):
             if not (failed[t, j] or np.isnan(miss[t, j])):

@@ -35,6 +35,7 @@ CHANNEL = np.dtype(
         ("surprise", float),  # the running mean square of its residual about the baseline, in spreads
         ("leap", float),  # the largest step since its onset that the others did not call for
         ("farthest", float),  # from the baseline, since its onset
+        ("off_for", float),  # rows since its onset
         ("alone", float),  # rows for which it has explained every alarm
     ],
     align=True,
@@ -109,6 +110,7 @@ def _observe(
     own_step = min(step, abs(reading - one.reading))
     leapt = own_step if own_step > leap_steps * one.step + spread else 0.0
     one.leap = leapt if calm else max(one.leap, leapt)
+    one.off_for = 0 if calm else one.off_for + 1
     if calm:
         one.farthest = 0.0
         one.step += (step - one.step) * rate
@@ -137,6 +139,15 @@ def _blame(one: np.record, own_evidence: float, off: bool) -> tuple[float, float
     """A leap counts first. Of two that explain a row as well, the one whose own signal is odd or still wins."""
     oddness = own_evidence + (one.activity < one.usual_activity / 2)
     return one.leap * off, one.surprise * (1 + oddness)
+
+
+@subroutine
+def _suspected(channels: Array, within: float) -> int:
+    """The suspects that went off within so many rows."""
+    count = 0
+    for j in range(len(channels)):
+        count += channels[j].hidden and not channels[j].broken and channels[j].off_for <= within
+    return count
 
 
 @subroutine
@@ -198,12 +209,12 @@ def _isolate(
             continue
 
         # Is a channel broken, or sound again? One that is off, and stopped with a frozen one, shares its chip or link.
-        changed, newly_broken = False, False
+        changed, broken_for = False, -np.inf
         for j in range(len(channels)):
             one, before = channels[j], (channels[j].hidden, channels[j].void)
             frozen_too = strongest[t, j] > calm and abs(one.rested - frozen_for) <= 1
             if wrong[t, j] or (blamable[j] and (conclusive[t, j] > 1 or frozen_too)):
-                newly_broken |= not one.hidden
+                broken_for = broken_for if one.hidden else max(broken_for, one.off_for)
                 one.hidden = one.broken = True
             elif not raised[t, j] and strongest[t, j] < hysteresis:
                 one.hidden = one.broken = False
@@ -211,28 +222,24 @@ def _isolate(
             one.void = _void(one, ingredient[j])
             changed |= (one.hidden, one.void) != before
 
-        # A new suspect that did not leap may only have been misled by the sensor that has now proved broken.
-        suspected = newly_suspected = 0
+        # A sensor that has only now proved broken may have misled the suspects that went off with it, but for leaps.
         for j in range(len(channels)):
             one = channels[j]
-            is_new = one.hidden and not one.broken and one.alone <= alone_rows
-            if is_new and newly_broken and not one.leap:
-                one.hidden = one.void = is_new = False
-            suspected += one.hidden and not one.broken
-            newly_suspected += is_new
+            if one.off_for <= broken_for + alone_rows and not (one.broken or one.leap):
+                one.hidden = one.void = False
 
-        # The next suspect. A leap is a new problem, for which an old suspect makes room.
+        # The next suspect. A leap is a new problem, for which those that went off well before it make room.
         leader, most = -1, (0.0, 0.0)
         for j in range(len(channels)):
             off = strongest[t, j] > calm
             blame = _blame(channels[j], own[t, j], off)
             if suspectable[j] and not channels[j].hidden and (off or not process) and blame > most:
                 leader, most = j, blame
-        leapt = most[0] > 0
-        room = suspects - (newly_suspected if leapt else suspected)
-        if room > 0 and not changed and leader >= 0 and strongest[t, leader] > 1:
-            channels[leader].hidden = changed = True
-            channels[leader].void = _void(channels[leader], ingredient[leader])
+        if leader >= 0 and strongest[t, leader] > 1 and not changed:
+            leapt = most[0] > 0 and _abrupt(channels[leader])
+            if _suspected(channels, channels[leader].off_for + alone_rows if leapt else np.inf) < suspects:
+                channels[leader].hidden = changed = True
+                channels[leader].void = _void(channels[leader], ingredient[leader])
 
         # The verdict.
         upset[t] = process and _is_upset(channels, blamable, raised[t], onset[t])

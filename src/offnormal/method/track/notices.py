@@ -257,9 +257,10 @@ def _follow(
                 drift.followed = drift.noticed = False
             elif not drift.followed and shares[view, j] > trifle:
                 drift.followed, notice.channel, notice["size"] = True, j, 0.0
-                notice.since = times[0, newest + 1 - recent]
+                notice.since = times[0, newest - recent // 2]  # the oldest point that can have moved the median
             if drift.followed:
-                drift.misled = not drift.alarmed and _misled(j, view, drifts, shares, trifle, influence, spread)
+                changed = drift.alarmed and view == DRIVERS  # in earnest, whatever else has
+                drift.misled = not changed and _misled(j, view, drifts, shares, trifle, influence, spread)
                 far = shares[view, j] > steady or abs(drift.sizes[RESIDUAL]) > 3 * spread[j]  # or outside its band
                 drift.noticed, notice.until = drift.noticed or (calm and far and not drift.misled), time[t]
                 if calm and abs(drift.sizes[view]) > abs(notice["size"]):
