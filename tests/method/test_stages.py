@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from method.signals import signals
 from scipy.signal import lfilter
 
+from offnormal.method.alarms import AlarmRules, Alarms
 from offnormal.method.charts import Charted
 from offnormal.method.charts.level import Level
 from offnormal.method.condition.cycle import learn_cycle
@@ -23,7 +24,6 @@ from offnormal.method.limits import LimitRule
 from offnormal.method.predict.drivers import choose_drivers
 from offnormal.method.predict.gaussian import CURVE, from_covariance, terms_of
 from offnormal.method.records import rows_of
-from offnormal.method.track.alarms import AlarmRules, Alarms
 
 ANY = np.array([[-np.inf], [np.inf]])
 

@@ -10,8 +10,8 @@ import tomlkit
 from offnormal.api.settings import read_table, settle
 from offnormal.core.run import Run
 from offnormal.core.text import printable
-from offnormal.method.learn.suggest import Suggestion, suggest
 from offnormal.method.settings import FitSettings
+from offnormal.method.suggest import Suggestion, suggest
 
 HEADING = "What offnormal would choose for this history. Check each setting, and give the file to fit with --config."
 SIGNATURE = """

@@ -40,11 +40,12 @@ def assess(detector: Detector, found: Findings) -> Assessment:
     return Assessment(*detector.plant.in_units(signals, expected), evidence, blame, *rest)
 
 
-def with_ageing(assessed: Assessment, failed: Array, offset: Array, error: Array, scale: Array) -> Assessment:
-    """A failed sensor's estimate gains the `offset` to which it had aged, and its spread the mean `error` of that.
+def with_ageing(assessed: Assessment, failed: Array, ageing: Array, scale: Array) -> Assessment:
+    """A failed sensor's estimate gains the offset to which it had aged, and its spread the mean error of that.
 
     It would have gone on ageing, or may have done so unseen. So its error is at least a sound sensor's mean offset.
     """
+    offset, error = ageing
     sound = np.where(failed, 0, np.abs(offset) / scale).sum(axis=1, keepdims=True)
     typical = scale * sound / (~failed).sum(axis=1, keepdims=True).clip(1)
     added = np.where(failed, MEAN_TO_SPREAD * np.maximum(error, typical), 0).astype(np.float32)

@@ -12,6 +12,7 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.method import charts, plant
+from offnormal.method.alarms import AlarmRules, Alarms
 from offnormal.method.charts.chart import Chart
 from offnormal.method.isolate import Isolated, Isolation
 from offnormal.method.limits import LimitRule
@@ -19,7 +20,6 @@ from offnormal.method.parts import part
 from offnormal.method.plant import Plant
 from offnormal.method.predict.signals import Signals
 from offnormal.method.records import copied, each, joined
-from offnormal.method.track.alarms import AlarmRules, Alarms
 
 FIRST_BLOCK = 64  # rows; each further block is twice as long, until the hidden channels change
 MOST_CELLS = 2**15  # readings in a block, so that its arrays stay in the cache

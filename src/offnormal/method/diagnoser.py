@@ -14,8 +14,8 @@ from offnormal.method.name.classifier import Classifier
 from offnormal.method.name.failures import Failures
 from offnormal.method.name.signatures import Signatures
 from offnormal.method.name.waveform import SensorNetwork
-from offnormal.method.track.notices import Notices
-from offnormal.method.track.responses import Responses
+from offnormal.method.notices import Notices
+from offnormal.method.notices.responses import Responses
 
 
 @parts.part("model")

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.method.alarms import AlarmRules, Alarms
 from offnormal.method.charts import Charted
 from offnormal.method.kernel import kernel, subroutine
 from offnormal.method.parts import part
 from offnormal.method.predict.signals import Signals
-from offnormal.method.track.alarms import AlarmRules, Alarms
 
 CHANNEL = np.dtype(
     [
@@ -35,7 +35,7 @@ CHANNEL = np.dtype(
         ("surprise", float),  # the running mean square of its residual about the baseline, in spreads
         ("leap", float),  # the largest step since its onset that the others did not call for
         ("farthest", float),  # from the baseline, since its onset
-        ("off_for", float),  # rows since its onset
+        ("off_for", float),  # rows since its onset, or its last leap
         ("alone", float),  # rows for which it has explained every alarm
     ],
     align=True,
@@ -110,7 +110,7 @@ def _observe(
     own_step = min(step, abs(reading - one.reading))
     leapt = own_step if own_step > leap_steps * one.step + spread else 0.0
     one.leap = leapt if calm else max(one.leap, leapt)
-    one.off_for = 0 if calm else one.off_for + 1
+    one.off_for = 0 if calm or leapt else one.off_for + 1
     if calm:
         one.farthest = 0.0
         one.step += (step - one.step) * rate

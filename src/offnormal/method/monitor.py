@@ -130,7 +130,7 @@ class Monitor:
             trends = model.responses.step(memory.responses, time, found)
             ended += model.responses.notices(trends, self.run, model.schema, stand=False)
         if model.watch == "sensors" and np.count_nonzero(isolated.failed):
-            assessed = with_ageing(assessed, isolated.failed, *ageing, plant.condition.scaling.scale)
+            assessed = with_ageing(assessed, isolated.failed, ageing, plant.condition.scaling.scale)
         kinds = Kinds(*model.failures.name(memory.failures, plant, found))
         if accused is not None:  # the chance is that of the trees' kind, so it does not hold for another
             kind = np.where((accused > 0) & isolated.failed, accused, kinds.kind)

@@ -9,10 +9,9 @@ import numpy as np
 from offnormal.core import archive
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
-from offnormal.method import detector
+from offnormal.method import detector, notices
 from offnormal.method.condition.running import LONG_AGO
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.track import notices
 from offnormal.method.track.events import EventLog
 
 FORMAT = 3

@@ -8,7 +8,7 @@ import numpy as np
 
 from offnormal.core.run import Array, Clock, Schema
 from offnormal.core.verdict import State, Verdicts
-from offnormal.method.track.notices import RESIDUAL
+from offnormal.method.notices import RESIDUAL
 from offnormal.reader.time.clock import read_time
 from offnormal.report import charts
 from offnormal.report.charts import Chart

@@ -15,6 +15,7 @@ from scipy.signal import lfilter
 
 from offnormal.core.run import Array, Schema
 from offnormal.method import parts
+from offnormal.method.alarms import AlarmRules
 from offnormal.method.charts.change import Change
 from offnormal.method.charts.chart import Chart
 from offnormal.method.charts.flat_line import FlatLine
@@ -42,10 +43,9 @@ from offnormal.method.plant import Plant
 from offnormal.method.predict import Predictor
 from offnormal.method.predict.drivers import Drivers
 from offnormal.method.predict.gaussian import Gaussian
-from offnormal.method.track.alarms import AlarmRules
 
 NOTE = "This model is from an earlier release, and keeps its old limits. A new fit sees much smaller faults."
-LEVEL, STEP, ROUGHNESS, GAIN, RECURRENCE, SWING, EXCURSION, SPIKES, FLAT_LINE, TREND = range(STATISTICS := 10)
+LEVEL, STEP, ROUGHNESS, GAIN, RECURRENCE, SWING, EXCURSION, _, FLAT_LINE, TREND = range(STATISTICS := 10)
 UNKNOWN = -1.5  # its voter has no unknown class, which so stands at a fixed 9% of the votes
 REPLACED = (
     "classifier",

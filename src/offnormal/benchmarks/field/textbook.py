@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPRegressor
 from offnormal.benchmarks.field import injected
 from offnormal.benchmarks.field.sets import read_cases, scored
 from offnormal.core.run import Array, Run
-from offnormal.method.track.alarms import AlarmRules
+from offnormal.method.alarms import AlarmRules
 
 QUANTILE = 0.99  # of the held-out rows: the limit, before its margin
 MARGINS = 2.0 ** np.arange(13)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
+from offnormal.method.alarms import AlarmRules
 from offnormal.method.charts import default_charts
 from offnormal.method.charts.change import Change
 from offnormal.method.charts.chart import Chart, Setting
@@ -19,12 +20,11 @@ from offnormal.method.learn.plant import Learned, Roles, learn_plant
 from offnormal.method.learn.refit import widened
 from offnormal.method.limits import LimitRule
 from offnormal.method.name.signatures import patterns_of
+from offnormal.method.notices import DRIVERS, Notices
 from offnormal.method.predict.regression import FOLDS
 from offnormal.method.predict.signals import Signals
 from offnormal.method.records import rows_of
 from offnormal.method.settings import FitSettings
-from offnormal.method.track.alarms import AlarmRules
-from offnormal.method.track.notices import DRIVERS, Notices
 
 FEWEST_READINGS = 20  # of a channel, for it to be judged
 FEW_VALUES, MOSTLY = 4, 0.8  # a channel with no more values, or with one in more of its rows, is a command or a flag

@@ -1,1 +1,1 @@
-"""Track: evidence to alarms, alarms to events, and slow changes to notices."""
+"""Track: rows to events."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.core.verdict import State
+from offnormal.method.alarms import Alarms
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.kernel import kernel, subroutine
 from offnormal.method.name.classifier import Names
 from offnormal.method.name.signatures import Matches
-from offnormal.method.track.alarms import Alarms
 
 SETTLED = 30  # rows after which a diagnosis stands. They also choose the channels of the evidence, as causes show first
 NEW_PROBLEM, NEW_FAULT = 10, 60  # rows of a rival diagnosis that start a new event: of any kind; in a known fault

@@ -16,10 +16,10 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.core.verdict import Notice
 from offnormal.method.kernel import kernel, shrink, subroutine
+from offnormal.method.notices.growth import growth_of, with_growth
 from offnormal.method.parts import part
 from offnormal.method.predict.signals import Signals
 from offnormal.method.records import rows_of
-from offnormal.method.track.growth import growth_of, with_growth
 
 RESIDUAL, DRIVERS = VIEWS = range(2)  # a bearing and its oil that drift together show only given the drivers
 NOTICE = np.dtype([("channel", int), *((name, float) for name in ("since", "until", "size", "limit"))])
