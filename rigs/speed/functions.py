@@ -12,7 +12,7 @@ import offnormal
 from offnormal.datasets import catalog
 from offnormal.datasets.injection import inject_windows
 from offnormal.estimators import DMCABiGRUNClassifier, FaultDetector, MAMNetClassifier
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 from rigs.speed.minirocket import windows
 from rigs.speed.timing import in_turn, seconds
 from rigs.speed.workspace import Workspace, workspace
@@ -59,7 +59,7 @@ def monitor(folder: Path, **data: Any) -> dict[str, Any]:
     samples = [dict(zip(run.channels, row, strict=True)) for row in run.values.tolist()]
 
     def judge() -> None:
-        engine = Monitor(model.diagnoser)
+        engine = Engine(model.diagnoser)
         for at in range(len(run)):
             engine.judge(run.time[at : at + 1], run.values[at : at + 1])
 

@@ -14,7 +14,7 @@ from torch import nn
 
 import offnormal as api
 from offnormal import nets
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 from offnormal.nets import injected as network
 
 PROCESS = ["dmca-bigrun", "dmca-bigrun-row", "mrcnn"]  # with attention, with one row, and with neither
@@ -61,10 +61,10 @@ def test_a_sensor_network_goes_into_the_model_file(name, tmp_path, monkeypatch):
 
     eager = replace(model.diagnoser, network=replace(model.diagnoser.network, limit=0.0))  # it accuses in every window
     times, values = np.arange(300.0), plant(0, 2400)[:300].drop("fault").to_numpy()
-    whole = Monitor(eager).advance(times, values).events[-1]
-    monitor = Monitor(eager)
+    whole = Engine(eager).advance(times, values).events[-1]
+    monitor = Engine(eager)
     for start in range(0, 300, 20):
-        monitor = Monitor(eager, state=monitor.dump())
+        monitor = Engine(eager, state=monitor.dump())
         events = monitor.advance(times[start : start + 20], values[start : start + 20]).events
     assert whole.attention == events[-1].attention
     assert any(whole.attention) == (name == "mam-net")

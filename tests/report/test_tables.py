@@ -20,7 +20,7 @@ from offnormal.api import repair
 from offnormal.api.results import collect
 from offnormal.api.tables import REPAIRED, pieces
 from offnormal.cli import app
-from offnormal.method.monitor import diagnose
+from offnormal.method.engine import diagnose
 
 START = datetime(2024, 3, 1)
 GAINS = {"a": 1.0, "b": 0.9, "c": 0.8, "d": 0.2, "e": 0.1, "f [ppm]": 0.0}

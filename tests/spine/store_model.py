@@ -17,7 +17,7 @@ import offnormal
 from offnormal import nets
 from offnormal.datasets import cstr
 from offnormal.datasets.catalog import write_run
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 from offnormal.store.model_file import FORMAT
 
 STORED = Path(__file__).parent / "stored"
@@ -65,7 +65,7 @@ def store_reactor():
         folder = STORED / f"format-{FORMAT}"
         result.rows.drop("run", "time").write_csv(folder / "verdicts.csv")
         model, stored = offnormal.load(folder / "model.offnormal"), offnormal.read(folder / "data.csv")[0]
-        monitor = Monitor(model.diagnoser)
+        monitor = Engine(model.diagnoser)
         monitor.advance(stored.time[:-40], stored.values[:-40])  # as the service keeps it, in the middle of an event
         (folder / "monitor.state").write_bytes(monitor.dump())
 

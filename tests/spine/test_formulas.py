@@ -9,8 +9,8 @@ from spine.plants import alarmed, machine, minute
 
 import offnormal
 from offnormal.core.run import Schema
+from offnormal.method.engine import Engine
 from offnormal.method.formulas import parse
-from offnormal.method.monitor import Monitor
 
 ROW = pl.int_range(pl.len())
 SCHEMA = Schema(
@@ -128,9 +128,9 @@ def test_files_samples_and_a_restarted_monitor_agree(model):
     assert not said.failed[:, model.channels.index("outside")].any()
     assert monitor.event.evidence == said.events[-1].evidence and not monitor.dropped
     (run,) = offnormal.read(table)
-    whole, first = Monitor(model.diagnoser).advance(run.time, run.values), Monitor(model.diagnoser)
+    whole, first = Engine(model.diagnoser).advance(run.time, run.values), Engine(model.diagnoser)
     first.advance(run.time[:200], run.values[:200])
-    later = Monitor(model.diagnoser, state=first.dump()).advance(run.time[200:], run.values[200:])
+    later = Engine(model.diagnoser, state=first.dump()).advance(run.time[200:], run.values[200:])
     assert np.array_equal(later.score, whole.score[200:])
 
 

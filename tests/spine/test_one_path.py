@@ -19,7 +19,7 @@ from spine.plants import DECAY, STEP, pump, upset
 import offnormal
 from offnormal.api.results import collect
 from offnormal.datasets import cstr
-from offnormal.method.monitor import diagnose
+from offnormal.method.engine import diagnose
 
 ROWS = 900
 VERDICT = ["state", "fault", "sensors", "confidence", "score"]

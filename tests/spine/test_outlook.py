@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from spine.plants import machine
 
 import offnormal
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 
 ROW = pl.int_range(pl.len())
 MINUTE = 60
@@ -99,7 +99,7 @@ def test_any_chunks_and_restarts_give_the_same_notices(model, limit, cuts):
     def notices(edges):
         state, ended = None, []
         for start, stop in pairwise(edges):
-            monitor = Monitor(model.diagnoser, "unit", state)
+            monitor = Engine(model.diagnoser, "unit", state)
             said = monitor.advance(run.time[start:stop], run.values[start:stop]).notices
             state, ended = monitor.dump(), [*ended, *(one for one in said if not one.stands)]
         return [astuple(one) for one in (*ended, *monitor.notices)]

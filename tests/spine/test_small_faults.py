@@ -8,7 +8,7 @@ import pytest
 from spine.plants import alarmed, changed, machine, minute, timed, wander
 
 import offnormal
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 
 HISTORY, ONSET = 3000, 500
 TEN_MINUTES = timedelta(minutes=10)
@@ -177,7 +177,7 @@ def test_a_noisy_sensor_clears_while_it_reads_in_every_second_row(five):
     values = alike(1000, 1).to_numpy().copy()
     values[100:200, 1] += 2 * np.random.default_rng(2).normal(size=100)
     values[200::2, 1] = np.nan
-    state = Monitor(five.diagnoser).advance(60.0 * np.arange(1000), values).state
+    state = Engine(five.diagnoser).advance(60.0 * np.arange(1000), values).state
     assert state[150:200].all() and not state[-200:].any()
 
 

@@ -14,7 +14,7 @@ from spine.plants import SERVICE, gas_array, machine, pump, valve_rig
 import offnormal
 from offnormal.core import archive
 from offnormal.datasets import cstr
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 from offnormal.method.parts import KINDS
 from offnormal.store.model_file import FORMAT
 
@@ -87,7 +87,7 @@ def test_a_stored_asset_goes_on_with_its_open_event(number):
     folder = STORED / f"format-{number}"
     rest = offnormal.read(folder / "data.csv")[0][-40:]
     model, state = offnormal.load(folder / "model.offnormal").diagnoser, (folder / "monitor.state").read_bytes()
-    verdicts = Monitor(model, state=state).advance(rest.time, rest.values)
+    verdicts = Engine(model, state=state).advance(rest.time, rest.values)
     assert set(verdicts.fault[10:]) == {"CAF step"}
     (event,) = verdicts.events
     assert event.number and event.raised < rest.time[0]

@@ -10,7 +10,7 @@ from offnormal.core.run import Run
 from offnormal.core.threads import ahead
 from offnormal.core.verdict import Verdicts
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import diagnose
+from offnormal.method.engine import diagnose
 from offnormal.reader.rows.joining import Stream
 
 Judged = Iterator[tuple[Run, Verdicts]]

@@ -15,7 +15,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import Clock, Schema
 from offnormal.core.verdict import Event, Notice
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import Monitor, on_clock
+from offnormal.method.engine import Engine, on_clock
 from offnormal.reader.time.clock import read_time
 from offnormal.report.findings import pressing
 from offnormal.report.summary import Account, Hours, Worked
@@ -120,7 +120,7 @@ class Accounts:
     def _notices(self, saved: sqlite3.Row, model: Diagnoser) -> list[Notice] | None:
         """Those of its monitor, which first catches up with the rows since it was saved."""
         try:
-            monitor = Monitor(model, saved["name"], saved["state"])
+            monitor = Engine(model, saved["name"], saved["state"])
         except InputError:  # another release wrote it
             return None
         time, values = Journal(self._store, saved["name"], model.schema).readings(after=saved["time"])

@@ -15,7 +15,7 @@ from offnormal.core.errors import InputError
 from offnormal.core.run import GAP, Array, Clock, Run
 from offnormal.core.verdict import Event, Verdicts
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 from offnormal.reader.rows.resample import Resampler
 
 NEW = Snapshot()
@@ -180,7 +180,7 @@ class Asset:
         self.time = max([saved.time, *times[-1:].tolist()])
         model = lineage.clocked(lineage.newest) if saved.model == lineage.newest.fingerprint else lineage.at(self.time)
         if saved is NEW:
-            self.monitor = Monitor(self._use(model), self.name)
+            self.monitor = Engine(self._use(model), self.name)
         elif saved.model == model.fingerprint and self._restore(model, saved.state):
             self.unsaved = len(times)
             if len(times):
@@ -191,7 +191,7 @@ class Asset:
 
     def _restore(self, model: Diagnoser, state: bytes | None) -> bool:
         try:
-            self.monitor = Monitor(self._use(model), self.name, state)
+            self.monitor = Engine(self._use(model), self.name, state)
         except InputError:  # another release wrote it; the rows rebuild it
             return False
         return True
@@ -200,7 +200,7 @@ class Asset:
         """Make a new monitor, which judges the kept rows again. Those are not new, so they end nothing."""
         times, values = self.record.readings(after=-math.inf)
         self.time = max([self.time, *times[-1:].tolist()])
-        self.monitor = Monitor(self._use(model), self.name)
+        self.monitor = Engine(self._use(model), self.name)
         if (own := times >= max(since, self.lineage.last_service(self.time))).any():
             resampler = Resampler(self.lineage.period, np.zeros(values.shape[1]))  # its period may be longer
             self.monitor.advance(*resampler.add_samples(times[own], values[own]))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from offnormal.core.run import Clock
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import on_clock
+from offnormal.method.engine import on_clock
 from offnormal.reader.time.clock import read_time
 
 ROUNDING = 1e-6  # of a time that was written as text

@@ -10,7 +10,7 @@ import numpy as np
 from offnormal.asset.alarms import Alarm
 from offnormal.core.run import GAP, Array
 from offnormal.core.verdict import Event
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 
 
 class JudgedRows(NamedTuple):
@@ -58,7 +58,7 @@ class Record(Protocol):
     def note_past(self, events: Iterable[Event]) -> None:
         """Keep events that were found in late rows. They are over."""
 
-    def snapshot(self, monitor: Monitor, time: float) -> None:
+    def snapshot(self, monitor: Engine, time: float) -> None:
         """Keep a monitor whose last row has this time."""
 
 
@@ -116,7 +116,7 @@ class MemoryRecord:
             if self.ended is None or event.raised >= self.ended.raised:
                 self.ended = event
 
-    def snapshot(self, monitor: Monitor, time: float) -> None:
+    def snapshot(self, monitor: Engine, time: float) -> None:
         """No monitor outlasts its process."""
 
     def _in_gap(self, time: float) -> bool:

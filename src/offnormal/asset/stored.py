@@ -21,7 +21,7 @@ from offnormal.asset.record import JudgedRows, Snapshot
 from offnormal.core.run import GAP, Array, Clock, Schema
 from offnormal.core.verdict import Event, State
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import Monitor, on_clock
+from offnormal.method.engine import Engine, on_clock
 from offnormal.store.assets import Assets
 from offnormal.store.events import EventStore
 from offnormal.store.journal import LEAD_OUT, MANY, Journal
@@ -110,7 +110,7 @@ class StoredRecord:
             elif (known := earlier[-1]).cleared is not None and known.cleared < end:
                 self._events.add_past(replace(known, cleared=end), self.clock)
 
-    def snapshot(self, monitor: Monitor, time: float) -> None:
+    def snapshot(self, monitor: Engine, time: float) -> None:
         state = monitor.dump() if time > -math.inf else None
         self._assets.save_monitor(self._name, monitor.diagnoser.fingerprint, layout_of(self._schema), time, state)
         self._stretches.catch_up()

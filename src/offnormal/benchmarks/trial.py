@@ -15,8 +15,8 @@ from offnormal.datasets.recording import labels_of
 from offnormal.evaluate import Evaluation
 from offnormal.fleet.stamps import once
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.engine import diagnose
 from offnormal.method.fit import fit_runs
-from offnormal.method.monitor import diagnose
 from offnormal.method.settings import FitSettings
 from offnormal.store import model_file
 

@@ -83,6 +83,11 @@ class Detector:
         blocks = self.blocks(memory or self.start(), np.arange(len(values), dtype=float), values, fresh)
         return joined([found for _, found in blocks])
 
+    def alarmed(self, values: Array, fresh: Array) -> Array:
+        """Which of these rows alarm, from a new start."""
+        blocks = self.blocks(self.start(), np.arange(len(values), dtype=float), values, fresh)
+        return np.concatenate([found.alarmed for _, found in blocks])
+
     def blocks(
         self, memory: Memory, time: Array, values: Array, fresh: Array, accused: Array | None = None
     ) -> Iterator[tuple[slice, Findings]]:

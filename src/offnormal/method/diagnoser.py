@@ -21,7 +21,7 @@ from offnormal.method.notices.responses import Responses
 @parts.part("model")
 @dataclass(frozen=True, kw_only=True)
 class Diagnoser:
-    """All that a decision needs. It never changes: each asset's state is in its own `Monitor`."""
+    """All that a decision needs. It never changes: each asset's state is in its own `Engine`."""
 
     schema: Schema
     watch: Literal["both", "process", "sensors"]

@@ -133,7 +133,7 @@ def _learn_health(history: History, settings: FitSettings) -> tuple[Health, Clea
 
 def _with_rare_health(detector: Detector, values: Array, fresh: Array, lasting: float) -> Detector:
     """Accept what lasted in the history, but was too rare for the limits to allow for it."""
-    for start, stop in spans(detector.run(values, fresh).alarmed):
+    for start, stop in spans(detector.alarmed(values, fresh)):
         if stop - start >= lasting:
             detector, _ = refitted(detector, values[start:stop], fresh[start:stop], serviced=False)
     return detector

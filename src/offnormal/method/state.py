@@ -1,4 +1,4 @@
-"""What a monitor remembers, and that as bytes."""
+"""What an engine remembers, and that as bytes."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -18,7 +18,7 @@ FORMAT = 3
 
 
 class Memory(NamedTuple):
-    """All that a monitor remembers, but for its events."""
+    """All that an engine remembers, but for its events."""
 
     detector: detector.Memory
     notices: notices.Memory

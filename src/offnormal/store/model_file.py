@@ -11,7 +11,7 @@ from offnormal.core.files import replacing
 from offnormal.core.run import Array
 from offnormal.method import parts
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import Monitor
+from offnormal.method.engine import Engine
 from offnormal.store.shapes import check
 
 FORMAT = 3
@@ -65,5 +65,5 @@ def _migrated(number: int, stored: dict[str, Any]) -> Diagnoser:
 
 
 def _probed(model: Diagnoser) -> Array:
-    verdicts = Monitor(model).advance(np.arange(len(model.probe)) * model.schema.period, model.probe)
+    verdicts = Engine(model).advance(np.arange(len(model.probe)) * model.schema.period, model.probe)
     return np.stack([verdicts.score, verdicts.confidence])

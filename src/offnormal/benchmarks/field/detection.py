@@ -14,7 +14,7 @@ from offnormal.benchmarks.field.sets import cases_of, healthy_model, read_cases,
 from offnormal.core.run import HEALTHY, Array, Run
 from offnormal.core.verdict import FAULT_STATES, STATES
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import diagnose
+from offnormal.method.engine import diagnose
 
 ATTENDED = 60  # normal rows for which an alarm stands before an engineer accepts it
 

@@ -13,7 +13,7 @@ from offnormal.benchmarks.field.sets import OCCURRENCE, READING, cases_of, saved
 from offnormal.core.run import HEALTHY, LEFT_OUT, Array, Run, spans
 from offnormal.core.verdict import STATES, State
 from offnormal.datasets.recording import labels_of
-from offnormal.method.monitor import diagnose
+from offnormal.method.engine import diagnose
 from offnormal.method.records import joined
 
 THIRDS = (0, 2 / 3, 5 / 6)  # where each band of a name's confidence begins

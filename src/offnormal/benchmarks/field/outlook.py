@@ -18,7 +18,7 @@ from offnormal.core.run import HEALTHY, Array, Run, after_gap, spans
 from offnormal.core.verdict import Notice, State
 from offnormal.datasets.recording import labels_of
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.monitor import Monitor, on_clock
+from offnormal.method.engine import Engine, on_clock
 
 CASES, STRETCHES, CHANNELS = 2, 2, 4  # of a set; the longest healthy ones of a case; drawn in each of those
 FEWEST, MOST = 40, 8000  # time constants, and rows, of a stretch
@@ -82,7 +82,7 @@ class Watched:
 
     def __init__(self, model: Diagnoser, run: Run) -> None:
         model = on_clock(model, run.clock, run.period)
-        monitor, states, self.looks = Monitor(model), [], list[tuple[float, dict[int, Notice]]]()
+        monitor, states, self.looks = Engine(model), [], list[tuple[float, dict[int, Notice]]]()
         for start, stop in pairwise(np.unique(np.linspace(0, len(run), LOOKS + 1).astype(int))):
             states.append(monitor.judge(run.time[start:stop], run.values[start:stop]).columns["state"])
             seen = {run.channels.index(one.channel): one for one in monitor.notices if one.kind == "level"}

@@ -1,7 +1,7 @@
 """Teach the kinds of sensor failure, by injecting each into held-out rows of the history.
 
 A failed sensor is hidden, so its expected value does not depend on its reading. That is why the injection needs no
-monitor: it changes one column, and leaves the expected values as they are.
+engine: it changes one column, and leaves the expected values as they are.
 """
 
 from typing import NamedTuple

@@ -32,7 +32,7 @@ def last_quarter(health: Health, values: Array, fresh: Array, factor: float) -> 
     """The rows of the last block that alarm, with relations and limits from the first three."""
     earlier = with_limits(health.detector, health.learned, FOLDS - 1)
     trial = trials(scaled(earlier, factor), health, values, fresh)[-1]
-    return trial.detector.run(trial.values, trial.fresh).alarmed
+    return trial.detector.alarmed(trial.values, trial.fresh)
 
 
 def scaled(detector: Detector, factor: float) -> Detector:
@@ -54,6 +54,6 @@ def factor_for(rate: float, held_out: Sequence[Trial]) -> float:
     tight, wide = TIGHTEST, WIDEST
     for _ in range(HALVINGS):
         middle = (tight * wide) ** 0.5
-        alarms = sum(scaled(one.detector, middle).run(one.values, one.fresh).alarmed.sum() for one in held_out)
+        alarms = sum(scaled(one.detector, middle).alarmed(one.values, one.fresh).sum() for one in held_out)
         tight, wide = (middle, wide) if alarms + 2 * (alarms * FEWEST) ** 0.5 > rate * rows else (tight, middle)
     return wide

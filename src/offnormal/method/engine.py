@@ -27,7 +27,7 @@ class Judged(NamedTuple):
     notices: list[Notice]
 
 
-class Monitor:
+class Engine:
     """Any chunking gives the same rows, and a later sample never changes an earlier row."""
 
     def __init__(self, diagnoser: Diagnoser, run: str = "", state: bytes | None = None) -> None:
@@ -81,7 +81,7 @@ class Monitor:
         return events
 
     def dump(self) -> bytes:
-        """All that it remembers. A monitor made with these bytes goes on as this one would."""
+        """All that it remembers. An engine made with these bytes goes on as this one would."""
         return dump(self.diagnoser, self._memory, self._log)
 
     def _admit(self, time: Array, values: Array) -> tuple[Array, Array]:
@@ -165,9 +165,9 @@ def on_clock(diagnoser: Diagnoser, clock: Clock, period: float) -> Diagnoser:
 
 
 def diagnose(diagnoser: Diagnoser, chunks: Iterable[Run]) -> Iterator[tuple[Run, Verdicts]]:
-    """Each chunk with its verdicts. The chunks are in the schema's order; a new `Run.whole` starts a new monitor."""
+    """Each chunk with its verdicts. The chunks are in the schema's order; a new `Run.whole` starts a new engine."""
     monitor = None
     for chunk in chunks:
         if monitor is None or monitor.run != chunk.whole:
-            monitor = Monitor(on_clock(diagnoser, chunk.clock, chunk.period), chunk.whole)
+            monitor = Engine(on_clock(diagnoser, chunk.clock, chunk.period), chunk.whole)
         yield chunk, monitor.advance(chunk.time, chunk.values)
