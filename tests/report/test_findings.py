@@ -107,7 +107,7 @@ def test_a_unit_that_was_merely_off_is_no_failure_to_judge(plant, text, rows, to
     verdicts.state[:rows] = State.OFF
     html = unit.report([(run, verdicts)]).html()
     assert f'<div class="banner {tone}">' in html
-    assert headline in text(html) and f"The unit was off in {rows // 5}% of the rows" in text(html)
+    assert headline in text(html) and f"The machine was off in {rows // 5}% of the rows" in text(html)
 
 
 @pytest.mark.parametrize(("state", "cause"), [(State.NO_DATA, "no readings"), (State.WARMING_UP, "warming up")])

@@ -46,6 +46,20 @@ def test_what_is_fine_stands_beside_the_old_normal(model, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "oddity", [pl.col("flow").gather(400), pl.col("flow") + 60 * (pl.int_range(1500) % 2 - 0.5)], ids=["rests", "rings"]
+)
+def test_what_comes_and_goes_is_healthy_once_it_is_accepted(model, oddity):
+    def odd(seed):
+        passing = pl.int_range(1500).is_between(400, 480)
+        return machine(1500, seed).with_columns(flow=pl.when(passing).then(oddity).otherwise("flow"))
+
+    accepted = model.accept(odd(1))
+    assert not model.diagnose(odd(1)).events.is_empty() and accepted.diagnose(odd(1)).events.is_empty()
+    assert "flow" in accepted.summary.accepted[0].channels
+    assert caught_at(accepted, machine(6000, 3)) < 1.3 * caught_at(model, machine(6000, 3))
+
+
+@pytest.mark.parametrize(
     "step", [{"bearing": pl.col("bearing") - 5}, SERVICE], ids=["hidden by the load", "two levels"]
 )
 def test_a_history_with_a_logged_service_is_as_sharp_as_one_without(step):

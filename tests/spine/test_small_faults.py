@@ -50,6 +50,14 @@ def test_a_standing_alarm_hides_no_new_one(model):
     assert second["cleared"] is None
 
 
+def test_an_event_that_follows_a_standing_one_has_an_onset_of_its_own(model):
+    dead = changed(machine(2000, 1), 200, current=pl.lit(0.0))
+    passing = pl.int_range(pl.len()).is_between(900, 960)
+    table = dead.with_columns(pl.col("bearing") + 9 * passing, pl.col("oil") + 7 * passing)
+    first, second, *_ = model.diagnose(table).typed().events.to_dicts()
+    assert (second["onset"] - first["onset"]).total_seconds() / 60 == pytest.approx(700, abs=10)
+
+
 def test_an_accept_leaves_the_model_as_sharp_at_both_levels(model):
     def moved(rows, seed):
         return machine(rows, seed).with_columns(pl.col("bearing") - 12)

@@ -30,8 +30,10 @@ def suggest(read: Callable[[], Iterable[Run]], settings: FitSettings) -> list[Su
     inputs = {name: why for name, why in _inputs(history, summary, values) if name not in useless}
     found = list(_running(history))
     if inputs and len(inputs) + len(useless) < values.shape[1]:
-        reason = "Inputs help to predict the rest, and are never blamed."
-        found.append(Suggestion(("inputs",), list(inputs), " ".join([reason, *inputs.values()])))
+        reasons = ["Inputs help to predict the rest, and are never blamed."]
+        for why in dict.fromkeys(inputs.values()):
+            reasons.append(f"{why}: {', '.join(name for name in inputs if inputs[name] == why)}.")
+        found.append(Suggestion(("inputs",), list(inputs), " ".join(reasons)))
     for name, angle in zip(history.schema.channels, wraps(values), strict=True):
         if name in useless:
             found.append(Suggestion(("channel", name, "ignore"), True, useless[name]))
@@ -66,16 +68,18 @@ def _inputs(history: History, summary: Summary, values: Array) -> Iterator[tuple
         if condition and j in condition.formula.channels:
             continue
         if driving[j] and 0 < np.count_nonzero(np.diff(column)) < RARE * len(column):
-            yield name, f"{name} holds a value and then steps, as a setpoint does."
+            yield name, "Holds a value and then steps, as a setpoint does"
         elif driving[j] and unmoved[j]:
-            yield name, f"{name} goes with the drivers, and a start does not move it, as with the weather."
+            yield name, "Goes with the drivers whether the machine runs or not, as the weather does"
 
 
 def _unmoved(values: Array, stopped: Array) -> Array:
-    """(channels,) bool: over a start it changes about as much as at any other time."""
+    """(channels,) bool: a start does not move it, and it is not far livelier while the machine runs than at rest."""
     changes = np.ma.masked_invalid(np.abs(values[SHORTEST:] - values[:-SHORTEST]))
-    at_starts = changes[stopped[:-SHORTEST] & ~stopped[SHORTEST:]]
-    return np.ma.filled(np.ma.median(at_starts, axis=0) < 2 * np.ma.median(changes, axis=0), False)
+    was, now = stopped[:-SHORTEST], stopped[SHORTEST:]
+    steady = np.ma.median(changes[was & ~now], axis=0) < 2 * np.ma.median(changes, axis=0)
+    alike = changes[~was & ~now].mean(axis=0) < 3 * changes[was & now].mean(axis=0)
+    return np.ma.filled(steady & alike, False)
 
 
 def _useless(channels: tuple[str, ...], values: Array) -> Iterator[tuple[str, str]]:

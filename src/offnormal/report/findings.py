@@ -186,7 +186,7 @@ def banner(logs: Sequence[RunLog], cases: Sequence[ListedEvent], silent: Sequenc
     judged = total - rows[State.OFF] - sum(rows[state] for state in UNJUDGED)
     sentences = [f"{'All' if judged == total else f'{judged:,} of'} {count(total, 'row')} judged."]
     if resting := rows[State.OFF] > (1 - COVERED) * total:
-        sentences.append(f"The unit was off in {percent(rows[State.OFF] / total)} of the rows.")
+        sentences.append(f"The machine was off in {percent(rows[State.OFF] / total)} of the rows.")
     caveats = _caveats(logs, rows, judged, silent)
     if cases:
         lasting = sum(case.event.cleared is None for case in cases)

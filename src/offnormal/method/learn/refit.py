@@ -24,7 +24,8 @@ def refitted(detector: Detector, values: Array, fresh: Array, serviced: bool) ->
 
     The offsets at which the changed channels have settled become a further level beside the old ones or, if `serviced`,
     take their place. The relations stay. A limit widens only where every quarter of the rows would still set its chart
-    off, so the upset with which a change began blinds nothing.
+    off, so the upset with which a change began blinds nothing. Rows without any lasting change were given for something
+    that comes and goes, so the limits then widen to allow for all of them.
     """
     plant, scaling, settled = detector.plant, detector.plant.condition.scaling, slice(len(values) // 2, None)
     levels, offsets = accepted_levels(plant), _offsets(detector, values[settled], fresh[settled])
@@ -42,14 +43,22 @@ def refitted(detector: Detector, values: Array, fresh: Array, serviced: bool) ->
         levels = np.array([original, *accepted[-MOST_ACCEPTED:]])
     plant = with_levels(plant, levels)
 
+    whole = plant.run(values, fresh)  # repeated rows may seem to rest for longer than they did
     quarters = [_repeated(plant, values, fresh, rows) for rows in np.array_split(np.arange(len(values)), 4)]
-    with_whole = [*quarters, plant.run(values, fresh)]  # repeated rows may seem to rest for longer than they did
-    charts = [
-        widened(chart, with_whole if chart.measure == "rows" else quarters, detector.rules.hysteresis)
+    charts, touched = _allowing(detector, quarters, whole)
+    if not (offsets.any() or touched.any()):
+        charts, touched = _allowing(detector, [whole], whole)
+    return replace(detector, plant=plant, charts=charts), touched | (offsets != 0)
+
+
+def _allowing(detector: Detector, stretches: list[Signals], whole: Signals) -> tuple[tuple[Chart, ...], Array]:
+    """The charts, widened where each of the stretches sets them off; and the channels whose limits that changed."""
+    charts = tuple(
+        widened(chart, [*stretches, whole] if chart.measure == "rows" else stretches, detector.rules.hysteresis)
         for chart in detector.charts
-    ]
+    )
     wider = [(new.limit != old.limit).any(axis=0) for new, old in zip(charts, detector.charts, strict=True)]
-    return replace(detector, plant=plant, charts=tuple(charts)), np.any([offsets != 0, *wider], axis=0)
+    return charts, np.any(wider, axis=0)
 
 
 def accepted_levels(plant: Plant) -> Array:

@@ -37,6 +37,7 @@ class EventLog:
     present: Stretch | None = None
     quiet: int = 0  # normal rows since its last alarm
     cleared: float = -1e300  # the first of them. The next event has no earlier onset
+    earliest: float = -1e300  # no onset in it is earlier: what went off before that belongs to the event before
     channels: list[int] = field(default_factory=list)  # those that have alarmed in it
     grown: float = 1e300  # when the last of them did
     inherited: list[int] = field(default_factory=list)  # those among them that alarmed in the event before
@@ -106,7 +107,8 @@ class EventLog:
             onset = np.fmin(details.onset[at.start], now)
             if details.named and diagnosis[0] == State.PROCESS_FAULT:
                 onset = np.fmin(onset, details.named.onset[at.start])
-            onset = onset if self.present else max(onset, self.cleared)  # not that of an earlier problem
+            self.earliest = self.earliest if self.present else self.cleared
+            onset = max(onset, self.earliest)
             self.past, self.present = merged(self.past, self.present), Stretch(*diagnosis, float(onset), now)
         self.quiet = 0
         if at.start < (first_chance := at.start + NEW_PROBLEM - self.present.rows) < at.stop:  # to be a rival
@@ -118,7 +120,7 @@ class EventLog:
         ended = self._event(run, model, self.past, self.present.raised)
         if self.present.onset <= max(old.raised for old in self.past):  # that of the earlier problem
             self.present.onset = self.present.raised
-        self.number, self.past, self.inherited = self.number + 1, [], []
+        self.number, self.past, self.inherited, self.earliest = self.number + 1, [], [], self.present.onset
         return [ended]
 
     def _event(self, run: str, model: Diagnoser, stretches: list[Stretch], cleared: float | None) -> Event:
