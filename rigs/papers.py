@@ -7,7 +7,6 @@ so that nobody has to repeat hours of training to add a row.
 import json
 import re
 import sys
-from collections import defaultdict
 from dataclasses import fields
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -107,13 +106,11 @@ def generated(docs: Path) -> dict[str, list[str]]:
 
 
 def _verdicts(sheet: Sheet) -> str:
-    """The claims under the tuned recipe, in one line for each verdict."""
-    claims: dict[str, list[str]] = defaultdict(list)
-    for _, tuned in sheet.claims:
-        claims[tuned.verdict].append(f"{tuned.text}.")
-    verdicts = [verdict for verdict in ("held", "tied", "did not hold", UNTESTED) if claims[verdict]]
-    lines = [f"- **{verdict.capitalize()}:** {' '.join(claims[verdict])}" for verdict in verdicts]
-    return "The paper's claims, with `tuned`:\n\n" + "\n".join(lines)
+    """The claims under the tuned recipe, those that held first."""
+    order = ("held", "tied", "did not hold", UNTESTED)
+    claims = sorted((tuned for _, tuned in sheet.claims), key=lambda claim: order.index(claim.verdict))
+    lines = [f"| {claim.text} | {claim.verdict.capitalize()} |" for claim in claims]
+    return "\n".join(["| The paper claims | With `tuned` |", "| --- | --- |", *lines])
 
 
 def publish(docs: Path, runs: Path) -> None:

@@ -107,7 +107,7 @@ def beats(text: str, ours: float | None, rivals: Mapping[str, float | None]) -> 
     best = max(known, key=known.__getitem__)
     evidence = f"{ours:.2f} against {known[best]:.2f} for {best}"
     if len(known) < len(rivals):
-        evidence += f"; {len(known)} of {len(rivals)} have run"
+        evidence += f"; only {len(known)} of its {len(rivals)} rivals have been trained"
     if known[best] > ours:
         return Claim(text, "did not hold", evidence)
     if known[best] == ours:
