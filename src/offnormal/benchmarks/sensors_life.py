@@ -86,7 +86,8 @@ def kinds(model: Diagnoser, run: Run, sensors: list[str], rng: np.random.Generat
             found.append((rows := said.failed[:, run.channels.index(name)]).any())
             if rows.any():
                 right[kind].append((said.fault[rows] == kind).mean())
-                confidence.append(np.nanmean(said.confidence[rows]))
+            if (rated := rows & ~np.isnan(said.confidence)).any():  # a kind that only a network names has none
+                confidence.append(said.confidence[rated].mean())
     return {
         "kinds: found %": 100 * np.mean(found),
         "kinds: right %": 100 * np.mean([share for shares in right.values() for share in shares]),
