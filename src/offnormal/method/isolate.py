@@ -35,7 +35,7 @@ CHANNEL = np.dtype(
         ("surprise", float),  # the running mean square of its residual about the baseline, in spreads
         ("leap", float),  # the largest step since its onset that the others did not call for
         ("farthest", float),  # from the baseline, since its onset
-        ("off_for", float),  # rows since its onset, or its last leap
+        ("off_for", float),  # rows since its onset, or since a leap that came before its alarm
         ("alone", float),  # rows for which it has explained every alarm
     ],
     align=True,
@@ -97,6 +97,7 @@ def _observe(
     spread: float,
     restart: bool,
     calm: bool,
+    raised: bool,
     leap_steps: float,
     rate: float,
 ) -> None:
@@ -110,7 +111,7 @@ def _observe(
     own_step = min(step, abs(reading - one.reading))
     leapt = own_step if own_step > leap_steps * one.step + spread else 0.0
     one.leap = leapt if calm else max(one.leap, leapt)
-    one.off_for = 0 if calm or leapt else one.off_for + 1
+    one.off_for = 0 if calm or (leapt and not raised) else one.off_for + 1
     if calm:
         one.farthest = 0.0
         one.step += (step - one.step) * rate
@@ -198,10 +199,8 @@ def _isolate(
         for j in range(len(channels)):
             one = channels[j]
             if not np.isnan(residual[t, j]):
-                is_calm = np.isnan(onset[t, j])
-                _observe(
-                    one, reading[t, j], residual[t, j], spread[t, j], restart[t], is_calm, leap_steps, 1 / time_constant
-                )
+                seen = (reading[t, j], residual[t, j], spread[t, j], restart[t], np.isnan(onset[t, j]), raised[t, j])
+                _observe(one, *seen, leap_steps, 1 / time_constant)
             if conclusive[t, j] > 1 and one.rested > 1:
                 frozen_for = min(frozen_for, one.rested)
             anything_off |= (strongest[t, j] > shared) | raised[t, j] | wrong[t, j] | one.hidden | one.shares

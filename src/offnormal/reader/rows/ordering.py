@@ -124,7 +124,7 @@ class Sampling:
             counted = f" ({self.samples:,} made {self.distinct:,})" if len(time) == len(parsed.numbers()) else ""
             parsed.note(f"Where a time repeats, the last value counts{counted}.")
         if (np.diff(time) > GAP * self.period).any():
-            parsed.note("The times have gaps. The rows after a gap are judged without those before it.")
+            parsed.note("Gaps in time were found. The rows after a gap are judged without those before it.")
 
     def overdue_after(self, column: Column, span: float) -> float:
         """How long after a sample the next is overdue: soon if they come on a schedule, late if only on a change."""
