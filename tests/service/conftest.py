@@ -212,7 +212,10 @@ class Service:
         return self.http.get(f"/v1/{path}", params=query).raise_for_status().json()
 
     def rows(self, asset):
-        return self.http.get(f"/v1/assets/{quote(asset, safe='')}/rows?limit=10000").json().get("rows", [])
+        """No rows for an asset that has not begun. Asking for them would count as a refusal."""
+        if asset not in [one["asset"] for one in self.get("assets")["assets"]]:
+            return []
+        return self.get(f"assets/{quote(asset, safe='')}/rows", limit=10_000)["rows"]
 
     def events(self, asset):
         return self.get("events", asset=asset)["events"]
