@@ -8,7 +8,7 @@ import numpy as np
 from offnormal.core.run import Array, spans
 from offnormal.method.assess import assess
 from offnormal.method.detector import Detector
-from offnormal.method.learn.examples import MOST_ROWS, TaughtRows
+from offnormal.method.learn.examples import TaughtRows
 from offnormal.method.learn.likelihoods import learn_likelihoods
 from offnormal.method.learn.voters import VoterTrainer, learn_network, learn_trees
 from offnormal.method.name import occurrences
@@ -74,7 +74,7 @@ def _likelihoods(examples: TaughtRows) -> tuple[Likelihoods, Array]:
     """The model of all rows, and each row's log likelihoods under the one without its fold."""
     seen, shows, label = examples.seen, examples.shows, examples.label
     past = views(np.zeros(BLOCKS * seen.filled.shape[1], np.float32), seen.filled, seen.restart, Likelihoods.slow)
-    *folds, whole = learn_likelihoods(past[shows], label[shows], examples.fold[shows], MOST_ROWS // 2)
+    *folds, whole = learn_likelihoods(past[shows], label[shows], examples.fold[shows])
     likelihood = np.empty((len(label), len(whole.heights)))
     for f, model in enumerate(folds):
         rows = np.flatnonzero(examples.fold == f)
