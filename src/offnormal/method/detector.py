@@ -80,13 +80,11 @@ class Detector:
 
     def run(self, values: Array, fresh: Array, memory: Memory | None = None) -> Findings:
         """All these rows, from a new start unless a memory is given."""
-        blocks = self.blocks(memory or self.start(), np.arange(len(values), dtype=float), values, fresh)
-        return joined([found for _, found in blocks])
+        return joined(list(self._findings(memory or self.start(), values, fresh)))
 
     def alarmed(self, values: Array, fresh: Array) -> Array:
-        """Which of these rows alarm, from a new start."""
-        blocks = self.blocks(self.start(), np.arange(len(values), dtype=float), values, fresh)
-        return np.concatenate([found.alarmed for _, found in blocks])
+        """Which of these rows alarm, from a new start. It needs much less memory than `run`."""
+        return np.concatenate([found.alarmed for found in self._findings(self.start(), values, fresh)])
 
     def blocks(
         self, memory: Memory, time: Array, values: Array, fresh: Array, accused: Array | None = None
@@ -110,6 +108,10 @@ class Detector:
                 charts.forget(self.charts, memory.charts, misled)
             yield rows, found
             start = stop
+
+    def _findings(self, memory: Memory, values: Array, fresh: Array) -> Iterator[Findings]:
+        """Of rows whose time is their number."""
+        return (found for _, found in self.blocks(memory, np.arange(len(values), dtype=float), values, fresh))
 
     @cached_property
     def _longest_block(self) -> int:

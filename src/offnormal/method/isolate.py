@@ -35,7 +35,7 @@ CHANNEL = np.dtype(
         ("surprise", float),  # the running mean square of its residual about the baseline, in spreads
         ("leap", float),  # the largest step since its onset that the others did not call for
         ("farthest", float),  # from the baseline, since its onset
-        ("off_for", float),  # rows since its onset, or since a leap that came before its alarm
+        ("off_for", float),  # rows: the age of its problem. Until its alarm, a leap begins a new one
         ("alone", float),  # rows for which it has explained every alarm
     ],
     align=True,
