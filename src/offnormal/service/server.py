@@ -84,7 +84,7 @@ def serve(
             )
             config.load()
         gc.freeze()  # or every full collection walks the libraries' objects, while samples wait
-        gc.set_threshold(50_000)  # a turn makes many objects that live until its end
+        gc.set_threshold(250_000)  # a turn makes many objects that live until its end
         with contextlib.suppress(KeyboardInterrupt):
             _run(uvicorn.Server(config).serve([listener]))
 
