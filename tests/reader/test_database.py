@@ -186,6 +186,17 @@ def test_a_query_that_only_repeats_judged_rows_has_no_new_rows(sqlite, model, tm
         model.diagnose(query, **options)
 
 
+def test_a_query_that_reaches_back_fetches_the_rows_that_were_stored_late(sqlite, model, tmp_path):
+    query = sqlite.query(WIDE.replace("time > :since", "time > datetime(:since, '-1 day')"))
+    days, options = plant(2), {"state": tmp_path / "state", "config": sqlite.config}
+    late = days[40:80]
+    sqlite.add(days[:DAY].join(late, on="time", how="anti"))
+    first = model.diagnose(query, **options)
+    sqlite.add(pl.concat([late, days[DAY:]]))
+    second = model.diagnose(query, **options)
+    assert sorted([*first.rows["time"], *second.rows["time"]]) == [time.isoformat() for time in days["time"]]
+
+
 def test_a_fleet_runs_its_queries_every_night(sqlite, model, save, tmp_path):
     save(WIDE, "assets/pump/rows.sql")
     model.save(tmp_path / "models/pump.offnormal")
