@@ -106,11 +106,17 @@ def generated(docs: Path) -> dict[str, list[str]]:
 
 
 def _verdicts(sheet: Sheet) -> str:
-    """The claims under the tuned recipe, those that held first."""
-    order = ("held", "tied", "did not hold", UNTESTED)
-    claims = sorted((tuned for _, tuned in sheet.claims), key=lambda claim: order.index(claim.verdict))
-    lines = [f"| {claim.text} | {claim.verdict.capitalize()} |" for claim in claims]
-    return "\n".join(["| The paper claims | With `tuned` |", "| --- | --- |", *lines])
+    """The claims under the tuned recipe, those that held first. Those that are open follow the table."""
+    claims = [tuned for _, tuned in sheet.claims]
+    rows = [
+        [claim.text, verdict.capitalize()]
+        for verdict in ("held", "tied", "did not hold")
+        for claim in claims
+        if claim.verdict == verdict
+    ]
+    table = grid(["The paper claims", "With `tuned`"], rows)
+    untested = [f"*{claim.text}.*" for claim in claims if claim.verdict == UNTESTED]
+    return f"{table}\n\nThese claims are still open. {' '.join(untested)}" if untested else table
 
 
 def publish(docs: Path, runs: Path) -> None:
