@@ -144,6 +144,8 @@ def test_the_fault_detector_gives_the_same_scores_for_lists_tables_and_files(tmp
         assert fitted.score_samples(table[600:].select("c", "b", "a")) == pytest.approx(scores)
         with pytest.warns(UserWarning, match="feature names"):
             assert fitted.score_samples(rows[600:]) == pytest.approx(scores)
+        with pytest.raises(ValueError, match=r"lacks columns.*: a"):
+            fitted.predict(table[600:].drop("a"))
 
 
 def test_the_fault_detector_finds_a_fault_without_pytorch():

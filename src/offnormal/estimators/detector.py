@@ -98,6 +98,8 @@ class FaultDetector(OutlierMixin, BaseEstimator):
         if not (named and _is_table(X)):  # then the columns are known by their order alone
             X = validate_data(self, X, dtype=float, ensure_all_finite=False, reset=False)
             X = pl.DataFrame(X, schema=list(self.feature_names_in_), orient="row") if named else X
+        elif absent := [name for name in self.feature_names_in_ if name not in X.columns]:
+            raise InputError(f"X lacks columns that the detector was fitted with: {', '.join(absent)}.")
         rows = self.model_.diagnose(X).rows
         if len(rows) != len(X):
             raise InputError(
