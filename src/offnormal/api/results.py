@@ -170,11 +170,19 @@ class Evaluation(evaluate.Evaluation):
         >>> scores = offnormal.load("demo/plant.offnormal").evaluate("demo/new/known-fault.csv", label_column="fault")
         >>> [one.label for one in scores.classes]
         ['normal', 'catalyst decay']
-        >>> scores.plot().write_html("confusion.html")
     """
 
     def plot(self) -> Any:
-        """Draw the confusion matrix as a Plotly figure."""
+        """Draw the confusion matrix.
+
+        Returns:
+            A Plotly figure.
+
+        Example:
+            >>> import offnormal
+            >>> model = offnormal.load("demo/plant.offnormal")
+            >>> model.evaluate("demo/new/known-fault.csv", label_column="fault").plot().write_html("confusion.html")
+        """
         from offnormal.report.figures import plot_evaluation
 
         return plot_evaluation(self)

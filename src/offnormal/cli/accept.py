@@ -17,7 +17,8 @@ def accept(
     data: Data,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write. It may be MODEL itself.")],
     serviced: Annotated[
-        bool, typer.Option("--serviced", help="These rows are the new normal, and the old levels go.")
+        bool,
+        typer.Option("--serviced", help="These rows are the new normal. The old levels will alarm if they return."),
     ] = False,
     start: Start = None,
     until: Until = None,

@@ -20,7 +20,7 @@ def compare(
     as_json: AsJson = False,
     output: Page = None,
 ) -> None:
-    """Say which of two models does better on the same data, and show their events and how sharp they are."""
+    """Say which of two models does better on the same data, with their events and the smallest changes they see."""
     with loading():
         from offnormal import load, reader
         from offnormal.api import comparison

@@ -32,7 +32,9 @@ def diagnose(
             help=f"Exit with {FAULT_FOUND} on an event, or {LITTLE_JUDGED} if little was judged.",
         ),
     ] = False,
-    state: Annotated[Path | None, typer.Option(help="A folder in which to go on from the last job.")] = None,
+    state: Annotated[
+        Path | None, typer.Option(help="A state folder, so that each job continues where the last one ended.")
+    ] = None,
     asset: Annotated[str | None, typer.Option(help="The asset's name in that folder. Default: the model's.")] = None,
     start: Start = None,
     until: Until = None,

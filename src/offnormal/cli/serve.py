@@ -18,7 +18,10 @@ def serve(
     ] = None,
     config: Annotated[Path | None, typer.Option(help="A TOML file of assets, MQTT, OPC UA and receivers.")] = None,
     no_token: Annotated[
-        bool, typer.Option("--no-token", help="Let every user of this machine do everything. For loopback alone.")
+        bool,
+        typer.Option(
+            "--no-token", help="Let every user of this machine do everything. It works only on a loopback address."
+        ),
     ] = False,
     send_test: Annotated[
         bool, typer.Option("--send-test", help="Send each receiver of the settings a test message, and end.")

@@ -1,4 +1,4 @@
-"""The limits on input, and the sizes that bound memory. docs/your-data.md states the limits."""
+"""The limits on input, and the sizes that bound memory. docs/reference.md states the limits."""
 
 CHANNELS = 2_000
 COLUMNS = 8_000  # room for a time, a value and a quality for each channel
