@@ -42,9 +42,9 @@ def test_scaling_takes_an_angle_the_short_way_round_and_refuses_what_cannot_be()
 
 def test_only_readings_that_go_on_changing_confirm_a_coarser_rounding():
     rounding, fine = Rounding(0.001), (10 * noise(20, 3)).round(3)
-    for rows, confirmed in ((fine.round(), True), (np.tile(fine[0].round(), (20, 1)), False)):
+    for rows, excused in ((fine.round(), True), (np.tile(fine[0].round(), (20, 1)), False)):
         grain, sure = rounding.step(rounding.start(3), np.vstack([fine, rows]))
-        assert (grain[19], grain[-1], sure[-1]) == (0, 1, confirmed)
+        assert (grain[19], grain[20], grain[-1], sure[-1]) == (0, 1, excused, excused)
 
 
 def test_a_cycle_is_found_and_followed_from_any_phase():

@@ -150,6 +150,22 @@ def test_a_slow_loss_of_response_is_named_and_its_gain_is_corrected(model, named
     assert errors[0] < errors[1] / 2
 
 
+def test_a_slow_loss_is_called_that_and_leaves_the_sound_sensors_as_they_are(model):
+    result = model.diagnose(poisoned(gas_array(8000, 2), "g1", np.linspace(0, 0.7, 8000)))
+    assert (result.rows.filter(state="sensor_fault")["fault"] == "low_sensitivity").mean() > 0.9
+    assert (result.ageing.filter(pl.col("channel") != "g1")["response"] - 1).abs().max() < 0.1
+
+
+def test_small_spikes_are_found(model, later, named):
+    result = model.diagnose(inject(offnormal.read(later)[0], ["g2"], ["spikes"], size=0.25))
+    assert named(result.rows[1700:], "g2") > 0.9
+
+
+def test_the_level_of_a_sensor_that_has_surely_failed_has_no_outlook(model, later, misread):
+    result = model.diagnose(misread(later, "g1", 500, lambda x: x + 60 + np.arange(len(x)) / 20))
+    assert result.events["sensors"].to_list() == ["g1"] and result.notices.is_empty()
+
+
 def test_a_slow_loss_is_first_a_notice_with_its_rate(model):
     true, lost = gas_array(8000, 2), np.linspace(0, 0.3, 8000)
     assert model.diagnose(true).notices.filter(kind="response").is_empty()

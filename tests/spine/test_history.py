@@ -64,3 +64,10 @@ def test_a_stretch_that_the_settings_omit_is_not_learned():
     stretch = {"start": "2024-03-01 10:00", "end": "2024-03-01 10:59"}
     assert offnormal.fit(machine(1000, 0), omit=[stretch]).summary.rows["normal"] == 940
     assert offnormal.fit(machine(1000, 0), omit=[stretch | {"run": "another"}]).summary.rows["normal"] == 1000
+
+
+@pytest.mark.parametrize("readings", [10, 25, 80])
+def test_a_tag_that_was_only_just_added_raises_no_alarm(readings):
+    model = offnormal.fit(changed(machine(2000, 0), 0, 2000 - readings, oil=None))
+    assert alarmed(model.diagnose(machine(1000, 1)).rows) == 0
+    assert any("'oil' is not watched" in note for note in model.summary.notes) == (readings == 10)

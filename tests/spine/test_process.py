@@ -186,6 +186,18 @@ def test_a_class_with_one_row_does_not_spoil_the_others():
     assert (alarmed(rows[:200]), named(rows[220:], "leak")) == (0, 1)
 
 
+def test_gaps_do_not_turn_one_occurrence_into_many():
+    leak = upset(pump(500, 1), "leak", 100)
+    model = fit(pump(2000, 0), leak.filter(pl.int_range(pl.len()) % 50 >= 6))
+    assert model.summary.untested == ("leak",)
+    assert model.diagnose(upset(pump(300, 2), "leak", 100)).events["confidence"].item() < 5 / 6  # the most for one
+
+
+def test_fit_says_when_a_fault_has_too_few_rows_to_be_known_again():
+    model = fit(pump(2000, 0), upset(pump(300, 1), "leak", 100), upset(pump(105, 2), "bearing", 100))
+    assert [note.split()[2] for note in model.summary.notes if "too few rows" in note] == ["'bearing'"]
+
+
 def test_labels_that_start_before_the_fault_shows_raise_no_false_alarm():
     healthy, *_ = reactor_history()
     late = [cstr.simulate(fault, 450, 200, seed=10 + fault) for fault in (STEP, NOISE)]

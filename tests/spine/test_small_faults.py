@@ -216,3 +216,9 @@ def test_a_few_bad_days_of_a_daily_history_are_not_learned(days):
 
     model = offnormal.fit(upset(alike(1000, 0), 1000 - days))
     assert (model.diagnose(upset(alike(100, 1), 50)).rows["state"][60:] != "normal").all()
+
+
+def test_a_plant_that_stands_at_zero_is_not_taken_for_a_rounded_one():
+    model = offnormal.fit(dated(alike(1000, 0) / 100))
+    rows = model.diagnose(changed(dated(alike(500, 1) / 100), 200, 225, **dict.fromkeys("abcde", 0.0))).rows
+    assert alarmed(rows[205:225]) == 1 and alarmed(rows[350:]) == 0

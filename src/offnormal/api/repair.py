@@ -74,7 +74,11 @@ class Repairer:
         estimated = replaced(self._schema, rows.values, rows.expected, wrong)
         values = self._schema.completed(np.where(estimated, rows.expected, rows.values))
         mended = replace(run, time=rows.time, values=values, labels=None)
-        residual = np.where(rows.sound & ~wrong & np.isfinite(rows.values), rows.values - rows.expected, np.nan)
+        misled = (wrong & ~rows.repairable).any(
+            axis=1, keepdims=True
+        )  # a failed sensor was still predicting the others
+        usable = rows.sound & ~wrong & ~misled & np.isfinite(rows.values)
+        residual = np.where(usable, rows.values - rows.expected, np.nan)
         names = pl.Series(list(self._names)).gather(rows.file)
         return Repaired(names, mended, estimated, np.fmax(rows.spread, self._errors(residual)), residual)
 

@@ -14,10 +14,11 @@ from offnormal.method.condition.running import LONG_AGO
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.learn.health import notices_of
+from offnormal.method.learn.history import FEWEST_TO_ACCEPT
 from offnormal.method.learn.refit import refitted
 from offnormal.reader import format_time
 
-FEWEST, MOST_CELLS = 10, 2_000_000  # rows; and rows times channels, of which the newest are taken
+MOST_CELLS = 2_000_000  # rows times channels, of which the newest are taken
 
 
 def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnoser:
@@ -26,9 +27,10 @@ def accepted(model: Diagnoser, chunks: Iterable[Run], serviced: bool) -> Diagnos
     Where the labels tell of a service, the rows after the last one are the new normal.
     """
     kept, logged = _healthy_rows(model, chunks)
-    if (count := sum(len(run) for run, _ in kept)) < FEWEST:
+    if (count := sum(len(run) for run, _ in kept)) < FEWEST_TO_ACCEPT:
         raise InputError(
-            f"There are {count} running, healthy rows to accept, and it takes {FEWEST}. Give a longer stretch."
+            f"There are {count} running, healthy rows to accept, and it takes {FEWEST_TO_ACCEPT}. "
+            "Give a longer stretch."
         )
     values, fresh = np.concatenate([run.values for run, _ in kept]), np.concatenate([fresh for _, fresh in kept])
     old, schema, first, last = model.detector, model.schema, kept[0][0], kept[-1][0]

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method import charts, plant
+from offnormal.method import charts
 from offnormal.method.alarms import AlarmRules, Alarms
 from offnormal.method.charts.chart import Chart
 from offnormal.method.isolate import Isolated, Isolation
 from offnormal.method.limits import LimitRule
 from offnormal.method.parts import part
-from offnormal.method.plant import Plant
+from offnormal.method.plant import Plant, PlantMemory
 from offnormal.method.predict.signals import Signals
 from offnormal.method.records import copied, each, joined
 
@@ -25,10 +25,10 @@ FIRST_BLOCK = 64  # rows; each further block is twice as long, until the hidden 
 MOST_CELLS = 2**15  # readings in a block, so that its arrays stay in the cache
 
 
-class Memory(NamedTuple):
+class DetectorMemory(NamedTuple):
     """What it remembers of one asset."""
 
-    plant: plant.Memory
+    plant: PlantMemory
     charts: tuple[Array, ...]
     latches: Array
     channels: Array
@@ -73,12 +73,12 @@ class Detector:
         limits = [one.limit for one in self.charts if one.signed]
         return self.plant.condition.unit * np.min(limits, axis=0, initial=np.inf)
 
-    def start(self) -> Memory:
+    def start(self) -> DetectorMemory:
         channels = len(self.direction)
         memories = tuple(one.start(channels) for one in self.charts)
-        return Memory(self.plant.start(), memories, self.rules.start(channels), self.isolation.start())
+        return DetectorMemory(self.plant.start(), memories, self.rules.start(channels), self.isolation.start())
 
-    def run(self, values: Array, fresh: Array, memory: Memory | None = None) -> Findings:
+    def run(self, values: Array, fresh: Array, memory: DetectorMemory | None = None) -> Findings:
         """All these rows, from a new start unless a memory is given."""
         return joined(list(self._findings(memory or self.start(), values, fresh)))
 
@@ -87,7 +87,7 @@ class Detector:
         return np.concatenate([found.alarmed for found in self._findings(self.start(), values, fresh)])
 
     def blocks(
-        self, memory: Memory, time: Array, values: Array, fresh: Array, accused: Array | None = None
+        self, memory: DetectorMemory, time: Array, values: Array, fresh: Array, accused: Array | None = None
     ) -> Iterator[tuple[slice, Findings]]:
         """The next rows and their findings, a block at a time. `accused` readings are wrong according to a network.
 
@@ -99,7 +99,8 @@ class Detector:
             before = copied(memory) if rows.stop - start > 1 else memory
             found = self._stages(memory, rows, time, values, fresh, accused)
             size = min(2 * size, self._longest_block)
-            if (stop := start + len(found.isolated.upset)) < rows.stop:
+            stop = start + len(found.isolated.upset)  # isolation stops at the row that changes the hidden channels
+            if stop < rows.stop:
                 each(np.copyto, memory, before)
                 rows, size = slice(start, stop), FIRST_BLOCK
                 found = self._stages(memory, rows, time, values, fresh, accused)
@@ -109,7 +110,7 @@ class Detector:
             yield rows, found
             start = stop
 
-    def _findings(self, memory: Memory, values: Array, fresh: Array) -> Iterator[Findings]:
+    def _findings(self, memory: DetectorMemory, values: Array, fresh: Array) -> Iterator[Findings]:
         """Of rows whose time is their number."""
         return (found for _, found in self.blocks(memory, np.arange(len(values), dtype=float), values, fresh))
 
@@ -121,7 +122,7 @@ class Detector:
     def _calculates(self) -> bool:
         return bool(self.isolation.ingredients.any())
 
-    def _void(self, memory: Memory) -> Array:
+    def _void(self, memory: DetectorMemory) -> Array:
         """The calculated channels with a failed ingredient. They forget what it did to them."""
         void = self.isolation.ingredients @ memory.channels["void"]
         memory.latches[void] = self.rules.start(1)
@@ -130,7 +131,7 @@ class Detector:
         return void
 
     def _stages(
-        self, memory: Memory, rows: slice, time: Array, values: Array, fresh: Array, accused: Array | None
+        self, memory: DetectorMemory, rows: slice, time: Array, values: Array, fresh: Array, accused: Array | None
     ) -> Findings:
         hidden = memory.channels["hidden"][None].repeat(rows.stop - rows.start, axis=0)
         readings = np.where(self._void(memory), np.nan, values[rows]) if self._calculates else values[rows]

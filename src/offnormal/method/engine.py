@@ -12,13 +12,13 @@ from offnormal.method.assess import assess, with_ageing
 from offnormal.method.condition.running import admit
 from offnormal.method.detector import Findings
 from offnormal.method.diagnoser import Diagnoser
-from offnormal.method.state import Memory, dump, restore
+from offnormal.method.state import EngineMemory, dump, restore
 from offnormal.method.track.events import EventLog
 from offnormal.method.track.stretches import Details
 from offnormal.method.verdicts import Kinds, conclude, signed, unjudged
 
 
-class Judged(NamedTuple):
+class Judgement(NamedTuple):
     """Consecutive rows, and what ended in them."""
 
     time: Array
@@ -32,7 +32,7 @@ class Engine:
 
     def __init__(self, diagnoser: Diagnoser, run: str = "", state: bytes | None = None) -> None:
         self.diagnoser, self.run = diagnoser, run
-        self._memory, self._log = Memory.blank(diagnoser), EventLog()
+        self._memory, self._log = EngineMemory.blank(diagnoser), EventLog()
         if state is not None:
             self._memory, self._log = restore(state, diagnoser, run)
 
@@ -53,18 +53,18 @@ class Engine:
     def notices(self) -> list[Notice]:
         """Those that stand."""
         model, memory = self.diagnoser, self._memory
-        notices = model.notices.standing(memory.notices, self.run, model.schema.channels)
+        notices = model.notices.standing(memory.notices, self.run, model.schema.channels, self._log.surely_failed)
         if model.responses:
             notices += model.responses.notices(memory.responses.trends, self.run, model.schema, stand=True)
         return notices
 
-    def judge(self, time: Array, values: Array) -> Judged:
+    def judge(self, time: Array, values: Array) -> Judgement:
         """As `advance`, without describing what stands after the rows."""
         time, values = _plain(time), _plain(self.diagnoser.schema.completed(values))
         idle, fresh = self._admit(time, values)
         if len(time) and not np.count_nonzero(idle):
             return self._judge(time, values, fresh)
-        at, whole = np.flatnonzero(idle == 0), Judged(time, unjudged(idle, values.shape), [], [])
+        at, whole = np.flatnonzero(idle == 0), Judgement(time, unjudged(idle, values.shape), [], [])
         if not len(at):
             return whole
         part = self._judge(time[at], values[at], fresh[at])
@@ -77,7 +77,7 @@ class Engine:
         old, next_row = self._memory, float(self._memory.last[0]) + diagnoser.schema.period
         events = self._log.close(self.run, self.diagnoser, next_row, remark)
         self.diagnoser = on_clock(diagnoser, self.diagnoser.schema.clock, self.diagnoser.schema.period)
-        self._memory = Memory.blank(diagnoser)._replace(last=old.last, running=old.running, judged=old.judged)
+        self._memory = EngineMemory.blank(diagnoser)._replace(last=old.last, running=old.running, judged=old.judged)
         return events
 
     def dump(self) -> bytes:
@@ -96,7 +96,7 @@ class Engine:
         admit(watched, model.quorum, gap, self._memory.last, time, values, idle, fresh)
         return idle, fresh
 
-    def _judge(self, time: Array, values: Array, fresh: Array) -> Judged:
+    def _judge(self, time: Array, values: Array, fresh: Array) -> Judgement:
         """Rows that are all to be judged, through every stage."""
         model, memory, blocks = self.diagnoser, self._memory, []
         accused = attention = None
@@ -107,7 +107,7 @@ class Engine:
             blocks.append(self._name_and_track(time[rows], values[rows], fresh[rows], found, network))
         if len(blocks) == 1:
             return blocks[0]
-        return Judged(
+        return Judgement(
             time,
             {name: np.concatenate([block.columns[name] for block in blocks]) for name in blocks[0].columns},
             [event for block in blocks for event in block.events],
@@ -116,7 +116,7 @@ class Engine:
 
     def _name_and_track(
         self, time: Array, values: Array, fresh: Array, found: Findings, network: tuple[Array, Array] | None
-    ) -> Judged:
+    ) -> Judgement:
         """The stages after the detector. `network` is what a sensor network accused, and its attention."""
         model, memory, plant = self.diagnoser, self._memory, self.diagnoser.detector.plant
         accused, attention = network or (None, None)
@@ -150,7 +150,7 @@ class Engine:
         details = Details(
             values, assessed.blame, found.alarms, assessed.onset, assessed.urgent, named, attention, matches
         )
-        return Judged(time, columns, self._log.advance(self.run, model, time, columns, details), ended)
+        return Judgement(time, columns, self._log.advance(self.run, model, time, columns, details), ended)
 
 
 def _plain(array: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import timedelta
 from importlib.metadata import version
 from itertools import compress
 from typing import Any, NamedTuple
@@ -11,7 +10,6 @@ import numpy as np
 
 from offnormal.core.run import Array, Run, Schema, spans
 from offnormal.core.summary import Omission, Summary
-from offnormal.method.accept import FEWEST
 from offnormal.method.condition.experience import learn_experience
 from offnormal.method.detector import Detector
 from offnormal.method.diagnoser import Diagnoser
@@ -21,7 +19,7 @@ from offnormal.method.learn.distrust import bad_stretches
 from offnormal.method.learn.examples import gather_examples
 from offnormal.method.learn.failures import Healthy, learn_failures
 from offnormal.method.learn.health import Health, learn_health, notices_of, with_warnings
-from offnormal.method.learn.history import History, gather, rows_in
+from offnormal.method.learn.history import DAY, History, gather, rows_in
 from offnormal.method.learn.readings import check_readings
 from offnormal.method.learn.refit import refitted
 from offnormal.method.learn.voters import VoterTrainer
@@ -31,9 +29,6 @@ from offnormal.method.predict.regression import in_folds
 from offnormal.method.records import rows_of
 from offnormal.method.settings import FitSettings
 
-DAY = timedelta(days=1)
-LASTING = 0.05  # of the history, or a day if that is less: what lasts so long is a way of running
-LASTING_ROWS = 2000  # for a day, where rows have no time
 PROBE_ROWS, PROBE_FAULT = 96, 30.0  # and the noise in its last third, in standard deviations
 
 
@@ -75,7 +70,7 @@ def fit_history(
 
     rate, warnings = settings.false_alarm_rate, np.array([one.warning or np.nan for one in history.channels])
     factor = quiet.factor_for(rate, quiet.trials(health.detector, health, values, fresh)) if rate else 1.0
-    detector = _with_rare_health(health.detector, values, fresh, _lasting(history))
+    detector = _with_rare_health(health.detector, values, fresh, history.lasting)
     detector = with_warnings(quiet.scaled(detector, factor), warnings)
     judged, time_constant = detector.isolation.judged, detector.rules.time_constant
     caught = sight.smallest_caught(quiet.trials(detector, health, values, fresh), judged & np.isnan(warnings))
@@ -123,11 +118,10 @@ def _learn_health(history: History, settings: FitSettings) -> tuple[Health, Clea
     """Wrong readings go first. Bad stretches show only under a detector, so it is learned again without them."""
     healthy, process = history.label == 0, settings.watch != "sensors"
     values, omissions, notes = check_readings(history, process)
-    lasting = _lasting(history)
-    health = learn_health(history, values[healthy], history.starts(healthy), settings, lasting)
-    if process and (bad := bad_stretches(health, lasting)).any():
+    health = learn_health(history, values[healthy], history.starts(healthy), settings)
+    if process and (bad := bad_stretches(health, history.lasting)).any():
         healthy[healthy] = ~bad
-        health = learn_health(history, values[healthy], history.starts(healthy), settings, lasting)
+        health = learn_health(history, values[healthy], history.starts(healthy), settings)
     return health, Cleaned(values, healthy, omissions, notes)
 
 
@@ -137,11 +131,6 @@ def _with_rare_health(detector: Detector, values: Array, fresh: Array, lasting: 
         if stop - start >= lasting:
             detector, _ = refitted(detector, values[start:stop], fresh[start:stop], serviced=False)
     return detector
-
-
-def _lasting(history: History) -> float:
-    share = LASTING * np.count_nonzero(history.label == 0)
-    return max(min(share, rows_in(DAY, history.schema) or LASTING_ROWS), FEWEST)
 
 
 def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSettings) -> Summary:
@@ -166,8 +155,16 @@ def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSe
         shape_only=tuple(compress(channels, judged & ~backed)),
         drivers=tuple(compress(channels, health.learned.drivers)),
         omitted=tuple(cleaned.omissions),
-        notes=(*history.notes, *cleaned.notes),
+        notes=(*history.notes, *cleaned.notes, *_brief_faults(history, health.learned.time_constant)),
     )
+
+
+def _brief_faults(history: History, time_constant: float) -> list[str]:
+    return [
+        f"The fault {name!r} has too few rows to be known again with any certainty: {rows}. Label more of it."
+        for name, rows in zip(history.labels[1:], np.bincount(history.label)[1:].tolist(), strict=True)
+        if rows < time_constant
+    ]
 
 
 def _without_new_tags(values: Array) -> Array:

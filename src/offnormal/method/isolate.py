@@ -247,7 +247,8 @@ def _isolate(
             # In an array the process is meant to change, so a creep counts only once the others could vouch for it.
             vouched = one.alone > 0 or spread[t, j] + tolerance[t, j] / 3 < backed
             certain = one.broken or _abrupt(one) or (vouched and not process)
-            failed[t, j] = accused and (one.broken or (blamable[j] and (not upset[t] if process else certain)))
+            is_the_sensor = not upset[t] if process else certain
+            failed[t, j] = accused and (one.broken or (blamable[j] and is_the_sensor))
             sure[t, j] = failed[t, j] and certain
             one.alone = one.alone + 1 if failed[t, j] else 0
             one.broken |= one.alone > alone_rows and _abrupt(one)

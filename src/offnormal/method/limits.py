@@ -29,6 +29,7 @@ class LimitRule:
     # The floor for each `Chart.measure`. All but `rows` are in standard deviations of the channel.
     level: float = 0.8
     change: float = 0.2
+    noise: float = 0.2
     movement: float = 0.04
     excursion: float = 50.0
     rows: float = 30.0
@@ -45,11 +46,23 @@ class LimitRule:
         values, limits = trace(chart, healthy, len(condition.unit)), []
         counts = chart.measure == "rows"  # a count of rows is about the sensor, which is the same in every mode
         for mode, unit in enumerate(condition.unit):
-            rows = values[healthy.mode == (0 if counts else mode)]
+            own = healthy.mode == (0 if counts else mode)
+            rows, readings = _without_gaps(values[own], ~np.isnan(healthy.raw[own]))
             reach = self.margin * self.seen(sizes_of(chart, rows)) * (1 + self.wandering * wander(rows))
             floor = np.hypot(getattr(self, chart.measure), 0 if counts else condition.scaling.resolution / unit / 2)
-            limits.append(np.hypot(reach, floor) * (1 + self.shortness * (chart.memory + time_constant) / len(rows)))
+            limits.append(np.hypot(reach, floor) * (1 + self.shortness * (chart.memory + time_constant) / readings))
         return replace(chart, limit=np.array(limits, float))
+
+
+def _without_gaps(values: Array, read: Array) -> tuple[Array, Array]:
+    """Each column's rows that have a reading, stretched to its full length; and their number.
+
+    A chart stands still without readings, and that says nothing of how far it goes.
+    """
+    values, readings = values.copy(), read.sum(axis=0)
+    for j in np.flatnonzero((readings > 0) & (readings < len(read))):
+        values[:, j] = values[read[:, j], j][np.arange(len(read)) * readings[j] // len(read)]
+    return values, readings.clip(1)
 
 
 def trace(chart: Chart, signals: Signals, modes: int) -> Array:

@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method import condition, predict
-from offnormal.method.condition import Condition
+from offnormal.method.condition import Condition, ConditionMemory
 from offnormal.method.condition.scaling import TURN
 from offnormal.method.kernel import clip, kernel
 from offnormal.method.parts import part
-from offnormal.method.predict import Predictor
+from offnormal.method.predict import Predictor, PredictorMemory
 from offnormal.method.predict.signals import Signals
 
 
-class Memory(NamedTuple):
-    condition: condition.Memory
-    predictor: predict.Memory
+class PlantMemory(NamedTuple):
+    condition: ConditionMemory
+    predictor: PredictorMemory
 
 
 @part("plant")
@@ -26,10 +25,12 @@ class Plant:
     condition: Condition
     predictor: Predictor
 
-    def start(self) -> Memory:
-        return Memory(self.condition.start(), self.predictor.start())
+    def start(self) -> PlantMemory:
+        return PlantMemory(self.condition.start(), self.predictor.start())
 
-    def step(self, memory: Memory, values: Array, failed: Array, fresh: Array, mode: Array | None = None) -> Signals:
+    def step(
+        self, memory: PlantMemory, values: Array, failed: Array, fresh: Array, mode: Array | None = None
+    ) -> Signals:
         """The next rows, predicted without the `failed` readings. Their `mode` is found, unless it is given."""
         return self.predictor.step(memory.predictor, self.condition.step(memory.condition, values, failed, fresh, mode))
 

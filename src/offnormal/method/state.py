@@ -9,19 +9,20 @@ import numpy as np
 from offnormal.core import archive
 from offnormal.core.errors import InputError
 from offnormal.core.run import Array
-from offnormal.method import detector, notices
 from offnormal.method.condition.running import LONG_AGO
+from offnormal.method.detector import DetectorMemory
 from offnormal.method.diagnoser import Diagnoser
+from offnormal.method.notices import RESIDUAL, NoticeMemory
 from offnormal.method.track.events import EventLog
 
 FORMAT = 3
 
 
-class Memory(NamedTuple):
+class EngineMemory(NamedTuple):
     """All that an engine remembers, but for its events."""
 
-    detector: detector.Memory
-    notices: notices.Memory
+    detector: DetectorMemory
+    notices: NoticeMemory
     responses: Any
     failures: Array
     classifier: Any
@@ -32,7 +33,7 @@ class Memory(NamedTuple):
     judged: Array  # (1,) the rows judged
 
     @classmethod
-    def blank(cls, model: Diagnoser) -> "Memory":
+    def blank(cls, model: Diagnoser) -> "EngineMemory":
         return cls(
             detector=model.detector.start(),
             notices=model.notices.start(),
@@ -47,7 +48,7 @@ class Memory(NamedTuple):
         )
 
 
-def dump(model: Diagnoser, memory: Memory, log: EventLog) -> bytes:
+def dump(model: Diagnoser, memory: EngineMemory, log: EventLog) -> bytes:
     """The arrays are laid end to end, and `layout` has the path and the size of each."""
     arrays = dict(_leaves(memory, ""))
     layout = {name: array.nbytes for name, array in arrays.items()}
@@ -56,12 +57,12 @@ def dump(model: Diagnoser, memory: Memory, log: EventLog) -> bytes:
     return archive.pack(tree)
 
 
-def restore(saved: bytes, model: Diagnoser, run: str) -> tuple[Memory, EventLog]:
+def restore(saved: bytes, model: Diagnoser, run: str) -> tuple[EngineMemory, EventLog]:
     """An array that the state lacks stays as it starts."""
     try:
         tree = archive.unpack(saved)
         if tree["format"] <= FORMAT and tree["model"] == model.fingerprint:
-            memory, log, stored = Memory.blank(model), EventLog.of(tree["log"]), _stored(tree)
+            memory, log, stored = EngineMemory.blank(model), EventLog.of(tree["log"]), _stored(tree)
             for name, array in _leaves(memory, ""):
                 if name in stored and stored[name].nbytes == array.nbytes and _means_the_same(name, tree["format"]):
                     array.flat[:] = stored[name].view(array.dtype)
@@ -86,7 +87,7 @@ def _means_the_same(name: str, stored_format: int) -> bool:
     return stored_format == FORMAT or name == "/last" or name.startswith(("/network", "/classifier"))
 
 
-def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: Memory, log: EventLog) -> None:
+def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: EngineMemory, log: EventLog) -> None:
     """From formats 1 and 2, whose charts were others. A standing alarm is held until today's can have seen it."""
     if "/counts" in stored:
         memory.running[0], memory.judged[0] = stored["/counts"].view(np.int64)
@@ -98,8 +99,8 @@ def _carry_over(stored: dict[str, Array], model: Diagnoser, memory: Memory, log:
             stored["/detector/drift/notices"].view(float).reshape(len(drifts), -1).T
         )
         standing[:] = list(zip(channel, since, until, size, limit, strict=True))
-        drifts["sizes"][:, notices.RESIDUAL] = np.where(drifts["noticed"], size, 0)
-        memory.notices.points[0, :, notices.RESIDUAL] = drifts["sizes"][:, notices.RESIDUAL]
+        drifts["sizes"][:, RESIDUAL] = np.where(drifts["noticed"], size, 0)
+        memory.notices.points[0, :, RESIDUAL] = drifts["sizes"][:, RESIDUAL]
         memory.notices.progress["time"] = memory.last
     if (open_event := log.present) and not log.quiet and open_event.evidence is not None:
         failed = [model.schema.channels.index(name) for name in open_event.sensors]

@@ -6,6 +6,7 @@ import numpy as np
 
 from offnormal.core.run import Array, Clock
 from offnormal.core.verdict import Notice
+from offnormal.method.notices.ageing import AgeingMeter
 from offnormal.report.course import RunningRows
 from offnormal.report.log import RunLog
 from offnormal.report.words import number, wait_unit
@@ -19,7 +20,7 @@ FEWEST = 30  # rows in a period
 
 class SensorResponse(NamedTuple):
     channel: str
-    shares: list[float | None]  # of its healthy response. None where it had failed, or nothing moved
+    shares: list[float | None]  # of its healthy response. None where it had failed, or rows are too few
     replace: str
 
 
@@ -36,10 +37,12 @@ def responses(model: "Diagnoser", sample: RunningRows | None, logs: list[RunLog]
     latest, starts = max(logs, key=lambda log: log.last), np.linspace(sample.time.min(), sample.time.max(), PERIODS + 1)
     standing = {one.channel: one for one in latest.notices.values() if one.stands and one.kind == "response"}
     period = np.searchsorted(starts[1:-1], sample.time, "right")
+    meter = AgeingMeter(model.detector)
+    shares = np.array([_shares(meter, sample.take(period == k)) for k in range(PERIODS)])
     sensors = [
         SensorResponse(
             name,
-            _shares(period, sample.reading[:, j], sample.residual[:, j]),
+            [None if np.isnan(share) else share for share in shares[:, j].tolist()],
             _when_to_replace(standing.get(name), latest.clock),
         )
         for j, name in enumerate(model.schema.channels)
@@ -48,14 +51,12 @@ def responses(model: "Diagnoser", sample: RunningRows | None, logs: list[RunLog]
     return ResponseSection(latest.clock, starts[:-1].tolist(), sensors) if sensors else None
 
 
-def _shares(period: Array, reading: Array, residual: Array) -> list[float | None]:
-    """In each period, the slope of a sensor's reading against its expected value."""
-    expected = reading - residual
-    found: list[float | None] = []
-    for rows in ((period == k) & np.isfinite(expected) for k in range(PERIODS)):
-        moves = np.count_nonzero(rows) >= FEWEST and np.ptp(expected[rows]) > 0
-        found.append(float(np.polyfit(expected[rows] - expected[rows].mean(), reading[rows], 1)[0]) if moves else None)
-    return found
+def _shares(meter: AgeingMeter, rows: RunningRows) -> Array:
+    """(channels,) each sensor's response in these rows."""
+    if len(rows.time) < FEWEST:
+        return np.full(len(meter.unit), np.nan)
+    _, response = meter.measure(rows.residual, rows.reading)
+    return np.asarray(response)
 
 
 def _when_to_replace(notice: Notice | None, clock: Clock) -> str:
@@ -65,6 +66,6 @@ def _when_to_replace(notice: Notice | None, clock: Clock) -> str:
     if notice.alarmed:
         return "now"
     if (wait := notice.time_to(notice.limit)) is None:
-        return "it is weak, but not surely getting weaker"
+        return ""
     unit, length = wait_unit(wait.likely, clock)
     return f"in about {number(wait.likely / length, 2)} {unit}s" if wait.likely else "now"

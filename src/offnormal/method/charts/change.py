@@ -51,8 +51,8 @@ class Change(Chart):
         def ends(smoothed: Array) -> Array:
             return np.array([smoothed.min(axis=0), smoothed.max(axis=0)])
 
-        smoothed = _smoothed(self.span, self.seen(healthy).value)
-        return replace(self, usual=by_mode(ends, smoothed, healthy.mode, modes) * (not self.array))
+        usual = by_mode(ends, _smoothed(self.span, self.seen(healthy).value), healthy.mode, modes)
+        return replace(self, usual=np.zeros_like(usual) if self.array else usual)
 
     def start(self, channels: int) -> Array:
         """The evidence, the smoothed residual, the baseline, and the rows in that."""

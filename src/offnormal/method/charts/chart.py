@@ -11,7 +11,7 @@ from offnormal.method.kernel import clip, kernel, subroutine
 from offnormal.method.parts import part
 from offnormal.method.predict.signals import Signals, View, ViewName
 
-Measure = Literal["level", "change", "movement", "excursion", "rows"]
+Measure = Literal["level", "change", "noise", "movement", "excursion", "rows"]
 
 
 class Setting(NamedTuple):

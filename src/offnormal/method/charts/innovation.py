@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method.charts.chart import Chart, Setting, by_mode, chart, mean_of
+from offnormal.method.charts.chart import Chart, Measure, Setting, by_mode, chart, mean_of
 from offnormal.method.kernel import kernel
 from offnormal.method.predict.signals import Signals, ViewName
 
@@ -19,6 +19,7 @@ from offnormal.method.predict.signals import Signals, ViewName
 @chart("innovation")
 @dataclass(frozen=True, kw_only=True)
 class Innovation(Chart):
+    measure: Measure = "noise"
     centring: float = 32.0  # rows of the running mean
     # Each is (modes, channels): the share of a value that the next one keeps, and the error's mean size.
     keep: Array = field(default_factory=lambda: np.empty((0, 0)))
@@ -44,7 +45,7 @@ class Innovation(Chart):
         return replace(self, keep=keep, usual=by_mode(mean_of, errors, healthy.mode, modes))
 
     def start(self, channels: int) -> Array:
-        """The evidence; the last value and its tolerance; the running mean and its rows; the rows told to wait."""
+        """The evidence; the last value and its tolerance; the running mean and its rows; the rows waited."""
         return np.zeros((6, channels))
 
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
@@ -69,22 +70,25 @@ def _errors(
     restart: Array,
     waiting: Array,
 ) -> tuple[Array, Array]:
-    """It waits from the third row only: a spike sets the quick charts off for two, and must count here all the same."""
+    """The errors, and where the chart waits.
+
+    It waits only from the third row of a quicker chart's alarm, because a spike lasts two and must count here.
+    """
     out, waits = np.empty(value.shape, np.float32), np.empty(value.shape, np.bool_)
     for t in range(len(value)):
         keeps, usuals, anew = keep[mode[t]], usual[mode[t]], restart[t]
         for j in range(value.shape[1]):
             last, last_tolerance, mean, count = memory[1, j], memory[2, j], memory[3, j], memory[4, j]
             now, tolerated, waits_now, usual_error = value[t, j], tolerance[t, j], waiting[t, j], usuals[j]
-            told = (memory[5, j] + 1) * waits_now
-            count = 0.0 if anew or told > 2 else count
+            waited = (memory[5, j] + 1) * waits_now
+            count = 0.0 if anew or waited > 2 else count
             error = abs(now - (mean + keeps[j] * (last - mean))) - tolerated - last_tolerance
-            out[t, j], waits[t, j] = max(error, 0.0) - usual_error if count else np.nan, told > 2
+            out[t, j], waits[t, j] = max(error, 0.0) - usual_error if count else np.nan, waited > 2
             if not np.isnan(now):
                 last, last_tolerance = now, tolerated
                 if not waits_now:
                     count = min(count + 1, centring)
                     mean += (now - mean) / count
             memory[1, j], memory[2, j], memory[3, j], memory[4, j] = last, last_tolerance, mean, count
-            memory[5, j] = told
+            memory[5, j] = waited
     return out, waits

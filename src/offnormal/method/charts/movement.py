@@ -15,9 +15,6 @@ from offnormal.method.charts.chart import Chart, Measure, Setting, chart, follow
 from offnormal.method.kernel import kernel
 from offnormal.method.predict.signals import Signals
 
-LEAP = 2.0  # standard deviations in a moment: no movement, but a step, which other charts see
-LEAST_WEIGHT = 0.02  # about that of a row in which nothing moves
-
 
 @chart("movement")
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +23,8 @@ class Movement(Chart):
     wind_up: float = 2.5
     leeway: float = 0.35  # a sound sensor moves by the called-for amount, give or take this share of it
     quicker: float = 16.0  # the chart's span over the quick mean's
+    leap: float = 2.0  # standard deviations in a moment: no movement, but a step, which other charts see
+    least_weight: float = 0.02  # about that of a row in which nothing moves
 
     @classmethod
     def defaults(cls, setting: Setting) -> Sequence[Self]:
@@ -38,7 +37,7 @@ class Movement(Chart):
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         constants = (self.span, max(self.span / self.quicker, 2.0), self.reach, self.wind_up, self.leeway)
         seen = (signals.reading.value, signals.expected, signals.spread, signals.hidden, signals.mode, signals.restart)
-        return _movement(self.limit, *constants, memory, *seen, waiting)
+        return _movement(self.limit, *constants, self.leap, self.least_weight, memory, *seen, waiting)
 
 
 @kernel
@@ -49,6 +48,8 @@ def _movement(
     reach: float,
     wind_up: float,
     leeway: float,
+    leap: float,
+    least_weight: float,
     memory: Array,
     reading: Array,
     expected: Array,
@@ -68,7 +69,7 @@ def _movement(
             was_hidden[j] = hidden[t, j]
         for j in range(len(evidence)):
             if not np.isnan(reading[t, j]):
-                if anew or waiting[t, j] or not abs(reading[t, j] - quick[j]) < LEAP:
+                if anew or waiting[t, j] or not abs(reading[t, j] - quick[j]) < leap:
                     quick[j] = slow[j] = reading[t, j]
                     quick_estimate[j] = slow_estimate[j] = expected[t, j]
                 quick[j] += (reading[t, j] - quick[j]) / quick_span
@@ -78,7 +79,7 @@ def _movement(
                 moved, called, noise = quick[j] - slow[j], quick_estimate[j] - slow_estimate[j], spread[t, j]
                 miss = max(abs(moved - called) - leeway * abs(called) - noise * max(abs(moved), abs(called)), 0.0)
                 shown = miss + (min(abs(moved), abs(called)) if moved * called > 0 else 0.0)
-                weight = 1 - noise / (shown + (1 + LEAST_WEIGHT) * noise)
+                weight = 1 - noise / (shown + (1 + least_weight) * noise)
                 if not waiting[t, j]:
                     evidence[j] = follow(evidence[j], miss / limit[mode[t], j], span / weight, reach, wind_up)
             out[t, j] = evidence[j]

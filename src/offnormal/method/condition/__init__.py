@@ -31,7 +31,7 @@ class Situation(NamedTuple):
     restart: Array  # bool: the row before is not its past, or was in another mode
 
 
-class Memory(NamedTuple):
+class ConditionMemory(NamedTuple):
     rounding: tuple[Array, Array]
     cycle: Array
     modes: tuple[Array, Array]
@@ -56,11 +56,13 @@ class Condition:
         """(modes, phases, channels) each mode's centre, in the channel's unit."""
         return self.scaling.mean + self.modes.centre * self.scaling.scale
 
-    def start(self) -> Memory:
+    def start(self) -> ConditionMemory:
         channels = len(self.scaling.mean)
-        return Memory(self.rounding.start(channels), self.cycle.start(), self.modes.start(), np.array([-1]))
+        return ConditionMemory(self.rounding.start(channels), self.cycle.start(), self.modes.start(), np.array([-1]))
 
-    def step(self, memory: Memory, values: Array, failed: Array, fresh: Array, mode: Array | None = None) -> Situation:
+    def step(
+        self, memory: ConditionMemory, values: Array, failed: Array, fresh: Array, mode: Array | None = None
+    ) -> Situation:
         """The next rows. `failed` readings tell nothing of the mode, and `fresh` rows have no past."""
         scaled, impossible = self.scaling.scaled(values)
         grain, rounded = self.rounding.step(memory.rounding, values)

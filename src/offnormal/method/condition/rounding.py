@@ -55,10 +55,13 @@ def _grain(values: Array, finest: float) -> float:
 def _follow(finest: float, needed: int, last: Array, count: Array, values: Array) -> tuple[Array, Array]:
     grain, confirmed = np.empty(len(values)), np.empty(len(values), np.bool_)
     for t in range(len(values)):
-        grain[t], changes = _grain(values[t], finest), False
+        grain[t], changes, repeats = _grain(values[t], finest), False, False
         for j in range(len(last)):
             changes |= abs(values[t, j] - last[j]) > 0
+            repeats |= values[t, j] == last[j]
             last[j] = values[t, j]
         count[0] = count[0] + changes if grain[t] else 0
         confirmed[t] = count[0] >= needed
+        if repeats and not (changes or confirmed[t]):  # a plant that stands at zero must not be excused
+            grain[t] = 0.0
     return grain, confirmed

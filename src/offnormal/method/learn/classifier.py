@@ -15,7 +15,7 @@ from offnormal.method.name import occurrences
 from offnormal.method.name.classifier import Classifier, in_question
 from offnormal.method.name.cusum import Cusum, Lead
 from offnormal.method.name.failures import KINDS, LEARNED
-from offnormal.method.name.likelihoods import BLOCKS, Likelihoods, views
+from offnormal.method.name.likelihoods import BLOCKS, Likelihoods, with_lags
 from offnormal.method.name.network import BATCH
 from offnormal.method.records import joined
 
@@ -58,7 +58,7 @@ def learn_classifier(
         likelihoods=likelihoods,
         cusum=cusum,
         shows=_shows(examples, sizes),
-        precision=np.minimum(right / given.clip(1), 1 / twins.sum(axis=1)),
+        precision=np.where(given > 0, np.minimum(right / given.clip(1), 1 / twins.sum(axis=1)), np.nan),
         trials=1.0 * counts * (given > 0),
         occurrences=_occurrences(examples, detector, sizes, labels),
     )
@@ -73,7 +73,7 @@ def learn_classifier(
 def _likelihoods(examples: TaughtRows) -> tuple[Likelihoods, Array]:
     """The model of all rows, and each row's log likelihoods under the one without its fold."""
     seen, shows, label = examples.seen, examples.shows, examples.label
-    past = views(np.zeros(BLOCKS * seen.filled.shape[1], np.float32), seen.filled, seen.restart, Likelihoods.slow)
+    past = with_lags(np.zeros(BLOCKS * seen.filled.shape[1], np.float32), seen.filled, seen.restart, Likelihoods.slow)
     *folds, whole = learn_likelihoods(past[shows], label[shows], examples.fold[shows])
     likelihood = np.empty((len(label), len(whole.heights)))
     for f, model in enumerate(folds):

@@ -67,7 +67,7 @@ def gather_examples(
     fold, places, occurrences = np.zeros(len(healthy), int), np.cumsum(taken) - 1, []
     fold[healthy] = plant.fold_of_rows
     for k in range(1, len(history.labels)):
-        own = history.stretches(history.label == k)
+        own = history.occurrences(k)
         for number, (start, stop) in enumerate(own):  # a lone occurrence can only be cut into blocks of time
             share = number / len(own) if len(own) > 1 else np.arange(stop - start) / (stop - start)
             fold[start:stop] = np.floor(share * FOLDS)

@@ -15,8 +15,10 @@ from offnormal.method.name.failures import LEARNED, NOTHING, Failures, blank_rec
 from offnormal.method.name.forest import grow
 
 INJECTIONS, MOMENTS = 48, 8  # of each kind; the rows of each that are learned, from its first to its last
-MEMORY, LONGEST = 16.0, 32.0  # time constants: of the features; of an injection
+MEMORY, LONGEST = 16.0, 128.0  # time constants: of the features; of an injection, which must far outlast them
 TREES, DEPTH = 24, 10
+BASELINE = 2.0  # standard deviations from a gas sensor's mean to its reading in clean air
+POISONED = (0.3, 0.7)  # the share of its response that a poisoned sensor has left
 SMALLER = ("offset", "drift", "noise")  # these are found far below the size that `inject` calls mild
 
 
@@ -76,7 +78,14 @@ def _injected(true: Array, kind: str, mean: float, scale: float, rng: np.random.
     """An open circuit often reads a little noise and not quite nothing, and a sensor may leap as it sticks."""
     if kind == "stuck" and rng.random() < 0.5:
         true = fault(true, "offset", mean, scale, rng.uniform(-1, 1), rng)
+    if kind == "low_sensitivity" and rng.random() < 0.5:
+        return _poisoned(true, mean + rng.choice([-BASELINE, BASELINE]) * scale, rng)
     failed = fault(true, kind, mean, scale, rng.uniform(-1 if kind in SMALLER else 0, 1), rng)
     if kind in ("dead", "dropouts") and rng.random() < 0.5:
         return np.where(failed == 0, mean * NOTHING * rng.uniform(0, 0.5, len(true)), failed)
     return failed
+
+
+def _poisoned(true: Array, baseline: float, rng: np.random.Generator) -> Array:
+    """It has lost a part of its distance from the baseline, so its mean has moved too."""
+    return baseline + (true - baseline) * rng.uniform(*POISONED)

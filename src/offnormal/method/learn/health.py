@@ -15,7 +15,7 @@ from offnormal.method.charts.level import Level
 from offnormal.method.condition.scaling import learn_scaling, wraps
 from offnormal.method.detector import Detector
 from offnormal.method.isolate import Isolation
-from offnormal.method.learn.history import History, valid_range
+from offnormal.method.learn.history import FEWEST_READINGS, History, valid_range
 from offnormal.method.learn.plant import Learned, Roles, learn_plant
 from offnormal.method.learn.refit import widened
 from offnormal.method.limits import LimitRule
@@ -26,11 +26,10 @@ from offnormal.method.predict.signals import Signals
 from offnormal.method.records import rows_of
 from offnormal.method.settings import FitSettings
 
-FEWEST_READINGS = 20  # of a channel, for it to be judged
 FEW_VALUES, MOSTLY = 4, 0.8  # a channel with no more values, or with one in more of its rows, is a command or a flag
 # In an array the process is meant to change, so all that it has ever done is healthy. Gas sensors age, so their floors
 # are wide. They are read directly, and not through a historian that holds a value, so a short rest already tells.
-ARRAY_RULE = LimitRule(margin=3.0, quantile=1.0, level=3.0, change=2.0, rows=8.0)
+ARRAY_RULE = LimitRule(margin=3.0, quantile=1.0, level=3.0, change=2.0, noise=0.35, rows=8.0)
 ARRAY_HYSTERESIS = 0.4  # a failed sensor does not mend by degrees: it only happens to agree for a while
 
 
@@ -39,8 +38,8 @@ class Health(NamedTuple):
     learned: Learned
 
 
-def learn_health(history: History, values: Array, fresh: Array, settings: FitSettings, lasting: float) -> Health:
-    """`values` are the history's healthy rows. `lasting` rows of them make a way of running."""
+def learn_health(history: History, values: Array, fresh: Array, settings: FitSettings) -> Health:
+    """`values` are the history's healthy rows."""
     schema, array = history.schema, settings.watch == "sensors"
     calculated = np.arange(values.shape[1]) >= len(schema.measured.channels)
     ingredients = np.array([np.isin(np.arange(len(calculated)), schema.ingredients(j)) for j in range(len(calculated))])
@@ -58,7 +57,8 @@ def learn_health(history: History, values: Array, fresh: Array, settings: FitSet
     usual = np.ma.median(np.ma.masked_invalid(values), axis=0).filled(-np.inf)  # a loss cannot show near a stop
     scaling = replace(scaling, working=np.where(history.resting, usual, scaling.working))
     effects = np.isin(np.arange(len(inputs)), list(sources)) | patterns_of(settings.signature, schema).any(axis=0)
-    learned = learn_plant(values, fresh, scaling, Roles(inputs, calculated, sources, effects, array), lasting)
+    roles = Roles(inputs, calculated, sources, effects, array)
+    learned = learn_plant(values, fresh, scaling, roles, history.lasting)
 
     judged = ~inputs & ((~np.isnan(values)).sum(axis=0) >= FEWEST_READINGS)
     instrument = judged & _varies(values) & ~states & ~calculated
@@ -120,10 +120,8 @@ def with_limits(detector: Detector, learned: Learned, folds: int = FOLDS) -> Det
 
 
 def _limited(detector: Detector, chart: Chart, held_out: Signals) -> Chart:
-    roles, limited = (
-        detector.isolation,
-        detector.rule.applied(chart, held_out, detector.plant.condition, detector.rules.time_constant),
-    )
+    limited = detector.rule.applied(chart, held_out, detector.plant.condition, detector.rules.time_constant)
+    roles = detector.isolation
     watched = roles.instrument if chart.measure == "rows" or not roles.process else roles.judged
     if chart.view == "reading" and chart.measure != "rows":  # an angle's own reading leaps as it passes north
         watched = watched & ~detector.plant.condition.scaling.angle
@@ -149,9 +147,8 @@ def notices_of(detector: Detector) -> Notices:
     """A notice is a share of the way to the level charts' limits, so it has none of its own to learn."""
     gaussian, unit = detector.plant.predictor.gaussian, detector.plant.condition.unit
     warning = np.array(detector.level_limits) * unit
-    warning[DRIVERS, :, detector.plant.predictor.drivers.chosen] = (
-        np.inf
-    )  # the load and the weather may go as they like
+    drivers = detector.plant.predictor.drivers.chosen
+    warning[DRIVERS, :, drivers] = np.inf  # the load and the weather may go as they like
     return Notices(
         time_constant=detector.rules.time_constant,
         unit=unit,

@@ -22,7 +22,12 @@ from offnormal.reader import format_time, quiet_rows
 from offnormal.reader.rows.joining import marks
 from offnormal.reader.time.clock import read_time
 
+DAY = timedelta(days=1)
+LASTING = 0.05  # of the history, or a day if that is less: what lasts so long is a way of running
+LASTING_ROWS = 2000  # for a day, where rows have no time
+FEWEST_TO_ACCEPT = 10  # rows
 FEWEST_HEALTHY = 50  # rows: fewer give no limit that means anything
+FEWEST_READINGS = 20  # of a channel, for it to be judged
 LONGEST_LIST = 200  # characters of labels in a message
 SETTLE = 10  # the least rows of warming up under a user's run condition, whose history may hold no start at all
 CHECKSUMS = 100  # rows by which the history is known again
@@ -46,18 +51,24 @@ class History:
     services: Array  # the first row after each that the labels tell of
     resting: Array  # (channels,) bool: it falls to 0 in a stop, and only then
 
+    @property
+    def lasting(self) -> float:
+        """The rows for which something must last, to be a way of running and no mere episode."""
+        share = LASTING * np.count_nonzero(self.label == 0)
+        return max(min(share, rows_in(DAY, self.schema) or LASTING_ROWS), FEWEST_TO_ACCEPT)
+
     def starts(self, rows: Array) -> Array:
         """`fresh`, for the rows of this mask alone."""
         return (self.fresh | np.diff(rows, prepend=False))[rows]
 
     def stretches(self, rows: Array) -> list[tuple[int, int]]:
         """The start and stop of each unbroken stretch of the chosen rows."""
-        return [
-            piece
-            for start, stop in spans(rows)
-            for cuts in [[start, *(start + 1 + np.flatnonzero(self.fresh[start + 1 : stop])).tolist(), stop]]
-            for piece in pairwise(cuts)
-        ]
+        return _cut(rows, self.fresh)
+
+    def occurrences(self, label: int) -> list[tuple[int, int]]:
+        """The start and stop of each stretch with a label. Only a gap that is `lasting` ends one."""
+        breaks = (np.diff(self.run) != 0) | (np.diff(self.time) > self.lasting * self.schema.period)
+        return _cut(self.label == label, np.append(True, breaks))
 
     def sources(self) -> dict[int, Array]:
         """For each channel with `predict_from`, the channels that it names, as a mask."""
@@ -89,6 +100,15 @@ class History:
     def period(self, start: int, stop: int) -> Period:
         """A stretch as a user would name it."""
         return Period(self.runs[self.run[start]], *format_time(self.time[[start, stop - 1]], self.schema.clock))
+
+
+def _cut(rows: Array, breaks: Array) -> list[tuple[int, int]]:
+    """The start and stop of each stretch of true `rows`. A new one begins at each of the `breaks`."""
+    pieces: list[tuple[int, int]] = []
+    for start, stop in spans(rows):
+        inner = start + 1 + np.flatnonzero(breaks[start + 1 : stop])
+        pieces += pairwise([start, *inner.tolist(), stop])
+    return pieces
 
 
 def gather(chunks: Iterable[Run], settings: FitSettings) -> History:

@@ -9,7 +9,7 @@ import numpy as np
 
 from offnormal.core.run import Array, spans
 from offnormal.core.summary import Omission
-from offnormal.method.learn.history import History
+from offnormal.method.learn.history import FEWEST_READINGS, History
 from offnormal.method.learn.services import find_step, levelled, spoken
 from offnormal.method.learn.stops import RARE, RECURS, ZERO, spread
 from offnormal.method.limits import LimitRule
@@ -66,6 +66,8 @@ def _tag_notes(history: History, channel: int, places: Array) -> list[str]:
     """A tag that was added, removed or renamed is learned from the rows that have it."""
     read, notes = np.flatnonzero(~np.isnan(history.values[places, channel])), []
     name, few = history.schema.channels[channel], RARE * len(places)
+    if 0 < len(read) < FEWEST_READINGS:
+        return [f"The tag {name!r} is not watched, since it has too few healthy readings: {len(read)}."]
     if len(read) and read[0] > few:
         notes.append(f"The tag {name!r} begins at {history.moment(places[read[0]])}, and is learned from there on.")
     if len(read) and read[-1] < len(places) - 1 - few:

@@ -12,9 +12,8 @@ import numpy as np
 from offnormal.core.run import Array
 from offnormal.core.verdict import State
 from offnormal.method.isolate import Isolated
-from offnormal.method.name import features
 from offnormal.method.name.cusum import Cusum
-from offnormal.method.name.features import Features
+from offnormal.method.name.features import FeatureMemory, Features
 from offnormal.method.name.forest import Forest
 from offnormal.method.name.likelihoods import Likelihoods
 from offnormal.method.name.network import NetworkVoter
@@ -40,10 +39,10 @@ class Names(NamedTuple):
         return most_similar(self.occurrences, fault, self.signature[row]) if state == State.PROCESS_FAULT else []
 
 
-class Remembered(NamedTuple):
+class ClassifierMemory(NamedTuple):
     """What a classifier remembers of an asset."""
 
-    signals: features.Memory
+    signals: FeatureMemory
     view: Array
     voter: Any
     sums: Array
@@ -64,12 +63,14 @@ class Classifier:
     trials: Array  # the occurrences on which that rests
     occurrences: tuple[Occurrence, ...] = ()
 
-    def start(self, plant: Plant) -> Remembered:
-        return Remembered(self.features.start(plant), self.likelihoods.start(), self.voter.start(), self.cusum.start())
+    def start(self, plant: Plant) -> ClassifierMemory:
+        return ClassifierMemory(
+            self.features.start(plant), self.likelihoods.start(), self.voter.start(), self.cusum.start()
+        )
 
     def name(
         self,
-        state: Remembered,
+        state: ClassifierMemory,
         plant: Plant,
         time: Array,
         values: Array,
@@ -95,7 +96,8 @@ class Classifier:
         best, second, share, known, onset = self.cusum.step(state.sums, time, votes, unlikely, isolated.upset, alarmed)
         if failures:
             accounted = shown & self.shows[best[:, None], channels, kind]
-            known = known & (isolated.upset | (accounted.any(axis=1) == shown.any(axis=1)))
+            explains_failures = accounted.any(axis=1) | ~shown.any(axis=1)
+            known = known & (isolated.upset | explains_failures)
             accounted &= known[:, None]
         chance, signature = self._chance(best, share), self.features.signature(means)
         return Names(best, second, chance, known, onset, accounted, attention, signature, self.occurrences)

@@ -52,10 +52,12 @@ class Failures:
         if len(features):
             votes = self.forest.tally(features)
             chance = np.interp(votes.max(axis=1), *self.calibration)
-            kind[failed] = np.where(chance >= 0.5, 1 + votes.argmax(axis=1), KINDS.index("other"))
-            confidence[failed] = chance
+            likely = chance >= 0.5
+            kind[failed] = np.where(likely, 1 + votes.argmax(axis=1), KINDS.index("other"))
+            confidence[failed] = np.where(likely, chance, np.nan)
             impossible = failed & np.isnan(reading) & ~np.isnan(signals.raw)
-            kind[impossible] = KINDS.index("out_of_range") - overflowed(signals.raw[impossible])
+            overflow = overflowed(signals.raw[impossible])
+            kind[impossible] = np.where(overflow, KINDS.index("overflow"), KINDS.index("out_of_range"))
             confidence[impossible] = 1.0
         return kind, confidence
 

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal.core.run import Array
-from offnormal.method import plant
 from offnormal.method.kernel import clip, kernel
 from offnormal.method.parts import part
-from offnormal.method.plant import Plant
+from offnormal.method.plant import Plant, PlantMemory
 from offnormal.method.predict.gaussian import FARTHEST
 
 USUAL = np.array(  # each signal in a healthy row. That is taken off, so health is near 0 in them all
@@ -30,8 +29,8 @@ USUAL = np.array(  # each signal in a healthy row. That is taken off, so health 
 READING, RESIDUAL, SIZE, ROUGHNESS, SWING, PEAK = range(SIGNALS := len(USUAL))
 
 
-class Memory(NamedTuple):
-    plant: plant.Memory
+class FeatureMemory(NamedTuple):
+    plant: PlantMemory
     channels: Array  # (4, channels) the last residual, the slow mean, the peak and its age
     means: Array
 
@@ -57,11 +56,13 @@ class Features:
     hold: float  # rows for which the residual's peak is held
     by_mode: bool = True  # whether readings are taken from their mode's centre, or from the history's mean
 
-    def start(self, healthy: Plant) -> Memory:
+    def start(self, healthy: Plant) -> FeatureMemory:
         count = len(self.shown)
-        return Memory(healthy.start(), np.zeros((4, count)), np.zeros((len(self.spans), SIGNALS * count), np.float32))
+        return FeatureMemory(
+            healthy.start(), np.zeros((4, count)), np.zeros((len(self.spans), SIGNALS * count), np.float32)
+        )
 
-    def signals(self, memory: Memory, healthy: Plant, values: Array, masked: Array, fresh: Array) -> Seen:
+    def signals(self, memory: FeatureMemory, healthy: Plant, values: Array, masked: Array, fresh: Array) -> Seen:
         """The next rows, with the `masked` readings replaced by their estimates."""
         now = healthy.step(memory.plant, values, masked, fresh)
         filled, residual = _filled(now.reading.value, now.hidden, now.expected, now.spread)
@@ -73,7 +74,7 @@ class Features:
         signals = (_compressed(plain) - _HEALTHY).reshape(len(values), -1)
         return Seen(signals, filled, residual, now.hidden, now.restart if self.by_mode else fresh, now.mode)
 
-    def means(self, memory: Memory, signals: Array, fresh: Array) -> Array:
+    def means(self, memory: FeatureMemory, signals: Array, fresh: Array) -> Array:
         """For each span, signal and channel; and then for each span and signal, the two largest over the channels."""
         return _means(self.spans, memory.means, signals, fresh)
 

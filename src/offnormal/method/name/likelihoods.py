@@ -1,8 +1,8 @@
 """One vector autoregression for each class: under which is a row likeliest?
 
 Trees see how far each channel is off. These see how the channels move together, which tells apart faults that only
-make a plant swing. A *view* of a row is four blocks of one value a channel: the last row, the one before, a running
-mean, and the row itself.
+make a plant swing. A row with its *lags* is four blocks of one value a channel: the last row, the one before, a
+running mean, and the row itself.
 """
 
 from dataclasses import dataclass
@@ -15,7 +15,8 @@ from offnormal.method.kernel import kernel
 from offnormal.method.name.features import Seen
 from offnormal.method.parts import part
 
-LAST, BEFORE, MEAN, NOW = range(BLOCKS := 4)
+BLOCKS = 4
+LAST, BEFORE, MEAN, NOW = range(BLOCKS)
 
 
 @part("likelihoods")
@@ -23,7 +24,7 @@ LAST, BEFORE, MEAN, NOW = range(BLOCKS := 4)
 class Likelihoods:
     """For each class, each channel given the channels before it and the recent past."""
 
-    weights: Array  # (classes, channels, BLOCKS * channels) float32: from a view to each channel's miss, in spreads
+    weights: Array  # (classes, channels, BLOCKS * channels) float32: from the lags to each channel's miss, in spreads
     offsets: Array  # (classes, channels) float32
     heights: Array  # (classes,) the log likelihood of a row without misses
     news: Array  # (channels,) the share of rows with a new value: a held value is not evidence twice
@@ -33,9 +34,9 @@ class Likelihoods:
     def start(self) -> Array:
         return np.zeros(self.weights.shape[2], np.float32)
 
-    def unlikely(self, view: Array, seen: Seen, wanted: Array) -> Array:
+    def unlikely(self, lags: Array, seen: Seen, wanted: Array) -> Array:
         """(rows, classes) whether the row is likelier under another class. In a row that is not `wanted`, all are."""
-        past = views(view, seen.filled, seen.restart, self.slow)
+        past = with_lags(lags, seen.filled, seen.restart, self.slow)
         unlikely = np.ones((len(past), len(self.heights)), bool)
         if np.count_nonzero(wanted):
             likelihood = self.weigh(past[wanted], seen.hidden[wanted])
@@ -43,22 +44,22 @@ class Likelihoods:
         return unlikely
 
     def weigh(self, past: Array, hidden: Array) -> Array:
-        """(rows, classes) the log likelihoods of these views. Hidden channels count for nothing."""
+        """(rows, classes) the log likelihoods of rows with their lags. Hidden channels count for nothing."""
         matrix, own = self._packed
         surprises = _surprises(matrix, self.offsets.ravel(), np.float32(self.freedom), past)
         return _sums(self.heights, own, (self.freedom + 1) / 2 * self.news, np.log(surprises, out=surprises), hidden)
 
     @cached_property
     def _packed(self) -> tuple[Array, Array]:
-        """The weights with a line for each place in the view, and each channel's part of its class's height."""
+        """The weights with a line for each place in the lags, and each channel's part of its class's height."""
         own = np.log(self.weights[:, :, -len(self.news) :].diagonal(axis1=1, axis2=2)) * self.news
         return np.ascontiguousarray(self.weights.reshape(self.offsets.size, -1).T), own
 
 
 @kernel
-def views(view: Array, filled: Array, restart: Array, slow: float) -> Array:
-    """(rows, BLOCKS * channels). `view` is that of the row before, and becomes that of the last."""
-    out, blocks = np.empty((len(filled), len(view)), np.float32), view.reshape(BLOCKS, -1)
+def with_lags(lags: Array, filled: Array, restart: Array, slow: float) -> Array:
+    """(rows, BLOCKS * channels). `lags` are those of the row before, and become those of the last."""
+    out, blocks = np.empty((len(filled), len(lags)), np.float32), lags.reshape(BLOCKS, -1)
     last, before, mean, now = blocks[LAST], blocks[BEFORE], blocks[MEAN], blocks[NOW]
     for t in range(len(filled)):
         for j in range(len(now)):
@@ -66,8 +67,8 @@ def views(view: Array, filled: Array, restart: Array, slow: float) -> Array:
                 last[j] = mean[j] = now[j] = filled[t, j]
             mean[j] += (now[j] - mean[j]) / slow
             before[j], last[j], now[j] = last[j], now[j], filled[t, j]
-        for i in range(len(view)):
-            out[t, i] = view[i]
+        for i in range(len(lags)):
+            out[t, i] = lags[i]
     return out
 
 

@@ -41,7 +41,7 @@ DRIFT = np.dtype(
 PROGRESS = np.dtype([("rows", int), ("times", float), ("time", float), ("mode", int)])  # `times` is a sum, as `sums`
 
 
-class Memory(NamedTuple):
+class NoticeMemory(NamedTuple):
     """Sizes are in the channels' units. The points of a scale lie in a ring, where the newest replaces the oldest."""
 
     drifts: Array  # (channels,) DRIFT
@@ -71,13 +71,15 @@ class Notices:
     sure: float = 4.0  # standard errors in a slope that counts. It takes many, as the surest of all scales is chosen
     ageing: float = 8.0  # time constants in the slow mean that is a channel's offset
 
-    def start(self) -> Memory:
+    def start(self) -> NoticeMemory:
         channels, rings = len(self.spread), (self.scales, self.points)
         records = np.zeros(channels, DRIFT), np.zeros(channels, NOTICE), np.zeros(1, PROGRESS)
-        return Memory(*records, np.zeros(self.scales, int), np.zeros(rings), np.zeros((*rings, len(VIEWS), channels)))
+        return NoticeMemory(
+            *records, np.zeros(self.scales, int), np.zeros(rings), np.zeros((*rings, len(VIEWS), channels))
+        )
 
     def step(
-        self, memory: Memory, time: Array, signals: Signals, expected: Array, upset: Array, raised: Array
+        self, memory: NoticeMemory, time: Array, signals: Signals, expected: Array, upset: Array, raised: Array
     ) -> tuple[Array, Array]:
         """The notices that end in these rows; and (2, rows, channels) each channel's offset and error."""
         seen = (*signals.residual, *signals.drivers, signals.mode)
@@ -92,8 +94,11 @@ class Notices:
             for j, since, until, size, limit in records.tolist()
         ]
 
-    def standing(self, memory: Memory, run: str, channels: Sequence[str]) -> list[Notice]:
-        """A channel in alarm has one while it grows. That is the outlook of its event."""
+    def standing(self, memory: NoticeMemory, run: str, channels: Sequence[str], failed: Sequence[str]) -> list[Notice]:
+        """A channel in alarm has one while it grows. That is the outlook of its event.
+
+        A sensor that has surely `failed` has no outlook, since its level means nothing.
+        """
         drifts, (_, _, now, mode) = memory.drifts, memory.progress.item()
         followed = np.flatnonzero(drifts["noticed"] | (drifts["followed"] & ~drifts["misled"]))
         if not len(followed):
@@ -114,7 +119,7 @@ class Notices:
                 urgent=self.urgent.item(view, mode, j),
                 alarmed=drifts["alarmed"].item(j),
             )
-            if _share(size, limit, self.direction[j]) <= self.trifle:
+            if _share(size, limit, self.direction[j]) <= self.trifle or channels[j] in failed:
                 return notice
             return with_growth(notice, rows_of(growth, (place, view)), lag)
 

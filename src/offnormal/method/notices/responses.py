@@ -32,7 +32,7 @@ TREND = np.dtype(
 )
 
 
-class Memory(NamedTuple):
+class ResponseMemory(NamedTuple):
     chart: Array
     trends: Array
 
@@ -47,12 +47,12 @@ class Responses:
     def of(cls, detector: Detector) -> "Responses | None":
         return next((cls(chart) for chart in detector.charts if isinstance(chart, Response)), None)
 
-    def start(self) -> Memory:
+    def start(self) -> ResponseMemory:
         trends = np.zeros(self._chart.limit.shape[1], TREND)
         trends["channel"], trends["since"] = range(len(trends)), np.nan
-        return Memory(self._chart.start(len(trends)), trends)
+        return ResponseMemory(self._chart.start(len(trends)), trends)
 
-    def step(self, memory: Memory, time: Array, found: Findings) -> Array:
+    def step(self, memory: ResponseMemory, time: Array, found: Findings) -> Array:
         """The notices that end in these rows. One begins at half of the chart's leeway, and ends at half of that."""
         chart = self._chart
         loss = chart.loss(memory.chart, found.signals, np.zeros(found.evidence.shape, bool))

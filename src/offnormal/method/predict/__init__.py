@@ -15,7 +15,7 @@ from offnormal.method.predict.levels import InForce, Levels
 from offnormal.method.predict.signals import Signals, View
 
 
-class Memory(NamedTuple):
+class PredictorMemory(NamedTuple):
     terms: Array
     levels: InForce | None
 
@@ -31,10 +31,10 @@ class Predictor:
     caution: float = 3.0  # standard deviations of an added uncertainty that a residual is forgiven
     bending: float = 0.3  # of the way beyond the history, where relations may bend, that it is forgiven
 
-    def start(self) -> Memory:
-        return Memory(self.gaussian.start(), self.levels.start() if self.levels else None)
+    def start(self) -> PredictorMemory:
+        return PredictorMemory(self.gaussian.start(), self.levels.start() if self.levels else None)
 
-    def step(self, memory: Memory, now: Situation) -> Signals:
+    def step(self, memory: PredictorMemory, now: Situation) -> Signals:
         gaussian, deviation, restart = self.gaussian, now.deviation, now.restart
         if self.levels and memory.levels:
             level, changes = self.levels.step(memory.levels, now)

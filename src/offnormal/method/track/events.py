@@ -67,6 +67,11 @@ class EventLog:
                 events += self._continue(run, model, float(time[start]), rows, details, slice(start, stop))
         return events
 
+    @property
+    def surely_failed(self) -> list[str]:
+        """The sensors that the open event now blames beyond doubt."""
+        return self.present.sensors if self.present and self.present.sensor else []
+
     def standing(self, run: str, model: Diagnoser) -> tuple[Event, ...]:
         """The open event, or none."""
         return (self._event(run, model, merged(self.past, self.present), None),) if self.present else ()
