@@ -50,7 +50,7 @@ def test_only_readings_that_go_on_changing_confirm_a_coarser_rounding():
 def test_a_cycle_is_found_and_followed_from_any_phase():
     scaled = np.column_stack([np.arange(600) % 20 < 7, np.arange(600) % 20 < 13]) * 2.0 + 0.05 * noise(600, 2)
     cycle = learn_cycle(scaled, np.arange(600) == 0)
-    phase = cycle.step(cycle.start(), scaled[9:], np.arange(591) == 0)
+    phase = cycle.run(scaled[9:], np.arange(591) == 0)
     assert cycle.phases == 20 and (np.diff(phase[20:]) % 20 == 1).all()
 
 

@@ -161,6 +161,16 @@ def test_small_spikes_are_found(model, later, named):
     assert named(result.rows[1700:], "g2") > 0.9
 
 
+@pytest.mark.parametrize("kind", ["spikes", "dropouts"])
+def test_a_repair_keeps_the_good_readings_between_bursts(model, later, kind):
+    run = inject(offnormal.read(later)[0], ["g2"], [kind], size=0.5)
+    good = run.values[:, 2] == later["g2"].to_numpy()
+    result = model.diagnose(run)
+    kept = np.isclose(result.repaired["g2"].to_numpy(), run.values[:, 2], rtol=1e-5)
+    named = (result.rows["sensors"] == "g2").to_numpy()
+    assert named.sum() > 1000 and kept[named & good].mean() > 0.9 and not kept[named & ~good].any()
+
+
 def test_the_level_of_a_sensor_that_has_surely_failed_has_no_outlook(model, later, misread):
     result = model.diagnose(misread(later, "g1", 500, lambda x: x + 60 + np.arange(len(x)) / 20))
     assert result.events["sensors"].to_list() == ["g1"] and result.notices.is_empty()

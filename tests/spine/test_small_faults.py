@@ -221,4 +221,24 @@ def test_a_few_bad_days_of_a_daily_history_are_not_learned(days):
 def test_a_plant_that_stands_at_zero_is_not_taken_for_a_rounded_one():
     model = offnormal.fit(dated(alike(1000, 0) / 100))
     rows = model.diagnose(changed(dated(alike(500, 1) / 100), 200, 225, **dict.fromkeys("abcde", 0.0))).rows
-    assert alarmed(rows[205:225]) == 1 and alarmed(rows[350:]) == 0
+    assert alarmed(rows[205:225]) == 1 and alarmed(rows[245:]) == 0
+
+
+def test_a_second_problem_that_has_passed_stays_in_its_event(model):
+    table = changed(machine(3000, 1), 300, outside=16.03)
+    result = model.diagnose(changed(table, 800, 900, flow=pl.col("flow") - 150, current=pl.col("current") + 10))
+    first, second = result.typed().events.to_dicts()
+    assert (first["state"], second["state"]) == ("sensor_fault", "unknown_fault")
+    assert set(channels(second)[:2]) == {"flow", "current"}
+
+
+def test_channels_that_come_to_rest_with_a_frozen_one_are_not_blamed_for_it():
+    def solar(days, seed):
+        rng, rows = np.random.default_rng(seed), 144 * days
+        sun = 1000 * (-np.cos(2 * np.pi * np.arange(rows) / 144)).clip(0) * rng.uniform(0.6, 1, days).repeat(144)
+        shares = {"sun": 1, "east": 0.01, "south": 0.01, "west": 0.01}
+        readings = {name: share * sun * rng.normal(1, 0.01, rows) for name, share in shares.items()}
+        return timed(rows, TEN_MINUTES, **readings)
+
+    rows = offnormal.fit(solar(40, 0)).diagnose(changed(solar(10, 1), 500, sun=pl.col("sun") + 100)).rows
+    assert set(rows["sensors"]) == {"", "sun"}

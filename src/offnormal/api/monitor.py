@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from offnormal import reader
-from offnormal.api.repair import replaced
+from offnormal.api.repair import between_bursts, replaced
 from offnormal.asset.accepting import choose
 from offnormal.asset.answers import verdict_records
 from offnormal.asset.intake import Delivery, Intake
@@ -77,8 +77,10 @@ class Monitor(Generic[Model]):
         if self._latest is None:
             return self._by_channel(None)
         readings, columns = self._schema.completed(self._latest[0][-1:]), self._latest[1]
-        estimated = replaced(self._schema, readings, columns["expected"][-1:], columns["repairable"][-1:])
-        return self._by_channel(self._schema.completed(np.where(estimated, columns["expected"][-1:], readings))[0])
+        last = {name: column[-1:] for name, column in columns.items()}
+        wrong = last["repairable"] & ~between_bursts(readings, last)
+        estimated = replaced(self._schema, readings, last["expected"], wrong)
+        return self._by_channel(self._schema.completed(np.where(estimated, last["expected"], readings))[0])
 
     @property
     def dropped(self) -> Counter[str]:

@@ -3,7 +3,7 @@
 An alarm comes after its onset, so rows are held back until no later verdict can reach them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from offnormal.report.tables import Repaired
 
 REACH = 10_000  # rows: the farthest that a repair goes back from an alarm
 SETTLING = 500  # further rows, in which an event's onset may still be revised
+INTERMITTENT = ("spikes", "dropouts")  # kinds of failure
 MEMORY = 1000  # sound rows, over which a channel's recent errors are averaged
 
 
@@ -29,6 +30,7 @@ class RepairRows(NamedTuple):
     spread: Array
     repairable: Array
     stands: Array  # bool: in an alarm, it would be kept: it agrees with the others, or the process could explain it
+    spared: Array  # bool: see `between_bursts`
     sound: Array  # bool: nothing speaks against it or its estimate
 
     def take(self, rows: slice) -> "RepairRows":
@@ -56,7 +58,8 @@ class Repairer:
         stands = verdicts.failed | (verdicts.evidence <= 1)
         estimates = verdicts.expected, verdicts.spread, verdicts.repairable
         file = np.full(len(chunk), self._names.setdefault(chunk.name, len(self._names)))
-        self._held.append(RepairRows(file, chunk.time, chunk.values, *estimates, stands, calm & ~verdicts.failed))
+        spared, sound = between_bursts(chunk.values, vars(verdicts)), calm & ~verdicts.failed
+        self._held.append(RepairRows(file, chunk.time, chunk.values, *estimates, stands, spared, sound))
         if (ready := self._count - REACH - SETTLING) >= max(REACH, self._block):
             yield self._release(chunk, ready - ready % self._block)
 
@@ -71,7 +74,7 @@ class Repairer:
         held = RepairRows(*map(np.concatenate, zip(*self._held, strict=True)))
         self._held, self._count = [held.take(slice(count, None))], self._count - count
         rows, wrong = held.take(slice(count)), _from_onsets(held, self._onsets)[:count]
-        estimated = replaced(self._schema, rows.values, rows.expected, wrong)
+        estimated = replaced(self._schema, rows.values, rows.expected, wrong & ~rows.spared)
         values = self._schema.completed(np.where(estimated, rows.expected, rows.values))
         mended = replace(run, time=rows.time, values=values, labels=None)
         misled = (wrong & ~rows.repairable).any(
@@ -98,6 +101,12 @@ def replaced(schema: Schema, values: Array, expected: Array, wrong: Array) -> Ar
     """The readings that give way to their estimates: those of sensors, where they are `wrong` or missing."""
     sensors = ~np.isin(schema.channels, [*schema.inputs, *schema.calculated])
     return (wrong | np.isnan(values)) & np.isfinite(expected) & sensors
+
+
+def between_bursts(values: Array, columns: Mapping[str, Array]) -> Array:
+    """The readings of a sensor that only spikes or drops out, where they agree with its estimate. They are better."""
+    lone = np.isin(columns["fault"], INTERMITTENT) & (columns["failed"].sum(axis=1) == 1)
+    return np.asarray(lone[:, None] & (np.abs(values - columns["expected"]) < 2 * columns["spread"]))
 
 
 def _from_onsets(rows: RepairRows, onsets: dict[float, float]) -> Array:

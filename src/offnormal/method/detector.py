@@ -87,7 +87,13 @@ class Detector:
         return np.concatenate([found.alarmed for found in self._findings(self.start(), values, fresh)])
 
     def blocks(
-        self, memory: DetectorMemory, time: Array, values: Array, fresh: Array, accused: Array | None = None
+        self,
+        memory: DetectorMemory,
+        time: Array,
+        values: Array,
+        fresh: Array,
+        missed: Array,
+        accused: Array | None = None,
     ) -> Iterator[tuple[slice, Findings]]:
         """The next rows and their findings, a block at a time. `accused` readings are wrong according to a network.
 
@@ -97,13 +103,13 @@ class Detector:
         while start < len(time):
             rows, hidden = slice(start, min(start + size, len(time))), memory.channels["hidden"].copy()
             before = copied(memory) if rows.stop - start > 1 else memory
-            found = self._stages(memory, rows, time, values, fresh, accused)
+            found = self._stages(memory, rows, time, values, fresh, missed, accused)
             size = min(2 * size, self._longest_block)
             stop = start + len(found.isolated.upset)  # isolation stops at the row that changes the hidden channels
             if stop < rows.stop:
                 each(np.copyto, memory, before)
                 rows, size = slice(start, stop), FIRST_BLOCK
-                found = self._stages(memory, rows, time, values, fresh, accused)
+                found = self._stages(memory, rows, time, values, fresh, missed, accused)
             if np.count_nonzero(memory.channels["hidden"] > hidden):
                 misled = ~memory.channels["hidden"] & (memory.channels["leap"] == 0)  # no other makes a reading leap
                 charts.forget(self.charts, memory.charts, misled)
@@ -112,7 +118,8 @@ class Detector:
 
     def _findings(self, memory: DetectorMemory, values: Array, fresh: Array) -> Iterator[Findings]:
         """Of rows whose time is their number."""
-        return (found for _, found in self.blocks(memory, np.arange(len(values), dtype=float), values, fresh))
+        time, missed = np.arange(len(values), dtype=float), np.zeros(len(values))
+        return (found for _, found in self.blocks(memory, time, values, fresh, missed))
 
     @cached_property
     def _longest_block(self) -> int:
@@ -131,11 +138,18 @@ class Detector:
         return void
 
     def _stages(
-        self, memory: DetectorMemory, rows: slice, time: Array, values: Array, fresh: Array, accused: Array | None
+        self,
+        memory: DetectorMemory,
+        rows: slice,
+        time: Array,
+        values: Array,
+        fresh: Array,
+        missed: Array,
+        accused: Array | None,
     ) -> Findings:
         hidden = memory.channels["hidden"][None].repeat(rows.stop - rows.start, axis=0)
         readings = np.where(self._void(memory), np.nan, values[rows]) if self._calculates else values[rows]
-        signals = self.plant.step(memory.plant, readings, hidden, fresh[rows])
+        signals = self.plant.step(memory.plant, readings, hidden, fresh[rows], missed[rows])
         evidence = charts.step(self.charts, memory.charts, signals, self.direction)
         wrong = signals.impossible & self.isolation.judged
         if accused is not None:

@@ -61,13 +61,13 @@ class Engine:
     def judge(self, time: Array, values: Array) -> Judgement:
         """As `advance`, without describing what stands after the rows."""
         time, values = _plain(time), _plain(self.diagnoser.schema.completed(values))
-        idle, fresh = self._admit(time, values)
+        idle, missed = self._admit(time, values)
         if len(time) and not np.count_nonzero(idle):
-            return self._judge(time, values, fresh)
+            return self._judge(time, values, missed)
         at, whole = np.flatnonzero(idle == 0), Judgement(time, unjudged(idle, values.shape), [], [])
         if not len(at):
             return whole
-        part = self._judge(time[at], values[at], fresh[at])
+        part = self._judge(time[at], values[at], missed[at])
         for name, column in whole.columns.items():
             column[at] = part.columns[name]
         return part._replace(time=time, columns=whole.columns)
@@ -85,26 +85,29 @@ class Engine:
         return dump(self.diagnoser, self._memory, self._log)
 
     def _admit(self, time: Array, values: Array) -> tuple[Array, Array]:
-        """The state of each row that is not judged, and 0 for the others; and which of those have no past."""
-        model, idle, fresh = self.diagnoser, np.zeros(len(time), np.int8), np.zeros(len(time), bool)
+        """The state of each row that is not judged, and 0 for the others; and the rows missed before each of those.
+
+        That number is infinite before the first row, and after a stop.
+        """
+        model, idle, started = self.diagnoser, np.zeros(len(time), np.int8), None
         if model.condition and len(time):
             running, unknown = model.condition.running(values, self._memory.running)
             idle[running <= model.condition.settle] = State.WARMING_UP
             idle[unknown] = State.NO_DATA  # it may have stopped
-            idle[running == 0], fresh = State.OFF, running == model.condition.settle + 1
-        watched, gap = model.detector.isolation.judged, GAP * model.schema.period
-        admit(watched, model.quorum, gap, self._memory.last, time, values, idle, fresh)
-        return idle, fresh
+            idle[running == 0], started = State.OFF, running == model.condition.settle + 1
+        watched = model.detector.isolation.judged
+        missed = admit(watched, model.quorum, model.schema.period, self._memory.last, time, values, idle)
+        return idle, missed if started is None else np.where(started, np.inf, missed)
 
-    def _judge(self, time: Array, values: Array, fresh: Array) -> Judgement:
+    def _judge(self, time: Array, values: Array, missed: Array) -> Judgement:
         """Rows that are all to be judged, through every stage."""
-        model, memory, blocks = self.diagnoser, self._memory, []
+        model, memory, fresh, blocks = self.diagnoser, self._memory, missed >= GAP, []
         accused = attention = None
         if model.network:
             accused, attention = model.network.accuse(memory.network, values, fresh)
-        for rows, found in model.detector.blocks(memory.detector, time, values, fresh, accused):
+        for rows, found in model.detector.blocks(memory.detector, time, values, fresh, missed, accused):
             network = None if accused is None or attention is None else (accused[rows], attention[rows])
-            blocks.append(self._name_and_track(time[rows], values[rows], fresh[rows], found, network))
+            blocks.append(self._name_and_track(time[rows], values[rows], fresh[rows], missed[rows], found, network))
         if len(blocks) == 1:
             return blocks[0]
         return Judgement(
@@ -115,7 +118,13 @@ class Engine:
         )
 
     def _name_and_track(
-        self, time: Array, values: Array, fresh: Array, found: Findings, network: tuple[Array, Array] | None
+        self,
+        time: Array,
+        values: Array,
+        fresh: Array,
+        missed: Array,
+        found: Findings,
+        network: tuple[Array, Array] | None,
     ) -> Judgement:
         """The stages after the detector. `network` is what a sensor network accused, and its attention."""
         model, memory, plant = self.diagnoser, self._memory, self.diagnoser.detector.plant
@@ -136,7 +145,7 @@ class Engine:
             kind = np.where((accused > 0) & isolated.failed, accused, kinds.kind)
             kinds = Kinds(kind, np.where(kind == kinds.kind, kinds.confidence, np.nan))
         if model.classifier:
-            named = model.classifier.name(memory.classifier, plant, time, values, fresh, isolated, kinds.kind)
+            named = model.classifier.name(memory.classifier, plant, time, values, fresh, missed, isolated, kinds.kind)
         columns = conclude(found, assessed, kinds, named, model.classes)
         if model.signatures:
             matches = model.signatures.match(memory.signatures, found, columns["state"])

@@ -137,9 +137,12 @@ def _void(one: np.record, ingredient: bool) -> bool:
 
 @subroutine
 def _blame(one: np.record, own_evidence: float, off: bool) -> tuple[float, float]:
-    """A leap counts first. Of two that explain a row as well, the one whose own signal is odd or still wins."""
+    """A change that came in a leap counts first.
+
+    Of two that explain a row as well, the one whose own signal is odd or still wins.
+    """
     oddness = own_evidence + (one.activity < one.usual_activity / 2)
-    return one.leap * off, one.surprise * (1 + oddness)
+    return one.leap * (off and _abrupt(one)), one.surprise * (1 + oddness)
 
 
 @subroutine
@@ -207,11 +210,12 @@ def _isolate(
         if not anything_off:
             continue
 
-        # Is a channel broken, or sound again? One that is off, and stopped with a frozen one, shares its chip or link.
+        # Is a channel broken, or sound again? In an array, one that is off and stopped with a frozen one shares its
+        # chip. In a plant, the process may have stopped it.
         changed, broken_for = False, -np.inf
         for j in range(len(channels)):
             one, before = channels[j], (channels[j].hidden, channels[j].void)
-            frozen_too = strongest[t, j] > calm and abs(one.rested - frozen_for) <= 1
+            frozen_too = not process and strongest[t, j] > calm and abs(one.rested - frozen_for) <= 1
             if wrong[t, j] or (blamable[j] and (conclusive[t, j] > 1 or frozen_too)):
                 broken_for = broken_for if one.hidden else max(broken_for, one.off_for)
                 one.hidden = one.broken = True
@@ -235,7 +239,7 @@ def _isolate(
             if suspectable[j] and not channels[j].hidden and (off or not process) and blame > most:
                 leader, most = j, blame
         if leader >= 0 and strongest[t, leader] > 1 and not changed:
-            leapt = most[0] > 0 and _abrupt(channels[leader])
+            leapt = most[0] > 0
             if _suspected(channels, channels[leader].off_for + alone_rows if leapt else np.inf) < suspects:
                 channels[leader].hidden = changed = True
                 channels[leader].void = _void(channels[leader], ingredient[leader])

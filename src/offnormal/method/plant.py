@@ -28,15 +28,14 @@ class Plant:
     def start(self) -> PlantMemory:
         return PlantMemory(self.condition.start(), self.predictor.start())
 
-    def step(
-        self, memory: PlantMemory, values: Array, failed: Array, fresh: Array, mode: Array | None = None
-    ) -> Signals:
-        """The next rows, predicted without the `failed` readings. Their `mode` is found, unless it is given."""
-        return self.predictor.step(memory.predictor, self.condition.step(memory.condition, values, failed, fresh, mode))
+    def step(self, memory: PlantMemory, values: Array, failed: Array, fresh: Array, missed: Array) -> Signals:
+        """The next rows, predicted without the `failed` readings. See `Condition.step`."""
+        situation = self.condition.step(memory.condition, values, failed, fresh, missed)
+        return self.predictor.step(memory.predictor, situation)
 
-    def run(self, values: Array, fresh: Array, failed: Array | bool = False, mode: Array | None = None) -> Signals:
+    def run(self, values: Array, fresh: Array, failed: Array | bool = False) -> Signals:
         """A whole run, from a new start."""
-        return self.step(self.start(), values, np.broadcast_to(failed, values.shape).copy(), fresh, mode)
+        return self.predictor.step(self.predictor.start(), self.condition.run(values, fresh, failed))
 
     def in_units(self, signals: Signals, expected: Array) -> tuple[Array, Array]:
         """Expected values and the spread, in the channels' units. An angle is within half a turn of its reading."""

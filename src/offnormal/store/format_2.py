@@ -163,7 +163,7 @@ def _plant(old: Old, schema: Schema, calculated: Array) -> Plant:
     plant = Plant(
         condition, Predictor(gaussian, drivers, was.jitter, was.inputs & ~calculated, caution=float(was.caution))
     )
-    return with_levels(plant, was.levels * scaling.scale)
+    return with_levels(plant, (was.levels * scaling.scale)[:, None])
 
 
 def _charts(old: Old) -> list[Chart]:

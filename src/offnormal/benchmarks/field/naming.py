@@ -131,7 +131,8 @@ def _said(model: offnormal.Model, runs: Iterable[Run]) -> Said:
 def _figures(source: Path, said: Said, faults: Sequence[str]) -> dict[str, Any]:
     truth, answer, state, confidence = said
     recalls = {name: 100 * (answer[truth == name] == name).mean() for name in (HEALTHY, *faults) if name in truth}
-    third = np.where((state == State.PROCESS_FAULT) & (truth != LEFT_OUT), np.digitize(confidence, THIRDS), 0)
+    rated = (state == State.PROCESS_FAULT) & (truth != LEFT_OUT) & ~np.isnan(confidence)
+    third = np.where(rated, np.digitize(confidence, THIRDS), 0)
     return {
         "set": source.name,
         "macro recall %": float(np.mean(list(recalls.values()))),

@@ -32,8 +32,9 @@ class Charted(NamedTuple):
 
 
 def default_charts(setting: Setting) -> list[Chart]:
-    """The quickest first."""
-    return sorted((one for kind in CHARTS for one in kind.defaults(setting)), key=lambda one: one.span)
+    """The quickest first. Of two that are as quick, that of a level leads, so that no other learns a large fault."""
+    charts = [one for kind in CHARTS for one in kind.defaults(setting)]
+    return sorted(charts, key=lambda one: (one.span, not one.signed))
 
 
 def step(charts: Sequence[Chart], memories: Sequence[Array], signals: Signals, direction: Array) -> Charted:

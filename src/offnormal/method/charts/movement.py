@@ -12,7 +12,7 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.method.charts.chart import Chart, Measure, Setting, chart, follow
-from offnormal.method.kernel import kernel
+from offnormal.method.kernel import kernel, subroutine
 from offnormal.method.predict.signals import Signals
 
 
@@ -40,6 +40,16 @@ class Movement(Chart):
         return _movement(self.limit, *constants, self.leap, self.least_weight, memory, *seen, waiting)
 
 
+@subroutine
+def other_sources(hidden: Array, was_hidden: Array) -> bool:
+    """Whether the estimates rest on other channels than in the last row. They then step, which is no movement."""
+    changed = False
+    for j in range(len(hidden)):
+        changed |= hidden[j] != was_hidden[j]
+        was_hidden[j] = hidden[j]
+    return changed
+
+
 @kernel
 def _movement(
     limit: Array,
@@ -63,10 +73,7 @@ def _movement(
     out = np.empty(reading.shape, np.float32)
     evidence, quick, slow, quick_estimate, slow_estimate, was_hidden = memory
     for t in range(len(reading)):
-        anew = restart[t]
-        for j in range(len(evidence)):
-            anew |= hidden[t, j] != was_hidden[j]  # the estimates now rest on other channels, which is no movement
-            was_hidden[j] = hidden[t, j]
+        anew = other_sources(hidden[t], was_hidden) or restart[t]
         for j in range(len(evidence)):
             if not np.isnan(reading[t, j]):
                 if anew or waiting[t, j] or not abs(reading[t, j] - quick[j]) < leap:

@@ -12,7 +12,7 @@ import numpy as np
 
 from offnormal.core.run import Array
 from offnormal.method.charts.chart import Chart, Measure, Setting, by_mode, chart, mean_of
-from offnormal.method.charts.movement import Movement
+from offnormal.method.charts.movement import Movement, other_sources
 from offnormal.method.kernel import kernel
 from offnormal.method.predict.signals import Signals
 
@@ -34,11 +34,11 @@ class Response(Chart):
         return replace(self, usual=by_mode(mean_of, movements, healthy.mode, modes))
 
     def start(self, channels: int) -> Array:
-        """For the reading and for its estimate: the running means, and then the mean movements."""
-        return np.array([[np.nan], [np.nan], [1.0], [1.0]]) * np.ones(channels)
+        """The running means of the reading and of its estimate; their mean movements; and whether it was hidden."""
+        return np.array([[np.nan], [np.nan], [1.0], [1.0], [0.0]]) * np.ones(channels)
 
     def forget(self, memory: Array, channels: Array) -> None:
-        memory[:, channels] = self.start(1)
+        memory[:4, channels] = self.start(1)[:4]
 
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         beyond = (self.loss(memory, signals, waiting) - self.leeway) / self.limit[signals.mode]
@@ -46,23 +46,26 @@ class Response(Chart):
 
     def loss(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         """(rows, channels) it is 0.69 for a sensor that has lost half of its response."""
-        moved, called = memory[2:]
+        moved, called = memory[2:4]
         return _loss(self.usual, self.span, moved, called, self._movements(memory, signals), signals.mode, waiting)
 
     def _movements(self, memory: Array, signals: Signals) -> Array:
-        seen = (signals.reading.value, signals.expected, signals.restart)
-        return _movements(self.span / self.quicker, memory[:2], *seen)
+        seen = (signals.reading.value, signals.expected, signals.hidden, signals.restart)
+        return _movements(self.span / self.quicker, memory[:2], memory[4], *seen)
 
 
 @kernel
-def _movements(span: float, means: Array, reading: Array, expected: Array, restart: Array) -> Array:
+def _movements(
+    span: float, means: Array, was_hidden: Array, reading: Array, expected: Array, hidden: Array, restart: Array
+) -> Array:
     """(rows, 2, channels) the size of each movement, and of that which was called for."""
     sizes = np.full((len(reading), 2, reading.shape[1]), np.nan, np.float32)
     for t in range(len(reading)):
+        anew = other_sources(hidden[t], was_hidden) or restart[t]
         for j in range(reading.shape[1]):
             if not np.isnan(reading[t, j]):
                 for k, value in enumerate((reading[t, j], expected[t, j])):
-                    means[k, j] = value if restart[t] or np.isnan(means[k, j]) else means[k, j]
+                    means[k, j] = value if anew or np.isnan(means[k, j]) else means[k, j]
                     means[k, j] += (value - means[k, j]) / span
                     sizes[t, k, j] = abs(value - means[k, j])
     return sizes

@@ -29,6 +29,7 @@ class Situation(NamedTuple):
     mode: Array
     phase: Array
     restart: Array  # bool: the row before is not its past, or was in another mode
+    missed: Array  # the rows that were missed before it
 
 
 class ConditionMemory(NamedTuple):
@@ -60,19 +61,33 @@ class Condition:
         channels = len(self.scaling.mean)
         return ConditionMemory(self.rounding.start(channels), self.cycle.start(), self.modes.start(), np.array([-1]))
 
+    def run(self, values: Array, fresh: Array, failed: Array | bool = False, mode: Array | None = None) -> Situation:
+        """A whole run, from a new start."""
+        failed = np.broadcast_to(failed, values.shape).copy()
+        return self.step(self.start(), values, failed, fresh, np.zeros(len(values)), mode)
+
     def step(
-        self, memory: ConditionMemory, values: Array, failed: Array, fresh: Array, mode: Array | None = None
+        self,
+        memory: ConditionMemory,
+        values: Array,
+        failed: Array,
+        fresh: Array,
+        missed: Array,
+        mode: Array | None = None,
     ) -> Situation:
-        """The next rows. `failed` readings tell nothing of the mode, and `fresh` rows have no past."""
+        """The next rows. Their `mode` is found, unless it is given, and `failed` readings tell nothing of it.
+
+        `fresh` rows have no past, and `missed` counts the rows that are absent before each.
+        """
         scaled, impossible = self.scaling.scaled(values)
         grain, rounded = self.rounding.step(memory.rounding, values)
         usable = _usable(self.scaling.scale, scaled, failed, grain)
-        phase = self.cycle.step(memory.cycle, usable, fresh)
+        phase = self.cycle.step(memory.cycle, usable, fresh, missed)
         if mode is None:
             mode = self.modes.step(memory.modes, usable, phase, fresh)
         centre, scale = self.modes.centre, self.modes.scale
         deviation, grains, restart = _centred(centre, scale, self.unit, memory.mode, scaled, grain, mode, phase, fresh)
-        return Situation(values, deviation, grains, np.isnan(usable), impossible, rounded, mode, phase, restart)
+        return Situation(values, deviation, grains, np.isnan(usable), impossible, rounded, mode, phase, restart, missed)
 
 
 @kernel

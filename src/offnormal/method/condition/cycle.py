@@ -38,11 +38,15 @@ class Cycle:
         """The cost of the best path into each phase."""
         return np.zeros(self.phases)
 
-    def step(self, costs: Array, scaled: Array, fresh: Array) -> Array:
-        """The likeliest phase of each row."""
+    def run(self, scaled: Array, fresh: Array) -> Array:
+        """A whole run, from a new start."""
+        return self.step(self.start(), scaled, fresh, np.zeros(len(scaled)))
+
+    def step(self, costs: Array, scaled: Array, fresh: Array, missed: Array) -> Array:
+        """The likeliest phase of each row. It goes on through the rows `missed`, if they are less than a cycle."""
         if self.phases == 1:
             return np.zeros(len(scaled), np.int64)
-        return _follow(self.guides, self.profile, self.width, self.slip, costs, scaled, fresh)
+        return _follow(self.guides, self.profile, self.width, self.slip, costs, scaled, fresh, missed)
 
 
 def learn_cycle(scaled: Array, fresh: Array) -> Cycle:
@@ -64,7 +68,7 @@ def learn_cycle(scaled: Array, fresh: Array) -> Cycle:
     profile = np.nan_to_num(np.resize(seen[first : first + period], (period, len(guides))))
     cycle = Cycle(guides, profile.T.copy())
     for _ in range(3):
-        phase = cycle.step(cycle.start(), scaled, fresh)
+        phase = cycle.run(scaled, fresh)
         profile = by_phase(seen, phase, period, profile)
         cycle = replace(cycle, profile=profile.T.copy())
     unexplained = np.sort(np.nanvar(seen - profile[phase], axis=0))[:2].max()
@@ -82,13 +86,16 @@ def by_phase(values: Array, phase: Array, phases: int, otherwise: Array) -> Arra
 
 @kernel
 def _follow(
-    guides: Array, profile: Array, width: float, slip: float, costs: Array, scaled: Array, fresh: Array
+    guides: Array, profile: Array, width: float, slip: float, costs: Array, scaled: Array, fresh: Array, missed: Array
 ) -> Array:
     phase, phases, onward = np.empty(len(scaled), np.int64), len(costs), np.empty(len(costs))
     for t in range(len(scaled)):
+        bridged = 0 < missed[t] < phases
+        passed, unknown = int(missed[t]) if bridged else 0, fresh[t] and not bridged
         for p in range(phases):
-            slipped = min(costs[p], costs[p - 2]) + slip
-            onward[p] = 0.0 if fresh[t] else min(costs[p - 1], slipped)
+            was = p - passed if p >= passed else p - passed + phases
+            slipped = min(costs[was], costs[was - 2]) + slip
+            onward[p] = 0.0 if unknown else min(costs[was - 1], slipped)
         for g in range(len(guides)):
             if not np.isnan(scaled[t, guides[g]]):
                 for p in range(phases):

@@ -33,7 +33,7 @@ class Modes:
     centre: Array  # (modes, phases, channels)
     scale: Array  # (modes, channels)
     reach: Array  # (modes, channels) infinite but for the channels that define the mode
-    quorum: Array  # (modes,) of those, for a row to have left it
+    quorum: Array  # (modes,) of those, for a row to have left it; less those that it lacks
     pooled: Array  # (channels,) the usual spread within a mode
     settle: float  # rows
 
@@ -147,10 +147,11 @@ def _locate(
                     distance += np.sqrt(abs(scaled[t, j] - centre[k, phase[t], j]) / pooled[j])
             distances[k] += rate * (distance - distances[k])
             nearest = k if distances[k] < distances[nearest] else nearest
-        outside = 0
+        outside = unseen = 0
         for j in range(channels):
             outside += abs(scaled[t, j] - centre[nearest, phase[t], j]) > reach[nearest, j]
-        if outside >= quorum[nearest] or nearest != here.nearest or fresh[t]:
+            unseen += np.isnan(scaled[t, j]) and reach[nearest, j] < np.inf
+        if outside >= max(quorum[nearest] - unseen, 1) or nearest != here.nearest or fresh[t]:
             here.unsettled = settle
         else:
             here.unsettled = max(here.unsettled - 1, 0)

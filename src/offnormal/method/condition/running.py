@@ -39,10 +39,9 @@ class RunCondition:
 
 
 @kernel
-def admit(
-    watched: Array, quorum: int, gap: float, last: Array, time: Array, values: Array, idle: Array, fresh: Array
-) -> None:
-    """A row with too few readings has no data, and one that comes long after the last one judged has no past."""
+def admit(watched: Array, quorum: int, period: float, last: Array, time: Array, values: Array, idle: Array) -> Array:
+    """A row with too few readings has no data. Gives the rows that were missed before each one that is judged."""
+    missed = np.zeros(len(time))
     for t in range(len(time)):
         present = 0
         for j in range(len(watched)):
@@ -50,5 +49,5 @@ def admit(
         if present < quorum and idle[t] != _OFF:
             idle[t] = _NO_DATA
         elif not idle[t]:
-            fresh[t] |= time[t] - last[0] > gap
-            last[0] = time[t]
+            missed[t], last[0] = max(np.rint((time[t] - last[0]) / period) - 1, 0.0), time[t]
+    return missed

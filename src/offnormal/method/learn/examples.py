@@ -104,7 +104,9 @@ def _features(detector: Detector, plant: Learned, values: Array, fresh: Array, f
 
     def see(predicting: Plant, rows: Array) -> Seen:
         starts, masked = (fresh | np.diff(rows, prepend=False))[rows], np.zeros_like(values[rows], bool)
-        return features.signals(features.start(predicting), predicting, values[rows], masked, starts)
+        return features.signals(
+            features.start(predicting), predicting, values[rows], masked, starts, np.zeros(len(starts))
+        )
 
     healthy = see(detector.plant, fold >= 0)
     steps = np.where(healthy.hidden | healthy.restart[:, None], 1, np.abs(np.diff(healthy.residual, axis=0, prepend=0)))

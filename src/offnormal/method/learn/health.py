@@ -17,7 +17,7 @@ from offnormal.method.detector import Detector
 from offnormal.method.isolate import Isolation
 from offnormal.method.learn.history import FEWEST_READINGS, History, valid_range
 from offnormal.method.learn.plant import Learned, Roles, learn_plant
-from offnormal.method.learn.refit import widened
+from offnormal.method.learn.refit import long_enough, widened
 from offnormal.method.limits import LimitRule
 from offnormal.method.name.signatures import patterns_of
 from offnormal.method.notices import DRIVERS, Notices
@@ -114,7 +114,7 @@ def with_limits(detector: Detector, learned: Learned, folds: int = FOLDS) -> Det
     charts = [_limited(detector, chart, healthy) for chart in detector.charts]
     for mode in range(1, len(detector.plant.condition.unit)):
         rows = learned.rows[used & (held_out.mode == mode)]  # places in the history, and so among mode 0's rows
-        quarters = [rows_of(held_out, quarter) for quarter in np.array_split(rows, 4)]
+        quarters = [rows_of(held_out, long_enough(quarter)) for quarter in np.array_split(rows, 4)]
         charts = [widened(chart, quarters, detector.rules.hysteresis) for chart in charts]
     return replace(detector, charts=tuple(charts))
 

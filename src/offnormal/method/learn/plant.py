@@ -64,12 +64,10 @@ class Learned(NamedTuple):
 def learn_plant(values: Array, fresh: Array, scaling: Scaling, roles: Roles, lasting: float) -> Learned:
     """`lasting` rows make a way of running; a shorter visit may have been a fault."""
     condition, time_constant = _learn_condition(values, fresh, scaling, roles, lasting)
-    sound = np.zeros(values.shape, bool)
-    found = condition.step(condition.start(), values, sound, fresh)
-    whole = condition.step(condition.start(), values, sound, fresh, np.zeros(len(values), np.int64))
+    found, whole = condition.run(values, fresh), condition.run(values, fresh, mode=np.zeros(len(values), np.int64))
     members = [np.flatnonzero((found.mode == k) | (k == 0)) for k in range(len(condition.modes.scale))]
-    modes = [
-        rows_of(found if k else whole, rows)._replace(restart=fresh[rows] | (np.diff(rows, prepend=-2) > 1))
+    modes = [  # mode 0 judges the rows after each change of mode, so it must learn with the restarts that those bring
+        rows_of(found if k else whole, rows)._replace(restart=found.restart[rows] | (np.diff(rows, prepend=-2) > 1))
         for k, rows in enumerate(members)
     ]
 
@@ -121,7 +119,7 @@ def _learn_condition(
     """The cycle, the modes and the time constant. A cycle is its own: only a whole one shows how the plant stands."""
     scaled, _ = scaling.scaled(values)
     cycle = learn_cycle(scaled, fresh)
-    phase = cycle.step(cycle.start(), scaled, fresh)
+    phase = cycle.run(scaled, fresh)
     steady = np.where(roles.calculated, np.nan, scaled - by_phase(scaled, phase, cycle.phases, np.zeros(1))[phase])
     least = max(FEWEST_IN_A_MODE, 3 * values.shape[1])
     groups = [np.arange(len(values))] if roles.array else find_groups(np.nan_to_num(steady), least)

@@ -75,6 +75,7 @@ class Classifier:
         time: Array,
         values: Array,
         fresh: Array,
+        missed: Array,
         isolated: Isolated,
         kind: Array,
     ) -> Names:
@@ -89,7 +90,7 @@ class Classifier:
             too_many = masked.sum(axis=1, keepdims=True) > len(channels) / 3  # for the rest to estimate them
             shown = masked & (self._ever_shows[channels, kind] | too_many)
             masked, alarmed = masked & ~shown, alarmed | shown.any(axis=1)
-        seen = self.features.signals(state.signals, plant, values, masked, fresh)
+        seen = self.features.signals(state.signals, plant, values, masked, fresh, missed)
         means = self.features.means(state.signals, seen.signals, fresh)
         votes, attention = self.voter.vote(state.voter, seen.signals, means, fresh)
         unlikely = self.likelihoods.unlikely(state.view, seen, in_question(votes, alarmed))

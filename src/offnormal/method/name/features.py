@@ -62,9 +62,11 @@ class Features:
             healthy.start(), np.zeros((4, count)), np.zeros((len(self.spans), SIGNALS * count), np.float32)
         )
 
-    def signals(self, memory: FeatureMemory, healthy: Plant, values: Array, masked: Array, fresh: Array) -> Seen:
+    def signals(
+        self, memory: FeatureMemory, healthy: Plant, values: Array, masked: Array, fresh: Array, missed: Array
+    ) -> Seen:
         """The next rows, with the `masked` readings replaced by their estimates."""
-        now = healthy.step(memory.plant, values, masked, fresh)
+        now = healthy.step(memory.plant, values, masked, fresh, missed)
         filled, residual = _filled(now.reading.value, now.hidden, now.expected, now.spread)
         if not self.by_mode:
             modes = healthy.condition.modes

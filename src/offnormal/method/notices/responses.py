@@ -53,11 +53,11 @@ class Responses:
         return ResponseMemory(self._chart.start(len(trends)), trends)
 
     def step(self, memory: ResponseMemory, time: Array, found: Findings) -> Array:
-        """The notices that end in these rows. One begins at half of the chart's leeway, and ends at half of that."""
+        """The notices that end in these rows. One begins halfway to the chart's alarm, and ends at half of that."""
         chart = self._chart
         loss = chart.loss(memory.chart, found.signals, np.zeros(found.evidence.shape, bool))
-        watched = np.isfinite(chart.limit[0])
-        return _follow(chart.span, chart.leeway / 2, watched, memory.trends, time, loss, found.isolated.failed)
+        begins = (chart.leeway + chart.limit[0]) / 2
+        return _follow(chart.span, begins, memory.trends, time, loss, found.isolated.failed)
 
     def notices(self, trends: Array, run: str, schema: Schema, stand: bool) -> Sequence[Notice]:
         """Sizes are the response less 1. A running mean trails a ramp by its span, which is added back."""
@@ -84,9 +84,7 @@ class Responses:
 
 
 @kernel
-def _follow(
-    span: float, begins: float, watched: Array, trends: Array, time: Array, loss: Array, failed: Array
-) -> Array:
+def _follow(span: float, begins: Array, trends: Array, time: Array, loss: Array, failed: Array) -> Array:
     ended, count = np.empty(len(trends) * (1 + len(time) // 2), TREND), 0
     for t in range(len(time)):
         for j in range(len(trends)):
@@ -97,9 +95,9 @@ def _follow(
             one.variance += ((one.loss - one.lagging - one.lead) ** 2 - one.variance) / span
             one.worst = max(one.worst, one.loss)
             if np.isnan(one.since):
-                if one.loss > begins and watched[j] and not one.alarmed:
+                if one.loss > begins[j] and not one.alarmed:
                     one.since, one.worst = time[t], one.loss
-            elif one.loss < begins / 2:
+            elif one.loss < begins[j] / 2:
                 ended[count], count = one, count + 1
                 one.since = np.nan
     return ended[:count]

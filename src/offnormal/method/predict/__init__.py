@@ -1,6 +1,7 @@
 """Predict: what should each channel read, given the others and given the drivers alone?"""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from offnormal.method.kernel import clip, kernel, subroutine
 from offnormal.method.parts import part
 from offnormal.method.predict.drivers import Drivers
 from offnormal.method.predict.gaussian import Gaussian
+from offnormal.method.predict.lags import Lags
 from offnormal.method.predict.levels import InForce, Levels
 from offnormal.method.predict.signals import Signals, View
 
@@ -18,6 +20,7 @@ from offnormal.method.predict.signals import Signals, View
 class PredictorMemory(NamedTuple):
     terms: Array
     levels: InForce | None
+    unseen: Array | None
 
 
 @part("predictor")
@@ -31,8 +34,13 @@ class Predictor:
     caution: float = 3.0  # standard deviations of an added uncertainty that a residual is forgiven
     bending: float = 0.3  # of the way beyond the history, where relations may bend, that it is forgiven
 
+    @cached_property
+    def _lags(self) -> Lags | None:
+        return Lags(self.gaussian, self.drivers) if (self.gaussian.spans > 1).any() else None
+
     def start(self) -> PredictorMemory:
-        return PredictorMemory(self.gaussian.start(), self.levels.start() if self.levels else None)
+        levels, unseen = self.levels.start() if self.levels else None, self._lags.start() if self._lags else None
+        return PredictorMemory(self.gaussian.start(), levels, unseen)
 
     def step(self, memory: PredictorMemory, now: Situation) -> Signals:
         gaussian, deviation, restart = self.gaussian, now.deviation, now.restart
@@ -44,8 +52,12 @@ class Predictor:
         others = gaussian.step(memory.terms, deviation, now.hidden, now.mode, restart)
         unknown = _unknown(self.caution, gaussian.spread, others.lost, now.hidden, now.mode)
         driven, misled = self.drivers.predict(others.terms, unknown, now.mode)
+        lost = others.lost
+        if self._lags and memory.unseen is not None:
+            of_others, of_drivers = self._lags.spreads(memory.unseen, now.mode, restart, now.missed)
+            lost, misled = lost + of_others**2, misled + self.caution * of_drivers
         learned = (self.caution, self.bending, gaussian.spread, gaussian.extent, self.jitter, self.inputs)
-        estimates = (self.drivers.sole, others.expected, others.lost, driven, misled)
+        estimates = (self.drivers.sole, others.expected, lost, driven, misled)
         out = _compare(*learned, *estimates, deviation, now.grain, now.hidden, now.mode, now.phase)
         expected, spread, residual, residual_tolerance, from_drivers, drivers_tolerance, reading_tolerance = out
         return Signals(

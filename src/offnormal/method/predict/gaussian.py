@@ -54,13 +54,16 @@ class Gaussian:
         arrays = (self.spans, self.mean, self.precision, self.trust, self.variance, self._growth, self.extent)
         return Estimate(*_estimate(*arrays, last, deviation, hidden, mode, restart))
 
-    def influence(self, mode: int) -> Array:
-        """(channels, channels) how far each one's residual moves when the column's channel is offset by 1."""
-        channels = self.trust.shape[1]
-        precision = self.precision[mode].astype(float)
+    def weights(self, mode: int) -> Array:
+        """(channels, terms, channels) how far the first one's residual moves with each term of another."""
+        channels, precision = self.trust.shape[1], self.precision[mode].astype(float)
         first, own = own_inverses(precision, channels)
         weights = np.einsum("jt,jtd->jd", first, precision[own]).reshape(channels, -1, channels)
-        moved = weights[:, self.spans != CURVE].sum(axis=1) * self.trust[mode][:, None]
+        return np.asarray(weights * self.trust[mode][:, None, None])
+
+    def influence(self, mode: int) -> Array:
+        """(channels, channels) how far each one's residual moves when the column's channel is offset by 1."""
+        moved: Array = self.weights(mode)[:, self.spans != CURVE].sum(axis=1)
         np.fill_diagonal(moved, 1.0)
         return moved
 

@@ -128,8 +128,13 @@ class EventLog:
         self.number, self.past, self.inherited, self.earliest = self.number + 1, [], [], self.present.onset
         return [ended]
 
+    def _is_inherited(self, stretch: Stretch, channels: Sequence[str]) -> bool:
+        """Whether it only blames sensors that the event before had. It must not outlive what this event is about."""
+        return stretch.state == State.SENSOR_FAULT and set(stretch.sensors) <= {channels[j] for j in self.inherited}
+
     def _event(self, run: str, model: Diagnoser, stretches: list[Stretch], cleared: float | None) -> Event:
-        leader, channels = leading(stretches), model.schema.channels
+        channels = model.schema.channels
+        leader = leading([one for one in stretches if not self._is_inherited(one, channels)] or stretches)
         assert leader.evidence is not None
         blame, squared, measured, expected = leader.evidence
         failed = [channels.index(name) for name in leader.sensors]
