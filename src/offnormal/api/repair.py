@@ -77,9 +77,8 @@ class Repairer:
         estimated = replaced(self._schema, rows.values, rows.expected, wrong & ~rows.spared)
         values = self._schema.completed(np.where(estimated, rows.expected, rows.values))
         mended = replace(run, time=rows.time, values=values, labels=None)
-        misled = (wrong & ~rows.repairable).any(
-            axis=1, keepdims=True
-        )  # a failed sensor was still predicting the others
+        # Until its alarm, a failed sensor was still predicting the others.
+        misled = (wrong & ~rows.repairable).any(axis=1, keepdims=True)
         usable = rows.sound & ~wrong & ~misled & np.isfinite(rows.values)
         residual = np.where(usable, rows.values - rows.expected, np.nan)
         names = pl.Series(list(self._names)).gather(rows.file)
