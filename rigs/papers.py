@@ -80,8 +80,14 @@ def _recipes(records: list[dict[str, Any]]) -> str:
         if one["name"] in PAPERS
         for name, key in (("printed", "printed"), ("tuned", "recipe"))
     }
-    rows = [[f"`{field.name}`", *(str(one[field.name]) for one in recipes.values())] for field in fields(Recipe)]
+    rows = [[f"`{field.name}`", *(_setting(one[field.name]) for one in recipes.values())] for field in fields(Recipe)]
     return grid(["Setting", *recipes], rows)
+
+
+def _setting(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "all" if value is None else str(value)
 
 
 def published(docs: Path, name: str) -> list[Result]:
