@@ -93,6 +93,14 @@ def test_a_change_within_the_history_s_range_clears_by_itself_and_another_stays(
     assert beyond[1005:].all()
 
 
+def test_an_estimate_that_jumps_when_another_sensor_is_hidden_is_no_loss_of_response():
+    one = ready(Response(view="residual", span=96.0), 0.04, signals(np.c_[NOISE, NOISE], expected=WAVE))
+    jump = 8.0 * LATE
+    seen = signals(np.c_[NOISE - jump, NOISE], expected=WAVE + jump)
+    assert evidence(one, seen)[:, 0].max() > 1
+    assert evidence(one, seen._replace(hidden=np.c_[ROWS < 0, LATE]))[:, 0].max() == 0
+
+
 def test_a_return_to_normal_is_no_change():
     one = ready(Change(view="residual", span=4.0), 0.2, signals(NOISE))
     assert np.abs(evidence(one, signals(NOISE + 3 * ~LATE))).max() < 1

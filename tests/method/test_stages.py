@@ -180,6 +180,13 @@ def test_one_channel_alone_is_a_sensor_and_several_together_are_the_process(colu
     assert isolated(np.column_stack(columns)) == answer
 
 
+def test_an_old_jolt_does_not_make_a_channel_the_suspect_in_a_later_creep():
+    array, rows = replace(ISOLATION, process=False), np.arange(400)
+    creep = np.interp(rows, [200, 400], [0, 3])
+    jolted = 0.41 * (rows >= 20) + 0.47 * creep  # it leapt a little long ago, and now follows the creep
+    assert isolated(np.column_stack([creep, jolted, 0 * creep]), array)[0] == [0]
+
+
 def test_a_command_is_never_a_failed_sensor():
     commands = replace(ISOLATION, instrument=np.zeros(3, bool))
     assert isolated(np.column_stack([STEP, 0 * STEP, 0 * STEP]), commands) == ([], False, True)

@@ -194,8 +194,9 @@ def test_gaps_do_not_turn_one_occurrence_into_many():
 
 
 def test_fit_says_when_a_fault_has_too_few_rows_to_be_known_again():
-    model = fit(pump(2000, 0), upset(pump(300, 1), "leak", 100), upset(pump(105, 2), "bearing", 100))
-    assert [note.split()[2] for note in model.summary.notes if "too few rows" in note] == ["'bearing'"]
+    tables = pump(2000, 0), upset(pump(300, 1), "leak", 100), upset(pump(105, 2), "bearing", 100)
+    assert [note.split()[2] for note in fit(*tables).summary.notes if "too few rows" in note] == ["'bearing'"]
+    assert not [note for note in fit(*tables, watch="sensors").summary.notes if "too few rows" in note]
 
 
 def test_labels_that_start_before_the_fault_shows_raise_no_false_alarm():

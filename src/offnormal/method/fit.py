@@ -137,6 +137,7 @@ def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSe
     plant, judged, channels = health.detector.plant, health.detector.isolation.judged, history.schema.channels
     backed = plant.predictor.gaussian.spread[-1] ** 2 < 0.5
     distrusted = history.stretches((history.label == 0) & ~cleaned.healthy)
+    brief = [] if settings.watch == "sensors" else _brief_faults(history, health.learned.time_constant)
     return Summary(
         version=version("offnormal"),
         seed=settings.seed,
@@ -155,7 +156,7 @@ def _summary(history: History, cleaned: Cleaned, health: Health, settings: FitSe
         shape_only=tuple(compress(channels, judged & ~backed)),
         drivers=tuple(compress(channels, health.learned.drivers)),
         omitted=tuple(cleaned.omissions),
-        notes=(*history.notes, *cleaned.notes, *_brief_faults(history, health.learned.time_constant)),
+        notes=(*history.notes, *cleaned.notes, *brief),
     )
 
 
