@@ -27,4 +27,5 @@ def signals(value, *, expected=0.0, tolerance=0.0, phases=1, raw=None):
         mode=0 * rows,
         phase=rows % phases,
         restart=rows == 0,
+        missed=np.zeros(len(rows)),
     )

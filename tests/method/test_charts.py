@@ -101,6 +101,14 @@ def test_an_estimate_that_jumps_when_another_sensor_is_hidden_is_no_loss_of_resp
     assert evidence(one, seen._replace(hidden=np.c_[ROWS < 0, LATE]))[:, 0].max() == 0
 
 
+def test_a_reading_that_comes_only_now_and_then_is_no_noisier():
+    one, read = ready(Innovation(view="reading", span=8.0, reach=4.0), 0.1, signals(NOISE + WAVE)), ROWS % 10 == 0
+    assert evidence(one, signals(np.where(read, NOISE + WAVE, np.nan))).max() < 0.4
+    others_too = signals((NOISE + WAVE)[read])
+    assert evidence(one, others_too).max() > 1
+    assert evidence(one, others_too._replace(missed=np.full(read.sum(), 9.0))).max() < 0.4
+
+
 def test_a_return_to_normal_is_no_change():
     one = ready(Change(view="residual", span=4.0), 0.2, signals(NOISE))
     assert np.abs(evidence(one, signals(NOISE + 3 * ~LATE))).max() < 1

@@ -45,17 +45,16 @@ class Innovation(Chart):
         return replace(self, keep=keep, usual=by_mode(mean_of, errors, healthy.mode, modes))
 
     def start(self, channels: int) -> Array:
-        """The evidence; the last value and its tolerance; the running mean and its rows; the rows waited."""
-        return np.zeros((6, channels))
+        """The evidence; the last value and its tolerance; the running mean and its rows; rows waited and unread."""
+        return np.zeros((7, channels))
 
     def step(self, memory: Array, signals: Signals, waiting: Array) -> Array:
         errors, waits = self._errors(memory, signals, waiting)
         return self.averaged(memory, errors, signals.mode, waits)
 
     def _errors(self, memory: Array, signals: Signals, waiting: Array) -> tuple[Array, Array]:
-        return _errors(
-            self.keep, self.usual, self.centring, memory, *self.seen(signals), signals.mode, signals.restart, waiting
-        )
+        rows = (signals.mode, signals.restart, signals.missed, waiting)
+        return _errors(self.keep, self.usual, self.centring, memory, *self.seen(signals), *rows)
 
 
 @kernel
@@ -68,11 +67,13 @@ def _errors(
     tolerance: Array,
     mode: Array,
     restart: Array,
+    missed: Array,
     waiting: Array,
 ) -> tuple[Array, Array]:
     """The errors, and where the chart waits.
 
     It waits only from the third row of a quicker chart's alarm, because a spike lasts two and must count here.
+    An error is shared among the rows since the last reading, because a sound channel moves on while it is not read.
     """
     out, waits = np.empty(value.shape, np.float32), np.empty(value.shape, np.bool_)
     for t in range(len(value)):
@@ -80,15 +81,15 @@ def _errors(
         for j in range(value.shape[1]):
             last, last_tolerance, mean, count = memory[1, j], memory[2, j], memory[3, j], memory[4, j]
             now, tolerated, waits_now, usual_error = value[t, j], tolerance[t, j], waiting[t, j], usuals[j]
-            waited = (memory[5, j] + 1) * waits_now
+            waited, apart = (memory[5, j] + 1) * waits_now, memory[6, j] + missed[t] + 1
             count = 0.0 if anew or waited > 2 else count
             error = abs(now - (mean + keeps[j] * (last - mean))) - tolerated - last_tolerance
-            out[t, j], waits[t, j] = max(error, 0.0) - usual_error if count else np.nan, waited > 2
+            out[t, j], waits[t, j] = max(error, 0.0) / apart - usual_error if count else np.nan, waited > 2
             if not np.isnan(now):
                 last, last_tolerance = now, tolerated
                 if not waits_now:
                     count = min(count + 1, centring)
                     mean += (now - mean) / count
             memory[1, j], memory[2, j], memory[3, j], memory[4, j] = last, last_tolerance, mean, count
-            memory[5, j] = waited
+            memory[5, j], memory[6, j] = waited, apart if np.isnan(now) else 0.0
     return out, waits

@@ -75,6 +75,7 @@ class Predictor:
             mode=now.mode,
             phase=now.phase,
             restart=restart,
+            missed=now.missed,
         )
 
 

@@ -31,3 +31,4 @@ class Signals(NamedTuple):
     mode: Array
     phase: Array
     restart: Array  # bool: after a gap, or a change of mode or of accepted level
+    missed: Array  # (rows,) how many rows are absent before each
