@@ -156,9 +156,8 @@ class Engine:
             first = columns["state"][:young]
             first[first == State.NORMAL] = State.WARMING_UP  # no alarm could have been raised yet
         memory.judged[0] += len(time)
-        details = Details(
-            values, assessed.blame, found.alarms, assessed.onset, assessed.urgent, named, attention, matches
-        )
+        seen = (values, assessed.blame, found.alarms, assessed.onset, assessed.urgent)
+        details = Details(*seen, named, attention, matches, memory.lead_up)
         return Judgement(time, columns, self._log.advance(self.run, model, time, columns, details), ended)
 
 

@@ -28,6 +28,7 @@ class EngineMemory(NamedTuple):
     classifier: Any
     network: Any
     signatures: Any
+    lead_up: Array  # (4, channels) see `track.stretches`
     last: Array  # (1,) the time of the last row judged
     running: Array  # (1,) the rows since the unit stood still
     judged: Array  # (1,) the rows judged
@@ -42,6 +43,7 @@ class EngineMemory(NamedTuple):
             classifier=model.classifier and model.classifier.start(model.detector.plant),
             network=model.network and model.network.start(),
             signatures=model.signatures and model.signatures.start(),
+            lead_up=np.zeros((4, len(model.schema.channels))),
             last=np.array([-np.inf]),
             running=np.array([LONG_AGO]),
             judged=np.array([0]),

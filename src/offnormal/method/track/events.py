@@ -16,9 +16,11 @@ from offnormal.method.track.stretches import (
     SETTLED,
     Details,
     Stretch,
+    first_evidence,
     grow,
     leading,
     merged,
+    note_lead_up,
     rivals,
 )
 
@@ -54,9 +56,12 @@ class EventLog:
         """The events that end in these rows."""
         events: list[Event] = []
         if self.present is None and not np.count_nonzero(rows["state"]):
+            note_lead_up(rows, details, slice(None))
             return events
         for start, stop in pairwise([0, *_changes(rows, details.alarms.raised), len(time)]):
             state = rows["state"].item(start)
+            if state == State.NORMAL:
+                note_lead_up(rows, details, slice(start, stop))
             if state == State.NORMAL and self.present is not None:
                 self.cleared = self.cleared if self.quiet else float(time[start])
                 self.quiet += stop - start
@@ -114,7 +119,8 @@ class EventLog:
                 onset = np.fmin(onset, details.named.onset[at.start])
             self.earliest = self.earliest if self.present else self.cleared
             onset = max(onset, self.earliest)
-            self.past, self.present = merged(self.past, self.present), Stretch(*diagnosis, float(onset), now)
+            self.past = merged(self.past, self.present)
+            self.present = Stretch(*diagnosis, float(onset), now, evidence=first_evidence(rows, details, at.start))
         self.quiet = 0
         if at.start < (first_chance := at.start + NEW_PROBLEM - self.present.rows) < at.stop:  # to be a rival
             parts = slice(at.start, first_chance), slice(first_chance, at.stop)

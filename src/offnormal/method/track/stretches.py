@@ -31,7 +31,8 @@ class Details(NamedTuple):
     urgent: Array  # bool
     named: Names | None
     attention: Array | None  # a sensor network's
-    matches: Matches | None = None
+    matches: Matches | None
+    lead_up: Array  # the engine's memory of the rows before an alarm, laid out as a stretch's evidence
 
 
 @dataclass
@@ -71,11 +72,22 @@ class Stretch:
         return self.state == State.SENSOR_FAULT and 2 * self.unsure <= self.rows
 
 
+def note_lead_up(rows: dict[str, Array], details: Details, at: slice) -> None:
+    """Keep each channel's worst reading since its onset, in normal rows. A jolt may be over before its alarm."""
+    _lead_up(details.lead_up, details.values[at], rows["expected"][at], rows["spread"][at], details.alarms.onset[at])
+
+
+def first_evidence(rows: dict[str, Array], details: Details, row: int) -> Array:
+    """That of a stretch which begins at this row. It takes over the lead-up, which is emptied."""
+    evidence, calm = details.lead_up.copy(), details.lead_up[WORST] == 0
+    evidence[MEASURED, calm], evidence[EXPECTED, calm] = details.values[row, calm], rows["expected"][row, calm]
+    details.lead_up[WORST] = 0.0
+    return evidence
+
+
 def grow(stretch: Stretch, model: Diagnoser, rows: dict[str, Array], details: Details, at: slice) -> None:
     """Add these rows to the stretch."""
-    if stretch.evidence is None:
-        stretch.evidence = np.zeros((4, details.values.shape[1]))
-        stretch.evidence[MEASURED], stretch.evidence[EXPECTED] = details.values[at.start], rows["expected"][at.start]
+    assert stretch.evidence is not None
     first = max(min(at.stop - at.start, SETTLED - stretch.rows), 0)  # the rows whose blame counts
     seen = (details.values[at], rows["expected"][at], rows["spread"][at], details.blame[at])
     verdicts = (rows["confidence"][at], rows["failed"][at], rows["repairable"][at], details.urgent[at])
@@ -97,6 +109,23 @@ def _bounded(size: float) -> float:
     return size if size < MILLION else MILLION
 
 
+@subroutine
+def _keep_worst(evidence: Array, j: int, value: float, expected: float, spread: float) -> None:
+    deviation = abs(value - expected) / spread
+    if deviation > 0 and _bounded(deviation) ** 2 > evidence[WORST, j]:
+        evidence[WORST, j], evidence[MEASURED, j], evidence[EXPECTED, j] = _bounded(deviation) ** 2, value, expected
+
+
+@kernel
+def _lead_up(evidence: Array, values: Array, expected: Array, spread: Array, onset: Array) -> None:
+    for t in range(len(values)):
+        for j in range(values.shape[1]):
+            if np.isnan(onset[t, j]):
+                evidence[WORST, j] = 0.0
+            else:
+                _keep_worst(evidence, j, values[t, j], expected[t, j], spread[t, j])
+
+
 @kernel
 def _add_up(
     evidence: Array,
@@ -115,10 +144,7 @@ def _add_up(
     for t in range(len(values)):
         is_unsure = False
         for j in range(values.shape[1]):
-            deviation = abs(values[t, j] - expected[t, j]) / spread[t, j]
-            if deviation > 0 and _bounded(deviation) ** 2 > evidence[WORST, j]:
-                evidence[WORST, j] = _bounded(deviation) ** 2
-                evidence[MEASURED, j], evidence[EXPECTED, j] = values[t, j], expected[t, j]
+            _keep_worst(evidence, j, values[t, j], expected[t, j], spread[t, j])
             if t < first:
                 evidence[BLAME, j] += np.rint(_bounded(np.float64(blame[t, j]) ** 2) * MILLION)
             is_unsure |= failed[t, j] and not repairable[t, j]
