@@ -30,13 +30,15 @@ class JobState:
 
     def __init__(self, store: sqlite3.Connection, asset: str | None, default: str) -> None:
         self._store, self._asset, self._default, self._jobs = store, asset, default, list[Job]()
-        self.standings: list[Standing] = []  # of its assets, once all rows are judged
+        self._began = time.time()
+        self.standings: list[Standing] = []  # once all rows are judged; also of its assets that had none this time
 
     @property
     def stalled(self) -> bool:
-        """Whether no new row has come for so long that this is the next job, and not a rerun of the last."""
-        lately = any(time.time() - one.seen_at < STALLED for one in self.standings)
-        return bool(self._jobs) and not lately and not any(job.fresh for job in self._jobs)
+        """Whether no newer row has come for so long that this is the next job, and not a rerun of the last."""
+        given = {job.name for job in self._jobs}
+        seen = [one.seen_at for one in self.standings if one.asset in given]
+        return bool(seen) and self._began - max(seen) >= STALLED
 
     def since(self, model: Diagnoser) -> datetime | None:
         """The time of the asset's newest row, for a query. Of several assets from one table, that of the slowest."""
@@ -66,10 +68,10 @@ class JobState:
         if self._jobs and all(stream.first.queried for stream in streams) and not any(job.fresh for job in self._jobs):
             # A query gives too little of the last job's rows for its results to be made again.
             raise NoNewRows(f"{streams[0].first.name} has no new rows after {self.since(model)}.")
-        self.standings = [standing(self._store, job.name) for job in self._jobs]
+        self.standings = [standing(self._store, one) for one in _named(Assets(self._store), name)]
 
     def write_history(self, units: Mapping[str, str], path: Path) -> None:
-        write_history(EventHistory(self._store), [job.name for job in self._jobs], units, path)
+        write_history(EventHistory(self._store), [one.asset for one in self.standings], units, path)
 
     def save(self) -> None:
         """Call it when the results are whole, and before they replace those of the last job."""
@@ -95,7 +97,7 @@ def recorded(folder: Path, asset: str) -> list[Standing]:
 
 
 def _named(assets: Assets, name: str) -> list[str]:
-    return [one for one in assets.models() if f"{one}.".startswith(f"{name}.")]
+    return sorted(one for one in assets.models() if f"{one}.".startswith(f"{name}."))
 
 
 @contextmanager

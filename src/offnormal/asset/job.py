@@ -9,14 +9,15 @@ from functools import partial
 from offnormal import reader
 from offnormal.asset.alarms import Alarm
 from offnormal.asset.life import Asset, now_on
+from offnormal.asset.ownership import Readings, own_streams
 from offnormal.asset.record import MemoryRecord, Snapshot
 from offnormal.asset.stored import StoredAsset
 from offnormal.core.errors import InputError
-from offnormal.core.run import GAP, Array, Run, spans
+from offnormal.core.run import Array, Run, spans
 from offnormal.core.verdict import Verdicts
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.reader.feed import AHEAD
-from offnormal.reader.rows.joining import Piece, Stream, compare, marks
+from offnormal.reader.rows.joining import Piece, Stream
 from offnormal.reader.rows.resample import Carry
 from offnormal.store.assets import Assets
 from offnormal.store.events import EventStore
@@ -68,20 +69,9 @@ class Job:
                 yield replace(chunk, stream=f"{chunk.stream} (apart)") if chunk.stream == self.name else chunk, verdicts
 
     def _own(self, streams: Sequence[Stream]) -> list[Stream]:
-        """Those that mostly agree with what is known of their times: a historian revises a reading now and then."""
-        kept, own, current = marks(*self._asset.record.readings(-math.inf)), list[Stream](), list[Piece]()
-        for stream in sorted(streams, key=lambda stream: stream.first.start):
-            current = [piece for piece in current if piece.end >= stream.first.start]
-            counts = [
-                compare(old, piece.marks)
-                for old in (kept, *(piece.marks for piece in current))
-                for piece in stream.pieces
-                if old.size and piece.start <= old[0, -1] and piece.end >= old[0, 0]
-            ]
-            if sum(differ - agree for agree, differ, _ in counts) <= GAP:
-                own.append(stream)
-                current += stream.pieces
-        return own
+        time, values = self._asset.record.readings(-math.inf)
+        measured = len(self._asset.model.schema.measured.channels)
+        return own_streams(streams, Readings(time, values[:, :measured]))
 
     def _start(self) -> Start:
         asset = self._asset
