@@ -155,3 +155,20 @@ def test_an_event_is_still_open_where_rows_without_dates_end_with_no_data(tmp_pa
     (standing,) = rank(FleetResult({"unit": job()[0]}, (), {}), tmp_path / "results")
     assert standing.state.endswith("fault") and standing.severity
     assert "Earlier" not in (tmp_path / "results" / "fleet.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("own_folders", [False, True])
+def test_an_export_that_fails_leaves_the_open_event_in_the_ranking(home, client, tmp_path, own_folders):
+    state, rankings = tmp_path / "state" if own_folders else None, []
+    table = machine(300, 12).with_columns(pl.col("bearing") + 20 * (pl.int_range(300) >= 200))
+    for night, rows in enumerate([table, table[:0]]):
+        export(rows, tmp_path, "new", "unit-2")
+        output = tmp_path / (f"night-{night}" if own_folders else "results")
+        outcome = run_jobs(client, diagnose_jobs(home / "models", tmp_path / "new", output, state=state))
+        rankings.append(rank(outcome, output, state))
+    (before, *_), (after, *others) = rankings
+    assert (after.asset, after.since, after.severity) == ("unit-2", before.since, before.severity)
+    assert after.state.endswith("fault") and outcome.errors["unit-2"] in after.unwatched
+    assert {one.state for one in others} == {"failed"} and not list(tmp_path.glob("**/unit-1"))
+    page = (output / "fleet.html").read_text(encoding="utf-8")
+    assert "In alarm: 1 of 5" in page and ("unit-2/report.html" in page) != own_folders

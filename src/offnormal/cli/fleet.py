@@ -68,7 +68,7 @@ def diagnose(
     jobs = diagnose_jobs(models, assets, output, repair, state, config)
     with connect(scheduler, workers) as client:
         outcome = run_jobs(client, jobs)
-        rank(outcome, output)
+        rank(outcome, output, state)
         _conclude(outcome, f"Open {output / PAGE}.")
 
 

@@ -22,6 +22,7 @@ from offnormal.fleet.settings import FleetAssetSettings, settings_of
 from offnormal.fleet.stamps import once
 from offnormal.report.page import share_plotly
 from offnormal.report.words import listing
+from offnormal.store.database import FILE
 
 SUFFIX, STATE = ".offnormal", "state"
 Job = Callable[[], tuple[dict[str, Any], bool]]
@@ -76,7 +77,7 @@ def diagnose_jobs(
             models / f"{name}{SUFFIX}",
             assets / name,
             output / name,
-            states / name if states else output / name / STATE,
+            _state_of(name, output, states),
             {"repair": repair} | settings[name].read,
         )
         for name in sorted(settings)
@@ -102,10 +103,25 @@ def run_jobs(client: Any, jobs: Mapping[str, Job]) -> FleetResult:
     return FleetResult(results, tuple(skipped), errors)
 
 
-def rank(outcome: FleetResult, output: Path) -> list[RankedAsset]:
+def rank(outcome: FleetResult, output: Path, state: Path | None = None) -> list[RankedAsset]:
     """Write the fleet's page and table from the outcome of `diagnose_jobs`. Gives the assets, the neediest first."""
-    failed = [RankedAsset(name, "failed", error) for name, error in outcome.errors.items()]
+    failed = [_failed(name, error, _state_of(name, output, state)) for name, error in outcome.errors.items()]
     return write_ranking([*(RankedAsset(**result) for result in outcome.results.values()), *failed], output)
+
+
+def _state_of(name: str, output: Path, states: Path | None) -> Path:
+    return states / name if states else output / name / STATE
+
+
+def _failed(name: str, error: str, state: Path) -> RankedAsset:
+    """A job that fails ends no event."""
+    try:
+        records = recorded(state, name) if (state / FILE).exists() else []
+    except (InputError, OSError):  # the job has failed on that state too, and says why
+        records = []
+    if any(one.events for one in records):
+        return RankedAsset(name, "failed", unwatched=f"Not diagnosed: {error}").as_recorded(records)
+    return RankedAsset(name, "failed", error)
 
 
 def _modelled(models: Path) -> set[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from offnormal.api.results import PAGE as REPORT
 from offnormal.api.streams import Judge, Judged
 from offnormal.asset import standing as record
 from offnormal.core.files import replacing
@@ -154,6 +155,7 @@ def write_ranking(standings: Iterable[RankedAsset], output: Path) -> list[Ranked
         made=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
         latest=max(ranked, key=lambda one: one.end or -math.inf).latest if any(one.end for one in ranked) else "",
         assets=ranked,
+        reported={one.asset for one in ranked if (output / one.asset / REPORT).exists()},
         alarmed=[standing for standing in ranked if standing.group == ALARMED],
         unwatched=[standing for standing in ranked if standing.group == UNWATCHED],
         departing=[standing for standing in ranked if standing.departure],
