@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 import shutil
 import sqlite3
 import sys
@@ -105,6 +106,21 @@ def test_a_damaged_state_gives_a_message_with_a_cure_or_is_unharmed(model, fault
         else:
             assert result.events["id"].to_list() == [history(tmp_path / "sound")[0]["id"]]
     assert refused >= 10
+
+
+@pytest.mark.parametrize("column", ["carry", "start"])
+def test_a_spoiled_name_in_what_a_job_left_is_damage(model, faulty, tmp_path, column):
+    for part in (faulty[:130], faulty[130:]):
+        model.diagnose(part, state=tmp_path / "sound")
+    with closing(sqlite3.connect(tmp_path / "sound" / "state.sqlite")) as store:
+        (text,) = store.execute(f"SELECT {column} FROM jobs").fetchone()
+    assert '"scan":' in text
+    for name in re.finditer(r'\w":', text):
+        state = shutil.copytree(tmp_path / "sound", tmp_path / str(name.start()))
+        with closing(sqlite3.connect(state / "state.sqlite")) as store, store:
+            store.execute(f"UPDATE jobs SET {column} = ?", [f"{text[: name.start()]}?{text[name.start() + 1 :]}"])
+        with pytest.raises(offnormal.InputError, match="is damaged"):
+            model.diagnose(faulty[130:], state=state)
 
 
 def test_an_emptied_state_is_not_taken_for_a_new_one(night, faulty, tmp_path):

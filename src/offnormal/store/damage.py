@@ -3,12 +3,16 @@
 import json
 import sqlite3
 
+import numpy as np
+
 from offnormal.core.verdict import FAULT_STATES, SEVERITIES, STATES
+from offnormal.reader.rows.resample import Carry, Resampler
 from offnormal.store.events import event_of
 from offnormal.store.jobs import Start
 
 DAMAGE = (ValueError, LookupError, TypeError, AttributeError)  # what reading a spoiled value raises
 ANSWER = {"run", "time", "state", "fault", "sensors", "confidence", "score"}
+RESAMPLED, HELD = {"names", "scan", "values", "times"}, {"held", "held_at"}  # the entries of a job's carry
 
 
 def check(store: sqlite3.Connection) -> None:
@@ -30,8 +34,18 @@ def check(store: sqlite3.Connection) -> None:
         event = event_of(row)
         _require(event.state in FAULT_STATES and event.severity in SEVERITIES, "an event cannot be read")
     for start, carry in store.execute("SELECT start, carry FROM jobs"):
-        Start(**json.loads(start))
-        json.loads(carry)
+        began = Start(**json.loads(start))
+        _require(all(number.isdecimal() and ids for number, ids in began.events.items()), "a job cannot be read")
+        _check_carry(began.carry)
+        _check_carry(json.loads(carry))
+
+
+def _check_carry(carry: Carry) -> None:
+    """Its readers each find all of their own entries in it, or none."""
+    _require(set(carry) in (set(), RESAMPLED, HELD, RESAMPLED | HELD), "a job cannot be read")
+    if names := carry.get("names"):
+        Resampler(1.0, np.zeros(len(names))).take_up(carry, names)
+    _require(all(len(pair) == 2 for pair in carry.get("held", {}).values()), "a job cannot be read")
 
 
 def _require(sound: bool, cause: str) -> None:
