@@ -1,12 +1,14 @@
 """A job takes only its asset's own rows, and its status comes from the record."""
 
+import asyncio
 import time
 
 import polars as pl
 import pytest
-from asset.unit import CHANNELS, at, history, rows
+from asset.unit import CHANNELS, Service, at, history, rows
 
 import offnormal
+from offnormal.service.samples import SentSample
 
 HOT = {"bearing": 60}
 
@@ -82,3 +84,11 @@ def test_an_old_file_does_not_make_a_stalled_asset_pass(night, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: tomorrow)
     night(rows(0, 200), 4)
     night(rows(700, 900), 0)
+
+
+def test_an_event_that_the_service_raised_on_a_counter_is_not_given_a_date(night, tmp_path):
+    offnormal.fit(rows(-2000, 0).drop("time")).save(model := tmp_path / "unit.offnormal")
+    service, table = Service(model, tmp_path / "state"), pl.concat([rows(0, 100), rows(100, 150, **HOT)]).drop("time")
+    asyncio.run(service.plant.take("unit", [SentSample(time=n, values=row) for n, row in enumerate(table.to_dicts())]))
+    service.close()
+    assert "Still open on unit since time 100," in night(rows(150, 300).drop("time"), 3, model)

@@ -30,10 +30,9 @@ def state_of(latest: str | None, alarm: str | None) -> str:
 
 
 def standing(store: sqlite3.Connection, name: str) -> Standing:
-    """That of an asset whose rows have dates."""
     assets, events = Assets(store), [event for event, _, _ in EventStore(store).standing(name)]
     (row,) = assets.statuses(name)
     state, missing = state_of(row["latest"], row["alarm"]), json.loads(row["missing"] or "[]")
-    return Standing(
-        name, state, assets.last_time(name), row["seen_at"] or 0.0, missing, events, Clock("dated", row["zone"])
-    )
+    undated = (saved := assets.saved(name)) and not json.loads(saved["layout"])["dated"]
+    clock = Clock("numeric") if undated else Clock("dated", row["zone"])
+    return Standing(name, state, assets.last_time(name), row["seen_at"] or 0.0, missing, events, clock)
