@@ -1,6 +1,7 @@
 """The service under kills, broker restarts, a full disk and a failing receiver, checked against `diagnose`.
 
-Some sources are in disorder too: buffers come after live rows, clocks lose their date or leap, and jobs take turns.
+Some sources are in disorder too: buffers come after live rows or between them, clocks lose their date or leap, and
+jobs take turns.
 """
 
 import contextlib

@@ -55,12 +55,18 @@ def _disordered(samples: Table, disorder: str, turn: int) -> tuple[list[Table], 
     single = [[sample] for sample in samples]
     if disorder == "buffer" and turn == 2:  # the gateway resumes live, and then empties its buffer
         return [*single[BUFFERED:], samples[: BUFFERED // 2], samples[BUFFERED // 2 : BUFFERED]], samples[:BUFFERED]
+    if disorder == "buffer" and turn == 3:  # it sends a part of its buffer after each live sample
+        parts = [samples[start : start + 2] for start in (8, 0, 2, 4, 6)]
+        in_turn = [batch for pair in zip(single[BUFFERED:], parts, strict=False) for batch in pair]
+        return [*in_turn, *single[BUFFERED + len(parts) :]], samples[:BUFFERED]
     if disorder == "buffer" and turn == 4:  # after a power cut its clock has no date at first
         lost = [_at(sample, datetime(1990, 1, 1, 0, minute)) for minute, sample in enumerate(samples[:4])]
         return [*([sample] for sample in lost), *single], lost
     if disorder == "leap" and turn == 1:
         leapt = _at(samples[5], datetime.fromisoformat(samples[5]["time"]) + timedelta(hours=8))
         return [*single[:5], [leapt], *single[5:]], []
+    if disorder == "leap" and turn == 3:  # one live sample passes for a leap, until the next follows the buffer
+        return [single[BUFFERED], samples[:BUFFERED], *single[BUFFERED + 1 :]], []
     return single, []
 
 

@@ -96,6 +96,19 @@ class Life(RuleBasedStateMachine):
         for half in [(start, (start + stop) // 2), ((start + stop) // 2, stop)][:: -1 if newest_first else 1]:
             self.deliver(*half, way)
 
+    @rule(live=st.sampled_from([1, 2]), batch=st.sampled_from([3, 8, 24]), newest_first=st.booleans())
+    def a_buffer_comes_between_live_rows(self, live, batch, newest_first):
+        self.deliver(*self.passes(3), 1)
+        start, stop = self.passes(24)
+        for first in range(start, stop, batch)[:: -1 if newest_first else 1]:
+            self.deliver(*self.passes(live), 1)
+            self.give(pl.concat(self.truth)[first : first + batch].drop("hot"), batch)
+            self.recorded |= set(range(first, first + batch))
+            if first == (stop - batch if newest_first else start):
+                self.open = self.service.open  # it passes for the newest rows, until the live ones go on
+            self.nothing_ends()
+        self.deliver(*self.passes(1), 1)
+
     @rule(way=WAYS)
     def the_first_rows_come_again(self, way):
         self.deliver(0, 20, way)

@@ -38,6 +38,55 @@ def test_a_buffer_that_comes_after_the_live_rows_is_history(service, batch):
     assert past["evidence"][0]["channel"] == "oil" and len(service.events) == 2
 
 
+def between_live_rows(batch, live, newest_first=False):
+    """What a gateway sends when it resumes at minute 160 with a fault, and has a buffer from minute 100."""
+    buffer = list(rows(100, 160).iter_slices(batch))[:: -1 if newest_first else 1]
+    yield rows(0, 100)
+    for turn in range(12):
+        yield rows(160 + live * turn, 160 + live * (turn + 1), **HOT)
+        yield from buffer[turn * len(buffer) // 12 : (turn + 1) * len(buffer) // 12]
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize(("batch", "live"), [(1, 1), (5, 2), (20, 1), (60, 1)])
+def test_a_buffer_between_live_rows_loses_none_of_them(service, batch, live, newest_first):
+    for turn, table in enumerate(between_live_rows(batch, live, newest_first)):
+        service.send(table)
+        if turn == 2:
+            service.restart()
+    service.send(rows(160 + 12 * live, 190, **HOT))
+    (event,) = service.open
+    assert service.minutes == list(range(190)) and set(service.told) == {(event, "raised")}
+    assert service.events[0]["raised"] < at(170).isoformat()
+
+
+@pytest.mark.parametrize(("batch", "newest_first", "dropped"), [(5, False, {"clock": 1}), (1, True, {})])
+def test_nor_does_it_in_a_monitor(model, batch, newest_first, dropped):
+    monitor, made = model.monitor(), set()
+    for sample in pl.concat(between_live_rows(batch, 1, newest_first)).to_dicts():
+        monitor.update(sample, sample["time"].isoformat())
+        made |= {row["time"] for row in monitor.rows}
+    assert made == {at(minute).isoformat() for minute in range(172)}
+    assert monitor.event.cleared is None and monitor.dropped == dropped
+
+
+def test_one_row_of_the_present_time_is_no_leap_so_the_buffer_after_it_ends_no_event(service):
+    table = pl.concat([rows(0, 60), rows(60, 100, **HOT), rows(100, 400), rows(400, 401, **HOT)])
+    table = dated(table, datetime.now().replace(microsecond=0) - timedelta(minutes=400))
+    service.send(table[:100])
+    service.send(table[400:])
+    (event,) = service.open
+    service.send(table[100:400], 50)
+    assert (service.told, service.status["dropped"], len(service.minutes)) == ([(event, "raised")], {}, 401)
+
+
+def test_a_row_that_leapt_stays_withdrawn_when_the_source_reaches_its_time(service):
+    service.send(rows(0, 100))
+    service.send(dated(rows(100, 101), at(130.6)))
+    service.send(rows(100, 140), 1)
+    assert service.minutes == list(range(140))
+
+
 def test_a_clock_that_has_lost_its_date_withdraws_nothing_and_is_named(service):
     service.send(pl.concat([rows(0, 340), rows(340, 400, **HOT)]))
     before, seen = service.events, service.status["seen"]

@@ -69,7 +69,7 @@ class MemoryRecord:
         self._period, self._keep = period, keep
         self._times: list[float] = []
         self._values: list[Array] = []
-        self._last_late = -math.inf
+        self._late = -math.inf, -math.inf  # the first and last time of the latest late rows
         self.ended: Event | None = None
 
     def write(self, rows: JudgedRows, late: bool = False) -> list[str]:
@@ -78,7 +78,7 @@ class MemoryRecord:
             self._times.insert(place, time)
             self._values.insert(place, rows.values[at])
         if late:
-            self._last_late = rows.time.item(-1)
+            self._late = rows.time.item(0), rows.time.item(-1)
         if len(self._times) > 2 * self._keep:
             del self._times[: -self._keep], self._values[: -self._keep]
         return []
@@ -124,4 +124,4 @@ class MemoryRecord:
             return False
         before, after = self._times[at - 1], self._times[at]
         apart = min(time - before, after - time) > self._period / 2
-        return apart and (after - before > GAP * self._period or before == self._last_late)
+        return apart and (after - before > GAP * self._period or before == self._late[1] or after == self._late[0])

@@ -72,7 +72,7 @@ class StoredRecord:
     def write(self, rows: JudgedRows, late: bool = False) -> list[str]:
         time, values, columns, events = rows
         if late or len(time) >= MANY:  # the others are counted together, at the next snapshot
-            self._stretches.add(time, columns["state"])
+            self._stretches.add(time, columns["state"], late)
         if not (self._answering or events) and len(time) > LEAD_OUT + self.keep:  # no event's trend shows the rest
             lasting = np.r_[:LEAD_OUT, -self.keep : 0]
             by_row = ("state", "fault", "failed", "confidence", "score", "expected", "spread", "outside")

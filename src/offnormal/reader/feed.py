@@ -34,6 +34,7 @@ _CONVINCING = 3  # deliveries in a row from the past, which show a clock that wa
 _FEW = 1.5  # periods: times that span less, after a leap or from the past, are not yet believed
 _STEADY = 10  # like steps that show a source's rate; one that reports only changes keeps none
 _NOT_SET_BACK: tuple[float | None, str] = None, ""
+_NO_LEAP = 0.0, -math.inf
 _TIME = attrgetter("time")
 _RENAMED = {"paced": "step_from", "kept_pace": "was_fast_enough"}  # fields of `_Source`, as 0.2.0 stored them
 _MAGIC = b"offnfeed"  # the first release stored bare numbers, of which this is none
@@ -71,7 +72,8 @@ class _Source:
     """What the times of the samples have shown."""
 
     newest: float = -math.inf
-    leap: Sequence[float] = (0.0, -math.inf)  # the times on either side of the last gap
+    leap: Sequence[float] = _NO_LEAP  # the times on either side of the last gap, until that is known to be real
+    leapt: Sequence[Sequence[float]] = ()  # the time and readings of each row that was withdrawn as a leap
     lag: float = 0.0  # how long rows wait for a gateway that is behind the others
     lagged: float = -math.inf  # the newest time when a sample last lagged
     behind: Sequence[Any] = ()  # the fields of a `_Behind`, while deliveries come from the past
@@ -89,6 +91,7 @@ class Feed:
         self._completed, schema = schema.completed, schema.measured
         self._period, self._names, self._sentinels = schema.period, schema.channels, settings.sentinels
         self._resampler = Resampler(schema.period, holds(schema, settings.hold if hold is None else hold))
+        self._margin = GAP * schema.period + _SKEW  # by which a live sample's time may differ from the present
         self._numeric = np.array([name not in schema.states for name in schema.channels])
         self._heard = np.full(len(schema.channels), -np.inf)  # the time of each channel's newest reading, and
         self._said = np.full(len(schema.channels), np.nan)  # that reading as it came
@@ -134,14 +137,16 @@ class Feed:
         else:
             rewound, cause = self._set_back(samples, recall, in_gap, now())
             if rewound is not None:
-                self._rewind(rewound, dropped)
+                self._rewind(rewound, dropped, self._rows_since(rewound, recall) if cause == "leap" else ())
             elif in_gap and (old := [one for one in samples if one.time < self._heard[one.channels].min()]):
                 history = list(compress(old, in_gap(np.array([one.time for one in old]))))
                 filling = set(map(id, history))
                 samples = [one for one in samples if id(one) not in filling]
-        for sample in samples:
-            self._admit(sample, recall, dropped)
         source = self._source
+        for sample in samples:
+            if source.leapt and SAME * (sample.time - source.leapt[-1][0]) > self._period:
+                self._pass_leapt(sample.time, recall, dropped)
+            self._admit(sample, recall, dropped)
         if source.newest - source.lagged > LONGEST_LAG * self._period:  # the gateway has caught up
             source.lag = 0.0
         until = max(source.newest - source.lag, self._heard.min()) if source.lag else math.inf
@@ -177,6 +182,16 @@ class Feed:
         self._drop_sentinels(sample, dropped)
         self._pending.append(sample)
         self.readings += 1
+
+    def _pass_leapt(self, time: float, recall: Recall, dropped: Counter[str]) -> None:
+        """A source that goes on from the withdrawn rows has shown that they were live, and came before its buffer."""
+        source, channels = self._source, np.arange(len(self._names))
+        rows, source.leapt = source.leapt, ()
+        if time - rows[-1][0] <= GAP * self._period:
+            for made, *values in rows:
+                if SAME * (made - source.newest) > self._period:  # no other row has taken its place
+                    self._admit(Sample(made, channels, np.array(values)), recall, dropped)
+            source.leap = _NO_LEAP
 
     def _drop_sentinels(self, sample: Sample, dropped: Counter[str]) -> None:
         """As in a file, a sentinel is a reading in a channel that has had more readings near it than on it."""
@@ -238,10 +253,11 @@ class Feed:
         if old and not same and source.newest > now + AHEAD >= old[0].time:
             return old[0].time, "future"
         before, after = source.leap
-        if source.newest - after < _FEW * period:
-            for sample in old:
-                if before < sample.time < after - GAP * period:
-                    return sample.time, "leap"
+        if source.newest - after < _FEW * period and (inside := [one.time for one in old if before < one.time < after]):
+            is_live = abs(after - now) <= self._margin
+            if not is_live and inside[0] < after - GAP * period:
+                return inside[0], "leap"
+            source.leap = _NO_LEAP  # a buffer has begun to fill it
         if not old or samples[-1].time > source.newest or not self._may_be_set_back(old[0].time, recall, in_gap, now):
             source.behind = ()
             return _NOT_SET_BACK
@@ -267,15 +283,23 @@ class Feed:
         has_row = (row := recall(time - self._period / 2)) is not None and row[0] <= time + self._period / 2
         if math.isnan(now):
             return has_row or not (in_gap and in_gap(np.array([time]))[0])
-        margin = GAP * self._period + _SKEW
+        margin = self._margin
         # A clock that has lost its date begins at the same time after every power cut, so that has rows too.
         return (has_row and self.newest - time <= AHEAD + margin) or abs(time - now) <= margin < self.newest - now
 
-    def _rewind(self, time: float, dropped: Counter[str]) -> None:
+    def _rows_since(self, time: float, recall: Recall) -> list[list[float]]:
+        rows = []
+        while row := recall(time):
+            rows.append([row[0], *row[1][: len(self._names)].tolist()])
+            time = math.nextafter(row[0], math.inf)
+        return rows
+
+    def _rewind(self, time: float, dropped: Counter[str], leapt: Sequence[Sequence[float]]) -> None:
         last = math.nextafter(time, -math.inf)
         if unjudged := len(self._pending) + self._resampler.waiting:
             dropped["clock"] += unjudged
-        self._pending, self._source = [], _Source(last, real=self._source.real, was_fast_enough=self.was_fast_enough)
+        self._source = _Source(last, leapt=leapt, real=self._source.real, was_fast_enough=self.was_fast_enough)
+        self._pending = []
         self._heard = np.minimum(self._heard, last)
         self._resampler.rewind(time)
 
@@ -313,6 +337,7 @@ class Feed:
             times, heard = (np.nan_to_num(convert(one, False), nan=-np.inf, neginf=-np.inf) for one in (times, heard))
             scan = {name: scan[name] for name in ("start", "newest", "waiting", "due") if name in scan}
             self._pending = [_converted(one, width, convert) for one in self._pending]
+            self._source.leapt = [[made, *convert(np.array(row), True).tolist()] for made, *row in self._source.leapt]
         self._said, self._heard = said.copy(), heard.copy()
         self._resampler.restore(scan, values, times)
 

@@ -12,6 +12,7 @@ from offnormal.core.run import GAP, Array, after_gap
 from offnormal.core.verdict import State
 from offnormal.store.journal import states
 
+NEXT_ROW = 1.5  # periods: a shorter step has no room for another row
 DAY = 86_400  # a stretch lies within one, so that any period of days can be added up
 
 
@@ -35,10 +36,10 @@ class Stretches:
     def __init__(self, store: sqlite3.Connection, asset: str, period: float) -> None:
         self._store, self._asset, self._period = store, asset, period
 
-    def add(self, time: Array, state: Array) -> None:
-        """Count rows before they are stored."""
+    def add(self, time: Array, state: Array, late: bool = False) -> None:
+        """Count rows before they are stored. Even a short gap before `late` ones stays, as its rows may yet come."""
         self.catch_up()
-        self._add(time, state)
+        self._add(time, state, NEXT_ROW if late else GAP)
 
     def catch_up(self) -> None:
         """Count the stored rows that are newer than all that were counted. Live rows come too often to count each."""
@@ -83,17 +84,18 @@ class Stretches:
             cut,
         )
 
-    def _add(self, time: Array, state: Array) -> None:
+    def _add(self, time: Array, state: Array, reach: float = GAP) -> None:
         begins = after_gap(time, self._period) | (np.diff(time // DAY, prepend=-math.inf) != 0)
         for start, stop in pairwise([*np.flatnonzero(begins).tolist(), len(time)]):
             running, watched = state[start:stop] != State.OFF, state[start:stop] < State.WARMING_UP
-            self._extend(time.item(start), time.item(stop - 1), int(running.sum()), int(watched.sum()))
+            self._extend(time.item(start), time.item(stop - 1), int(running.sum()), int(watched.sum()), reach)
 
-    def _extend(self, first: float, last: float, running: int, watched: int) -> None:
+    def _extend(self, first: float, last: float, running: int, watched: int, reach: float) -> None:
+        """Rows go on from a stretch that ended at most `reach` periods before them."""
         period, half = self._period, self._period / 2
         query = "SELECT rowid, * FROM stretches WHERE asset = ? AND since <= ? ORDER BY until DESC LIMIT 1"
         before = self._store.execute(query, (self._asset, first)).fetchone()
-        follows = before is not None and first - (before["until"] - half) <= GAP * period
+        follows = before is not None and first - (before["until"] - half) <= reach * period
         lengths = running * period, watched * period
         if follows and before["running"] is not None and (before["until"] - half) // DAY == first // DAY:
             query = "UPDATE stretches SET until = max(until, ?), running = running + ?, watched = watched + ?"
