@@ -34,6 +34,17 @@ def test_the_fault_before_a_service_is_not_learned(service, july):
     assert service.open
 
 
+def test_a_monitor_judges_a_buffer_from_before_a_service_as_it_was_then(model, july):
+    monitor, states = model.monitor(), []
+    for sample in pl.concat([july[:100], july[300:]]).to_dicts():
+        monitor.update(sample, sample["time"])
+    monitor.accept(serviced=True, since=at(500))
+    for sample in july[100:300].to_dicts():
+        monitor.update(sample, sample["time"])
+        states += [row["state"] for row in monitor.rows]
+    assert states[10:] == ["normal"] * 190
+
+
 def test_serviced_on_an_old_event_neither_learns_nor_clears_a_later_fault(service):
     service.send(pl.concat([rows(0, 100), rows(100, 140, oil=-200), rows(140, 1600), rows(1600, 1900, bearing=60)]))
     old, later = service.events

@@ -50,7 +50,9 @@ class Monitor(Generic[Model]):
     def __init__(self, diagnoser: Diagnoser, run: str, as_model: Callable[[Diagnoser], Model]) -> None:
         self._schema, self._as_model = diagnoser.schema, as_model
         self._record, settings = MemoryRecord(self._schema.period, KEPT), reader.ReadSettings(**diagnoser.reading)
-        self._asset = Asset(run, Lineage(diagnoser, self._schema.clock, self._schema.period), self._record)
+        self._replaced: dict[str, Diagnoser] = {}  # by fingerprint: they judge late rows from before a service
+        lineage = Lineage(diagnoser, self._schema.clock, self._schema.period, self._replaced.get)
+        self._asset = Asset(run, lineage, self._record)
         self._samples, self._intake = reader.SampleReader(self._schema, settings), Intake(self._asset, settings)
         self._feed = self._intake.feed
         self._given: dict[float, Time] = {}  # the times of the samples that may yet make a row, as they were given
@@ -175,7 +177,10 @@ class Monitor(Generic[Model]):
         if first is None and (serviced or since is not None):
             raise InputError("Give the time of the service as `since`, so that the fault before it is not learned.")
         choice = choose(self._asset, events, (), first, None)
-        model = accepted(self._asset.lineage.newest, [choice.rows], serviced)
+        earlier = self._asset.lineage.newest
+        model = accepted(earlier, [choice.rows], serviced)
+        if serviced:
+            self._replaced[earlier.fingerprint] = earlier
         self._asset.adopt(model, choice.ends)
         return self._as_model(model)
 
