@@ -87,6 +87,16 @@ def test_a_row_that_leapt_stays_withdrawn_when_the_source_reaches_its_time(servi
     assert service.minutes == list(range(140))
 
 
+@pytest.mark.parametrize("order", [(5, 4, 3, 2, 1, 0), (1, 3, 5, 0, 4, 2)], ids=["newest first", "shuffled"])
+def test_a_fault_in_a_buffer_is_one_event_in_whichever_order_the_batches_come(service, order):
+    service.send(pl.concat([rows(0, 100), rows(250, 280)]))
+    batches = list(pl.concat([rows(100, 130), rows(130, 250, **HOT)]).iter_slices(25))
+    for place in order:
+        service.send(batches[place])
+    (event,) = service.events
+    assert event["onset"] <= event["raised"] < at(135).isoformat() and event["cleared"] == at(249).isoformat()
+
+
 def test_a_clock_that_has_lost_its_date_withdraws_nothing_and_is_named(service):
     service.send(pl.concat([rows(0, 340), rows(340, 400, **HOT)]))
     before, seen = service.events, service.status["seen"]

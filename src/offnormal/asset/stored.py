@@ -19,7 +19,7 @@ from offnormal.asset.life import NEW, Asset
 from offnormal.asset.lineage import ROUNDING, Lineage
 from offnormal.asset.record import JudgedRows, Snapshot
 from offnormal.core.run import GAP, Array, Clock, Schema
-from offnormal.core.verdict import Event, State
+from offnormal.core.verdict import SEVERITIES, Event, State
 from offnormal.method.diagnoser import Diagnoser
 from offnormal.method.engine import Engine, on_clock
 from offnormal.store.assets import Assets
@@ -98,13 +98,17 @@ class StoredRecord:
             self._events.save(alarm.event, self.clock, alarm.held_until, alarm.normal_rows)
 
     def note_past(self, events: Iterable[Event]) -> None:
-        """One that goes on from an event that the record has already at most makes that last longer."""
+        """One that adjoins an event that the record has already, of the same problem, at most makes that longer."""
         for event in events:
             end, margin = event.cleared or event.raised, GAP * self._schema.period
-            near = self._events.faults(self._name, event.onset - margin, end)
+            near = self._events.faults(self._name, event.onset - margin, end + margin)
             earlier = [one for one in near if one.onset <= event.onset and same_problem(one, event)]
-            if any(one.id == event.id and one.remark == LATE for one in near):
-                self._events.add_past(replace(event, remark=LATE), self.clock)
+            if parts := [
+                one for one in near if one.remark == LATE and (one.id == event.id or same_problem(one, event))
+            ]:
+                self._events.add_past(_joined(parts, event), self.clock)
+                for part in parts[1:]:
+                    self._events.drop_unattended(part.id)
             elif not earlier:
                 self._events.add_past(replace(event, key=self.unused_id(event.id), remark=LATE), self.clock)
             elif (known := earlier[-1]).cleared is not None and known.cleared < end:
@@ -115,6 +119,20 @@ class StoredRecord:
         self._assets.save_monitor(self._name, monitor.diagnoser.fingerprint, layout_of(self._schema), time, state)
         self._stretches.catch_up()
         self.journal.sort()
+
+
+def _joined(known: list[Event], new: Event) -> Event:
+    """One event for parts that were found in late rows. It has the id of the part that was recorded first."""
+    first, parts = known[0], [*known, new]
+    return replace(
+        new if new.id == first.id else first,
+        key=first.id,
+        onset=min(one.onset for one in parts),
+        raised=min(one.raised for one in parts),
+        cleared=max(one.cleared or one.raised for one in parts),
+        severity=max((one.severity for one in parts), key=SEVERITIES.index),
+        remark=LATE,
+    )
 
 
 class StoredAsset(Asset):

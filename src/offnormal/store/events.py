@@ -134,9 +134,18 @@ class EventStore:
         if not self._row(event.id):
             self._add("fault", event, record)
         self._store.execute(
-            "UPDATE events SET open = 0, number = NULL, onset = ?, cleared = ?, state = ?, severity = ?, record = ?"
-            " WHERE id = ?",
-            (event.onset, event.cleared, event.state, event.severity, json.dumps(record), event.id),
+            "UPDATE events SET open = 0, number = NULL, onset = ?, raised = ?, cleared = ?, state = ?, severity = ?,"
+            " record = ? WHERE id = ?",
+            (event.onset, event.raised, event.cleared, event.state, event.severity, json.dumps(record), event.id),
+        )
+
+    def drop_unattended(self, event: int) -> None:
+        """Delete a past fault that has become part of another, unless a person has done anything about it."""
+        self._store.execute(
+            "DELETE FROM events WHERE id = ? AND acknowledged_at IS NULL AND outcome IS NULL"
+            " AND NOT EXISTS (SELECT 1 FROM notes WHERE event = events.id)"
+            " AND NOT EXISTS (SELECT 1 FROM actions WHERE event = events.id)",
+            (event,),
         )
 
     def unused_id(self, wanted: int) -> int:
