@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import polars as pl
 import pytest
-from asset.unit import Service, at, history, rows
+from asset.unit import CHANNELS, Service, at, history, rows
 
 import offnormal
 from offnormal.asset import job as job_module
@@ -95,6 +95,20 @@ def test_a_fault_in_a_buffer_is_one_event_in_whichever_order_the_batches_come(se
         service.send(batches[place])
     (event,) = service.events
     assert event["onset"] <= event["raised"] < at(135).isoformat() and event["cleared"] == at(249).isoformat()
+
+
+@pytest.mark.parametrize(("batch", "tags"), [(150, CHANNELS), (7, CHANNELS), (150, CHANNELS[:-1])])
+def test_a_buffer_that_comes_tag_by_tag_makes_whole_rows(service, batch, tags):
+    service.send(pl.concat([rows(0, 100), rows(250, 280)]))
+    buffer = pl.concat([rows(100, 200), rows(200, 250, **HOT)])
+    for turn, tag in enumerate(tags):
+        service.send(buffer.select("time", tag), batch)
+        service.send(rows(280 + turn, 281 + turn))
+    service.send(rows(280 + len(tags), 350))  # a tag that never comes is not awaited for ever
+    values = service.plant.asset("unit").journal.readings(0)[1]
+    assert values[100:250, : len(tags)].tolist() == buffer.select(tags).to_numpy().tolist()
+    (event,) = service.events
+    assert event["evidence"][0]["channel"] == "bearing" and service.status["dropped"] == {}
 
 
 def test_a_clock_that_has_lost_its_date_withdraws_nothing_and_is_named(service):

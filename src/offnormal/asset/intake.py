@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from offnormal import reader
+from offnormal.asset.backlog import Backlog
 from offnormal.asset.life import Asset, now_on
 from offnormal.core.run import GAP, Array, Run
 from offnormal.core.verdict import Verdicts
+from offnormal.reader.feed import LONGEST_LAG
 
 
 class Delivery(NamedTuple):
@@ -30,24 +32,27 @@ class Intake:
         self._asset, self._terms = asset, (asset.model.schema, settings, hold)
         self.feed = reader.Feed(*self._terms)
         self._buffer: reader.Feed | None = None  # makes rows of the samples that fill a gap
+        self._backlog = Backlog(len(asset.model.schema.measured.channels), asset.lineage.period)
+        self._backlog_due = math.inf  # the time of the live sample from which its tags are awaited no longer
 
     @property
     def waiting(self) -> bool:
         """Whether `flush` has a row to give."""
-        return self.feed.waiting or bool(self._buffer and self._buffer.waiting)
+        return self.feed.waiting or bool(self._backlog.waiting) or bool(self._buffer and self._buffer.waiting)
 
     def take(self, samples: Sequence[reader.Sample]) -> Delivery:
         """Take one delivery, in any order."""
         taken = self.feed.take(samples, self._asset.record.recall, self._in_gap, self._now)
         if taken.rewound is not None:
             self._count(taken.dropped, Counter(clock=self._rewind(taken.rewound, taken.cause)))
-        late = self._fill(taken.history, taken.dropped) if taken.history else []
-        return Delivery(taken.time, taken.values, taken.dropped, late, bool(taken.history or taken.cause))
+        late = self._gather(taken.history, taken.dropped) if taken.history or self._backlog.waiting else []
+        return Delivery(taken.time, taken.values, taken.dropped, late, bool(taken.history or taken.cause or late))
 
     def flush(self) -> Delivery:
         """Wait no longer for the other tags of a row."""
-        late = self._judge_late(self._buffer.flush()) if self._buffer else []
         taken = self.feed.flush()
+        late = self._fill(self._backlog.release(), taken.dropped)
+        late += self._judge_late(self._buffer.flush()) if self._buffer else []
         return Delivery(taken.time, taken.values, taken.dropped, late, bool(late))
 
     def _now(self) -> float:
@@ -67,7 +72,15 @@ class Intake:
             held = (max(asset.time, alarm.held_until) for alarm in asset.alarms.open)
         return asset.withdraw(since, max(held, default=-math.inf))
 
+    def _gather(self, history: Sequence[reader.Sample], dropped: Counter[str]) -> list[Verdicts]:
+        if history:
+            self._backlog_due = self.feed.newest + LONGEST_LAG * self._asset.lineage.period
+            return self._fill(self._backlog.add(history, self.feed.sending), dropped)
+        return self._fill(self._backlog.release(), dropped) if self.feed.newest >= self._backlog_due else []
+
     def _fill(self, samples: Sequence[reader.Sample], dropped: Counter[str]) -> list[Verdicts]:
+        if not samples:
+            return []
         late, period = [], self._asset.lineage.period
         if self._buffer is None or not -period < samples[0].time - self._buffer.newest <= GAP * period:
             late = self._judge_late(self._buffer.flush()) if self._buffer else []

@@ -110,6 +110,11 @@ class Feed:
         return self._resampler.waiting or bool(self._pending)
 
     @property
+    def sending(self) -> Array:
+        """Which channels were in the latest samples."""
+        return self._heard >= self.newest - _FEW * self._period
+
+    @property
     def was_fast_enough(self) -> bool:
         return self._source.was_fast_enough
 
