@@ -73,6 +73,12 @@ def test_an_open_event_counts_though_its_machine_is_not_in_tonights_table(night,
     assert pl.read_csv(tmp_path / "out" / "history.csv")["asset"].to_list() == ["unit.B"]
 
 
+def test_an_asset_with_a_longer_name_is_no_part_of_this_one(model, tmp_path):
+    model.diagnose(pl.concat([rows(0, 100), rows(100, 150, **HOT)]), state=tmp_path, asset="pump.2")
+    assert "Still open" not in str(model.diagnose(rows(0, 150), state=tmp_path, asset="pump").notes)
+    assert "Still open" in str(model.diagnose(rows(-200, -100), state=tmp_path, asset="pump.2").notes)
+
+
 def test_an_open_event_counts_though_tonights_rows_have_no_dates(night):
     night(pl.concat([rows(0, 100), rows(100, 150, **HOT)]), 3)
     assert "still open" in night(rows(150, 300).drop("time"), 3)
@@ -82,7 +88,8 @@ def test_an_old_file_does_not_make_a_stalled_asset_pass(night, monkeypatch):
     night(rows(500, 700), 0)
     tomorrow = time.time() + 86_400
     monkeypatch.setattr(time, "time", lambda: tomorrow)
-    night(rows(0, 200), 4)
+    for again in (rows(500, 700), rows(0, 200)):
+        assert "No fault found, but no new row has come" in night(again, 4)
     night(rows(700, 900), 0)
 
 

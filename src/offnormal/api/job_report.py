@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 class JobReport(Report):
     standings: Sequence["Standing"] = ()  # of its assets, once all rows are judged; none without a state
+    stalled = False  # whether the job brought no row that is newer than the record's
 
     def headline(self) -> Banner:
         banner, unshown, remarks = super().headline(), self._unshown(), self.remarks()
@@ -22,7 +23,8 @@ class JobReport(Report):
             headline = f"{count(len(unshown), 'fault event')} from other rows still open"
             return Banner(unshown[-1][1].state, headline, [*remarks, *(own or ["These rows do not end it."])])
         if remarks and banner.tone in ("normal", "off"):
-            return Banner("caution", "No fault found, but some channels are not watched", [*remarks, *banner.sentences])
+            doubt = "no new row has come" if self.stalled else "some channels are not watched"
+            return Banner("caution", f"No fault found, but {doubt}", [*remarks, *banner.sentences])
         return Banner(banner.tone, banner.headline, [*banner.sentences, *remarks])
 
     def remarks(self) -> list[str]:
@@ -32,7 +34,8 @@ class JobReport(Report):
             for one, event in self._unshown()
         ]
         blind = [f"{one.asset} has no readings of {listing(one.missing, 4)}." for one in self.standings if one.missing]
-        return still_open + blind
+        stalled = ["No row is newer than those of earlier jobs. Check that the export still runs."] * self.stalled
+        return still_open + blind + stalled
 
     def _unshown(self) -> list[tuple["Standing", Event]]:
         shown = {case.event.id for case in self.cases() if case.event.cleared is None}

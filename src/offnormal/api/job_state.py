@@ -68,7 +68,10 @@ class JobState:
         if self._jobs and all(stream.first.queried for stream in streams) and not any(job.fresh for job in self._jobs):
             # A query gives too little of the last job's rows for its results to be made again.
             raise NoNewRows(f"{streams[0].first.name} has no new rows after {self.since(model)}.")
-        self.standings = [standing(self._store, one) for one in _named(Assets(self._store), name)]
+        # Without a run column, `pump.2` is another job's asset, and no part of `pump`.
+        has_parts = model.reading.get("run_column") or any(stream.first.device for stream in streams)
+        own_assets = [one for one in _named(Assets(self._store), name) if has_parts or one == name]
+        self.standings = [standing(self._store, one) for one in own_assets]
 
     def write_history(self, units: Mapping[str, str], path: Path) -> None:
         write_history(EventHistory(self._store), [one.asset for one in self.standings], units, path)

@@ -199,7 +199,7 @@ def collect(
         for chunk, verdicts in _reported(report, pairs)
     ]
     if job_state:
-        report.standings = job_state.standings
+        report.standings, report.stalled = job_state.standings, job_state.stalled
         job_state.save()
     return Diagnosis((*report.remarks(), *report.notes()), report, kept)
 
@@ -244,7 +244,8 @@ def write_results(
                 reader.write_csv(piece, files[name], header=not files[name].tell())
             reader.write_csv(_events(report), files[EVENTS])
             reader.write_csv(_notices(report), files[NOTICES])
-        report.standings = job_state.standings if job_state else ()
+        if job_state:
+            report.standings, report.stalled = job_state.standings, job_state.stalled
         scratch[PAGE].write_bytes(report.html(shared).encode() + _seal(scratch[EVENTS]))
         if job_state:
             if job_state.standings:

@@ -73,8 +73,8 @@ def diagnose(
     standings = job_state.standings if job_state else []
     if fail_on_fault and (report.cases() or any(one.events for one in standings)):
         raise typer.Exit(FAULT_FOUND)
-    if fail_on_fault and any(one.missing for one in standings):
+    if fail_on_fault and job_state and (job_state.stalled or any(one.missing for one in standings)):
         raise typer.Exit(LITTLE_JUDGED)
-    if fail_on_fault and (report.judged_little() or (job_state and job_state.stalled)):
-        tell("Too few new rows could be judged to call the asset healthy.")
+    if fail_on_fault and report.judged_little():
+        tell("Too few rows could be judged to call the asset healthy.")
         raise typer.Exit(LITTLE_JUDGED)
