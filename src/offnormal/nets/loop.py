@@ -75,7 +75,8 @@ def train_network(
     if len(first) < 2 or recipe.epochs < 1:
         raise InputError(f"{name} needs two windows and one epoch, and has {len(first)} and {recipe.epochs}.")
     device = choose_device(training.device)
-    with torch.random.fork_rng(devices=[]), _bar(training.progress) as bar, ExitStack() as settings:
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus), _bar(training.progress) as bar, ExitStack() as settings:
         _seed(training.seed, 0)
         net = _build(name, recipe, first, classes, options)
         _check_outputs(name, net, first)
